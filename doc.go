@@ -1,0 +1,2 @@
+// Package evenkeel is a library for Kubernetes controllers.
+package evenkeel
