@@ -1,0 +1,262 @@
+package queue
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+)
+
+// Priority decides which ready keys go first.
+type Priority int8
+
+const (
+	// Low is for work that can wait, such as an initial list or a resync.
+	Low Priority = -1
+	// Normal is for fresh changes. Methods that take no priority use it.
+	Normal Priority = 0
+)
+
+// lowShare is the number of turns of which one goes to a waiting Low key.
+const lowShare = 10
+
+// Options configures a [Queue]. The zero value works.
+type Options[K comparable] struct {
+	// Group names a key's group, such as its namespace. If it is nil, all keys are
+	// in one. It runs with the queue locked, so it must be quick and must not call
+	// the queue.
+	Group func(K) string
+
+	// Backoff gives the delays of [Queue.AddRateLimited].
+	Backoff Backoff
+
+	// Waited, if set, is told how long each key was ready. [Queue.Get] calls it on
+	// the worker's goroutine before it returns, with the queue unlocked.
+	Waited func(K, time.Duration)
+}
+
+// Stats counts a queue's keys at one moment.
+type Stats struct {
+	// Ready keys wait for a worker.
+	Ready int
+	// InProgress keys are held by a worker.
+	InProgress int
+	// Delayed keys have a pending delay. They may also be ready or in progress.
+	Delayed int
+}
+
+// Queue is a work queue. Make one with [New]. It is safe for concurrent use.
+type Queue[K comparable] struct {
+	opts  Options[K]
+	seed  maphash.Seed
+	epoch time.Time
+
+	mu           sync.Mutex
+	keys         table[K, state[K]]
+	normal, low  lane[K]
+	lowPassed    int // turns in a row that went to Normal keys while Low ones waited
+	inProgress   int
+	shuttingDown bool
+	draining     bool
+	hasWork      sync.Cond
+	drained      sync.Cond
+	delays       delayHeap[K]
+	delaysSet    uint64
+	timer        *time.Timer
+}
+
+// state is all that the queue knows about a key. The key is ready when it is
+// wanted and not in progress.
+type state[K comparable] struct {
+	wanted     bool // added since a worker last took it
+	inProgress bool
+	priority   Priority // while wanted
+	failures   int
+	delay      *delay[K]
+
+	// While ready:
+	group      *node[string, group[K]]
+	prev, next *node[K, state[K]]
+	since      time.Duration // from the epoch, and only for Options.Waited
+}
+
+// New returns an empty queue.
+func New[K comparable](opts Options[K]) *Queue[K] {
+	q := &Queue[K]{opts: opts, seed: maphash.MakeSeed(), epoch: time.Now()}
+	q.hasWork.L, q.drained.L = &q.mu, &q.mu
+	return q
+}
+
+// Add asks for key to be worked on, at [Normal] priority. It leaves a pending
+// delay in place.
+func (q *Queue[K]) Add(key K) { q.AddWithPriority(key, Normal) }
+
+// AddWithPriority is [Queue.Add] with a priority. A key that is added more than
+// once before a worker takes it has the highest of the priorities.
+func (q *Queue[K]) AddWithPriority(key K, p Priority) {
+	hash := q.hash(key)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.shuttingDown {
+		q.want(q.keys.ensure(key, hash), p)
+	}
+}
+
+// Get waits for a ready key and returns it. The caller must then call
+// [Queue.Done]. After a shutdown Get still hands out the keys that are ready,
+// and reports the shutdown once there are none.
+func (q *Queue[K]) Get() (key K, shutdown bool) {
+	q.mu.Lock()
+	for q.ready() == 0 {
+		if q.shuttingDown {
+			q.mu.Unlock()
+			return key, true
+		}
+		q.hasWork.Wait()
+	}
+	e := q.nextLane().pop()
+	e.value.wanted, e.value.inProgress = false, true
+	q.inProgress++
+	key, since := e.key, e.value.since
+	q.mu.Unlock()
+
+	if q.opts.Waited != nil {
+		q.opts.Waited(key, time.Since(q.epoch)-since)
+	}
+	return key, false
+}
+
+// Done ends the work on key, which becomes ready if it was added meanwhile. It
+// does nothing for a key that is not in progress.
+func (q *Queue[K]) Done(key K) {
+	hash := q.hash(key)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	e := q.keys.find(key, hash)
+	if e == nil || !e.value.inProgress {
+		return
+	}
+	e.value.inProgress = false
+	q.inProgress--
+	if e.value.wanted {
+		q.makeReady(e)
+	} else {
+		q.dropIfIdle(e)
+	}
+	if q.draining && q.inProgress == 0 {
+		q.drained.Broadcast()
+	}
+}
+
+// Len returns the number of ready keys.
+func (q *Queue[K]) Len() int { return q.Stats().Ready }
+
+// Stats returns counts that were all true at the same moment.
+func (q *Queue[K]) Stats() Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return Stats{Ready: q.ready(), InProgress: q.inProgress, Delayed: len(q.delays)}
+}
+
+// ShutDown drops all delays and makes the queue ignore further adds. It also
+// ends the wait of any [Queue.ShutDownWithDrain].
+func (q *Queue[K]) ShutDown() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.shutDown()
+	q.draining = false
+	q.drained.Broadcast()
+}
+
+// ShutDownWithDrain shuts the queue down and waits until no key is in progress.
+// As in client-go, it does not wait for keys that are merely ready.
+func (q *Queue[K]) ShutDownWithDrain() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.shutDown()
+	q.draining = true
+	for q.draining && q.inProgress > 0 {
+		q.drained.Wait()
+	}
+}
+
+// ShuttingDown reports whether the queue has been shut down.
+func (q *Queue[K]) ShuttingDown() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.shuttingDown
+}
+
+func (q *Queue[K]) hash(key K) uint64 { return maphash.Comparable(q.seed, key) }
+
+// The methods below need q.mu.
+
+func (q *Queue[K]) shutDown() {
+	q.shuttingDown = true
+	for len(q.delays) > 0 {
+		e := q.delays[len(q.delays)-1].entry
+		q.clearDelay(e)
+		q.dropIfIdle(e)
+	}
+	q.hasWork.Broadcast()
+}
+
+func (q *Queue[K]) ready() int { return q.normal.len + q.low.len }
+
+func (q *Queue[K]) want(e *node[K, state[K]], p Priority) {
+	switch s := &e.value; {
+	case !s.wanted:
+		s.wanted, s.priority = true, p
+		if !s.inProgress {
+			q.makeReady(e)
+		}
+	case s.priority < Normal && p >= Normal:
+		s.priority = p
+		if !s.inProgress {
+			q.low.remove(e)
+			q.push(e)
+		}
+	}
+}
+
+func (q *Queue[K]) makeReady(e *node[K, state[K]]) {
+	if q.opts.Waited != nil {
+		e.value.since = time.Since(q.epoch)
+	}
+	q.push(e)
+	q.hasWork.Signal()
+}
+
+func (q *Queue[K]) push(e *node[K, state[K]]) {
+	var name string
+	var hash uint64
+	if q.opts.Group != nil {
+		name = q.opts.Group(e.key)
+		hash = maphash.Comparable(q.seed, name)
+	}
+	if e.value.priority < Normal {
+		q.low.push(e, name, hash)
+	} else {
+		q.normal.push(e, name, hash)
+	}
+}
+
+// nextLane gives away one turn. At least one key must be ready.
+func (q *Queue[K]) nextLane() *lane[K] {
+	switch {
+	case q.low.len == 0:
+		q.lowPassed = 0
+		return &q.normal
+	case q.normal.len == 0 || q.lowPassed == lowShare-1:
+		q.lowPassed = 0
+		return &q.low
+	default:
+		q.lowPassed++
+		return &q.normal
+	}
+}
+
+func (q *Queue[K]) dropIfIdle(e *node[K, state[K]]) {
+	if s := &e.value; !s.wanted && !s.inProgress && s.delay == nil && s.failures == 0 {
+		q.keys.remove(e)
+	}
+}
