@@ -60,7 +60,7 @@ func isSeparator(r rune) bool { return !isLetter(r) && (r < '0' || r > '9') }
 // validMessage returns text that comes back from the server unchanged, or else
 // the next pass would find a difference and write again.
 func validMessage(message string) string {
-	message = strings.ToValidUTF8(message, string(utf8.RuneError))
+	message = strings.Map(storable, message)
 	if len(message) <= maxMessageBytes {
 		return message
 	}
@@ -70,4 +70,14 @@ func validMessage(message string) string {
 		end--
 	}
 	return message[:end] + ellipsis
+}
+
+// storable replaces the characters that JSON leaves unescaped and that YAML
+// refuses or folds: the server reads the body of an apply as YAML. An invalid
+// byte arrives here as the replacement character already.
+func storable(r rune) rune {
+	if 0x7f <= r && r <= 0x9f || r == 0xfffe || r == 0xffff {
+		return utf8.RuneError
+	}
+	return r
 }
