@@ -89,16 +89,17 @@ func (s source) errorf(line int, format string, args ...any) error {
 }
 
 func (s source) parse(text []byte) ([]value, error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+	namedJSON := strings.EqualFold(filepath.Ext(string(s)), ".json")
+	if !namedJSON && !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		return s.parseYAML(text)
 	}
 	values, jsonErr := s.parseJSON(text)
 	if jsonErr == nil {
 		return values, nil
 	}
-	// YAML in flow style starts with a brace too.
+	// YAML in flow style starts with a brace too, and kubectl ignores extensions.
 	values, err := s.parseYAML(text)
-	if err != nil && strings.EqualFold(filepath.Ext(string(s)), ".json") {
+	if err != nil && namedJSON {
 		return nil, jsonErr
 	}
 	return values, err

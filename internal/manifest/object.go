@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
+
+var kindForm = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 
 // value is decoded data beside the node that tells where it was written.
 type value struct {
@@ -49,7 +52,7 @@ func (s source) flatten(v value) ([]Document, error) {
 	}
 	obj := &unstructured.Unstructured{Object: members}
 	_, hasItems := members["items"]
-	if kind := obj.GetKind(); kind == "List" || hasItems && strings.HasSuffix(kind, "List") {
+	if kind := obj.GetKind(); strings.EqualFold(kind, "List") || hasItems && strings.HasSuffix(kind, "List") {
 		return s.items(obj, v.field("items"))
 	}
 	if err := s.checkMetadata(v.field("metadata")); err != nil {
@@ -70,8 +73,8 @@ func (s source) items(list *unstructured.Unstructured, v value) ([]Document, err
 			item.node = v.node.Content[i]
 		}
 		// The API server leaves the type out of the items of a typed list.
-		kind := strings.TrimSuffix(list.GetKind(), "List")
-		if m, ok := data.(map[string]any); ok && kind != "" && m["kind"] == nil && m["apiVersion"] == nil {
+		kind, typed := strings.CutSuffix(list.GetKind(), "List")
+		if m, ok := data.(map[string]any); ok && typed && kind != "" && m["kind"] == nil && m["apiVersion"] == nil {
 			m["apiVersion"], m["kind"] = list.GetAPIVersion(), kind
 		}
 		found, err := s.flatten(item)
@@ -116,6 +119,9 @@ func (s source) checkType(v value) error {
 		if err := s.checkString(name, field); err != nil {
 			return err
 		}
+	}
+	if kind := v.field("kind"); !kindForm.MatchString(kind.data.(string)) {
+		return s.errorf(kind.node.Line, "kind is %+q, want ASCII letters and digits, as in ConfigMap", kind.data)
 	}
 	version := v.field("apiVersion")
 	if gv, err := schema.ParseGroupVersion(version.data.(string)); err != nil || gv.Version == "" {

@@ -106,6 +106,10 @@ func (s source) yamlError(c chunk, err error) error {
 	lines := strings.Split(strings.TrimSuffix(string(c.text), "\n"), "\n")
 	line = min(line, len(lines))
 	switch text := lines[line-1]; {
+	case strings.HasPrefix(text, "```"):
+		message += "; remove the Markdown fence"
+	case strings.Contains(lines[max(line-2, 0)]+text, "\u00a0"):
+		message += "; replace the no-break space (U+00A0) on this line or the one above"
 	case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 		message += "; indent with spaces, not tabs"
 	case strings.Contains(text, "{{"), strings.HasPrefix(message, "invalid map key"):
