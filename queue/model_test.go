@@ -198,7 +198,10 @@ func compareWithModel(t *testing.T, r *rand.Rand) {
 		if got := q.NumRequeues(key); got != m.failures[key] {
 			t.Fatalf("step %d: NumRequeues(%d) = %d, want %d", step, key, got, m.failures[key])
 		}
-		if q.keys.len != m.known(keys) || q.low.groups.len+q.normal.groups.len != len(m.lanes[Low])+len(m.lanes[Normal]) {
+		q.mu.Lock()
+		keptKeys, keptGroups := q.keys.len, q.low.groups.len+q.normal.groups.len
+		q.mu.Unlock()
+		if keptKeys != m.known(keys) || keptGroups != len(m.lanes[Low])+len(m.lanes[Normal]) {
 			t.Fatalf("step %d: a finished key or an empty group was kept", step)
 		}
 	}
