@@ -139,7 +139,7 @@ func TestRequestsListsOneUsersRequestsOnceEach(t *testing.T) {
 	widgets := resource(cfg, "widgets", ns)
 
 	timeout := int64(1)
-	watch, err := widgets.Watch(ctx, metav1.ListOptions{TimeoutSeconds: &timeout})
+	watch, err := widgets.Watch(ctx, metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: &timeout})
 	must(t, err)
 	created, err := widgets.Create(ctx, object("Widget", "a"), metav1.CreateOptions{})
 	must(t, err)

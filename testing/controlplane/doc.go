@@ -36,6 +36,10 @@
 // ServiceAccount admission plugin is off, so that Pods can be created at once.
 // The servers run on the real clock: do not use them in a synctest bubble.
 //
+// With kube-apiserver 1.34 on etcd 3.4.16, a watch that names no resourceVersion
+// can end after three seconds with "Too large resource version". Start it from a
+// list's version, as informers do, or use a newer etcd.
+//
 // # When the test binary is killed
 //
 // The servers end with it. On Linux the kernel sees to that. On macOS and other
