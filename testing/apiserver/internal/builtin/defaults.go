@@ -1,0 +1,172 @@
+// Package builtin holds what is particular to single built-in kinds: the
+// defaults, checks and immutable fields that a controller runs into. Each
+// function leaves the kinds that it does not know alone.
+package builtin
+
+import (
+	"cmp"
+	"maps"
+	"math"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// fill sets a field that is zero.
+func fill[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
+
+// Default sets the defaults that come with decoding, and so count as fields
+// that the writer of a create or an update has set.
+func Default(obj runtime.Object) {
+	switch o := obj.(type) {
+	case *appsv1.Deployment:
+		defaultDeployment(&o.Spec)
+	case *appsv1.StatefulSet:
+		defaultStatefulSet(&o.Spec)
+	case *appsv1.DaemonSet:
+		defaultDaemonSet(&o.Spec)
+	case *appsv1.ReplicaSet:
+		fill(&o.Spec.Replicas, new(int32(1)))
+		defaultPodSpec(&o.Spec.Template.Spec)
+	case *batchv1.Job:
+		defaultJob(o)
+	case *batchv1.CronJob:
+		fill(&o.Spec.ConcurrencyPolicy, batchv1.AllowConcurrent)
+		fill(&o.Spec.Suspend, new(false))
+		fill(&o.Spec.SuccessfulJobsHistoryLimit, new(int32(3)))
+		fill(&o.Spec.FailedJobsHistoryLimit, new(int32(1)))
+		defaultPodSpec(&o.Spec.JobTemplate.Spec.Template.Spec)
+	case *corev1.Pod:
+		defaultPod(o)
+	case *corev1.PodTemplate:
+		defaultPodSpec(&o.Template.Spec)
+	case *corev1.ReplicationController:
+		fill(&o.Spec.Replicas, new(int32(1)))
+	case *corev1.Service:
+		defaultService(o)
+	case *corev1.Secret:
+		defaultSecret(o)
+	case *corev1.PersistentVolumeClaim:
+		defaultClaim(o)
+	case *corev1.Namespace:
+		fill(&o.Status.Phase, corev1.NamespaceActive)
+		labelNamespace(o)
+	case *rbacv1.RoleBinding:
+		defaultBinding(&o.RoleRef, o.Subjects)
+	case *rbacv1.ClusterRoleBinding:
+		defaultBinding(&o.RoleRef, o.Subjects)
+	case *autoscalingv1.HorizontalPodAutoscaler:
+		fill(&o.Spec.MinReplicas, new(int32(1)))
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		fill(&o.Spec.MinReplicas, new(int32(1)))
+	}
+}
+
+func defaultDeployment(s *appsv1.DeploymentSpec) {
+	fill(&s.Replicas, new(int32(1)))
+	fill(&s.RevisionHistoryLimit, new(int32(10)))
+	fill(&s.ProgressDeadlineSeconds, new(int32(600)))
+	fill(&s.Strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
+	if s.Strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
+		fill(&s.Strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{})
+		fill(&s.Strategy.RollingUpdate.MaxUnavailable, new(intstr.FromString("25%")))
+		fill(&s.Strategy.RollingUpdate.MaxSurge, new(intstr.FromString("25%")))
+	}
+	defaultPodSpec(&s.Template.Spec)
+}
+
+func defaultStatefulSet(s *appsv1.StatefulSetSpec) {
+	fill(&s.Replicas, new(int32(1)))
+	fill(&s.RevisionHistoryLimit, new(int32(10)))
+	fill(&s.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
+	strategy := &s.UpdateStrategy
+	if strategy.Type == "" {
+		strategy.Type = appsv1.RollingUpdateStatefulSetStrategyType
+		fill(&strategy.RollingUpdate, &appsv1.RollingUpdateStatefulSetStrategy{})
+	}
+	if strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && strategy.RollingUpdate != nil {
+		fill(&strategy.RollingUpdate.Partition, new(int32(0)))
+	}
+	fill(&s.PersistentVolumeClaimRetentionPolicy, &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
+	fill(&s.PersistentVolumeClaimRetentionPolicy.WhenDeleted, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
+	fill(&s.PersistentVolumeClaimRetentionPolicy.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
+	for i := range s.VolumeClaimTemplates {
+		defaultClaim(&s.VolumeClaimTemplates[i])
+	}
+	defaultPodSpec(&s.Template.Spec)
+}
+
+func defaultDaemonSet(s *appsv1.DaemonSetSpec) {
+	fill(&s.RevisionHistoryLimit, new(int32(10)))
+	fill(&s.UpdateStrategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
+	if s.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
+		fill(&s.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateDaemonSet{})
+		fill(&s.UpdateStrategy.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(1)))
+		fill(&s.UpdateStrategy.RollingUpdate.MaxSurge, new(intstr.FromInt32(0)))
+	}
+	defaultPodSpec(&s.Template.Spec)
+}
+
+func defaultJob(job *batchv1.Job) {
+	s := &job.Spec
+	if s.Parallelism == nil {
+		s.Parallelism = new(int32(1))
+		fill(&s.Completions, new(int32(1)))
+	}
+	if s.BackoffLimitPerIndex != nil {
+		fill(&s.BackoffLimit, new(int32(math.MaxInt32)))
+	}
+	fill(&s.BackoffLimit, new(int32(6)))
+	fill(&s.CompletionMode, new(batchv1.NonIndexedCompletion))
+	fill(&s.Suspend, new(false))
+	fill(&s.ManualSelector, new(false))
+	if s.PodFailurePolicy != nil {
+		fill(&s.PodReplacementPolicy, new(batchv1.Failed))
+	}
+	fill(&s.PodReplacementPolicy, new(batchv1.TerminatingOrFailed))
+	if len(job.Labels) == 0 {
+		// One map, so that the labels which a create adds to the template show in both.
+		job.Labels = s.Template.Labels
+	}
+	defaultPodSpec(&s.Template.Spec)
+}
+
+func defaultSecret(s *corev1.Secret) {
+	fill(&s.Type, corev1.SecretTypeOpaque)
+	if s.Data == nil && len(s.StringData) > 0 {
+		s.Data = map[string][]byte{}
+	}
+	for key, value := range s.StringData {
+		s.Data[key] = []byte(value)
+	}
+	s.StringData = nil
+}
+
+func defaultClaim(c *corev1.PersistentVolumeClaim) {
+	fill(&c.Spec.VolumeMode, new(corev1.PersistentVolumeFilesystem))
+	fill(&c.Status.Phase, corev1.ClaimPending)
+}
+
+func defaultBinding(role *rbacv1.RoleRef, subjects []rbacv1.Subject) {
+	fill(&role.APIGroup, rbacv1.GroupName)
+	for i := range subjects {
+		if subjects[i].Kind != rbacv1.ServiceAccountKind {
+			fill(&subjects[i].APIGroup, rbacv1.GroupName)
+		}
+	}
+}
+
+func labelNamespace(ns *corev1.Namespace) {
+	if ns.Name != "" {
+		labels := map[string]string{}
+		maps.Copy(labels, ns.Labels)
+		labels[corev1.LabelMetadataName] = ns.Name
+		ns.Labels = labels
+	}
+}

@@ -1,0 +1,125 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/internal/manifest"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/registry"
+)
+
+// InstallCRDs creates or replaces the CustomResourceDefinitions in YAML or JSON
+// files, or in folders of them, and ignores all other documents. Their kinds
+// are served when it returns. An error names the file and the line.
+func (s *Server) InstallCRDs(paths ...string) error {
+	documents, err := manifest.Read(paths...)
+	if err != nil {
+		return err
+	}
+	k := s.registry.Kinds.ByResource(kinds.Definitions().WithVersion("v1"))
+	for _, d := range documents {
+		if d.Object.GroupVersionKind().GroupKind() != k.GroupKind() {
+			continue
+		}
+		if err := s.install(k, d.Object); err != nil {
+			return fmt.Errorf("%s: %w", d.Source, err)
+		}
+	}
+	return nil
+}
+
+func (s *Server) install(k *kinds.Kind, crd *unstructured.Unstructured) error {
+	ctx := context.Background()
+	q := &registry.Request{Kind: k, Name: crd.GetName(), Verb: "create", Manager: "InstallCRDs"}
+	// A file that was saved from a cluster has these.
+	crd.SetUID("")
+	crd.SetResourceVersion("")
+	if old, err := s.registry.Get(q); err == nil {
+		q.Verb = "update"
+		crd.SetResourceVersion(old.Object.GetResourceVersion())
+	}
+	data, err := crd.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	if q.Verb == "create" {
+		_, err = s.registry.Create(ctx, q, registry.Body{Data: data})
+	} else {
+		_, _, err = s.registry.Update(ctx, q, registry.Body{Data: data})
+	}
+	if err != nil {
+		return err
+	}
+	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	if rival := s.registry.Kinds.Find(func(k *kinds.Kind) bool {
+		return k.Group == group && k.Kind == kind && k.GroupResource().String() != crd.GetName()
+	}); rival != nil {
+		return fmt.Errorf("the kind %s is served already, as %s", kind, rival.GroupResource())
+	}
+	return nil
+}
+
+// Resource describes a custom kind that has no CRD file. Its objects are not
+// pruned, defaulted or validated, except for their metadata.
+type Resource struct {
+	Kind schema.GroupVersionKind
+	// Object is optional. With it, the kind has a status subresource only if
+	// the type has a Status field, and server-side apply merges its lists of
+	// metav1.Condition by type. Other lists outside metadata are replaced whole.
+	Object runtime.Object
+	// Plural is the name in URLs. By default it is guessed from the kind.
+	Plural string
+	// ClusterScoped says that objects have no namespace.
+	ClusterScoped bool
+	// NoStatus turns the status subresource off.
+	NoStatus bool
+}
+
+// Register serves a kind that has no CRD file, in one version. It fails if the
+// kind or its plural is served already. A CRD that is installed later for the
+// same plural takes its place.
+func (s *Server) Register(r Resource) error {
+	var traits kinds.Trait
+	if !r.ClusterScoped {
+		traits |= kinds.Namespaced
+	}
+	var goType reflect.Type
+	if _, untyped := r.Object.(runtime.Unstructured); !untyped {
+		goType = reflect.TypeOf(r.Object)
+	}
+	if !r.NoStatus && (goType == nil || hasStatus(goType)) {
+		traits |= kinds.Status
+	}
+	k, err := kinds.FromType(r.Kind, goType, r.Plural, traits)
+	if err == nil {
+		err = s.registry.Kinds.Add(k)
+	}
+	if err != nil {
+		return fmt.Errorf("register %q: %w", r.Kind, err)
+	}
+	return nil
+}
+
+func hasStatus(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		return name == "status" || f.Name == "Status"
+	})
+}
+
+// Serves reports whether a kind is served: built in, from a CRD, or registered.
+func (s *Server) Serves(kind schema.GroupVersionKind) bool {
+	return s.registry.Kinds.ByKind(kind) != nil
+}
