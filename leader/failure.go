@@ -1,0 +1,66 @@
+package leader
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// missingRight picks RBAC's refusals from those of admission and quota.
+var missingRight = regexp.MustCompile(`cannot (\w+) resource "leases"`)
+
+// explain adds the verb, the Lease and the remedy to a request's error.
+func (c *client) explain(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	remedy := ""
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	right := missingRight.FindStringSubmatch(err.Error())
+	switch {
+	case !answered:
+		remedy = fmt.Sprintf("; check that the API server at %s is running and reachable", c.leases.Host)
+	case apierrors.IsForbidden(err) && right != nil:
+		remedy = fmt.Sprintf(`; grant it in namespace %s with an RBAC rule {apiGroups: ["coordination.k8s.io"], resources: [leases], verbs: [%s]}`, c.namespace, right[1])
+	case apierrors.IsUnauthorized(err):
+		remedy = "; check the credentials in the kubeconfig or the service account"
+	case apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
+		remedy = "; create that namespace, or choose another for the Lease"
+	case apierrors.HasStatusCause(err, "NamespaceTerminating"):
+		remedy = "; choose another namespace for the Lease"
+	}
+	return fmt.Errorf("cannot %s Lease %s/%s: %w%s", verb, c.namespace, c.name, err, remedy)
+}
+
+// failures is an unbroken run of failed attempts.
+type failures struct {
+	count int
+	// logged holds reasons and not texts, which vary with ports and versions.
+	logged map[string]bool
+}
+
+// report takes the outcome of an attempt. One failure is routine. From the
+// second on they show in the Status, and each kind is logged once.
+func (e *Elector) report(err error) {
+	f := &e.failures
+	if err == nil {
+		if len(f.logged) > 0 {
+			e.log.Info("The Lease can be used again")
+		}
+		*f = failures{}
+		e.setStatus(func(s *Status) { s.Err = nil })
+		return
+	}
+	if f.count++; f.count == 1 {
+		f.logged = map[string]bool{}
+		e.log.V(1).Info("A request for the Lease failed, and will be repeated", "cause", err.Error())
+		return
+	}
+	e.setStatus(func(s *Status) { s.Err = err })
+	if kind := string(apierrors.ReasonForError(err)) + missingRight.FindString(err.Error()); !f.logged[kind] {
+		f.logged[kind] = true
+		e.log.Error(err, "Leader election is failing, and keeps trying")
+	}
+}

@@ -1,0 +1,120 @@
+package leader
+
+import (
+	"math"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// view is what an elector knows of the Lease. Its times are all from the local
+// monotonic clock: those in the Lease are only ever compared for equality.
+type view struct {
+	lease   *coordinationv1.Lease // nil if there is none
+	since   time.Time             // when that was first seen
+	existed bool                  // whether a Lease was ever seen
+	highest int32                 // of the term numbers seen
+	longest time.Duration         // of the lease durations seen, and our own
+
+	// embargo is the time until which the holder of a deleted Lease may still be
+	// leading, whatever the present one says.
+	embargo time.Time
+}
+
+// see takes in the server's answer to a get or a put.
+func (v *view) see(lease *coordinationv1.Lease) {
+	now, old := time.Now(), v.lease
+	v.lease = lease
+	if lease == nil {
+		if old != nil || v.since.IsZero() {
+			v.since = now
+		}
+		return
+	}
+	v.longest = max(v.longest, duration(lease))
+	if n := lease.Spec.LeaseTransitions; n != nil {
+		v.highest = max(v.highest, *n)
+	}
+	replaced := old == nil || old.UID != lease.UID
+	if replaced && v.existed {
+		v.embargo = now.Add(v.longest)
+	}
+	// An edit of labels or annotations is no sign of life from the holder.
+	if replaced || !equality.Semantic.DeepEqual(old.Spec, lease.Spec) {
+		v.since = now
+	}
+	v.existed = true
+}
+
+// wait returns how long a candidate must still leave the Lease alone.
+func (v *view) wait(o Options) time.Duration {
+	var until time.Time
+	switch h := holder(v.lease); {
+	case v.lease == nil && v.existed:
+		// Its leader has one renewal in which to put it back. Then we do, a little
+		// ahead of any newcomer, who would not know to keep the embargo.
+		until = v.since.Add(o.RetryPeriod)
+	case v.lease == nil:
+		// A first start looks just like a deletion that a leader is about to mend.
+		until = v.since.Add(o.overdue())
+	case h == "" || h == o.Identity:
+		until = v.embargo
+	case duration(v.lease) > 0:
+		until = v.since.Add(duration(v.lease))
+	default:
+		until = v.since.Add(o.LeaseDuration)
+	}
+	if v.lease != nil && until.Before(v.embargo) {
+		until = v.embargo
+	}
+	return max(0, time.Until(until))
+}
+
+// nextNumber stops at the top of the field's range, which the server would
+// refuse to see wrapped.
+func (v *view) nextNumber() int32 { return min(v.highest, math.MaxInt32-1) + 1 }
+
+// claim returns the Lease as last seen, held by o.Identity in the given term.
+func (v *view) claim(o Options, number int32, began time.Time) *coordinationv1.Lease {
+	lease := new(coordinationv1.Lease)
+	if v.lease != nil {
+		lease = v.lease.DeepCopy()
+	}
+	spec := &lease.Spec
+	renewed := metav1.NewMicroTime(time.Now().Truncate(time.Microsecond))
+	if renewed.Equal(spec.RenewTime) {
+		// With a coarse wall clock, the others would not see this renewal.
+		renewed.Time = renewed.Add(time.Microsecond)
+	}
+	spec.HolderIdentity = &o.Identity
+	spec.LeaseDurationSeconds = new(int32(o.LeaseDuration / time.Second))
+	spec.LeaseTransitions = &number
+	spec.AcquireTime = new(metav1.NewMicroTime(began))
+	spec.RenewTime = &renewed
+	return lease
+}
+
+// vacated returns the Lease as last seen, with no holder.
+func (v *view) vacated() *coordinationv1.Lease {
+	lease := v.lease.DeepCopy()
+	lease.Spec.HolderIdentity = new("")
+	lease.Spec.LeaseDurationSeconds = new(int32(1))
+	lease.Spec.RenewTime = new(metav1.NowMicro())
+	return lease
+}
+
+func holder(lease *coordinationv1.Lease) string {
+	if lease == nil || lease.Spec.HolderIdentity == nil {
+		return ""
+	}
+	return *lease.Spec.HolderIdentity
+}
+
+func duration(lease *coordinationv1.Lease) time.Duration {
+	if lease.Spec.LeaseDurationSeconds == nil {
+		return 0
+	}
+	return time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second
+}

@@ -1,0 +1,93 @@
+package leader
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	// watchTime bounds one watch, and so the life of one that has gone silent.
+	watchTime = 5 * time.Minute
+	// refusedTime is the pause before asking again for a watch that was refused.
+	refusedTime = time.Minute
+)
+
+// watch wakes the elector when someone else changes the Lease. Events are only
+// hints to ask the server: a late or lost one costs time, and never safety.
+func (e *Elector) watch(ctx context.Context) {
+	told := false
+	for ctx.Err() == nil {
+		err := e.watchOnce(ctx)
+		pause := e.options.RetryPeriod / 2
+		if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+			pause = refusedTime
+			if !told {
+				told = true
+				e.log.Info("Polling the Lease, since it may not be watched", "every", e.options.soon().String(), "cause", e.client.explain("watch", err).Error())
+			}
+		}
+		sleep(ctx, wait.Jitter(pause, 0.5), nil)
+	}
+}
+
+// watchOnce returns an error if the watch did not start.
+func (e *Elector) watchOnce(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, watchTime+e.client.timeout)
+	defer cancel()
+	to := *e.client.leases
+	to.RawQuery = url.Values{
+		"watch":           {"true"},
+		"fieldSelector":   {"metadata.name=" + e.options.Name}, // RBAC matches resourceNames against it.
+		"resourceVersion": {"0"},                               // Any start will do, so no list is needed.
+		"timeoutSeconds":  {strconv.Itoa(int(watchTime / time.Second))},
+	}.Encode()
+	stream, err := e.client.send(ctx, http.MethodGet, &to, nil)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+
+	e.watching.Store(true)
+	e.wake() // The Lease may have gone before the watch began.
+	defer e.wake()
+	defer e.watching.Store(false)
+	for events := json.NewDecoder(stream); ; {
+		var event struct {
+			Type   watch.EventType
+			Object coordinationv1.Lease
+		}
+		if events.Decode(&event) != nil || event.Type == watch.Error {
+			return nil //nolint:nilerr // Every watch ends sooner or later.
+		}
+		if event.Type == watch.Deleted || holder(&event.Object) != e.options.Identity {
+			e.wake()
+		}
+	}
+}
+
+func (e *Elector) wake() {
+	select {
+	case e.changed <- struct{}{}:
+	default:
+	}
+}
+
+// sleep returns after d, or sooner if woken or if ctx ends.
+func sleep(ctx context.Context, d time.Duration, woken <-chan struct{}) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-woken:
+	case <-ctx.Done():
+	}
+}
