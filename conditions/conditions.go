@@ -6,6 +6,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
 // The condition types that describe most objects.
@@ -86,7 +88,9 @@ func transitionTime(old, c metav1.Condition) metav1.Time {
 // Get returns a copy of the condition of the given type, if there is one.
 func Get(list []metav1.Condition, conditionType string) (metav1.Condition, bool) {
 	if i := slices.IndexFunc(list, hasType(conditionType)); i >= 0 {
-		return list[i], true
+		c := list[i]
+		c.Message, _ = untouched.Unmark(c.Message)
+		return c, true
 	}
 	return metav1.Condition{}, false
 }

@@ -1,0 +1,103 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/evenkeel-dev/evenkeel/internal/apply"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+)
+
+// ErrNotOwned matches the error with which Apply refuses an object that the
+// pass's object does not control. That error is permanent: the next pass comes
+// when the object in the way changes or goes.
+var ErrNotOwned = kind.ErrNotOwned
+
+// Outcome says what an Apply did.
+type Outcome string
+
+// The outcomes.
+const (
+	Unchanged Outcome = "unchanged"
+	Created   Outcome = "created"
+	Updated   Outcome = "updated"
+)
+
+// Ownership changes how a written object stands to the pass's object. By
+// default it is a child: it has an owner reference, so it is deleted with its
+// owner, and Owned returns it.
+type Ownership int
+
+const (
+	// Unowned adds no owner reference, and lets Apply write its fields to an
+	// object whoever owns it.
+	Unowned Ownership = iota + 1
+	// Adopt lets Apply take an existing object that has no controller.
+	Adopt
+)
+
+func relation(ownership []Ownership) kind.Relation {
+	return kind.Relation{Unowned: slices.Contains(ownership, Unowned), Adopt: slices.Contains(ownership, Adopt)}
+}
+
+// Apply makes obj exist as a child of the pass's object, by server-side apply,
+// and returns it as stored. It repairs the fields that obj names, removes those
+// that it named before and no longer does, and leaves all others alone. It sends
+// nothing if nothing differs, and subscribes to the object.
+//
+// obj names every field that is not zero, every pointer that is not nil, and in
+// a custom type every number and bool without omitempty. Its status is left out,
+// and its namespace defaults to the owner's. Build it afresh: an object that was
+// read names all of its fields.
+//
+// It refuses an object that is not the owner's with [ErrNotOwned].
+func (k *Kind[T]) Apply(ctx context.Context, obj T, ownership ...Ownership) (T, Outcome, error) {
+	return k.apply(ctx, ownership, true, func() (map[string]any, error) { return apply.Named(obj) })
+}
+
+// ApplyConfig is [Kind.Apply] for an apply configuration, which can also name a
+// field with its zero value.
+func (k *Kind[T]) ApplyConfig(ctx context.Context, config runtime.ApplyConfiguration, ownership ...Ownership) (T, Outcome, error) {
+	return k.apply(ctx, ownership, false, func() (map[string]any, error) { return object.Fields(config) })
+}
+
+func (k *Kind[T]) apply(ctx context.Context, ownership []Ownership, typed bool, describe func() (map[string]any, error)) (T, Outcome, error) {
+	var none T
+	if k.err != nil {
+		return none, Unchanged, k.err
+	}
+	applied, err := k.reader.Apply(ctx, relation(ownership), typed, describe)
+	if err != nil {
+		return none, Unchanged, err
+	}
+	outcome := Updated
+	if applied.Before == nil {
+		outcome = Created
+	} else if applied.Before.Version() == applied.After.Version() {
+		outcome = Unchanged
+	}
+	return applied.After.Copy().(T), outcome, nil
+}
+
+// Prune asks for the children of this kind to be deleted that this controller
+// applied for the pass's object before, and neither applies nor keeps in this
+// pass. That happens when Reconcile returns nil or errors.Waiting, and only if
+// no Apply failed. So call it after the last early return that skips an Apply.
+//
+// Outside a pass it does nothing.
+func (k *Kind[T]) Prune(ctx context.Context) {
+	if p := pass.From(ctx); p != nil && k.err == nil {
+		p.MarkForPruning(k.reader.Kind)
+	}
+}
+
+// Keep spares a child, as a read returned it, from this pass's [Kind.Prune].
+func (k *Kind[T]) Keep(ctx context.Context, child T) {
+	if p := pass.From(ctx); p != nil && k.err == nil {
+		k.reader.Keep(p, object.KeyOf(child))
+	}
+}

@@ -1,0 +1,151 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/queue"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
+)
+
+// Config describes a controller. Name, For and Reconciler are required.
+type Config[T reconcile.Object] struct {
+	// Name names the controller in logs and Events. It is also its field
+	// manager, by which Apply and Prune know their own work, so keep it stable.
+	Name string
+	// For is the kind whose objects get passes.
+	For        *Kind[T]
+	Reconciler reconcile.Reconciler[T]
+
+	// Finalizer, if set, is stored before an object's first Reconcile. When the
+	// object is deleted, its cleanup runs as a pass.
+	Finalizer *finalizer.Finalizer[T]
+	// ReconcileDeleting has Reconcile called for an object that is being deleted
+	// too, once it does not hold Finalizer.
+	ReconcileDeleting bool
+	// OnGone is called with the last known version of a claimed object that has
+	// gone, before any pass over a namesake. It is not retried, and it misses
+	// what goes while the controller is down: use it for state in memory, and a
+	// Finalizer for the rest.
+	OnGone func(ctx context.Context, last T)
+
+	// Claims says which objects are this controller's. By default all are. The
+	// others get no pass and no write. One that holds Finalizer keeps it, and
+	// gets cleanup when it is deleted.
+	Claims func(obj T) bool
+	// CleanupUnclaimed runs cleanup and removes Finalizer as soon as an object
+	// is no longer claimed.
+	CleanupUnclaimed bool
+
+	// Conditions points at the object's conditions. If it is set, the loop keeps
+	// Ready, Progressing and Degraded as package errors says, and
+	// status.observedGeneration if T has it. A condition that the reconciler
+	// sets itself in a pass stands.
+	Conditions func(obj T) *[]metav1.Condition
+	// Report writes the result of a pass into a status of another shape, just
+	// before it is saved. It is not called after a skip or a conflict, and may be
+	// called more than once.
+	Report func(obj T, err error)
+
+	// Workers is how many passes may run at once. It defaults to [Options.Workers].
+	Workers int
+	// Timeout is the deadline of a pass. It defaults to 2 min.
+	Timeout time.Duration
+	// Backoff spaces the retries of an object. It defaults to 10 ms, doubling up to 5 min.
+	Backoff queue.Backoff
+	// Resync, if set, gives an object a pass this long, plus up to a tenth,
+	// after its last one. Use it for drift outside the cluster.
+	Resync time.Duration
+}
+
+// Controller gives passes to the objects of one kind.
+type Controller[T reconcile.Object] struct {
+	inner *manager.Controller
+}
+
+// New adds a controller to m, before or after m has started.
+//
+// It refuses a second controller with the same name, with the same finalizer on
+// the same kind, or with Conditions on the same kind unless both have Claims.
+func New[T reconcile.Object](m *Manager, config Config[T]) (*Controller[T], error) {
+	err := config.validate()
+	if err == nil {
+		var inner *manager.Controller
+		if inner, err = m.inner().Add(config.untyped(m)); err == nil {
+			return &Controller[T]{inner}, nil
+		}
+	}
+	return nil, fmt.Errorf("controller %q: %w", config.Name, err)
+}
+
+// Enqueue asks for a pass over an object, for a trigger from outside the
+// cluster. It never blocks, and does nothing if there is no such object.
+func (c *Controller[T]) Enqueue(namespace, name string) {
+	c.inner.Enqueue(object.Key{Namespace: namespace, Name: name})
+}
+
+func (c Config[T]) validate() error {
+	const maxFieldManager = 128
+	switch problems := validation.IsQualifiedName(c.Name); {
+	case c.Name == "":
+		return errors.New("Config.Name is required")
+	case len(problems) > 0:
+		return fmt.Errorf("Config.Name is not valid: %s", strings.Join(problems, "; "))
+	case len(c.Name) > maxFieldManager:
+		return fmt.Errorf("Config.Name is longer than %d characters", maxFieldManager)
+	case c.For == nil:
+		return errors.New("Config.For is required: get it from controller.Watch")
+	case c.For.err != nil:
+		return c.For.err
+	case c.Reconciler == nil:
+		return errors.New("Config.Reconciler is required")
+	case c.Workers < 0, c.Timeout < 0, c.Resync < 0, c.Backoff.Base < 0, c.Backoff.Max < 0:
+		return errors.New("Config.Workers, Timeout, Backoff and Resync must not be negative")
+	case c.CleanupUnclaimed && (c.Finalizer == nil || c.Claims == nil):
+		return errors.New("Config.CleanupUnclaimed needs Finalizer and Claims")
+	case c.Finalizer != nil:
+		return c.Finalizer.Validate()
+	}
+	return nil
+}
+
+func (c Config[T]) untyped(m *Manager) loop.Config {
+	untyped := loop.Config{
+		Name:              c.Name,
+		For:               c.For.reader.Kind,
+		Reconcile:         func(ctx context.Context, obj object.Object) error { return c.Reconciler.Reconcile(ctx, obj.(T)) },
+		ReconcileDeleting: c.ReconcileDeleting,
+		CleanupUnclaimed:  c.CleanupUnclaimed,
+		Workers:           cmp.Or(c.Workers, m.inner().Options().Workers),
+		Timeout:           cmp.Or(c.Timeout, 2*time.Minute),
+		Backoff:           c.Backoff,
+		Resync:            c.Resync,
+	}
+	if f := c.Finalizer; f != nil {
+		untyped.Finalizer = finalizer.New(f.Name, func(ctx context.Context, obj object.Object) error { return f.Cleanup(ctx, obj.(T)) })
+	}
+	if c.OnGone != nil {
+		untyped.OnGone = func(ctx context.Context, obj object.Object) { c.OnGone(ctx, obj.(T)) }
+	}
+	if c.Claims != nil {
+		untyped.Claims = func(obj object.Object) bool { return c.Claims(obj.(T)) }
+	}
+	if c.Conditions != nil {
+		untyped.Conditions = func(obj object.Object) *[]metav1.Condition { return c.Conditions(obj.(T)) }
+	}
+	if c.Report != nil {
+		untyped.Report = func(obj object.Object, err error) { c.Report(obj.(T), err) }
+	}
+	return untyped
+}

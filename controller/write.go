@@ -1,0 +1,77 @@
+package controller
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Create stores obj, which may have a generateName, and returns it as stored.
+// In a pass it becomes a child, in the owner's namespace by default. Prune
+// leaves it alone.
+//
+// Create does not subscribe: look for the object with Get or Owned first. They
+// see it from then on, also if its response is lost.
+func (k *Kind[T]) Create(ctx context.Context, obj T, ownership ...Ownership) (T, error) {
+	return k.write(func() (*cache.Entry, error) { return k.reader.Create(ctx, obj, relation(ownership)) })
+}
+
+// Update calls mutate on a copy of the newest known version of obj, and saves
+// the difference, if there is one. After a conflict it calls mutate again on a
+// newer version. It returns the object as stored, and does not modify obj.
+// Fields that T does not know are kept.
+//
+// Only the name, namespace and UID of obj count. If that object is gone, the
+// error is a NotFound, also if a namesake exists. With no UID, it means
+// whichever object has the name.
+func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, error) {
+	return k.write(func() (*cache.Entry, error) {
+		return k.reader.Update(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
+	})
+}
+
+// UpdateStatus is [Kind.Update] for the status. The pass's own object does not
+// need it, except to save something before the pass ends.
+func (k *Kind[T]) UpdateStatus(ctx context.Context, obj T, mutate func(T) error) (T, error) {
+	return k.write(func() (*cache.Entry, error) {
+		return k.reader.UpdateStatus(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
+	})
+}
+
+// Patch sends a JSON, merge or strategic merge patch, and returns the object as
+// stored. It finds obj as [Kind.Update] does, but always sends a request.
+func (k *Kind[T]) Patch(ctx context.Context, obj T, patchType types.PatchType, patch []byte) (T, error) {
+	return k.write(func() (*cache.Entry, error) { return k.reader.Patch(ctx, obj, patchType, patch) })
+}
+
+// Delete deletes obj, found as by [Kind.Update], and never a namesake. It is no
+// error if obj is gone already. Its dependents are deleted in the background,
+// unless one other policy is given.
+func (k *Kind[T]) Delete(ctx context.Context, obj T, policy ...metav1.DeletionPropagation) error {
+	switch {
+	case k.err != nil:
+		return k.err
+	case len(policy) > 1:
+		return errors.New("a delete takes at most one propagation policy")
+	case len(policy) == 1:
+		return k.reader.Delete(ctx, obj, policy[0])
+	}
+	return k.reader.Delete(ctx, obj, "")
+}
+
+func (k *Kind[T]) write(do func() (*cache.Entry, error)) (T, error) {
+	var none T
+	if k.err != nil {
+		return none, k.err
+	}
+	stored, err := do()
+	if err != nil {
+		return none, err
+	}
+	return stored.Copy().(T), nil
+}

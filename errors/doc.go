@@ -1,0 +1,23 @@
+// Package errors lets a reconciler say what should happen next, with the one
+// value that it returns.
+//
+//	Reconcile returns        Next pass, unless a change comes first  Ready  Progressing  Degraded
+//	nil                      none                                    True   False        False
+//	Waiting(reason, ...)     polled, from 5 s to 5 min               False  True         False
+//	Temporary(err), or any   after a backoff, from 10 ms to 5 min    False  True         True
+//	RequeueAfter(err, d)     after d                                 False  True         True
+//	Permanent(err)           none                                    False  False        True
+//	Skip                     none, and nothing is saved              as before
+//	a write conflict         after a backoff                         as before
+//
+// An error from the API server that carries Retry-After counts as
+// [RequeueAfter].
+//
+// The class survives wrapping with %w, and the outermost class wins. A joined
+// error takes the soonest retry and the worst conditions of its parts; [Skip]
+// and a conflict count only when nothing else is joined with them. Wrapping
+// nil gives nil, so `return errors.Permanent(validate(obj))` is safe.
+//
+// The standard library's names are forwarded, so one import serves a file. A
+// hand-written loop can act on these errors through [Classify].
+package errors

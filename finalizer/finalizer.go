@@ -1,0 +1,69 @@
+package finalizer
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Finalizer is a named cleanup step for objects of type T.
+type Finalizer[T metav1.Object] struct {
+	// Name is stored in metadata.finalizers, such as "example.com/cleanup".
+	Name string
+	// Cleanup undoes what was made outside the cluster for an object. While it
+	// returns an error, errors.Waiting included, the object stays.
+	Cleanup func(ctx context.Context, obj T) error
+}
+
+// New returns a Finalizer with the given name and cleanup function.
+func New[T metav1.Object](name string, cleanup func(ctx context.Context, obj T) error) *Finalizer[T] {
+	return &Finalizer[T]{Name: name, Cleanup: cleanup}
+}
+
+// Validate returns an error if the API server would refuse f's name, or if f
+// has no cleanup function.
+func (f *Finalizer[T]) Validate() error {
+	if problems := validation.IsQualifiedName(f.Name); len(problems) > 0 {
+		return fmt.Errorf("finalizer name %q is not valid: %s", f.Name, strings.Join(problems, "; "))
+	}
+	if f.Name == metav1.FinalizerOrphanDependents || f.Name == metav1.FinalizerDeleteDependents {
+		return fmt.Errorf("finalizer name %q belongs to the garbage collector: use one like example.com/cleanup", f.Name)
+	}
+	if f.Cleanup == nil {
+		return fmt.Errorf("finalizer %q has no cleanup function", f.Name)
+	}
+	return nil
+}
+
+// Step is what an object needs next.
+type Step int
+
+// The steps of the life cycle, in order.
+const (
+	// StepAdd: store the finalizer, then reconcile.
+	StepAdd Step = iota + 1
+	// StepReconcile: the object is alive and protected.
+	StepReconcile
+	// StepCleanup: run cleanup, and remove the finalizer if it succeeds.
+	StepCleanup
+	// StepDone: the object is being deleted, and waits only for others.
+	StepDone
+)
+
+// Next returns the step that obj needs.
+func (f *Finalizer[T]) Next(obj T) Step {
+	deleting, held := obj.GetDeletionTimestamp() != nil, Has(obj, f.Name)
+	switch {
+	case !deleting && !held:
+		return StepAdd
+	case !deleting:
+		return StepReconcile
+	case held:
+		return StepCleanup
+	default:
+		return StepDone
+	}
+}

@@ -1,0 +1,77 @@
+// Package api sends a Manager's requests to the API server, and explains
+// their failures. It does its own discovery, because client-go's links every
+// built-in type into the program.
+package api
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+// Client is one Manager's connection to the API server.
+type Client struct {
+	config  *rest.Config
+	http    *http.Client
+	dialer  *connrotation.Dialer
+	timeout time.Duration
+}
+
+// NewClient returns a Client for config, which it does not modify.
+func NewClient(config *rest.Config, log logr.Logger) (*Client, error) {
+	c := &Client{config: rest.CopyConfig(config), timeout: config.Timeout}
+	config = c.config
+
+	config.Timeout = 0 // On the HTTP client it would cut watches too.
+	if config.RateLimiter == nil && config.QPS > 0 {
+		burst := config.Burst
+		if burst <= 0 {
+			burst = max(rest.DefaultBurst, int(config.QPS))
+		}
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, burst)
+	}
+	config.QPS = -1 // Zero would mean five requests a second.
+	if config.UserAgent == "" {
+		config.UserAgent = rest.DefaultKubernetesUserAgent()
+	}
+	if config.WarningHandler == nil && config.WarningHandlerWithContext == nil {
+		config.WarningHandlerWithContext = warningLogger{log}
+	}
+
+	// A dialer of our own keeps the transport out of client-go's shared pool,
+	// so that Close can end its goroutines without harming another Manager.
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	}
+	c.dialer = connrotation.NewDialer(config.Dial)
+	config.Dial = c.dialer.DialContext
+
+	var err error
+	if c.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, fmt.Errorf("the client configuration is not usable: %w", err)
+	}
+	return c, nil
+}
+
+// Close closes every connection.
+func (c *Client) Close() { c.dialer.CloseAll() }
+
+type warningLogger struct{ fallback logr.Logger }
+
+func (w warningLogger) HandleWarningHeaderWithContext(ctx context.Context, code int, _, text string) {
+	if code != 299 || text == "" {
+		return
+	}
+	log, err := logr.FromContext(ctx)
+	if err != nil {
+		log = w.fallback
+	}
+	log.Info("Warning from the API server", "warning", text)
+}

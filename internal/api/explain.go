@@ -1,0 +1,80 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+)
+
+// Error is a failed request. It wraps client-go's error, so that
+// apierrors.IsNotFound and its like see through it.
+type Error struct {
+	verb, target, remedy string
+	cause                error
+}
+
+func (e *Error) Error() string {
+	cause := e.cause
+	if request, ok := errors.AsType[*url.Error](cause); ok {
+		cause = request.Err // The URL only repeats the verb and the target.
+	}
+	text := fmt.Sprintf("cannot %s %s: %v", e.verb, e.target, cause)
+	if e.remedy != "" {
+		text += "; " + e.remedy
+	}
+	return text
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// missingRight picks RBAC's refusals from those of admission and quota, and
+// finds the right at fault: an apply can lack "create" as well as "patch".
+var missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
+
+func (r *Resource) explain(verb, target string, err error) error {
+	if err == nil {
+		return nil
+	}
+	e := &Error{verb: verb, target: target, cause: err}
+	_, transport := errors.AsType[*url.Error](err)
+	switch {
+	case apierrors.IsForbidden(err):
+		if m := missingRight.FindStringSubmatch(err.Error()); m != nil {
+			e.remedy = fmt.Sprintf("grant it with an RBAC rule {apiGroups: [%q], resources: [%s], verbs: [%s]}", m[3], m[2], m[1])
+		}
+	case apierrors.IsUnauthorized(err):
+		e.remedy = "check the credentials in the kubeconfig or the service account"
+	case transport && !errors.Is(err, context.Canceled):
+		e.remedy = fmt.Sprintf("check that the API server at %s is running and reachable", r.client.config.Host)
+	}
+	return e
+}
+
+// guessedName names the resource in messages, also before discovery.
+func (r *Resource) guessedName() string {
+	if info := r.Known(); info != nil {
+		return info.Resource.String()
+	}
+	guess, _ := meta.UnsafeGuessKindToResource(r.GVK)
+	return guess.GroupResource().String()
+}
+
+// Unavailable reports whether err says that the server is down or overloaded,
+// and nothing about the request. A write that failed so may have been stored.
+func Unavailable(err error) bool {
+	if err == nil || errors.Is(err, ErrNotServed) {
+		return false
+	}
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return true
+	}
+	code := status.Status().Code
+	return code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests
+}

@@ -1,0 +1,94 @@
+package apply
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"reflect"
+)
+
+// Desired is one apply, without the fields that identify the object.
+type Desired struct {
+	// Body is what is sent.
+	Body map[string]any
+	// Values is Body as the Go type spells it, so that it compares with a
+	// cached object. It is nil if the Go type cannot hold all of Body.
+	Values map[string]any
+	// BuiltIn is set for the kinds whose defaults builtInDefault knows.
+	BuiltIn bool
+}
+
+// Satisfied reports whether sending d would change nothing: owned is exactly
+// the paths of d, and live, as [Named] gives it, has the value of each.
+func (d Desired) Satisfied(owned *Owned, live map[string]any) bool {
+	return owned != nil && d.Values != nil && len(owned.members) > 0 && owned.covers(d.Body) &&
+		d.equal("", owned.project(d.Values), owned.project(live))
+}
+
+func (d Desired) equal(name string, want, live any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		live, ok := live.(map[string]any)
+		for member, value := range want {
+			ok = ok && d.equal(member, value, live[member])
+		}
+		for member, value := range live {
+			if _, named := want[member]; !named {
+				ok = ok && d.BuiltIn && builtInDefault(name, member, value)
+			}
+		}
+		return ok
+	case []any:
+		live, ok := live.([]any)
+		ok = ok && len(live) == len(want)
+		for i := range want {
+			ok = ok && d.equal(name, want[i], live[i])
+		}
+		return ok
+	}
+	return reflect.DeepEqual(want, live)
+}
+
+// builtInDefault reports whether the server adds this member to a value that is
+// owned as a whole. Any other extra member is one that we have stopped naming.
+func builtInDefault(parent, member string, value any) bool {
+	switch parent + "." + member {
+	case "fieldRef.apiVersion", "volumeClaimTemplates.apiVersion":
+		return value == "v1"
+	case "volumeClaimTemplates.kind":
+		return value == "PersistentVolumeClaim"
+	case "volumeClaimTemplates.status":
+		return reflect.DeepEqual(value, map[string]any{"phase": "Pending"})
+	case "resourceFieldRef.divisor":
+		return value == "0"
+	case "spec.volumeMode":
+		return value == "Filesystem"
+	case "ports.protocol":
+		return value == "TCP"
+	case "ports.name":
+		return value == ""
+	case "roleRef.apiGroup", "subjects.apiGroup":
+		return value == "rbac.authorization.k8s.io"
+	case "rules.scope", "resourceRules.scope", "excludeResourceRules.scope":
+		return value == "*"
+	case "serviceAccountToken.expirationSeconds":
+		return value == int64(3600)
+	case "onPodConditions.status":
+		return value == "True"
+	}
+	return false
+}
+
+// Fingerprint identifies a request together with its result.
+type Fingerprint [sha256.Size]byte
+
+// Fingerprint sums up d and the owned part of live. If admission rewrites what
+// d names, d is never satisfied; but while the fingerprint stays what it was
+// after the last apply, another would give the same result.
+func (d Desired) Fingerprint(owned *Owned, live map[string]any) Fingerprint {
+	var part any
+	if owned != nil {
+		part = owned.project(live)
+	}
+	data, _ := json.Marshal([]any{d.Body, part}) // Both came from JSON.
+	return sha256.Sum256(data)
+}

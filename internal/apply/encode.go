@@ -1,0 +1,28 @@
+package apply
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Encode returns fields as JSON that is also valid YAML, which is how the server
+// reads an apply. YAML refuses some characters that JSON leaves bare, and takes
+// U+0085 for a line break.
+func Encode(fields map[string]any) ([]byte, error) {
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return nil, err
+	}
+	escaped := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		switch {
+		case r < 0x7f:
+			escaped = append(escaped, byte(r))
+		case r <= 0x9f, r == 0xfeff, r == 0xfffe, r == 0xffff:
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		default:
+			escaped = append(escaped, string(r)...)
+		}
+	}
+	return escaped, nil
+}

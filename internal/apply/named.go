@@ -1,0 +1,124 @@
+// Package apply builds the body of a server-side apply, and tells from the
+// cache whether sending it would change anything.
+package apply
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Named returns the fields that an API struct names: all but the zero values
+// that were never set. A pointer to a zero value is set. So is a number or
+// bool without omitempty in a custom type, whose schema requires it.
+func Named(obj object.Object) (map[string]any, error) {
+	if _, ok := obj.(runtime.Unstructured); ok {
+		return object.Fields(obj)
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return nil, fmt.Errorf("encoding %T: %w", obj, err)
+	}
+	dropUnset(reflect.ValueOf(obj), fields)
+	return fields, nil
+}
+
+// dropUnset walks a Go value and its JSON form together.
+func dropUnset(v reflect.Value, encoded any) {
+	if v = reflect.Indirect(v); !v.IsValid() {
+		return
+	}
+	switch encoded := encoded.(type) {
+	case []any:
+		if v.Kind() == reflect.Slice && v.Len() == len(encoded) {
+			for i, item := range encoded {
+				dropUnset(v.Index(i), item)
+			}
+		}
+	case map[string]any:
+		switch {
+		case reflect.PointerTo(v.Type()).Implements(reflect.TypeFor[json.Marshaler]()):
+		case v.Kind() == reflect.Struct:
+			dropUnsetMembers(v, encoded)
+		case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
+			for key, value := range v.Seq2() {
+				dropUnset(value, encoded[key.String()])
+			}
+		}
+	}
+}
+
+func dropUnsetMembers(v reflect.Value, encoded map[string]any) {
+	builtIn := strings.HasPrefix(v.Type().PkgPath(), "k8s.io/api")
+	for i := range v.NumField() {
+		field, value := v.Type().Field(i), v.Field(i)
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "" && field.Anonymous {
+			dropUnset(value, encoded)
+			continue
+		}
+		if name == "" {
+			name = field.Name
+		}
+		member, present := encoded[name]
+		if !present {
+			continue
+		}
+		dropUnset(value, member)
+		required := !builtIn && !strings.Contains(options, "omit") && zeroIsAValue(value, member)
+		if member == nil || value.IsZero() && !required {
+			delete(encoded, name)
+		}
+	}
+}
+
+// zeroIsAValue is true of numbers, of bools, and of structs that require one.
+func zeroIsAValue(value reflect.Value, encoded any) bool {
+	switch encoded := encoded.(type) {
+	case bool, int64, uint64, float64:
+		return value.Kind() != reflect.Struct // Not an IntOrString.
+	case map[string]any:
+		return len(encoded) > 0
+	}
+	return false
+}
+
+// Tidy removes from body what only the server sets, and what identifies the
+// object rather than describes it.
+func Tidy(body map[string]any, kind schema.GroupVersionKind) {
+	for _, name := range [...]string{"apiVersion", "kind", "status"} {
+		delete(body, name)
+	}
+	metadata := object.Section(body, "metadata")
+	for name := range metadata {
+		switch name {
+		case "labels", "annotations", "finalizers", "ownerReferences":
+		default:
+			delete(metadata, name)
+		}
+	}
+	if len(metadata) == 0 {
+		delete(body, "metadata")
+	}
+	if kind.Group == "" && kind.Kind == "Secret" {
+		foldStringData(body)
+	}
+}
+
+// foldStringData is needed because the server records stringData as owned but
+// stores data, so a key dropped from stringData would stay for ever.
+func foldStringData(secret map[string]any) {
+	plain, _ := secret["stringData"].(map[string]any)
+	for key, value := range plain {
+		text, _ := value.(string)
+		object.Section(secret, "data")[key] = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	delete(secret, "stringData")
+}

@@ -1,0 +1,92 @@
+// Package cache keeps the objects of one resource as a Manager knows them: what
+// the watch has delivered, overlaid with what requests have returned since.
+// Readers subscribe as they read, and hear of every change to that one view.
+package cache
+
+import (
+	"strings"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Entry is one version of an object. It is shared, and never modified.
+type Entry struct {
+	// Object has no managedFields.
+	Object  object.Object
+	applied []appliedFields
+}
+
+type appliedFields struct {
+	manager, fields unique.Handle[string]
+}
+
+// ownerMark stands in for the controller's UID, the one part of the fields that
+// would keep the children of different owners from sharing one copy.
+const ownerMark = "\x00"
+
+// NewEntry takes obj over. Of its managedFields, often most of an object's
+// size, it keeps only what applies own, which decides whether one is needed.
+func NewEntry(obj object.Object, kind schema.GroupVersionKind) *Entry {
+	e := &Entry{Object: obj}
+	for _, managed := range obj.GetManagedFields() {
+		if managed.Operation != metav1.ManagedFieldsOperationApply || managed.Subresource != "" || managed.FieldsV1 == nil {
+			continue
+		}
+		fields := managed.FieldsV1.GetRawString()
+		if uid := object.ControllerUID(obj); uid != "" {
+			fields = strings.ReplaceAll(fields, string(uid), ownerMark)
+		}
+		e.applied = append(e.applied, appliedFields{unique.Make(managed.Manager), unique.Make(fields)})
+	}
+	obj.SetManagedFields(nil)
+	obj.GetObjectKind().SetGroupVersionKind(kind)
+	return e
+}
+
+// Applied returns the fields that manager has applied, in the FieldsV1 format.
+func (e *Entry) Applied(manager string) (fields string, ok bool) {
+	for _, a := range e.applied {
+		if a.manager.Value() == manager {
+			return strings.ReplaceAll(a.fields.Value(), ownerMark, string(object.ControllerUID(e.Object))), true
+		}
+	}
+	return "", false
+}
+
+// Key returns the object's key.
+func (e *Entry) Key() object.Key { return object.KeyOf(e.Object) }
+
+// Copy returns a private copy of the object.
+func (e *Entry) Copy() object.Object { return object.Copy(e.Object) }
+
+// Is reports whether e, which may be nil, is a version of obj and no namesake.
+func (e *Entry) Is(obj metav1.Object) bool { return e != nil && e.Object.GetUID() == obj.GetUID() }
+
+// Version returns the resourceVersion, or "" for nil.
+func (e *Entry) Version() string {
+	if e == nil {
+		return ""
+	}
+	return e.Object.GetResourceVersion()
+}
+
+// Terminating reports whether the object is being deleted.
+func (e *Entry) Terminating() bool { return e.Object.GetDeletionTimestamp() != nil }
+
+// GetObjectMeta lets a reflector key the entry while it streams a list.
+func (e *Entry) GetObjectMeta() metav1.Object { return e.Object }
+
+// GetObjectKind and DeepCopyObject let client-go's consistency check read the entry.
+func (e *Entry) GetObjectKind() schema.ObjectKind { return e.Object.GetObjectKind() }
+
+// DeepCopyObject returns e, which is never modified.
+func (e *Entry) DeepCopyObject() runtime.Object { return e }
+
+func same(a, b *Entry) bool {
+	return a == b || a != nil && b.Is(a.Object) && a.Version() == b.Version()
+}

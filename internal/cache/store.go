@@ -1,0 +1,184 @@
+package cache
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Change is a step from one version of an object to the next. Old is nil for
+// an object that appeared, and New for one that went. Their UIDs differ if an
+// object was replaced while the watch was down.
+type Change struct {
+	Key      object.Key
+	Old, New *Entry
+}
+
+// Store is the view of one resource.
+//
+// Subscribers and listeners are called with the Store locked, which keeps
+// changes in order and atomic with reads. They must not call the Store.
+type Store struct {
+	mu      sync.RWMutex
+	view    map[string]map[string]*Entry // by namespace and name
+	byOwner map[types.UID][]*Entry
+	size    int
+
+	version  string // how far the watch has come; "" before the first list
+	overlays map[object.Key]*overlay
+	doubts   map[object.Key]*Doubt
+	writes   map[object.Key][]*Write
+
+	listeners []*func(Change)
+	topics    topics
+}
+
+// NewStore returns an empty Store.
+func NewStore() *Store {
+	return &Store{
+		view:     map[string]map[string]*Entry{},
+		byOwner:  map[types.UID][]*Entry{},
+		overlays: map[object.Key]*overlay{},
+		doubts:   map[object.Key]*Doubt{},
+		writes:   map[object.Key][]*Write{},
+		topics:   topics{first: map[topic]*subscription{}},
+	}
+}
+
+// Get returns the object with the given key, or nil.
+func (s *Store) Get(key object.Key, in Interest) *Entry {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	s.topics.subscribe(in, keyTopic(key), nil)
+	return s.get(key)
+}
+
+func (s *Store) get(key object.Key) *Entry { return s.view[key.Namespace][key.Name] }
+
+// List returns the objects that match selector, which may be nil, in one
+// namespace or, if that is empty, in all. They are sorted by key.
+func (s *Store) List(namespace string, selector labels.Selector, in Interest) []*Entry {
+	var found []*Entry
+	collect := func(names map[string]*Entry) {
+		for _, e := range names {
+			if matches(selector, e) {
+				found = append(found, e)
+			}
+		}
+	}
+	s.mu.RLock()
+	s.topics.subscribe(in, listTopic(namespace, selector), selector)
+	if namespace != "" {
+		collect(s.view[namespace])
+	} else {
+		for _, names := range s.view {
+			collect(names)
+		}
+	}
+	s.mu.RUnlock()
+	return sorted(found)
+}
+
+// Follow subscribes like List, for a reader that asks the server instead.
+func (s *Store) Follow(namespace string, selector labels.Selector, in Interest) {
+	s.topics.subscribe(in, listTopic(namespace, selector), selector)
+}
+
+// Owned returns the objects that owner controls, sorted by key.
+func (s *Store) Owned(owner types.UID, in Interest) []*Entry {
+	s.mu.RLock()
+	s.topics.subscribe(in, ownerTopic(owner), nil)
+	found := slices.Clone(s.byOwner[owner])
+	s.mu.RUnlock()
+	return sorted(found)
+}
+
+// Len returns the number of objects.
+func (s *Store) Len() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.size
+}
+
+// Listen calls existing, unless it is nil, for every object, and then changed
+// for every change until stop is called.
+func (s *Store) Listen(existing func(*Entry), changed func(Change)) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if existing != nil {
+		var all []*Entry
+		for _, names := range s.view {
+			for _, e := range names {
+				all = append(all, e)
+			}
+		}
+		for _, e := range sorted(all) {
+			existing(e)
+		}
+	}
+	s.listeners = append(s.listeners, &changed)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.listeners = slices.DeleteFunc(s.listeners, func(l *func(Change)) bool { return l == &changed })
+	}
+}
+
+// show makes next, which may be nil, what readers see under key.
+func (s *Store) show(key object.Key, next *Entry) {
+	old := s.get(key)
+	if same(old, next) {
+		return
+	}
+	if old != nil {
+		s.unindex(key, old)
+	}
+	if next != nil {
+		s.index(key, next)
+	} else if len(s.view[key.Namespace]) == 0 {
+		delete(s.view, key.Namespace)
+	}
+	change := Change{Key: key, Old: old, New: next}
+	for _, listener := range s.listeners {
+		(*listener)(change)
+	}
+	s.topics.each(change, func(sub *subscription) { s.deliver(notice{change, sub.Interest}) })
+}
+
+func (s *Store) index(key object.Key, e *Entry) {
+	if s.view[key.Namespace] == nil {
+		s.view[key.Namespace] = map[string]*Entry{}
+	}
+	s.view[key.Namespace][key.Name] = e
+	s.size++
+	if owner := object.ControllerUID(e.Object); owner != "" {
+		s.byOwner[owner] = append(s.byOwner[owner], e)
+	}
+}
+
+func (s *Store) unindex(key object.Key, e *Entry) {
+	delete(s.view[key.Namespace], key.Name)
+	s.size--
+	owner := object.ControllerUID(e.Object)
+	if rest := slices.DeleteFunc(s.byOwner[owner], func(child *Entry) bool { return child == e }); len(rest) > 0 {
+		s.byOwner[owner] = rest
+	} else {
+		delete(s.byOwner, owner)
+	}
+}
+
+func matches(selector labels.Selector, e *Entry) bool {
+	return e != nil && (selector == nil || selector.Matches(labels.Set(e.Object.GetLabels())))
+}
+
+func sorted(entries []*Entry) []*Entry {
+	slices.SortFunc(entries, func(a, b *Entry) int {
+		return cmp.Or(cmp.Compare(a.Object.GetNamespace(), b.Object.GetNamespace()), cmp.Compare(a.Object.GetName(), b.Object.GetName()))
+	})
+	return entries
+}

@@ -1,0 +1,144 @@
+package cache
+
+import (
+	"slices"
+	"time"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Write is a request in flight that may change one object.
+//
+// Its watch event can arrive before its response. So what the writer would
+// hear of that object is held back until the response tells its own change
+// from anyone else's. Other subscribers hear everything at once.
+type Write struct {
+	store  *Store
+	key    object.Key
+	writer *Subscriber
+	held   []notice
+}
+
+type notice struct {
+	Change
+	to Interest
+}
+
+// Begin announces a write by writer, which may be nil. Exactly one of the
+// Write's methods must follow.
+func (s *Store) Begin(key object.Key, writer *Subscriber) *Write {
+	w := &Write{store: s, key: key, writer: writer}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writes[key] = append(s.writes[key], w)
+	return w
+}
+
+func (s *Store) deliver(n notice) {
+	for _, w := range s.writes[n.Key] {
+		if w.writer == n.to.Subscriber {
+			w.held = append(w.held, n)
+			return
+		}
+	}
+	n.to.Subscriber.notify(s, n.Change, n.to.Mode, false)
+}
+
+// Stored ends a write that turned base, or no object if that is nil, into result.
+func (w *Write) Stored(base, result *Entry) {
+	w.end(func() { w.store.lay(result) }, func(c Change) bool {
+		return same(c.New, result) && !same(base, result) && (base == nil || same(c.Old, base))
+	})
+}
+
+// Removed ends a write that removed the object that last is a version of.
+func (w *Write) Removed(last *Entry) {
+	w.end(func() { w.store.bury(last) }, func(c Change) bool {
+		return c.Old.Is(last.Object) && (c.New == nil || c.New.Is(last.Object))
+	})
+}
+
+// Failed ends a write that was refused, or whose outcome is unknown.
+func (w *Write) Failed() {
+	w.end(func() {}, func(Change) bool { return false })
+}
+
+func (w *Write) end(record func(), own func(Change) bool) {
+	s := w.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record()
+	if s.writes[w.key] = slices.DeleteFunc(s.writes[w.key], func(other *Write) bool { return other == w }); len(s.writes[w.key]) == 0 {
+		delete(s.writes, w.key)
+	}
+	for _, n := range w.held {
+		if own(n.Change) {
+			w.writer.notify(s, n.Change, n.to.Mode, true)
+		} else {
+			s.deliver(n)
+		}
+	}
+}
+
+// Doubt marks a key whose view may lack one of the Manager's own writes.
+type Doubt struct{ since time.Time }
+
+// doubtLifetime bounds the memory of doubts that no read asks about. A working
+// watch has long since delivered such a write.
+const doubtLifetime = 10 * time.Minute
+
+// Doubt marks key, so that the next read of it asks the server.
+func (s *Store) Doubt(key object.Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.doubts[key] = &Doubt{since: time.Now()}
+}
+
+// Doubted reports whether key is in doubt.
+func (s *Store) Doubted(key object.Key) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.doubts[key] != nil
+}
+
+// Doubts returns the keys in doubt in a namespace or, if that is empty, in all.
+func (s *Store) Doubts(namespace string) []object.Key {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var keys []object.Key
+	for key := range s.doubts {
+		if namespace == "" || key.Namespace == namespace {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (s *Store) expireDoubts() {
+	for key, doubt := range s.doubts {
+		if time.Since(doubt.since) > doubtLifetime {
+			delete(s.doubts, key)
+		}
+	}
+}
+
+// Asking announces a read of key from the server. The returned function takes
+// the answer, nil for "not found". It settles only what was known beforehand:
+// an object or a doubt that came later is newer than the answer.
+func (s *Store) Asking(key object.Key) (answered func(*Entry)) {
+	s.mu.RLock()
+	before, doubt := s.get(key), s.doubts[key]
+	s.mu.RUnlock()
+	return func(e *Entry) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if e != nil {
+			s.lay(e)
+		} else if before != nil {
+			s.bury(before)
+		}
+		if s.doubts[key] == doubt {
+			delete(s.doubts, key)
+		}
+	}
+}

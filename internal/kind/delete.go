@@ -1,0 +1,84 @@
+package kind
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+)
+
+// Delete deletes target and no namesake. It is no error if target is gone.
+func (k *Kind) Delete(ctx context.Context, target object.Object, policy metav1.DeletionPropagation) error {
+	current, _, err := k.locate(ctx, target)
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if current.Terminating() && policy == "" {
+		return nil // Asking again would change nothing, and converged means silent.
+	}
+	return k.delete(ctx, current, policy, nil)
+}
+
+// delete also needs the object to be at version, unless that is nil.
+func (k *Kind) delete(ctx context.Context, current *cache.Entry, policy metav1.DeletionPropagation, version *string) error {
+	if policy == "" {
+		policy = metav1.DeletePropagationBackground // The server's default orphans a Job's Pods.
+	}
+	opts := metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: version},
+		PropagationPolicy: &policy,
+	}
+	_, err := k.send(ctx, write{
+		verb: "delete", key: current.Key(), base: current, removed: goneAfterDelete,
+		do: func(string) (object.Object, error) { return k.Resource.Delete(ctx, current.Key(), opts) },
+	})
+	if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return err
+	}
+	now, fetchErr := k.Fetch(ctx, current.Key())
+	if fetchErr != nil || !now.Is(current.Object) {
+		return fetchErr
+	}
+	return err
+}
+
+// goneAfterDelete tells the last state of a deleted object, which some kinds
+// return, from an object that waits for finalizers or a grace period.
+func goneAfterDelete(e *cache.Entry) bool {
+	if e == nil || !e.Terminating() {
+		return true
+	}
+	grace := e.Object.GetDeletionGracePeriodSeconds()
+	return len(e.Object.GetFinalizers()) == 0 && grace != nil && *grace == 0
+}
+
+// PruneNow deletes the children that p's controller has applied and not kept.
+func (k *Kind) PruneNow(ctx context.Context, p *pass.Pass, kept map[object.Key]bool) error {
+	children, err := k.children(ctx, p, p.Interest(cache.Managed))
+	errs := []error{err}
+	for _, child := range children {
+		if _, applied := child.Applied(p.Controller); !applied || kept[child.Key()] || child.Terminating() {
+			continue
+		}
+		// The version proves that it is still ours. If it has moved, the pass
+		// hears of that, and the next one looks again.
+		if err := k.delete(ctx, child, "", new(child.Version())); !apierrors.IsConflict(err) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Keep spares a child from pruning. Its namespace defaults as in Apply.
+func (k *Kind) Keep(p *pass.Pass, key object.Key) {
+	key.Namespace = cmp.Or(key.Namespace, p.Owner.Object.GetNamespace())
+	p.Keep(k, key)
+}

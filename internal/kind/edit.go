@@ -1,0 +1,211 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/patch"
+)
+
+// maxAttempts bounds the tries of one write against an object that keeps
+// changing. After that the conflict goes to the caller.
+const maxAttempts = 12
+
+// Edit gives the typed fields of an object as they are, and as they should be.
+type Edit func(current *cache.Entry) (from, to map[string]any, err error)
+
+// planner returns the patch for current, or none if there is nothing to do.
+// stored is its JSON, if that has been fetched; without it, a planner can ask for it.
+type planner func(current *cache.Entry, stored []byte) (p *patch.Patch, needStored bool, err error)
+
+// Update changes target, but not its status, by calling mutate on its newest version.
+func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(object.Object) error) (*cache.Entry, error) {
+	return k.Edit(ctx, target, false, func(current *cache.Entry) (from, to map[string]any, err error) {
+		changed := current.Copy()
+		if err := mutate(changed); err != nil {
+			return nil, nil, err
+		}
+		if object.KeyOf(changed) != current.Key() || !current.Is(changed) {
+			return nil, nil, fmt.Errorf("cannot update %s: the function changed its name, namespace or UID", k.Resource.Describe(current.Key()))
+		}
+		changed.SetResourceVersion(current.Version())
+		changed.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
+		if from, err = object.Fields(current.Object); err != nil {
+			return nil, nil, err
+		}
+		if to, err = object.Fields(changed); err != nil {
+			return nil, nil, err
+		}
+		if k.Resource.Known().HasStatus {
+			delete(from, "status")
+			delete(to, "status")
+		}
+		return from, to, nil
+	})
+}
+
+// UpdateStatus is like Update, for the status alone.
+func (k *Kind) UpdateStatus(ctx context.Context, target object.Object, mutate func(object.Object) error) (*cache.Entry, error) {
+	return k.Edit(ctx, target, true, func(current *cache.Entry) (from, to map[string]any, err error) {
+		changed := current.Copy()
+		if err := mutate(changed); err != nil {
+			return nil, nil, err
+		}
+		if from, err = StatusFields(current.Object); err != nil {
+			return nil, nil, err
+		}
+		to, err = StatusFields(changed)
+		return from, to, err
+	})
+}
+
+// StatusFields returns the fields of obj with all but its status left out.
+func StatusFields(obj object.Object) (map[string]any, error) {
+	status, err := object.Fields(object.Status(obj))
+	return map[string]any{"status": status}, err
+}
+
+// Edit sends the difference that edit names, and nothing if there is none.
+func (k *Kind) Edit(ctx context.Context, target object.Object, status bool, edit Edit) (*cache.Entry, error) {
+	return k.patch(ctx, target, status, func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
+		from, to, err := edit(current)
+		if err != nil || reflect.DeepEqual(from, to) {
+			return nil, false, err
+		}
+		if stored == nil {
+			p, ok := patch.Between(from, to, current.Version())
+			return &p, !ok, nil
+		}
+		var fields map[string]any
+		if err := utiljson.Unmarshal(stored, &fields); err != nil {
+			return nil, false, fmt.Errorf("decoding %s: %w", k.Resource.Describe(current.Key()), err)
+		}
+		p := patch.Against(fields, from, to, current.Version())
+		return &p, false, nil
+	})
+}
+
+// Patch sends a user's patch.
+func (k *Kind) Patch(ctx context.Context, target object.Object, patchType types.PatchType, body []byte) (*cache.Entry, error) {
+	return k.patch(ctx, target, false, func(current *cache.Entry, _ []byte) (*patch.Patch, bool, error) {
+		p, err := patch.Guard(patchType, body, current.Version())
+		if err != nil {
+			err = fmt.Errorf("cannot patch %s: %w", k.Resource.Describe(current.Key()), err)
+		}
+		return &p, false, err
+	})
+}
+
+// patch guards every request with a resourceVersion whose UID it has checked.
+// A UID in the body would not do: the status subresource ignores it. The guard
+// also shows that the result holds no change but ours.
+//
+// If the object is gone or has a namesake, the error is a NotFound.
+func (k *Kind) patch(ctx context.Context, target object.Object, status bool, plan planner) (*cache.Entry, error) {
+	current, stored, err := k.locate(ctx, target)
+	for attempt := 1; err == nil; attempt++ {
+		p, needStored, planErr := plan(current, stored)
+		if planErr != nil || p == nil {
+			return current, planErr
+		}
+		if needStored {
+			current, stored, err = k.refetch(ctx, current)
+			continue
+		}
+		result, sendErr := k.sendPatch(ctx, current, status, p)
+		if status && attempt == 1 && k.statusMoved(ctx, current, result, sendErr) {
+			continue
+		}
+		// A JSON patch made without the stored JSON may name a path that is not there.
+		guessedWrong := stored == nil && p.Type == types.JSONPatchType && apierrors.IsInvalid(sendErr)
+		if !guessedWrong && !apierrors.IsConflict(sendErr) && !apierrors.IsNotFound(sendErr) || attempt >= maxAttempts {
+			return result, sendErr
+		}
+		pause(ctx, attempt)
+		tried := current.Version()
+		if current, stored, err = k.refetch(ctx, current); err == nil && !guessedWrong && current.Version() == tried {
+			return nil, sendErr // It was not our guard that failed.
+		}
+	}
+	return nil, err
+}
+
+func (k *Kind) sendPatch(ctx context.Context, current *cache.Entry, status bool, p *patch.Patch) (*cache.Entry, error) {
+	verb, subresource := "patch", ""
+	if status {
+		verb = "patch status of"
+		if k.Resource.Known().HasStatus {
+			subresource = "status"
+		}
+	}
+	return k.send(ctx, write{
+		verb: verb, key: current.Key(), base: current,
+		do: func(manager string) (object.Object, error) {
+			return k.Resource.Patch(ctx, current.Key(), subresource, p.Type, p.Body, manager)
+		},
+		// Removing the last finalizer deletes the object, and returns the version that it had.
+		removed: func(e *cache.Entry) bool {
+			return e.Terminating() && e.Version() == current.Version() && len(e.Object.GetFinalizers()) == 0 && len(current.Object.GetFinalizers()) > 0
+		},
+	})
+}
+
+// statusMoved reports whether a status write missed because a CRD update has
+// added or removed the status subresource.
+func (k *Kind) statusMoved(ctx context.Context, sent, result *cache.Entry, err error) bool {
+	had := k.Resource.Known().HasStatus
+	if missed := had && apierrors.IsNotFound(err) || !had && err == nil && result.Version() == sent.Version(); !missed {
+		return false
+	}
+	info, err := k.Resource.Discover(ctx)
+	return err == nil && info.HasStatus != had
+}
+
+// locate returns the newest known version of target. A target with no UID
+// means whichever object has its name now.
+func (k *Kind) locate(ctx context.Context, target object.Object) (current *cache.Entry, stored []byte, err error) {
+	key, err := k.resolve(ctx, object.KeyOf(target))
+	if err != nil {
+		return nil, nil, err
+	}
+	if k.Health.IsSynced() && !k.Store.Doubted(key) {
+		if current = k.Store.Get(key, cache.Interest{}); current.Is(target) && !current.OlderThan(target) {
+			return current, nil, nil
+		}
+	}
+	current, stored, err = k.fetch(ctx, key)
+	if err == nil && (current == nil || target.GetUID() != "" && !current.Is(target)) {
+		return nil, nil, k.notFound(key)
+	}
+	return current, stored, err
+}
+
+func (k *Kind) refetch(ctx context.Context, known *cache.Entry) (*cache.Entry, []byte, error) {
+	current, stored, err := k.fetch(ctx, known.Key())
+	if err == nil && !current.Is(known.Object) {
+		return nil, nil, k.notFound(known.Key())
+	}
+	return current, stored, err
+}
+
+// pause breaks the lockstep of writers that keep beating each other.
+func pause(ctx context.Context, attempt int) {
+	if attempt < 3 {
+		return
+	}
+	timer := time.NewTimer(rand.N(time.Duration(attempt) * 5 * time.Millisecond))
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+}

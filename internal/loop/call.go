@@ -1,0 +1,156 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+)
+
+const (
+	// saveTimeout bounds each of the loop's own requests.
+	saveTimeout = 30 * time.Second
+	// hungAfter is how long past its deadline a pass may take to return before
+	// it is reported as hung.
+	hungAfter = time.Second
+)
+
+// PanicError is a panic in the user's code.
+type PanicError struct {
+	Value any
+	Stack string
+}
+
+func (e *PanicError) Error() string { return fmt.Sprint("panic: ", e.Value) }
+
+// protect turns a panic in f into an error.
+func protect(f func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = errors.WithReason(&PanicError{value, string(debug.Stack())}, "Panic")
+		}
+	}()
+	return f()
+}
+
+func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {
+	if t.Claims == nil {
+		return true, nil
+	}
+	err = protect(func() error {
+		claimed = t.Claims(e.Copy())
+		return nil
+	})
+	return claimed, err
+}
+
+// call runs the user's function on a copy of the pass's object, and returns
+// that copy. If reportHang is set, a hang shows in the object's status.
+func (t *turn) call(reportHang bool, f func(context.Context, object.Object) error) (object.Object, error) {
+	obj := t.pass.Owner.Copy()
+	t.left = obj
+	t.setLoopWrites(false)
+	defer t.setLoopWrites(true)
+	return obj, t.supervise(t.pass, func(ctx context.Context) error {
+		t.markUntouched(obj)
+		return f(ctx, obj)
+	}, func(timeout error) {
+		if !reportHang {
+			return
+		}
+		if err := t.store(nil, timeout); err != nil {
+			t.log.Error(err, "Cannot report the hung pass in the object's status")
+		}
+	})
+}
+
+func (t *turn) setLoopWrites(loopWrites bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.running.loopWrites = loopWrites
+}
+
+func (t *turn) tellGone(last *cache.Entry) {
+	claimed, err := t.claims(last)
+	if claimed {
+		err = t.supervise(t.newPass(last, 1), func(ctx context.Context) error {
+			t.OnGone(ctx, last.Copy())
+			return nil
+		}, func(error) {})
+	}
+	if p, ok := errors.AsType[*PanicError](err); ok {
+		t.log.Error(err, "OnGone panicked", "stack", p.Stack)
+	}
+}
+
+// supervise runs f under the pass timeout, and returns only when f has, which
+// keeps the object locked. At the deadline another worker takes over the queue.
+func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) error {
+	defer p.End()
+	timeout := errors.WithReason(&timeoutError{t.Timeout}, "Timeout")
+	ctx, cancel := context.WithTimeoutCause(logr.NewContext(t.work, t.log), t.Timeout, timeout)
+	defer cancel()
+	ctx = p.ForReconciler(ctx)
+
+	result := make(chan error, 1)
+	go func() {
+		err := errors.New("the pass called runtime.Goexit, as t.Fatal does")
+		defer func() { result <- err }()
+		err = protect(func() error { return f(ctx) })
+	}()
+	var err error
+	select {
+	case err = <-result:
+	case <-ctx.Done():
+		err = t.awaitOverdue(result, func() { hung(timeout) })
+	}
+	if _, panicked := errors.AsType[*PanicError](err); panicked || !errors.Is(context.Cause(ctx), timeout) {
+		return err
+	}
+	// Whatever it returned, it did so with its writes refused.
+	if err == nil || errors.Is(err, timeout) {
+		return timeout
+	}
+	return errors.WithReason(errors.Temporary(fmt.Errorf("%w: %w", timeout, err)), "Timeout")
+}
+
+func (t *turn) awaitOverdue(result <-chan error, hung func()) error {
+	if t.work.Err() != nil { // A stop, which names the passes that ignore it.
+		return <-result
+	}
+	if !t.replaced {
+		t.replaced = true
+		t.addWorker()
+	}
+	patience := time.NewTimer(hungAfter)
+	defer patience.Stop()
+	select {
+	case err := <-result:
+		return err
+	case <-patience.C:
+	}
+	t.log.Error(&timeoutError{t.Timeout}, "The pass is hung, and its object gets no other until it returns; pass ctx to every call that can block")
+	hung()
+	return <-result
+}
+
+type timeoutError struct{ limit time.Duration }
+
+func (e *timeoutError) Error() string {
+	return fmt.Sprintf("the pass ran past its deadline of %v (Config.Timeout)", e.limit)
+}
+
+func (e *timeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+// loopContext is for the loop's own writes, which outlive the pass's deadline.
+func (t *turn) loopContext() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(logr.NewContext(t.saving, t.log), saveTimeout)
+	return t.pass.ForLoop(ctx), cancel
+}

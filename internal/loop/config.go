@@ -1,0 +1,56 @@
+// Package loop runs one controller: it decides when each object gets a pass,
+// and takes it through that pass.
+package loop
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/events"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/queue"
+)
+
+// Config is controller.Config without its type parameter, and with defaults
+// filled in.
+type Config struct {
+	Name      string
+	For       *kind.Kind
+	Reconcile func(context.Context, object.Object) error
+
+	Finalizer         *finalizer.Finalizer[object.Object]
+	ReconcileDeleting bool
+	Claims            func(object.Object) bool
+	CleanupUnclaimed  bool
+	OnGone            func(context.Context, object.Object)
+
+	Conditions func(object.Object) *[]metav1.Condition
+	Report     func(object.Object, error)
+
+	Workers int
+	Timeout time.Duration
+	Backoff queue.Backoff
+	Resync  time.Duration
+}
+
+// Host is what a loop needs from its Manager.
+type Host struct {
+	Log    logr.Logger
+	Events *events.Recorder
+	// Observers returns who wants a Record of each pass.
+	Observers func() []func(Record)
+	Hooks
+}
+
+// Hooks let the test fixture steer a loop. Each may be nil.
+type Hooks struct {
+	// Allow says whether an object may have a pass.
+	Allow func(config *Config, key object.Key) bool
+	// Rested is called whenever a worker has finished with a key.
+	Rested func()
+}

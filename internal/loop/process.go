@@ -1,0 +1,188 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/queue"
+)
+
+// routineConflicts is how many conflicts in a row go unlogged.
+const routineConflicts = 2
+
+// process does all that key needs: OnGone for objects that had the name, and a
+// pass over the one that has it. It reports whether this worker was replaced.
+func (l *Loop) process(key object.Key) (replaced bool) {
+	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
+		return false
+	}
+	t := l.begin(key)
+	if t == nil {
+		return false
+	}
+	current, err := t.read()
+	for _, last := range t.takeGone() {
+		t.tellGone(last)
+	}
+	if current == nil {
+		t.forget()
+		return t.replaced
+	}
+	t.prepare(current)
+	if err == nil {
+		err = t.run()
+	}
+	t.finish(err)
+	return t.replaced
+}
+
+func (l *Loop) begin(key object.Key) *turn {
+	l.mu.Lock()
+	if l.stopping {
+		l.mu.Unlock()
+		return nil
+	}
+	s := l.state(key)
+	r := &running{since: time.Now(), recoveries: l.recoveries, loopWrites: true}
+	t := &turn{Loop: l, key: key, state: s, running: r, cause: s.cause, observers: l.host.Observers()}
+	t.cause.What = cmp.Or(t.cause.What, s.timer, "changed")
+	// What the last pass read no longer matters: this one reads it afresh, or does without.
+	previous := s.subscriber
+	t.subscriber = l.subscriberFor(key, s, r)
+	s.subscriber, s.running, s.cause = t.subscriber, r, Cause{}
+	l.mu.Unlock()
+	previous.Close()
+	t.log = l.log.WithValues("namespace", key.Namespace, "name", key.Name)
+	return t
+}
+
+func (t *turn) read() (*cache.Entry, error) {
+	ctx, cancel := context.WithTimeout(t.saving, saveTimeout)
+	defer cancel()
+	current, err := t.For.Current(ctx, t.key, cache.Interest{Subscriber: t.subscriber, Mode: cache.Self})
+	t.readFailed = err != nil
+	return current, err
+}
+
+func (t *turn) takeGone() []*cache.Entry {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	gone := t.state.gone
+	t.state.gone = nil
+	return gone
+}
+
+// forget drops a key that has no object.
+func (t *turn) forget() {
+	t.mu.Lock()
+	t.setTimer(t.key, t.state, Timer{})
+	t.state.running, t.state.history = nil, history{}
+	if t.state.cause.What == "" { // Otherwise a namesake has come, and is queued.
+		delete(t.objects, t.key)
+	}
+	t.mu.Unlock()
+	t.subscriber.Close()
+}
+
+func (t *turn) prepare(current *cache.Entry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.state
+	if uid := current.Object.GetUID(); s.uid != uid {
+		s.history = history{uid: uid}
+	}
+	if s.specChanged {
+		s.failures, s.waitingSince, s.specChanged = 0, time.Time{}, false
+	}
+	t.pass = t.newPass(current, s.failures+1)
+	t.pass.Subscriber = t.subscriber
+	t.ownerConfirmed.Store(!s.hadChildren)
+}
+
+func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
+	return &pass.Pass{
+		Controller: t.Name, Owner: owner, Attempt: attempt, Events: t.host.Events,
+		ConfirmOwner: t.confirmOwner, Tracing: len(t.observers) > 0,
+	}
+}
+
+// finish decides when the next pass is due, and tells of this one.
+func (t *turn) finish(err error) {
+	t.pass.End()
+	if t.overtaken(err) {
+		err = nil // The change that overtook it has queued the next pass.
+	}
+	verdict, asked := errors.Classify(err), t.pass.Asked()
+	asked.RequestFailed = asked.RequestFailed || t.readFailed
+
+	t.mu.Lock()
+	s := t.state
+	timer := t.next(s, verdict, asked)
+	if t.ignored {
+		timer = Timer{}
+	}
+	t.setTimer(t.key, s, timer)
+	if t.running.statusChanged && s.failures == 0 {
+		t.wake(t.key, Cause{What: "status changed", Kind: t.For.Resource.GVK.Kind, Key: t.key}, queue.Normal)
+	}
+	if timer.Why == Retry && asked.RequestFailed && t.running.recoveries != t.recoveries {
+		t.wake(t.key, Cause{What: "the server is back"}, queue.Normal)
+	}
+	s.running = nil
+	history := s.history
+	t.mu.Unlock()
+
+	t.logResult(err, verdict, timer, history)
+	if t.ignored {
+		return
+	}
+	for _, observe := range t.observers {
+		observe(Record{
+			Controller: t.Name, Kind: t.For.Resource.GVK.Kind, Key: t.key, Cause: t.cause,
+			Start: t.running.since, Duration: time.Since(t.running.since),
+			Found: t.pass.Owner.Object, Left: t.left,
+			Steps: asked.Steps, Err: err, Verdict: verdict, Next: timer,
+		})
+	}
+}
+
+// overtaken reports whether the pass failed only because its object went away
+// under it, which is routine.
+func (t *turn) overtaken(err error) bool {
+	if err == nil {
+		return false
+	}
+	if _, panicked := errors.AsType[*PanicError](err); panicked {
+		return false
+	}
+	return errors.Is(err, pass.ErrOwnerGone) || !t.For.Store.Get(t.key, cache.Interest{}).Is(t.pass.Owner.Object)
+}
+
+func (t *turn) logResult(err error, v errors.Verdict, timer Timer, h history) {
+	retry := "when something changes"
+	if timer.Why != "" && (v.Failed || v.Conflict) {
+		retry = "in " + timer.After.Round(time.Millisecond).String()
+	}
+	switch {
+	case err != nil && t.work.Err() != nil:
+		t.log.Info("The pass was cut short by a stop", "err", err.Error())
+	case v.Failed:
+		if p, ok := errors.AsType[*PanicError](err); ok {
+			t.log.Error(err, "The pass panicked", "attempt", h.failures, "retry", retry, "stack", p.Stack)
+		} else {
+			t.log.Error(err, "The pass failed", "attempt", h.failures, "retry", retry)
+		}
+	case h.conflicts > routineConflicts:
+		t.log.Error(err, "The pass keeps meeting conflicts; look in managedFields for the other writer", "attempt", h.failures, "retry", retry)
+	case t.log.V(2).Enabled() && !t.ignored:
+		t.log.V(2).Info("The pass ended", "cause", t.cause.String(), "result", err, "next", timer.Why, "after", timer.After)
+	}
+	if h.selfWoke == maxSelfWakes+1 {
+		t.log.Error(nil, "Every pass changes something that it reads, so passes now back off; look for a timestamp, a counter or a random value", "passes", maxSelfWakes)
+	}
+}

@@ -1,0 +1,120 @@
+package loop
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/conditions"
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/untouched"
+)
+
+func keptByLoop(conditionType string) bool {
+	return conditionType == conditions.Ready || conditionType == conditions.Progressing || conditionType == conditions.Degraded
+}
+
+// report writes the result of a pass into obj's status, except for the
+// standing conditions. A conflict or a stop says nothing about the object.
+func (t *turn) report(obj object.Object, result error, standing []string, generation int64) {
+	v := errors.Classify(result)
+	if v.Conflict || result != nil && t.work.Err() != nil {
+		return
+	}
+	obj.SetGeneration(generation)
+	if t.Conditions != nil {
+		list := t.Conditions(obj)
+		for _, c := range conditionsFor(result, v) {
+			if slices.Contains(standing, c.Type) {
+				c, _ = conditions.Get(*list, c.Type)
+			}
+			c.ObservedGeneration = generation
+			conditions.Set(list, c)
+		}
+		object.SetObservedGeneration(obj, generation)
+	}
+	if t.Report != nil {
+		t.Report(obj, result)
+	}
+}
+
+// conditionsFor is the table in package errors.
+func conditionsFor(result error, v errors.Verdict) [3]metav1.Condition {
+	reason, message := "Reconciled", ""
+	if result != nil {
+		reason, message = cmp.Or(v.Reason, defaultReason(v)), result.Error()
+	}
+	condition := func(conditionType string, holds bool) metav1.Condition {
+		c := metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: reason}
+		if holds {
+			c.Status = metav1.ConditionTrue
+		}
+		if holds || conditionType == conditions.Ready {
+			c.Message = message
+		}
+		return c
+	}
+	return [...]metav1.Condition{
+		condition(conditions.Ready, result == nil),
+		condition(conditions.Progressing, v.Retries()),
+		condition(conditions.Degraded, v.Failed),
+	}
+}
+
+func defaultReason(v errors.Verdict) string {
+	switch {
+	case !v.Failed:
+		return "Waiting"
+	case v.Retries():
+		return "Retrying"
+	}
+	return "Failed"
+}
+
+// markUntouched prepares the pass's copy for tidyConditions.
+func (t *turn) markUntouched(obj object.Object) {
+	if t.Conditions == nil {
+		return
+	}
+	list := *t.Conditions(obj)
+	for i, c := range list {
+		if keptByLoop(c.Type) {
+			list[i].Message = untouched.Mark(c.Message)
+		}
+	}
+}
+
+// tidyConditions returns which of the loop's conditions the reconciler set
+// itself. It also passes every changed condition through conditions.Set, so
+// that one set by other means is valid, and keeps its time if its status stays.
+func (t *turn) tidyConditions(found, obj object.Object) (standing []string) {
+	if t.Conditions == nil {
+		return nil
+	}
+	before := *t.Conditions(object.Copy(found)) // A copy, since the accessor may allocate.
+	list := t.Conditions(obj)
+	tidy := (*list)[:0:0]
+	for _, c := range *list {
+		var unset bool
+		c.Message, unset = untouched.Unmark(c.Message)
+		was, existed := conditions.Get(before, c.Type)
+		if unset && c == was {
+			tidy = append(tidy, c)
+			continue
+		}
+		if _, repeated := conditions.Get(tidy, c.Type); existed && !repeated {
+			tidy = append(tidy, was)
+		}
+		if keptByLoop(c.Type) {
+			standing = append(standing, c.Type)
+			c.ObservedGeneration = was.ObservedGeneration // report moves it on.
+		}
+		if c != was {
+			conditions.Set(&tidy, c)
+		}
+	}
+	*list = tidy
+	return standing
+}

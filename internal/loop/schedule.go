@@ -1,0 +1,90 @@
+package loop
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/queue"
+)
+
+const (
+	firstPoll = 5 * time.Second
+	lastPoll  = 5 * time.Minute
+	// maxSelfWakes is how many passes in a row may wake themselves at once.
+	maxSelfWakes = 32
+	resyncJitter = 0.1
+)
+
+// sooner returns whichever timer fires first.
+func (t Timer) sooner(why string, after time.Duration) Timer {
+	if t.Why == "" || after < t.After {
+		return Timer{why, after}
+	}
+	return t
+}
+
+// next updates the object's history with the end of a pass, and returns its
+// timer. It needs l.mu.
+func (l *Loop) next(s *state, v errors.Verdict, asked pass.Asked) Timer {
+	failed := v.Failed || v.Conflict
+	s.failures = count(s.failures, failed)
+	s.conflicts = count(s.conflicts, v.Conflict)
+	s.requestFailed = asked.RequestFailed
+	s.hadChildren = s.hadChildren || asked.HasChildren
+
+	again := asked.AgainAsked && !failed && !v.Skip
+	s.selfWoke = count(s.selfWoke, !failed && !v.Skip && s.running.ownChange || again && asked.Again <= 0)
+	if !v.Poll {
+		s.waitingSince = time.Time{}
+	} else if s.waitingSince.IsZero() {
+		s.waitingSince = time.Now()
+	}
+
+	var t Timer
+	if v.Backoff {
+		t = t.sooner(Retry, l.Backoff.Delay(max(s.failures, 1)))
+	}
+	if v.After > 0 {
+		t = t.sooner(RequeueAfter, v.After)
+	}
+	if again && asked.Again > 0 {
+		t = t.sooner(Again, asked.Again)
+	} else if v.Poll {
+		// By the time spent waiting, so that passes for other causes do not stretch it.
+		t = t.sooner(Poll, min(firstPoll+time.Since(s.waitingSince), lastPoll))
+	}
+	if s.selfWoke > maxSelfWakes {
+		t = t.sooner(OwnWrite, l.Backoff.Delay(s.selfWoke-maxSelfWakes))
+	} else if s.selfWoke > 0 {
+		t = Timer{Why: OwnWrite}
+	}
+	// A resync never cuts short the pause after a failure.
+	if l.Resync > 0 && (!failed || t.Why == "") {
+		t = t.sooner(Resync, wait.Jitter(l.Resync, resyncJitter))
+	}
+	return t
+}
+
+// count counts how many times in a row something has held.
+func count(n int, holds bool) int {
+	if holds {
+		return n + 1
+	}
+	return 0
+}
+
+// setTimer replaces the key's timer. It needs l.mu.
+func (l *Loop) setTimer(key object.Key, s *state, t Timer) {
+	switch s.timer = t.Why; t.Why {
+	case "":
+		l.queue.Cancel(key)
+	case Resync:
+		l.queue.Schedule(key, t.After, queue.Low)
+	default:
+		l.queue.Schedule(key, t.After, queue.Normal)
+	}
+}

@@ -1,0 +1,131 @@
+package loop
+
+import (
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/queue"
+)
+
+// Enqueue asks for a pass over key.
+func (l *Loop) Enqueue(key object.Key) {
+	if !l.For.Resource.Known().Namespaced {
+		key.Namespace = ""
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.wake(key, Cause{What: "enqueued"}, queue.Normal)
+}
+
+// Recovered retries the passes whose requests failed, now that an outage has
+// ended. Their backoffs have grown as long as the outage was.
+func (l *Loop) Recovered() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recoveries++
+	for key, s := range l.objects {
+		if s.requestFailed && s.timer == Retry && s.running == nil {
+			s.failures = 1
+			l.wake(key, Cause{What: "the server is back"}, queue.Normal)
+		}
+	}
+}
+
+// BackingOff returns the keys whose next pass waits for a backoff.
+func (l *Loop) BackingOff() []object.Key {
+	if l.queue.Stats().Delayed == 0 {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var keys []object.Key
+	for key, s := range l.objects {
+		if (s.timer == Retry || s.timer == OwnWrite) && s.running == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Hasten fires the key's timer now.
+func (l *Loop) Hasten(key object.Key) { l.queue.Schedule(key, 0, queue.Normal) }
+
+// wake needs l.mu.
+func (l *Loop) wake(key object.Key, cause Cause, priority queue.Priority) {
+	if l.stopping {
+		return
+	}
+	if s := l.state(key); s.cause.What == "" {
+		s.cause = cause
+	}
+	l.queue.AddWithPriority(key, priority)
+}
+
+func (l *Loop) state(key object.Key) *state {
+	s := l.objects[key]
+	if s == nil {
+		s = &state{}
+		l.objects[key] = s
+	}
+	return s
+}
+
+// objectChanged hears every change to the controller's own kind.
+func (l *Loop) objectChanged(c cache.Change) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stopping {
+		return
+	}
+	s := l.state(c.Key)
+	if c.Old != nil && !c.New.Is(c.Old.Object) {
+		if l.OnGone != nil {
+			s.gone = append(s.gone, c.Old)
+		}
+		// Also after the pass's own delete, since the key's state has to go.
+		l.wake(c.Key, causeOf(c), queue.Normal)
+		return
+	}
+	// A running pass hears through its own subscription, which knows its writes.
+	if s.running == nil && (s.failures == 0 || !l.statusOnly(c)) {
+		l.wakeForSelf(s, c)
+	}
+}
+
+func (l *Loop) wakeForSelf(s *state, c cache.Change) {
+	if c.Old != nil && c.New != nil && c.Old.Object.GetGeneration() != c.New.Object.GetGeneration() {
+		s.specChanged = true
+	}
+	l.wake(c.Key, causeOf(c), queue.Normal)
+}
+
+func (l *Loop) statusOnly(c cache.Change) bool {
+	if c.Old == nil || c.New == nil {
+		return false
+	}
+	// The generation also covers spec fields that the Go type does not know.
+	// Without the subresource, status moves it too.
+	if l.For.Resource.Known().HasStatus && c.Old.Object.GetGeneration() != c.New.Object.GetGeneration() {
+		return false
+	}
+	return object.SameButForStatus(c.Old.Object, c.New.Object)
+}
+
+// subscriberFor returns the subscriber for the pass that r tells of.
+func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscriber {
+	return cache.NewSubscriber(func(from *cache.Store, c cache.Change, mode cache.Mode, own bool) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		self := from == l.For.Store && c.Key == key
+		switch {
+		case own:
+			r.ownChange = r.ownChange || mode != cache.Managed && !r.loopWrites
+		case !self:
+			l.wake(key, causeOf(c), queue.Normal)
+		case s.running != r: // objectChanged has dealt with it.
+		case l.statusOnly(c):
+			r.statusChanged = true // Whether that calls for a pass depends on how this one ends.
+		default:
+			l.wakeForSelf(s, c)
+		}
+	})
+}

@@ -1,0 +1,176 @@
+// Package pass holds the state of one pass. It travels in the context, from
+// the loop to the kinds that the reconciler reads and writes.
+package pass
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/events"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+var (
+	// ErrEnded refuses the writes of a pass that has returned.
+	ErrEnded = errors.New("its pass has ended; do not keep a pass's context")
+	// ErrOwnerGone refuses a child to an object that the server says is going.
+	ErrOwnerGone = errors.New("its owner has been deleted")
+)
+
+// Pass is one pass over one object. A reconciler may use it from several
+// goroutines.
+type Pass struct {
+	// Controller is the controller's name, which is also its field manager.
+	Controller string
+	// Owner is the object as the pass found it.
+	Owner *cache.Entry
+	// Attempt counts this pass and the failed ones just before it.
+	Attempt    int
+	Subscriber *cache.Subscriber
+	Events     *events.Recorder
+	// ConfirmOwner returns ErrOwnerGone if Owner should get no more children.
+	ConfirmOwner func(context.Context) error
+	// Tracing turns on the record of reads and writes.
+	Tracing bool
+
+	mu       sync.Mutex
+	work     context.Context
+	ended    bool
+	asked    Asked
+	children map[Pruner]*children
+	order    []Pruner
+}
+
+// Asked is what a pass has asked for and done, so far.
+type Asked struct {
+	// Again is the soonest delay asked for, if AgainAsked.
+	Again      time.Duration
+	AgainAsked bool
+	// HasChildren is set once the pass has made or found a child.
+	HasChildren bool
+	// RequestFailed is set if a request failed for a reason other than a race.
+	RequestFailed bool
+	// ApplyFailed keeps Prune from taking a child that failed for one not wanted.
+	ApplyFailed bool
+	Steps       []Step
+}
+
+// Step is a read, write or Event of a pass. It holds no object's contents.
+type Step struct {
+	Verb, Kind, Name string
+	// Write is set for a request that was sent to change something.
+	Write bool
+	// Note is the result in a word or two.
+	Note string
+}
+
+// Pruner deletes the children of one kind that a pass no longer wants.
+type Pruner interface {
+	PruneNow(ctx context.Context, p *Pass, kept map[object.Key]bool) error
+}
+
+type children struct {
+	prune bool
+	kept  map[object.Key]bool
+}
+
+type contextKey struct{}
+
+// scope is what a context carries: the pass, and whether it is the loop that
+// acts for it. The loop saves status after the reconciler's time is up.
+type scope struct {
+	*Pass
+	loop bool
+}
+
+// ForReconciler returns ctx carrying p. Once ctx ends, the pass's writes are
+// refused, also through a context that has shed its cancellation.
+func (p *Pass) ForReconciler(ctx context.Context) context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.work = ctx
+	return context.WithValue(ctx, contextKey{}, scope{Pass: p})
+}
+
+// ForLoop returns ctx carrying p, for the loop's own writes.
+func (p *Pass) ForLoop(ctx context.Context) context.Context {
+	return context.WithValue(ctx, contextKey{}, scope{Pass: p, loop: true})
+}
+
+// From returns the pass that ctx carries, or nil. Methods that only record
+// something accept a nil Pass.
+func From(ctx context.Context) *Pass {
+	s, _ := ctx.Value(contextKey{}).(scope)
+	return s.Pass
+}
+
+// Refusal returns why the pass that ctx carries may not write, or nil.
+func Refusal(ctx context.Context) error {
+	s, _ := ctx.Value(contextKey{}).(scope)
+	if s.Pass == nil || s.loop {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended {
+		return ErrEnded
+	}
+	return context.Cause(s.work)
+}
+
+// End refuses the reconciler's further writes.
+func (p *Pass) End() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ended = true
+}
+
+// Interest returns the subscription for a read of the given mode.
+func (p *Pass) Interest(mode cache.Mode) cache.Interest {
+	if p == nil {
+		return cache.Interest{}
+	}
+	return cache.Interest{Subscriber: p.Subscriber, Mode: mode}
+}
+
+// Note records something about the pass.
+func (p *Pass) Note(change func(*Asked)) {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.asked)
+}
+
+// Asked returns what has been noted.
+func (p *Pass) Asked() Asked {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.asked
+}
+
+// Trace records a step, if anyone is observing.
+func (p *Pass) Trace(step Step) {
+	if p != nil && p.Tracing {
+		p.Note(func(a *Asked) { a.Steps = append(a.Steps, step) })
+	}
+}
+
+// Event sends an Event about the pass's object, unless the pass may not write.
+func Event(ctx context.Context, eventType, reason, message string) {
+	p := From(ctx)
+	if p == nil || Refusal(ctx) != nil {
+		return
+	}
+	owner := p.Owner.Object
+	apiVersion, kind := owner.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
+	p.Trace(Step{Verb: "event", Kind: eventType, Name: reason})
+	p.Events.Record(events.Event{
+		Controller: p.Controller, Type: eventType, Reason: reason, Message: message,
+		Subject: events.Subject{APIVersion: apiVersion, Kind: kind, Namespace: owner.GetNamespace(), Name: owner.GetName(), UID: owner.GetUID()},
+	})
+}

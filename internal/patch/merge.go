@@ -1,0 +1,106 @@
+// Package patch turns the difference between two versions of a typed object
+// into a request that changes nothing else: not another writer's fields, and
+// not the fields that the Go type does not know.
+//
+// Documents are JSON as maps and slices, with no null members. No function
+// modifies its arguments.
+package patch
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// Rebase returns theirs with the changes from base to ours made again.
+// Where both changed one value, ours stands.
+func Rebase(base, ours, theirs map[string]any) map[string]any {
+	result := make(map[string]any, len(theirs))
+	maps.Copy(result, theirs)
+	for name, value := range ours {
+		if !reflect.DeepEqual(base[name], value) {
+			result[name] = rebase(base[name], value, theirs[name])
+		}
+	}
+	for name, was := range base {
+		if _, kept := ours[name]; kept {
+			continue
+		}
+		// Our emptying a list or map drops our items, not those added since.
+		if rest := rebase(was, emptyLike(was), theirs[name]); isEmpty(rest) {
+			delete(result, name)
+		} else {
+			result[name] = rest
+		}
+	}
+	return result
+}
+
+func rebase(base, ours, theirs any) any {
+	if reflect.DeepEqual(base, theirs) {
+		return ours
+	}
+	switch ours := ours.(type) {
+	case map[string]any:
+		if theirs, ok := theirs.(map[string]any); ok {
+			base, _ := base.(map[string]any)
+			return Rebase(base, ours, theirs)
+		}
+	case []any:
+		base, _ := base.([]any)
+		theirs, _ := theirs.([]any)
+		return rebaseList(base, ours, theirs)
+	}
+	return ours
+}
+
+func rebaseList(base, ours, theirs []any) []any {
+	key := listKey(base, ours, theirs)
+	oursInBase := align(key, base, ours)
+	theirsInBase := align(key, base, theirs)
+	result := []any{}
+	placed := make([]bool, len(ours))
+	for i, item := range theirs {
+		b := theirsInBase[i]
+		if b < 0 {
+			// They added it. If we added the same item, it is there once.
+			for o := range ours {
+				if oursInBase[o] < 0 && !placed[o] && sameItem(key, ours[o], item) {
+					item, placed[o] = ours[o], true
+					break
+				}
+			}
+			result = append(result, item)
+			continue
+		}
+		o := slices.Index(oursInBase, b)
+		switch {
+		case o < 0: // We removed it.
+			continue
+		case reflect.DeepEqual(base[b], ours[o]):
+		case key == "type": // A condition is one statement: never half ours and half theirs.
+			item = ours[o]
+		default:
+			item = rebase(base[b], ours[o], item)
+		}
+		result, placed[o] = append(result, item), true
+	}
+	for o, item := range ours {
+		if b := oursInBase[o]; !placed[o] && (b < 0 || !reflect.DeepEqual(base[b], item)) {
+			result = append(result, item)
+		}
+	}
+	return result
+}
+
+func emptyLike(v any) any {
+	switch v.(type) {
+	case map[string]any:
+		return map[string]any{}
+	case []any:
+		return []any{}
+	}
+	return nil
+}
+
+func isEmpty(v any) bool { return reflect.DeepEqual(v, emptyLike(v)) }
