@@ -1,0 +1,88 @@
+package ktest
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// catcher is a testing.TB that keeps failures instead of reporting them.
+type catcher struct {
+	testing.TB
+
+	mu       sync.Mutex
+	failures []string
+	logs     []string
+	failed   bool
+	skipped  bool
+	cleanups []func()
+}
+
+// within calls f with c standing in for t, or with t if c is nil.
+func (c *catcher) within(t testing.TB, f func(testing.TB)) {
+	t.Helper()
+	if c == nil {
+		f(t)
+		return
+	}
+	c.TB = t
+	apart(func() { f(c) })
+	for _, cleanup := range slices.Backward(c.cleanups) {
+		apart(cleanup)
+	}
+}
+
+// apart runs f on a goroutine of its own, which FailNow can end.
+func apart(f func()) {
+	var running sync.WaitGroup
+	running.Go(f)
+	running.Wait()
+}
+
+func (c *catcher) or(t testing.TB) testing.TB {
+	if c == nil {
+		return t
+	}
+	return c
+}
+
+func (c *catcher) locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
+func line(args []any) string { return strings.TrimSuffix(fmt.Sprintln(args...), "\n") }
+
+func (c *catcher) Errorf(format string, args ...any) {
+	c.locked(func() { c.failures, c.failed = append(c.failures, fmt.Sprintf(format, args...)), true })
+}
+
+func (c *catcher) Logf(format string, args ...any) {
+	c.locked(func() { c.logs = append(c.logs, fmt.Sprintf(format, args...)) })
+}
+
+func (c *catcher) Failed() (failed bool) {
+	c.locked(func() { failed = c.failed })
+	return failed
+}
+
+func (c *catcher) Skipped() (skipped bool) {
+	c.locked(func() { skipped = c.skipped })
+	return skipped
+}
+
+func (c *catcher) Helper()                           {}
+func (c *catcher) Log(args ...any)                   { c.Logf("%s", line(args)) }
+func (c *catcher) Error(args ...any)                 { c.Errorf("%s", line(args)) }
+func (c *catcher) Fail()                             { c.locked(func() { c.failed = true }) }
+func (c *catcher) FailNow()                          { c.Fail(); runtime.Goexit() }
+func (c *catcher) Fatal(args ...any)                 { c.Error(args...); c.FailNow() }
+func (c *catcher) Fatalf(format string, args ...any) { c.Errorf(format, args...); c.FailNow() }
+func (c *catcher) SkipNow()                          { c.locked(func() { c.skipped = true }); runtime.Goexit() }
+func (c *catcher) Skip(args ...any)                  { c.Log(args...); c.SkipNow() }
+func (c *catcher) Skipf(format string, args ...any)  { c.Logf(format, args...); c.SkipNow() }
+func (c *catcher) Cleanup(f func())                  { c.locked(func() { c.cleanups = append(c.cleanups, f) }) }

@@ -1,0 +1,184 @@
+package ktest
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/diff"
+)
+
+// Check is something that every test is checked for, unless it opts out with
+// [Without].
+type Check string
+
+// The checks.
+const (
+	// Idempotence: a second after the test ends, one more pass over each object
+	// that is not failing changes nothing.
+	Idempotence Check = "Idempotence"
+	// HotLoops: no pass keeps waking itself, and no two controllers fight. The
+	// limit is 100 writes to one object for each step of the test.
+	HotLoops Check = "HotLoops"
+	// Panics: no pass panics.
+	Panics Check = "Panics"
+	// Conditions: the metav1.Conditions that controllers store are valid.
+	Conditions Check = "Conditions"
+	// UnsavedChanges: no pass changes the spec or metadata of its copy, which is
+	// never saved.
+	UnsavedChanges Check = "UnsavedChanges"
+	// Leaks: no goroutine is left when the controllers have stopped.
+	Leaks Check = "Leaks"
+)
+
+// found records a failure, from any goroutine, for the test's to report.
+func (e *Env) found(format string, args ...any) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchdog.find(fmt.Sprintf(format, args...))
+}
+
+func (e *Env) violated(check Check, format string, args ...any) {
+	if !e.settings.skipped[check] {
+		e.found("%s\n(to allow this, pass ktest.Without(ktest.%s))", fmt.Sprintf(format, args...), check)
+	}
+}
+
+func (e *Env) reportFindings() {
+	e.t.Helper()
+	e.mu.Lock()
+	w := &e.watchdog
+	fresh, fatal := w.findings[w.reported:], w.tripped && !w.aborted
+	w.reported, w.aborted = len(w.findings), w.tripped
+	e.mu.Unlock()
+	for _, finding := range fresh {
+		e.t.Error("ktest: " + finding)
+	}
+	if fatal && e.ctx.Err() == nil {
+		e.t.FailNow()
+	}
+}
+
+func (e *Env) checkPass(r loop.Record) {
+	what := fmt.Sprintf("controller %s on %s %s", r.Controller, r.Kind, object.Name(r.Key))
+	if p, ok := errors.AsType[*loop.PanicError](r.Err); ok && e.first("panic "+r.Controller+p.Error()) {
+		e.violated(Panics, "%s: %v\n%s", what, p, p.Stack)
+	}
+	if r.Left != nil && r.Left.GetResourceVersion() == r.Found.GetResourceVersion() && !object.SameButForStatus(r.Found, r.Left) {
+		before, _ := object.Fields(r.Found)
+		after, _ := object.Fields(r.Left)
+		delete(before, "status")
+		delete(after, "status")
+		if changes := diff.Fields(before, after); len(changes) > 0 && e.first("unsaved "+r.Controller+changes[0].Path) {
+			e.violated(UnsavedChanges, "%s changed its copy, of which only the status is saved: %s; use Kind.Update", what, changes)
+		}
+	}
+	if r.Next.Why == loop.OwnWrite && r.Next.After > 0 && e.first("spin "+what) {
+		e.violated(HotLoops, "%s keeps waking itself%s", what, e.flipping())
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchdog.retrying[passKey{r.Controller, r.Key}] = r.Verdict.Backoff || r.Verdict.After > 0
+}
+
+// expectConditions notes a kind whose status holds metav1.Conditions.
+func (e *Env) expectConditions(goType reflect.Type, gvk schema.GroupVersionKind) {
+	status := reflect.Indirect(reflect.ValueOf(object.Status(newObject(goType))))
+	if status.Kind() != reflect.Struct {
+		return
+	}
+	if list, ok := status.Type().FieldByName("Conditions"); ok && list.Type == reflect.TypeFor[[]metav1.Condition]() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.watchdog.hasConditions[gvk.GroupKind()] = true
+	}
+}
+
+// changed hears each stored change, with the server or a cache locked.
+func (e *Env) changed(before, after *unstructured.Unstructured, byController bool) {
+	c := change{before, after}
+	kind := c.subject().GroupVersionKind().GroupKind()
+	if !byController || kind.Kind == "Event" {
+		return
+	}
+	e.mu.Lock()
+	e.watchdog.record(c)
+	hasConditions := e.watchdog.hasConditions[kind]
+	e.mu.Unlock()
+	if hasConditions && after != nil {
+		e.checkConditions(c)
+	}
+}
+
+func (e *Env) checkConditions(c change) {
+	var status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	}
+	fields, _ := c.after.Object["status"].(map[string]any)
+	if c.before != nil {
+		if was, _ := c.before.Object["status"].(map[string]any); reflect.DeepEqual(was["conditions"], fields["conditions"]) {
+			return
+		}
+	}
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status)
+	if err == nil {
+		err = metavalidation.ValidateConditions(status.Conditions, field.NewPath("status", "conditions")).ToAggregate()
+	}
+	if err != nil && e.first("conditions "+c.name()) {
+		e.violated(Conditions, "%s has invalid conditions: %v; set them with conditions.Set", c.name(), err)
+	}
+}
+
+func (e *Env) finalChecks() {
+	e.t.Helper()
+	e.checkIdempotence()
+	e.mu.Lock()
+	unused := slices.DeleteFunc(slices.Clone(e.faults), func(f *fault) bool { return f.hits > 0 })
+	e.mu.Unlock()
+	for _, f := range unused {
+		e.t.Errorf("ktest: the fault {Verb: %q, Resource: %q, Name: %q} matched no request; compare it with Env.Requests", f.Verb, f.Resource, f.Name)
+	}
+}
+
+func (e *Env) checkIdempotence() {
+	e.t.Helper()
+	if e.settings.skipped[Idempotence] || e.t.Failed() || len(e.loops()) == 0 {
+		return
+	}
+	if e.server != nil {
+		e.Advance(time.Second) // So that a timestamp comes out different.
+	}
+	e.quiesce(false)
+	e.step("one more pass, which should change nothing")
+	for _, l := range e.loops() {
+		for _, entry := range l.For.Store.List("", nil, cache.Interest{}) {
+			if !e.retrying(l.Name, entry.Key()) && e.ours(entry.Key()) {
+				l.Enqueue(entry.Key())
+			}
+		}
+	}
+	e.quiesce(false)
+	e.mu.Lock()
+	changes := slices.Clone(e.watchdog.changes)
+	e.mu.Unlock()
+	var lines []string
+	for _, c := range changes[:min(len(changes), 5)] {
+		lines = append(lines, c.String())
+	}
+	if len(lines) > 0 {
+		e.violated(Idempotence, "one more pass, after all had settled, made changes:\n  %s", strings.Join(lines, "\n  "))
+	}
+}

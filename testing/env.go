@@ -1,0 +1,148 @@
+package ktest
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
+)
+
+// The user agents tell the test's writes from the controllers'.
+const (
+	testAgent       = "ktest"
+	controllerAgent = "controller-under-test"
+)
+
+// Env is one test's cluster and controllers.
+type Env struct {
+	t        testing.TB
+	ctx      context.Context
+	cancel   context.CancelFunc
+	settings settings
+	began    time.Time
+
+	server    *apiserver.Server // nil on a real cluster
+	cluster   *cluster          // nil in memory
+	config    *rest.Config
+	dynamic   dynamic.Interface
+	namespace string
+	types     catalog
+	wire      *wire.Wire
+
+	setups   []func(*controller.Manager) error
+	programs []func(context.Context, *rest.Config) error
+	process  *process
+	// unsettled counts the calls of Together under way.
+	unsettled int
+	// progress gets a token whenever a controller has done something.
+	progress chan struct{}
+
+	// mu guards what the controllers' goroutines touch.
+	mu         sync.Mutex
+	namespaces map[string]bool
+	history    history
+	faults     []*fault
+	watchdog   watchdog
+}
+
+func newEnv(t testing.TB, s settings) *Env {
+	e := &Env{t: t, settings: s, began: time.Now(), progress: make(chan struct{}, 1), namespaces: map[string]bool{}}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.wire = &wire.Wire{Judge: e.judge, Done: e.requestDone}
+	e.watchdog.reset()
+	return e
+}
+
+func (e *Env) open() {
+	e.t.Helper()
+	if e.settings.plane != nil {
+		e.openCluster()
+	} else {
+		e.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Observe: func(c apiserver.Change) {
+			e.changed(c.Before, c.After, c.UserAgent == controllerAgent)
+		}})
+		e.config, e.namespace = e.server.Config(), "default"
+		e.must(e.server.InstallCRDs(e.settings.crds...))
+		for _, r := range e.settings.resources {
+			e.must(e.server.Register(r))
+		}
+	}
+	e.config.UserAgent, e.config.WarningHandler = testAgent, rest.NoWarnings{}
+	e.namespaces[e.namespace] = true
+	var err error
+	e.dynamic, err = dynamic.NewForConfig(e.config)
+	e.must(err)
+	for _, addToScheme := range e.settings.types {
+		e.must(e.types.add(addToScheme))
+	}
+}
+
+func (e *Env) close() {
+	e.t.Helper()
+	e.stop()
+	if e.cluster != nil {
+		e.cluster.tidy(e)
+	}
+	e.cancel()
+	if e.server != nil {
+		e.server.Close()
+	}
+	e.reportFindings()
+	if e.t.Failed() {
+		e.t.Log(e.timeline())
+	}
+}
+
+func (e *Env) must(err error) {
+	e.t.Helper()
+	if err != nil {
+		e.t.Fatalf("ktest: %v", err)
+	}
+}
+
+// needsMemory skips a test that cannot run on a real cluster.
+func (e *Env) needsMemory(what string) {
+	e.t.Helper()
+	if e.server == nil {
+		e.t.Skipf("ktest: %s needs the in-memory server", what)
+	}
+}
+
+// Namespace is where helpers put and look for objects that name no other.
+func (e *Env) Namespace() string { return e.namespace }
+
+// Context ends when the test does.
+func (e *Env) Context() context.Context { return e.ctx }
+
+// Config returns a client configuration for the test's own requests, which are
+// neither recorded nor made to fail. Call [Env.Settle] after writing with it.
+func (e *Env) Config() *rest.Config { return rest.CopyConfig(e.config) }
+
+// Clientset returns a client made from [Env.Config].
+func (e *Env) Clientset() kubernetes.Interface { return kubernetes.NewForConfigOrDie(e.config) }
+
+// Dynamic returns a client made from [Env.Config].
+func (e *Env) Dynamic() dynamic.Interface { return e.dynamic }
+
+// controllerConfig is for the code under test.
+func (e *Env) controllerConfig() *rest.Config {
+	config := e.Config()
+	config.UserAgent, config.WarningHandler = controllerAgent, nil
+	config.Wrap(e.wire.Wrap)
+	return config
+}
+
+func (e *Env) signal() {
+	select {
+	case e.progress <- struct{}{}:
+	default:
+	}
+}

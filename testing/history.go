@@ -1,0 +1,219 @@
+package ktest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
+)
+
+// Request is a request that a controller sent.
+type Request struct {
+	// Verb is get, list, watch, create, update, patch, apply, delete or deletecollection.
+	Verb  string
+	Group string
+	// Resource is the plural, with any subresource: "foos" or "foos/status".
+	Resource        string
+	Namespace, Name string
+	// Code is the HTTP status of the response, or 0 if none came.
+	Code int
+}
+
+func (r Request) String() string {
+	return fmt.Sprintf("%s %s %s: %d", r.Verb, r.Resource, r.Name, r.Code)
+}
+
+// Pass is a finished pass.
+type Pass struct {
+	Controller      string
+	Namespace, Name string
+	// Cause says what woke it.
+	Cause string
+	Start time.Time
+	// Err is what Reconcile or cleanup returned, joined with any failure of the loop.
+	Err error
+	// Next is the time until the next pass, or 0 if it set no timer.
+	Next time.Duration
+}
+
+type history struct {
+	requests []Request
+	passes   []Pass
+	logs     []string
+	timeline []moment
+	// tellsWrites is set once a program runs whose passes cannot be seen.
+	tellsWrites bool
+	// activity counts requests and passes.
+	activity int
+}
+
+// moment is a step of the test, a pass, or a request of a hand-written controller.
+type moment struct {
+	at    time.Time
+	step  string
+	pass  *loop.Record
+	write *Request
+}
+
+// timelineLength is how many moments a failure prints.
+const timelineLength = 40
+
+func (h *history) note(m moment) {
+	if len(h.timeline) == 2*timelineLength {
+		h.timeline = slices.Delete(h.timeline, 0, timelineLength)
+	}
+	h.timeline = append(h.timeline, m)
+}
+
+// Requests returns the controllers' requests so far, except for discovery.
+func (e *Env) Requests() []Request {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.history.requests)
+}
+
+// Writes returns the [Env.Requests] that asked for a change, except for Events.
+func (e *Env) Writes() []Request {
+	return slices.DeleteFunc(e.Requests(), func(r Request) bool { return !wire.Request(r).IsWrite() || r.Resource == "events" })
+}
+
+// Passes returns the passes so far, in the order in which they ended.
+func (e *Env) Passes() []Pass {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.history.passes)
+}
+
+// Logs returns the lines that the Manager and its passes have logged, up to
+// verbosity 1.
+func (e *Env) Logs() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.history.logs)
+}
+
+// ClearHistory empties [Env.Requests], [Env.Writes], [Env.Passes] and [Env.Logs].
+func (e *Env) ClearHistory() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.history.requests, e.history.passes, e.history.logs = nil, nil, nil
+}
+
+// Events settles, sends the repeats that wait to be folded, and returns the
+// Kubernetes Events in the test's namespaces, oldest first.
+func (e *Env) Events() []*corev1.Event {
+	e.t.Helper()
+	e.settle()
+	if p := e.process; p != nil && p.manager != nil {
+		for tries := 0; p.manager.Events().Hasten() && tries < maxRounds; tries++ {
+			if e.cluster != nil {
+				e.awaitProgress(clusterPoll)
+			} else {
+				e.rest()
+			}
+		}
+	}
+	events := List[*corev1.Event](e)
+	stamp := func(event *corev1.Event) string { return event.Name[strings.LastIndex(event.Name, ".")+1:] }
+	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
+		return cmp.Or(a.FirstTimestamp.Compare(b.FirstTimestamp.Time), cmp.Compare(stamp(a), stamp(b)))
+	})
+	return events
+}
+
+func (e *Env) logger() logr.Logger {
+	return funcr.New(func(prefix, args string) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.history.logs = append(e.history.logs, strings.TrimSpace(prefix+" "+args))
+	}, funcr.Options{Verbosity: 1})
+}
+
+// step notes something that the test does, unless what is empty. Each step
+// earns the controllers a fresh allowance of retries and writes.
+func (e *Env) step(what string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchdog.reset()
+	if what != "" {
+		e.history.note(moment{at: time.Now(), step: what})
+	}
+}
+
+func (e *Env) activity() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.history.activity
+}
+
+func (e *Env) requestDone(r wire.Request) {
+	e.mu.Lock()
+	request := Request(r)
+	e.history.requests = append(e.history.requests, request)
+	e.history.activity++
+	if r.IsWrite() && r.Resource != "events" && e.history.tellsWrites {
+		e.history.note(moment{at: time.Now(), write: &request})
+	}
+	e.mu.Unlock()
+	e.signal()
+}
+
+func (e *Env) passEnded(r loop.Record) {
+	e.checkPass(r)
+	r.Found, r.Left = nil, nil
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.history.activity++
+	e.history.passes = append(e.history.passes, Pass{r.Controller, r.Key.Namespace, r.Key.Name, r.Cause.String(), r.Start, r.Err, r.Next.After})
+	e.history.note(moment{at: r.Start, pass: &r})
+}
+
+func (e *Env) timeline() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var text strings.Builder
+	text.WriteString("timeline:")
+	moments := e.history.timeline
+	if len(moments) > timelineLength {
+		moments = moments[len(moments)-timelineLength:]
+		text.WriteString("\n  ...")
+	}
+	for _, m := range moments {
+		fmt.Fprintf(&text, "\n%8v  %s", m.at.Sub(e.began).Round(time.Millisecond), m)
+	}
+	return text.String()
+}
+
+func (m moment) String() string {
+	switch {
+	case m.write != nil:
+		return "  " + m.write.String()
+	case m.pass == nil:
+		return "test: " + m.step
+	}
+	r := m.pass
+	text := fmt.Sprintf("  %s %s, woken by %s:", r.Controller, object.Name(r.Key), r.Cause)
+	for _, step := range r.Steps {
+		if step.Write {
+			text += strings.TrimRight(fmt.Sprintf(" %s %s %s %s", step.Verb, step.Kind, step.Name, step.Note), " ") + ";"
+		}
+	}
+	if r.Err == nil {
+		text += " ok"
+	} else {
+		text += fmt.Sprintf(" returned %.200q", r.Err)
+	}
+	if r.Next.Why != "" {
+		text += fmt.Sprintf(" (next: %s in %v)", r.Next.Why, r.Next.After.Round(time.Millisecond))
+	}
+	return text
+}

@@ -1,0 +1,78 @@
+// Package diff names the fields in which two objects differ.
+package diff
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Change is one field that differs. A side is nil where the field is absent.
+type Change struct {
+	Path          string
+	Before, After any
+}
+
+// Changes prints as one short line.
+type Changes []Change
+
+func (changes Changes) String() string {
+	const shown = 4
+	var parts []string
+	for _, c := range changes[:min(len(changes), shown)] {
+		parts = append(parts, fmt.Sprintf("%s %s -> %s", c.Path, brief(c.Before), brief(c.After)))
+	}
+	if more := len(changes) - shown; more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	if len(parts) == 0 {
+		return "only managedFields changed"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func brief(v any) string {
+	const limit = 60
+	if v == nil {
+		return "(absent)"
+	}
+	data, _ := json.Marshal(v) // It came from JSON.
+	if text := []rune(string(data)); len(text) > limit {
+		return string(text[:limit]) + "..."
+	}
+	return string(data)
+}
+
+// Fields compares two objects, but not the bookkeeping that every write moves.
+func Fields(before, after map[string]any) Changes {
+	return slices.DeleteFunc(walk(nil, "", before, after), func(c Change) bool {
+		return c.Path == "metadata.resourceVersion" || c.Path == "metadata.generation" || strings.HasPrefix(c.Path, "metadata.managedFields")
+	})
+}
+
+func walk(changes Changes, path string, before, after any) Changes {
+	if reflect.DeepEqual(before, after) {
+		return changes
+	}
+	was, wasMap := before.(map[string]any)
+	is, isMap := after.(map[string]any)
+	if (wasMap || before == nil) && (isMap || after == nil) && len(was)+len(is) > 0 {
+		names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			changes = walk(changes, strings.TrimPrefix(path+"."+name, "."), was[name], is[name])
+		}
+		return changes
+	}
+	old, _ := before.([]any)
+	if list, ok := after.([]any); ok && len(list) == len(old) {
+		for i := range list {
+			changes = walk(changes, fmt.Sprintf("%s[%d]", path, i), old[i], list[i])
+		}
+		return changes
+	}
+	return append(changes, Change{path, before, after})
+}

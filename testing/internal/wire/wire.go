@@ -1,0 +1,96 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// ErrLost is what a client gets for a response that was lost.
+var ErrLost = errors.New("the test dropped the response")
+
+// Verdict is what happens to one request. The zero Verdict lets it through.
+type Verdict struct {
+	// Err, if set, is the answer, and the server never sees the request. An API
+	// status error goes out as a response, and any other as a broken connection.
+	Err error
+	// Lose drops the server's response.
+	Lose bool
+}
+
+// Wire is shared by all the clients of the controllers in one test.
+type Wire struct {
+	// Judge is asked before each request.
+	Judge func(Request) Verdict
+	// Done is told of each request, once it is answered.
+	Done func(Request)
+
+	mu    sync.Mutex
+	gates map[string]*gate
+}
+
+// Wrap returns a transport that goes through w.
+func (w *Wire) Wrap(next http.RoundTripper) http.RoundTripper { return &transport{w, next} }
+
+type transport struct {
+	*Wire
+	next http.RoundTripper
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	r, ok := Parse(req)
+	if !ok {
+		return t.next.RoundTrip(req)
+	}
+	if r.Verb == "create" && r.Name == "" && r.Resource != "events" {
+		r.Name = createdName(req)
+	}
+	var resp *http.Response
+	var err error
+	verdict := t.Judge(r)
+	switch {
+	case verdict.Err != nil:
+		resp, err = Refuse(req, verdict.Err)
+	case r.Verb == "watch":
+		resp, err = t.gate(r.Resource).watch(req, t.next)
+	default:
+		resp, err = t.next.RoundTrip(req)
+	}
+	if err == nil {
+		r.Code = resp.StatusCode
+	}
+	t.Done(r)
+	if err == nil && verdict.Lose {
+		resp.Body.Close()
+		return nil, ErrLost
+	}
+	return resp, err
+}
+
+// Refuse answers req with err, as a server or a network would.
+func Refuse(req *http.Request, err error) (*http.Response, error) {
+	if req.Body != nil {
+		req.Body.Close()
+	}
+	var refusal apierrors.APIStatus
+	if !errors.As(err, &refusal) {
+		return nil, err
+	}
+	status := refusal.Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	body, err := json.Marshal(status)
+	if err != nil {
+		return nil, err
+	}
+	header := http.Header{"Content-Type": {"application/json"}}
+	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
+		header.Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
+	}
+	return &http.Response{StatusCode: int(status.Code), Header: header, Body: io.NopCloser(bytes.NewReader(body)), Request: req}, nil
+}

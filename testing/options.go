@@ -1,0 +1,90 @@
+package ktest
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
+	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
+)
+
+// Option configures a test.
+type Option func(*settings)
+
+type settings struct {
+	crds      []string
+	types     []func(*runtime.Scheme) error
+	resources []apiserver.Resource
+	admit     func(context.Context, apiserver.Change) error
+	plane     *controlplane.Shared
+	manager   controller.Options
+	standIns  bool
+	retries   int
+	skipped   map[Check]bool
+}
+
+func newSettings(opts []Option) settings {
+	s := settings{retries: 10, skipped: map[Check]bool{}}
+	for _, opt := range opts {
+		opt(&s)
+	}
+	return s
+}
+
+// CRDs installs the CustomResourceDefinitions in YAML or JSON files and folders.
+// A watched Go type with no CRD is served too, with no schema: namespaced, and
+// under a guessed plural.
+func CRDs(paths ...string) Option {
+	return func(s *settings) { s.crds = append(s.crds, paths...) }
+}
+
+// Types makes Go types known that have no CRD, and that the test uses before a
+// controller has watched them.
+func Types(addToScheme ...func(*runtime.Scheme) error) Option {
+	return func(s *settings) { s.types = append(s.types, addToScheme...) }
+}
+
+// Resource corrects the guessed plural or scope of a kind that has no CRD.
+func Resource(r apiserver.Resource) Option {
+	return func(s *settings) { s.resources = append(s.resources, r) }
+}
+
+// Admit adds admission, as [apiserver.Options] describes it.
+func Admit(admit func(context.Context, apiserver.Change) error) Option {
+	return func(s *settings) { s.admit = admit }
+}
+
+// StandIns makes Deployments, StatefulSets and Pods ready, and Jobs complete,
+// whenever the loop has otherwise settled. It makes no Pods for them.
+func StandIns() Option { return func(s *settings) { s.standIns = true } }
+
+// Retries sets how often settling retries each failing object. With 0, only
+// [Env.Advance] runs through backoffs.
+func Retries(n int) Option { return func(s *settings) { s.retries = n } }
+
+// ManagerOptions sets the options of the Manager. Logs go to [Env.Logs] unless
+// they name a Logger.
+func ManagerOptions(opts controller.Options) Option {
+	return func(s *settings) { s.manager = opts }
+}
+
+// Without turns checks off.
+func Without(checks ...Check) Option {
+	return func(s *settings) {
+		for _, check := range checks {
+			s.skipped[check] = true
+		}
+	}
+}
+
+// OnCluster runs the test on a real API server, in a namespace of its own. If
+// plane is nil, it changes nothing.
+//
+// There, settled means that the caches have reached the server's versions and
+// the queues are idle. Controllers give passes only to the test's own objects,
+// though their reads see those of other tests. A test skips when it needs what
+// only the in-memory server has: virtual time, [Admit], or a type with no CRD.
+// Goroutine leaks are not checked.
+func OnCluster(plane *controlplane.Shared) Option { return func(s *settings) { s.plane = plane } }

@@ -1,0 +1,203 @@
+package ktest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
+)
+
+// process is the code under test, from one start to its stop.
+type process struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	manager *manager.Manager // nil until a Setup has run
+	// allow, if set, says which passes may run.
+	allow       func(*loop.Config, object.Key) bool
+	hasPrograms bool
+}
+
+func (e *Env) currentProcess() *process {
+	if e.process == nil {
+		e.process = &process{}
+		e.process.ctx, e.process.cancel = context.WithCancel(e.ctx)
+	}
+	return e.process
+}
+
+func (e *Env) spawn(p *process, run func(context.Context) error) {
+	p.running.Go(func() {
+		if err := run(p.ctx); err != nil && !errors.Is(err, context.Canceled) {
+			e.found("the controller ended with an error: %v", err)
+		}
+	})
+}
+
+// Start runs the Setup functions on a Manager, starts it, and settles. A later
+// call adds to the running Manager.
+func (e *Env) Start(setups ...func(*controller.Manager) error) {
+	e.t.Helper()
+	e.step("start")
+	e.setups = append(e.setups, setups...)
+	e.start(setups)
+	e.settle()
+}
+
+func (e *Env) start(setups []func(*controller.Manager) error) {
+	e.t.Helper()
+	p := e.currentProcess()
+	fresh := p.manager == nil
+	if fresh {
+		p.manager = e.newManager(p)
+	}
+	for _, setup := range setups {
+		e.must(setup((*controller.Manager)(p.manager)))
+	}
+	for _, k := range p.manager.Kinds().All() {
+		e.serve(k.GoType(), k.Resource.GVK)
+	}
+	if !fresh {
+		return
+	}
+	if e.cluster != nil {
+		e.cluster.listen(e, p.manager)
+	}
+	m := p.manager
+	e.spawn(p, func(ctx context.Context) error {
+		err := m.Run(ctx)
+		if m.WaitForSync(context.WithoutCancel(ctx)) != nil {
+			return nil //nolint:nilerr // start reports it, below.
+		}
+		return err
+	})
+	e.must(m.WaitForSync(e.ctx))
+}
+
+func (e *Env) newManager(p *process) *manager.Manager {
+	e.t.Helper()
+	opts := e.settings.manager
+	if opts.Logger.GetSink() == nil {
+		opts.Logger = e.logger()
+	}
+	if e.cluster != nil { // Here these take real time.
+		opts.GracePeriod = cmp.Or(opts.GracePeriod, 2*time.Second)
+		opts.StartupTimeout = cmp.Or(opts.StartupTimeout, 30*time.Second)
+	}
+	public, err := controller.NewManager(e.controllerConfig(), opts)
+	e.must(err)
+	m := (*manager.Manager)(public)
+	m.Observe(e.passEnded)
+	m.SetHooks(loop.Hooks{Rested: e.signal, Allow: func(c *loop.Config, key object.Key) bool {
+		return e.mayPass(c.Name, key) && (p.allow == nil || p.allow(c, key))
+	}})
+	return m
+}
+
+// StartProgram runs a controller that is written without evenkeel, until ctx
+// ends. Its requests through config are recorded, and can be made to fail.
+//
+// The fixture cannot see such a program's queue. So while one runs, settling
+// moves the clock on until a second passes with no request.
+func (e *Env) StartProgram(run func(ctx context.Context, config *rest.Config) error) {
+	e.t.Helper()
+	e.step("start a program")
+	e.programs = append(e.programs, run)
+	e.startProgram(run)
+	e.settle()
+}
+
+func (e *Env) startProgram(run func(context.Context, *rest.Config) error) {
+	p, config := e.currentProcess(), e.controllerConfig()
+	p.hasPrograms = true
+	e.mu.Lock()
+	e.history.tellsWrites = true
+	e.mu.Unlock()
+	e.spawn(p, func(ctx context.Context) error { return run(ctx, config) })
+}
+
+// Stop stops the controllers cleanly, as SIGTERM would.
+func (e *Env) Stop() {
+	e.t.Helper()
+	e.step("stop")
+	e.stop()
+	e.reportFindings()
+}
+
+func (e *Env) stop() {
+	if p := e.process; p != nil {
+		p.cancel()
+		p.running.Wait()
+		e.process = nil
+	}
+}
+
+// Restart stops the controllers if they run, starts all that has been started
+// so far with empty caches, and settles.
+func (e *Env) Restart() {
+	e.t.Helper()
+	e.step("restart")
+	e.stop()
+	e.startAll()
+	e.settle()
+}
+
+func (e *Env) startAll() {
+	e.t.Helper()
+	if len(e.setups) > 0 {
+		e.start(e.setups)
+	}
+	for _, run := range e.programs {
+		e.startProgram(run)
+	}
+}
+
+// Reconcile starts setup, gives the named object of type T exactly one pass, and
+// stops again. It suits table tests: seed objects, call it, and look at the
+// result. No controller may be running.
+func Reconcile[T reconcile.Object](e *Env, name string, setup func(*controller.Manager) error) Pass {
+	e.t.Helper()
+	if e.process != nil {
+		e.t.Fatal("ktest: Reconcile runs a Manager of its own; call it without Start, or after Stop")
+	}
+	e.step("one pass over " + name)
+	var once sync.Once
+	target := sync.OnceValues(func() (object.Key, string) {
+		kind := kindFor[T](e)
+		return e.keyFor(kind, name), kind.gvk.Kind
+	})
+	resolved := make(chan struct{})
+	p := e.currentProcess()
+	p.allow = func(c *loop.Config, key object.Key) (allowed bool) {
+		select {
+		case <-resolved: // The type may be known only once setup has watched it.
+		case <-p.ctx.Done():
+			return false
+		}
+		if want, kind := target(); key == want && c.For.Resource.GVK.Kind == kind {
+			once.Do(func() { allowed = true })
+		}
+		return allowed
+	}
+	before := len(e.Passes())
+	e.start([]func(*controller.Manager) error{setup})
+	key, kind := target()
+	close(resolved)
+	e.quiesce(false)
+	e.stop()
+	e.reportFindings()
+	passes := e.Passes()[before:]
+	if len(passes) == 0 {
+		e.t.Fatalf("ktest: %s %s got no pass: it does not exist, or no controller is for that kind and claims it", kind, object.Name(key))
+	}
+	return passes[0]
+}

@@ -1,0 +1,87 @@
+package ktest
+
+import (
+	"fmt"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+)
+
+// Run runs body with a fresh [Env], and then stops its controllers and makes the
+// checks. The test may be parallel.
+func Run(t *testing.T, body func(t testing.TB, env *Env), opts ...Option) {
+	t.Helper()
+	run(t, body, newSettings(opts), nil)
+}
+
+// run reports to the catcher instead of t, if there is one.
+func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher) {
+	t.Helper()
+	play := func(t *testing.T) {
+		t.Helper()
+		c.within(t, func(t testing.TB) {
+			t.Helper()
+			env := newEnv(t, s)
+			defer env.close()
+			env.open()
+			body(t, env)
+			env.finalChecks()
+		})
+	}
+	if s.plane != nil {
+		play(t)
+		return
+	}
+	dropErrorPause()
+	if leaked := inBubble(t, play); leaked != "" && !s.skipped[Leaks] {
+		c.or(t).Errorf("ktest: goroutines are left after the controllers stopped; end them with their context:\n\n%s", leaked)
+	}
+}
+
+var dropErrorPause = sync.OnceFunc(func() {
+	const stock = 2 // The logger, and the pause.
+	if handlers := utilruntime.ErrorHandlers; len(handlers) >= stock {
+		utilruntime.ErrorHandlers = append(handlers[:1:1], handlers[stock:]...)
+	}
+})
+
+var bubbleName = regexp.MustCompile(`synctest bubble \d+\b`)
+
+// inBubble runs f in a bubble, and returns the stacks of the goroutines left in it.
+func inBubble(t *testing.T, f func(*testing.T)) (leaked string) {
+	t.Helper()
+	name := make(chan string, 1)
+	defer func() {
+		value := recover()
+		if value == nil {
+			return
+		}
+		if !strings.Contains(fmt.Sprint(value), "blocked goroutines remain") {
+			panic(value)
+		}
+		leaked = stacksIn(<-name)
+	}()
+	synctest.Test(t, func(t *testing.T) {
+		t.Helper()
+		header := make([]byte, 128)
+		name <- string(bubbleName.Find(header[:runtime.Stack(header, false)]))
+		f(t)
+	})
+	return ""
+}
+
+func stacksIn(bubble string) string {
+	all := make([]byte, 8<<20)
+	var found []string
+	for stack := range strings.SplitSeq(string(all[:runtime.Stack(all, true)]), "\n\n") {
+		if header, _, _ := strings.Cut(stack, "\n"); bubbleName.FindString(header) == bubble {
+			found = append(found, stack)
+		}
+	}
+	return strings.Join(found, "\n\n")
+}

@@ -1,0 +1,195 @@
+package ktest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/diff"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
+)
+
+// What one object may get for one step of the test, at one instant of virtual time.
+const (
+	maxWrites = 100
+	maxPasses = 10_000
+)
+
+// watchdog notices controllers that never rest. It has to stop them too, since
+// a bubble with a busy goroutine never becomes idle.
+type watchdog struct {
+	// These start afresh with each step of the test.
+	instant time.Time
+	writes  map[wire.Request]int
+	passes  map[passKey]int
+	retries map[passKey]int
+	changes []change // the latest by the controllers
+
+	retrying      map[passKey]bool
+	hasConditions map[schema.GroupKind]bool
+	seen          map[string]bool
+
+	findings         []string
+	reported         int
+	tripped, aborted bool
+}
+
+type passKey struct {
+	controller string
+	key        object.Key
+}
+
+func (w *watchdog) reset() {
+	if w.seen == nil {
+		w.seen, w.retrying, w.hasConditions = map[string]bool{}, map[passKey]bool{}, map[schema.GroupKind]bool{}
+	}
+	w.writes, w.passes, w.retries, w.changes = map[wire.Request]int{}, map[passKey]int{}, map[passKey]int{}, nil
+}
+
+func (w *watchdog) find(finding string) { w.findings = append(w.findings, finding) }
+
+func (w *watchdog) record(c change) {
+	const kept = 16
+	if len(w.changes) == kept {
+		w.changes = slices.Delete(w.changes, 0, 1)
+	}
+	w.changes = append(w.changes, c)
+}
+
+// tick forgets the counts once virtual time has moved: what waits is not hot.
+func (e *Env) tick() {
+	if w := &e.watchdog; e.server != nil && !w.instant.Equal(time.Now()) {
+		w.instant = time.Now()
+		clear(w.writes)
+		clear(w.passes)
+	}
+}
+
+// first reports whether this is the first time that a finding is made.
+func (e *Env) first(finding string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	seen := e.watchdog.seen[finding]
+	e.watchdog.seen[finding] = true
+	return !seen
+}
+
+func (e *Env) tripped() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.watchdog.tripped
+}
+
+func (e *Env) retrying(controller string, key object.Key) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.watchdog.retrying[passKey{controller, key}]
+}
+
+func (e *Env) grantRetry(controller string, key object.Key) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchdog.retries[passKey{controller, key}]++
+	return e.watchdog.retries[passKey{controller, key}] <= e.settings.retries
+}
+
+// wroteLately reports whether a controller has written to key since the test's last step.
+func (e *Env) wroteLately(key object.Key) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for r := range e.watchdog.writes {
+		if r.Namespace == key.Namespace && r.Name == key.Name {
+			return true
+		}
+	}
+	return false
+}
+
+// throttle counts a write, and refuses one too many.
+func (e *Env) throttle(r wire.Request) (refused bool) {
+	if !r.IsWrite() || r.Resource == "events" || r.Name == "" {
+		return false
+	}
+	r.Verb = ""
+	e.mu.Lock()
+	e.tick()
+	e.watchdog.writes[r]++
+	count := e.watchdog.writes[r]
+	e.mu.Unlock()
+	if count > maxWrites {
+		e.trip(fmt.Sprintf("%s %s was written %d times without settling", r.Resource, r.Name, maxWrites))
+	}
+	return count > maxWrites
+}
+
+func (e *Env) mayPass(controller string, key object.Key) bool {
+	if !e.ours(key) {
+		return false
+	}
+	e.mu.Lock()
+	e.tick()
+	e.watchdog.passes[passKey{controller, key}]++
+	count := e.watchdog.passes[passKey{controller, key}]
+	e.mu.Unlock()
+	if count > maxPasses {
+		e.trip(fmt.Sprintf("controller %s gave %s %d passes without settling", controller, object.Name(key), maxPasses))
+	}
+	return count <= maxPasses && !e.tripped()
+}
+
+// trip ends the test, unless it allows hot loops.
+func (e *Env) trip(what string) {
+	if e.settings.skipped[HotLoops] {
+		return
+	}
+	if e.first("tripped") {
+		e.violated(HotLoops, "%s, so a controller spins or two fight%s", what, e.flipping())
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchdog.tripped = true
+}
+
+// flipping tells of the controllers' last changes.
+func (e *Env) flipping() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	changes := e.watchdog.changes
+	var text strings.Builder
+	for i, c := range changes[max(len(changes)-4, 0):] {
+		if i == 0 {
+			text.WriteString("; the last changes:")
+		}
+		text.WriteString("\n  " + c.String())
+	}
+	return text.String()
+}
+
+// change is a stored change. Either side may be nil.
+type change struct{ before, after *unstructured.Unstructured }
+
+func (c change) subject() *unstructured.Unstructured {
+	if c.after == nil {
+		return c.before
+	}
+	return c.after
+}
+
+func (c change) name() string {
+	return c.subject().GetKind() + " " + object.Name(object.KeyOf(c.subject()))
+}
+
+func (c change) String() string {
+	switch {
+	case c.before == nil:
+		return c.name() + " created"
+	case c.after == nil:
+		return c.name() + " deleted"
+	}
+	return fmt.Sprintf("%s: %s", c.name(), diff.Fields(c.before.Object, c.after.Object))
+}
