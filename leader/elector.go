@@ -113,7 +113,7 @@ func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *
 	}
 	defer e.client.close()
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // A stop is not a failure.
+		return nil
 	}
 	defer background(context.WithoutCancel(ctx), e.watch)()
 

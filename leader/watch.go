@@ -66,7 +66,7 @@ func (e *Elector) watchOnce(ctx context.Context) error {
 			Object coordinationv1.Lease
 		}
 		if events.Decode(&event) != nil || event.Type == watch.Error {
-			return nil //nolint:nilerr // Every watch ends sooner or later.
+			return nil
 		}
 		if event.Type == watch.Deleted || holder(&event.Object) != e.options.Identity {
 			e.wake()
