@@ -125,6 +125,13 @@ func TestApplyReplacesAServiceSelectorWhole(t *testing.T) {
 	})
 }
 
+func TestApplyRefusesANullThatOtherWritesDrop(t *testing.T) {
+	onBoth(t, func(_ *testing.T, c *cluster) {
+		c.create(widgets, widget("name: w", "spec: {color: null}")).has(".spec", `{"replicas":1}`)
+		c.apply(widgets+"/w", "a", widget("name: w", "spec: {color: null}")).invalid("spec.color")
+	})
+}
+
 func TestUnchangedApplyKeepsTheVersion(t *testing.T) {
 	onBoth(t, func(_ *testing.T, c *cluster) {
 		first := c.apply(deployments+"/d", "a", deployment("name: d", "replicas: 2")).is(201)

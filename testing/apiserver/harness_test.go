@@ -144,10 +144,24 @@ func (c *cluster) request(method, path, contentType, body string) *http.Request 
 	return req
 }
 
+// open repeats req while the real server says that its cache is still filling.
+func (c *cluster) open(req *http.Request) (resp *http.Response) {
+	c.t.Helper()
+	check(c.t, wait.PollUntilContextTimeout(req.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (done bool, err error) {
+		if req.Body, err = req.GetBody(); err != nil {
+			return false, err
+		}
+		if resp, err = c.http.Do(req); err != nil || resp.StatusCode != http.StatusTooManyRequests { //nolint:bodyclose // the caller does
+			return true, err
+		}
+		return false, resp.Body.Close()
+	}))
+	return resp
+}
+
 func (c *cluster) send(req *http.Request) reply {
 	c.t.Helper()
-	resp, err := c.http.Do(req)
-	check(c.t, err)
+	resp := c.open(req)
 	defer resp.Body.Close()
 	r := reply{t: c.t, code: resp.StatusCode, warnings: resp.Header.Values("Warning")}
 	check(c.t, json.NewDecoder(resp.Body).Decode(&r.body))
@@ -275,8 +289,7 @@ func (c *cluster) watch(path, query string) watch {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), 5*time.Minute)
 	c.t.Cleanup(cancel)
-	resp, err := c.http.Do(c.request(http.MethodGet, path+"?watch=true&"+query, "", "").WithContext(ctx)) //nolint:bodyclose // in Cleanup
-	check(c.t, err)
+	resp := c.open(c.request(http.MethodGet, path+"?watch=true&"+query, "", "").WithContext(ctx))
 	c.t.Cleanup(func() { resp.Body.Close() })
 	if resp.StatusCode != http.StatusOK {
 		c.t.Fatalf("watch: %s", resp.Status)
@@ -284,17 +297,23 @@ func (c *cluster) watch(path, query string) watch {
 	return watch{c.t, json.NewDecoder(resp.Body)}
 }
 
-// next returns the object of the next event, which must be of a type and a name.
-func (w watch) next(eventType, name string) reply {
+// any returns the type and the object of the next event.
+func (w watch) any() (string, reply) {
 	w.t.Helper()
 	var event struct {
 		Type   string
 		Object map[string]any
 	}
 	check(w.t, w.decoder.Decode(&event))
-	r := reply{t: w.t, body: event.Object}
-	if event.Type != eventType || r.at(".metadata.name") != name {
-		w.t.Fatalf("got %s %s, want %s %s", event.Type, r, eventType, name)
+	return event.Type, reply{t: w.t, body: event.Object}
+}
+
+// next returns the object of the next event, which must be of a type and a name.
+func (w watch) next(eventType, name string) reply {
+	w.t.Helper()
+	got, r := w.any()
+	if got != eventType || r.at(".metadata.name") != name {
+		w.t.Fatalf("got %s %s, want %s %s", got, r, eventType, name)
 	}
 	return r
 }
@@ -302,7 +321,7 @@ func (w watch) next(eventType, name string) reply {
 func (w watch) ends() {
 	w.t.Helper()
 	var event any
-	if err := w.decoder.Decode(&event); err != io.EOF { //nolint:errorlint // a clean end is not wrapped
+	if err := w.decoder.Decode(&event); err != io.EOF {
 		w.t.Fatalf("got %v, %v, want the end of the watch", event, err)
 	}
 }

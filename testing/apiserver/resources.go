@@ -58,14 +58,7 @@ func (s *Server) install(k *kinds.Kind, crd *unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
-	if rival := s.registry.Kinds.Find(func(k *kinds.Kind) bool {
-		return k.Group == group && k.Kind == kind && k.GroupResource().String() != crd.GetName()
-	}); rival != nil {
-		return fmt.Errorf("the kind %s is served already, as %s", kind, rival.GroupResource())
-	}
-	return nil
+	return s.registry.NamesRefused(crd.GetName())
 }
 
 // Resource describes a custom kind that has no CRD file. Its objects are not

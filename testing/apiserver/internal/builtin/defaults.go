@@ -97,7 +97,9 @@ func defaultStatefulSet(s *appsv1.StatefulSetSpec) {
 	fill(&s.PersistentVolumeClaimRetentionPolicy.WhenDeleted, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	fill(&s.PersistentVolumeClaimRetentionPolicy.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	for i := range s.VolumeClaimTemplates {
-		defaultClaim(&s.VolumeClaimTemplates[i])
+		claim := &s.VolumeClaimTemplates[i]
+		claim.APIVersion, claim.Kind = "v1", "PersistentVolumeClaim"
+		defaultClaim(claim)
 	}
 	defaultPodSpec(&s.Template.Spec)
 }

@@ -18,7 +18,7 @@ func (a *API) describe(req *http.Request, path []string) (*http.Response, error)
 	served := a.Registry.Kinds.All()
 	switch whole := strings.Join(path, "/"); {
 	case whole == "version":
-		// The release whose behaviour the contract tests compare with.
+		// The release whose behavior the contract tests compare with.
 		return respondJSON(http.StatusOK, version.Info{
 			Major: "1", Minor: "34", GitVersion: "v1.34.0+evenkeel",
 			GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,

@@ -2,14 +2,12 @@ package httpapi
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"strconv"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -71,7 +69,8 @@ func (a *API) start(s *stream, options *internalversion.ListOptions) (err error)
 	asked := options.SendInitialEvents
 	streaming := asked != nil && *asked
 	if streaming && a.NoStreamingLists {
-		return apierrors.NewInternalError(errors.New("a watch stream was requested by the client but the required storage feature RequestWatchProgress is disabled"))
+		return registry.Failure(http.StatusInternalServerError, metav1.StatusReasonInternalError,
+			"a watch stream was requested by the client but the required storage feature RequestWatchProgress is disabled")
 	}
 	if !streaming && (asked != nil || s.selection.Version != 0) {
 		s.watcher, err = a.Registry.Store.Watch(s.selection.Scope, s.selection.Version)
@@ -97,7 +96,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	for {
 		switch {
 		case s.closed.Load():
-			return 0, errBodyClosed
+			return 0, io.EOF
 		case s.ctx.Err() != nil:
 			return 0, s.ctx.Err()
 		case len(s.pending) > 0:
@@ -112,9 +111,6 @@ func (s *stream) Read(p []byte) (int, error) {
 		}
 	}
 }
-
-// errBodyClosed has the text by which client-go knows a watch that it stopped.
-var errBodyClosed = errors.New("http: read on closed response body: use of closed network connection")
 
 func (s *stream) Close() error {
 	if !s.closed.Swap(true) && s.watcher != nil {

@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -151,8 +150,11 @@ var Builtins = sync.OnceValue(func() []*Kind {
 	add("CustomResourceDefinition", Status|Generation|VersionRequired, "crd", "crds").schema = structural.ForType(nil)
 
 	for _, k := range all {
-		if slices.Contains([]string{"po", "rc", "svc", "ds", "deploy", "rs", "sts", "hpa", "cj"}, strings.Join(k.ShortNames, "")) || k.Kind == "Job" {
+		switch {
+		case k.Scale != nil || k.Group == "batch" || k.Group == "autoscaling" || slices.Contains([]string{"Pod", "Service", "DaemonSet"}, k.Kind):
 			k.Categories = []string{"all"}
+		case k.Group == "admissionregistration.k8s.io" || k.Group == Definitions().Group:
+			k.Categories = []string{"api-extensions"}
 		}
 	}
 	return all

@@ -47,13 +47,17 @@ func (c *Catalog) All() []*Kind {
 	return slices.DeleteFunc(slices.Concat(Builtins(), c.custom), func(k *Kind) bool { return k.Is(Hidden) })
 }
 
+func taken(by *Kind) error {
+	return fmt.Errorf("%s is served already, as %s", by.Kind, by.GroupResource())
+}
+
 // Add serves a kind that has no CRD.
 func (c *Catalog) Add(k *Kind) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, other := range slices.Concat(Builtins(), c.custom) {
 		if other.Group == k.Group && (other.Kind == k.Kind || other.Plural == k.Plural) {
-			return fmt.Errorf("%s is served already, as %s/%s", other.Kind, other.GroupVersion(), other.Plural)
+			return taken(other)
 		}
 	}
 	c.custom = append(c.custom, k)
@@ -68,11 +72,11 @@ func (c *Catalog) Replace(resource schema.GroupResource, versions []*Kind) error
 	if len(versions) > 0 {
 		for _, other := range slices.Concat(Builtins(), others) {
 			if other.Group == resource.Group && (other.Kind == versions[0].Kind || other.Plural == resource.Resource) {
-				return fmt.Errorf("%q is already in use", other.Kind)
+				return taken(other)
 			}
 		}
 	}
-	c.custom = append(others, versions...)
+	c.custom = slices.Concat(others, versions)
 	slices.SortStableFunc(c.custom, func(a, b *Kind) int { return strings.Compare(a.Group, b.Group) })
 	return nil
 }

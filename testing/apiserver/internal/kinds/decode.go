@@ -66,7 +66,7 @@ func (c *Custom) decode(data []byte) (strict []error, err error) {
 		}
 	}
 	if c.Kind == "" {
-		return nil, errors.New("Object 'Kind' is missing") //nolint:staticcheck // the real server's words
+		return nil, errors.New("Object 'Kind' is missing")
 	}
 	return strict, nil
 }

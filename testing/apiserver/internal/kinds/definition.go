@@ -161,7 +161,7 @@ func FromType(gvk schema.GroupVersionKind, t reflect.Type, plural string, traits
 	k.schema = structural.ForType(t)
 	if plural != "" {
 		k.Plural = plural
-	} else if stem, ok := strings.CutSuffix(k.Singular, "y"); ok && stem != "" && strings.Contains("aeiou", stem[len(stem)-1:]) {
+	} else if stem, ok := strings.CutSuffix(k.Singular, "y"); ok && strings.TrimRight(stem, "aeiou") != stem {
 		k.Plural = k.Singular + "s" // gateways
 	} else if strings.HasSuffix(k.Singular, "x") || strings.HasSuffix(k.Singular, "ch") || strings.HasSuffix(k.Singular, "sh") {
 		k.Plural = k.Singular + "es"

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/builtin"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/structural"
 )
 
@@ -94,6 +95,7 @@ func (k *Kind) Stored(obj Object) Object {
 	out := k.New()
 	from, to := wire(obj), wire(out)
 	must(0, to.Unmarshal(must(from.Marshal())))
+	builtin.Default(out) // protobuf drops the kind of a nested object
 	// A Quantity caches its text when first encoded. Readers must not race for that.
 	to.Size()
 	if c, ok := obj.(*Custom); ok {

@@ -62,7 +62,6 @@ func (k *Kind) ignoredBy(subresource string) *fieldpath.Set {
 	case subresource != "status":
 		return fieldpath.NewSet(path("status"))
 	case !k.Typed():
-		return fieldpath.NewSet(path("spec"), path("metadata"))
 	case k.Kind == "Deployment":
 		return fieldpath.NewSet(path("spec"), path("metadata", "labels"))
 	case k.Kind == "Pod":
@@ -130,7 +129,15 @@ func (a adapter) ConvertToVersion(in runtime.Object, target runtime.GroupVersion
 	return to.Convert(in.(Object)), nil
 }
 
-func (a adapter) Default(in runtime.Object) { a.kind.Default(in.(Object)) }
+// Default runs on the result of an apply. That is not pruned, so a null which
+// any other write would drop is left for validation to refuse.
+func (a adapter) Default(in runtime.Object) {
+	if c, ok := in.(*Custom); ok && a.kind.GroupResource() != Definitions() {
+		a.kind.schema.Default(c.Content)
+		return
+	}
+	a.kind.Default(in.(Object))
+}
 
 func (a adapter) New(schema.GroupVersionKind) (runtime.Object, error) { return a.kind.New(), nil }
 

@@ -41,7 +41,7 @@ func now() metav1.Time { return metav1.NewTime(time.Now().Truncate(time.Second))
 func stamp(obj kinds.Object) {
 	m := kinds.Meta(obj)
 	m.UID, m.CreationTimestamp = uuid.NewUUID(), now()
-	m.DeletionTimestamp, m.DeletionGracePeriodSeconds, m.SelfLink = nil, nil, ""
+	m.DeletionTimestamp, m.DeletionGracePeriodSeconds = nil, nil
 }
 
 func (r *Registry) create(ctx context.Context, q *Request, obj kinds.Object) (*store.Entry, error) {
@@ -72,7 +72,8 @@ func (r *Registry) create(ctx context.Context, q *Request, obj kinds.Object) (*s
 	if err := q.validate(obj, nil); err != nil {
 		return nil, err
 	}
-	if obj.GetResourceVersion() != "" && !q.DryRun {
+	// An apply or an update that creates ignores the version.
+	if obj.GetResourceVersion() != "" && q.Verb == "create" && !q.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
 	e := q.entry(obj)

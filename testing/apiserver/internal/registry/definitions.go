@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -27,6 +28,28 @@ type served struct {
 
 func (r *Registry) definition(name string) *store.Entry {
 	return r.Store.Get(store.Key{Resource: kinds.Definitions(), Name: name})
+}
+
+// NamesRefused returns the reason if a CRD's status says that its names are taken.
+func (r *Registry) NamesRefused(name string) error {
+	if e := r.definition(name); e != nil {
+		conditions, _, _ := unstructured.NestedSlice(e.Object.(*kinds.Custom).Content, "status", "conditions")
+		for _, c := range conditions {
+			if c, _ := c.(map[string]any); c["type"] == "NamesAccepted" && c["status"] == "False" {
+				return fmt.Errorf("%v", c["message"])
+			}
+		}
+	}
+	return nil
+}
+
+// inEffect reports whether a CRD's names were accepted. If not, the objects at
+// those names belong to someone else.
+func (r *Registry) inEffect(name string) bool {
+	r.definitionsMu.Lock()
+	defer r.definitionsMu.Unlock()
+	_, ok := r.definitions[name]
+	return ok
 }
 
 // checkDefinition refuses a create of a kind whose CRD is being deleted.
@@ -67,9 +90,11 @@ func (a actor) followDefinition(event store.Event) {
 	case key.Resource == kinds.Definitions():
 		a.serve(event)
 		if deleting(event.After) && !deleting(event.Before) {
-			objects, _, _ := a.Store.List(store.Scope{Resource: schema.ParseGroupResource(key.Name)}, 0) // the present cannot expire
-			for _, obj := range objects {
-				a.delete(obj, metav1.DeletePropagationBackground)
+			if a.inEffect(key.Name) {
+				objects, _, _ := a.Store.List(store.Scope{Resource: schema.ParseGroupResource(key.Name)}, 0) // the present cannot expire
+				for _, obj := range objects {
+					a.delete(obj, metav1.DeletePropagationBackground)
+				}
 			}
 			a.finishDefinition(key.Name)
 		}
@@ -83,7 +108,7 @@ func (a actor) followDefinition(event store.Event) {
 }
 
 func (a actor) finishDefinition(name string) {
-	if crd := a.definition(name); waitsFor(crd, cleanupFinalizer) && a.Store.ResourceIsEmpty(schema.ParseGroupResource(name)) {
+	if crd := a.definition(name); waitsFor(crd, cleanupFinalizer) && (!a.inEffect(name) || a.Store.ResourceIsEmpty(schema.ParseGroupResource(name))) {
 		a.dropFinalizer(crd, cleanupFinalizer)
 	}
 }

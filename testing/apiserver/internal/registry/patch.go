@@ -45,7 +45,6 @@ func (r *Registry) Patch(ctx context.Context, q *Request, body Body) (e *store.E
 		if uid := obj.GetUID(); uid != "" {
 			return nil, q.conflict(fmt.Errorf("uid mismatch: the provided object specified UID %s, and no existing object was found", uid))
 		}
-		obj.SetResourceVersion("")
 		return r.create(ctx, q, obj)
 	})
 	return e, created, err
@@ -93,6 +92,12 @@ func (q *Request) patch(live *store.Entry, patchType types.PatchType, patch []by
 }
 
 func patchJSON(k *kinds.Kind, data []byte, patchType types.PatchType, patch []byte) (_ []byte, err error) {
+	// The patch libraries panic on some input, such as an object as a merge key.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = apierrors.NewBadRequest(fmt.Sprint("malformed patch: ", cause))
+		}
+	}()
 	switch patchType {
 	case types.JSONPatchType:
 		var operations jsonpatch.Patch

@@ -9,6 +9,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"reflect"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -161,9 +162,11 @@ func (r *Registry) admit(ctx context.Context, q *Request, old *store.Entry, obj 
 	if r.hooks.Admit == nil || q.system {
 		return obj, nil
 	}
+	var sent map[string]any
 	var after *unstructured.Unstructured
 	if obj != nil {
-		after = &unstructured.Unstructured{Object: structural.Copy(kinds.Map(obj))}
+		sent = kinds.Map(obj)
+		after = &unstructured.Unstructured{Object: structural.Copy(sent)}
 	}
 	if err := r.hooks.Admit(ctx, q.change(old.Unstructured(q.Kind), after)); err != nil {
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
@@ -171,8 +174,8 @@ func (r *Registry) admit(ctx context.Context, q *Request, old *store.Entry, obj 
 		}
 		return nil, apierrors.NewForbidden(q.Kind.GroupResource(), q.Name, err)
 	}
-	if obj == nil {
-		return nil, nil
+	if obj == nil || reflect.DeepEqual(after.Object, sent) {
+		return obj, nil
 	}
 	// Through JSON, since a hook may have stored any Go value.
 	data, err := after.MarshalJSON()

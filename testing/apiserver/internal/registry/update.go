@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,7 +43,6 @@ func (r *Registry) Update(ctx context.Context, q *Request, body Body) (e *store.
 			return nil, q.conflict(fmt.Errorf("Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, live.GetUID())) //nolint:staticcheck // the real server's words
 		}
 		if created {
-			obj.SetResourceVersion("")
 			if obj, err = q.track(live, obj); err != nil {
 				return nil, err
 			}
@@ -68,11 +68,11 @@ func (r *Registry) update(ctx context.Context, q *Request, old *store.Entry, cha
 		return nil, err
 	}
 	live := old.As(q.Kind)
-	keepTimes(obj, live)
 	if err := q.checkVersion(obj, live); err != nil {
 		return nil, err
 	}
 	obj = r.prepareUpdate(q, obj, live)
+	keepTimes(obj, live)
 	if err := q.validate(obj, live); err != nil {
 		return nil, err
 	}
@@ -94,15 +94,18 @@ func (r *Registry) update(ctx context.Context, q *Request, old *store.Entry, cha
 
 // keepTimes undoes a change to nothing but the times in managedFields.
 func keepTimes(obj, live kinds.Object) {
-	entries := obj.GetManagedFields()
-	if !slices.EqualFunc(entries, live.GetManagedFields(), func(a, b metav1.ManagedFieldsEntry) bool {
+	sameOwners := slices.EqualFunc(obj.GetManagedFields(), live.GetManagedFields(), func(a, b metav1.ManagedFieldsEntry) bool {
 		a.Time = b.Time
 		return reflect.DeepEqual(a, b)
-	}) {
+	})
+	if !sameOwners {
 		return
 	}
-	if obj.SetManagedFields(live.GetManagedFields()); !kinds.Equal(obj, live) {
-		obj.SetManagedFields(entries)
+	a, b := kinds.Unmanaged(obj), kinds.Unmanaged(live)
+	// In a custom object's metadata, the real server takes an empty map for a
+	// change, though none is stored.
+	if _, custom := obj.(*kinds.Custom); kinds.Equal(a, b) && (!custom || equality.Semantic.DeepEqualWithNilDifferentFromEmpty(kinds.Meta(a), kinds.Meta(b))) {
+		obj.SetManagedFields(live.GetManagedFields())
 	}
 }
 
@@ -144,7 +147,7 @@ func (r *Registry) prepareUpdate(q *Request, obj, live kinds.Object) kinds.Objec
 		}
 	}
 	m, was := kinds.Meta(obj), kinds.Meta(live)
-	m.CreationTimestamp, m.SelfLink = was.CreationTimestamp, ""
+	m.CreationTimestamp = was.CreationTimestamp
 	if m.UID == "" {
 		m.UID = was.UID
 	}

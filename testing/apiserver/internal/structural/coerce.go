@@ -14,9 +14,12 @@ func (s *Schema) Coerce(content map[string]any) (unknown []string) {
 		unknown[i] = path[1:]
 	}
 	slices.Sort(unknown)
-	s.root.fill(content)
+	s.Default(content)
 	return unknown
 }
+
+// Default fills in defaults, and removes nothing.
+func (s *Schema) Default(content map[string]any) { s.root.fill(content) }
 
 // prune builds paths on the way back up, so a clean object allocates none.
 func (n *node) prune(value any, open bool) (unknown []string) {
