@@ -191,7 +191,9 @@ func TestPromise12DefaultedAndNormalisedChildrenCostOneWriteAndThenSilence(t *te
 			s.Spec.Selector["dropped"] = "later"
 		}
 		return s
-	}, func(s *corev1.Service) bool { return len(s.Spec.Selector) == 1 && s.Spec.Ports[0].TargetPort.IntVal == 80 })
+	}, func(s *corev1.Service) bool {
+		return len(s.Spec.Selector) == 1 && s.Spec.Ports[0].TargetPort.IntVal == 80
+	})
 
 	silentUntilChanged(t, "Secret", corev1.AddToScheme, func(size int) *corev1.Secret {
 		return &corev1.Secret{ObjectMeta: named, StringData: map[string]string{fmt.Sprint("key", size): "secret", "empty": ""}}

@@ -1,10 +1,10 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,11 +67,28 @@ type Config[T reconcile.Object] struct {
 	// Resync, if set, gives an object a pass this long, plus up to a tenth,
 	// after its last one. Use it for drift outside the cluster.
 	Resync time.Duration
+	// QPS, if set, is how many requests a second the controller's passes may send,
+	// in bursts of up to Burst, which defaults to one second's worth.
+	QPS   float64
+	Burst int
+	// PassRate, if set, is how many passes may begin per second, over all objects.
+	// Use it to spare an outside service.
+	PassRate float64
+
+	// StartAfter names controllers that must have given each of their objects a
+	// first pass, successful or not, before this one starts.
+	StartAfter []string
+	// EveryReplica runs the controller on standbys too. There, writes fail with
+	// [ErrNotLeader], which Reconcile can return like a skip, and neither status
+	// nor Events are saved. On election every object gets a pass. It rules out a
+	// Finalizer.
+	EveryReplica bool
 }
 
 // Controller gives passes to the objects of one kind.
 type Controller[T reconcile.Object] struct {
-	inner *manager.Controller
+	manager *manager.Manager
+	inner   *manager.Controller
 }
 
 // New adds a controller to m, before or after m has started.
@@ -83,7 +100,7 @@ func New[T reconcile.Object](m *Manager, config Config[T]) (*Controller[T], erro
 	if err == nil {
 		var inner *manager.Controller
 		if inner, err = m.inner().Add(config.untyped(m)); err == nil {
-			return &Controller[T]{inner}, nil
+			return &Controller[T]{m.inner(), inner}, nil
 		}
 	}
 	return nil, fmt.Errorf("controller %q: %w", config.Name, err)
@@ -94,6 +111,13 @@ func New[T reconcile.Object](m *Manager, config Config[T]) (*Controller[T], erro
 func (c *Controller[T]) Enqueue(namespace, name string) {
 	c.inner.Enqueue(object.Key{Namespace: namespace, Name: name})
 }
+
+// Remove stops the controller as a stop of the Manager would, with ctx cutting
+// the grace period short, and frees its name. Its objects keep their finalizers.
+// Do not call it from one of the controller's own passes, which it waits for.
+//
+// After an error, which names the passes that still run, it can be called again.
+func (c *Controller[T]) Remove(ctx context.Context) error { return c.manager.Remove(ctx, c.inner) }
 
 func (c Config[T]) validate() error {
 	const maxFieldManager = 128
@@ -110,14 +134,20 @@ func (c Config[T]) validate() error {
 		return c.For.err
 	case c.Reconciler == nil:
 		return errors.New("Config.Reconciler is required")
-	case c.Workers < 0, c.Timeout < 0, c.Resync < 0, c.Backoff.Base < 0, c.Backoff.Max < 0:
-		return errors.New("Config.Workers, Timeout, Backoff and Resync must not be negative")
+	case c.tuning().validate() != nil:
+		return c.tuning().validate()
+	case c.EveryReplica && c.Finalizer != nil:
+		return errors.New("Config.EveryReplica rules out a Finalizer, which a standby could not store; give that to a second controller")
 	case c.CleanupUnclaimed && (c.Finalizer == nil || c.Claims == nil):
 		return errors.New("Config.CleanupUnclaimed needs Finalizer and Claims")
 	case c.Finalizer != nil:
 		return c.Finalizer.Validate()
 	}
 	return nil
+}
+
+func (c Config[T]) tuning() Tuning {
+	return Tuning{c.Workers, c.Timeout, c.Resync, c.Backoff, c.QPS, c.Burst, c.PassRate}
 }
 
 func (c Config[T]) untyped(m *Manager) loop.Config {
@@ -127,11 +157,12 @@ func (c Config[T]) untyped(m *Manager) loop.Config {
 		Reconcile:         func(ctx context.Context, obj object.Object) error { return c.Reconciler.Reconcile(ctx, obj.(T)) },
 		ReconcileDeleting: c.ReconcileDeleting,
 		CleanupUnclaimed:  c.CleanupUnclaimed,
-		Workers:           cmp.Or(c.Workers, m.inner().Options().Workers),
-		Timeout:           cmp.Or(c.Timeout, 2*time.Minute),
-		Backoff:           c.Backoff,
-		Resync:            c.Resync,
+		Workers:           m.inner().Options().Workers,
+		Timeout:           2 * time.Minute,
+		StartAfter:        slices.Clone(c.StartAfter),
+		EveryReplica:      c.EveryReplica,
 	}
+	c.tuning().apply(&untyped)
 	if f := c.Finalizer; f != nil {
 		untyped.Finalizer = finalizer.New(f.Name, func(ctx context.Context, obj object.Object) error { return f.Cleanup(ctx, obj.(T)) })
 	}

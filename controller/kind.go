@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"reflect"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,7 +21,8 @@ import (
 type Kind[T reconcile.Object] struct {
 	reader kind.Reader
 	// err is why the kind could not be declared.
-	err error
+	err     error
+	release func()
 }
 
 // Watch declares that m uses objects of type T, which addToScheme registers.
@@ -33,9 +35,17 @@ func Watch[T reconcile.Object](m *Manager, addToScheme func(*runtime.Scheme) err
 	declared, err := m.inner().Kinds().Declare(reflect.TypeFor[T](), addToScheme)
 	if err != nil {
 		m.inner().Refuse(err)
+		return &Kind[T]{err: err, release: func() {}}
 	}
-	return &Kind[T]{reader: kind.Reader{Kind: declared}, err: err}
+	k := &Kind[T]{reader: kind.Reader{Kind: declared}, release: sync.OnceFunc(declared.Release)}
+	m.inner().Declared(k.release)
+	return k
 }
+
+// Close takes back the declaration. The cache is dropped once every declaration
+// of it is closed, and no controller is for it. Only a program whose kinds come
+// and go needs this.
+func (k *Kind[T]) Close() { k.release() }
 
 // Live returns a handle on the same kind whose reads go to the server.
 func (k *Kind[T]) Live() *Kind[T] {

@@ -127,6 +127,9 @@ func (c *cluster) rest(e *Env) {
 
 func (e *Env) idle() bool {
 	for _, l := range e.loops() {
+		if !l.Started() && l.For.Fresh().IsSynced() {
+			return false
+		}
 		hung := 0
 		for _, pass := range l.Running() {
 			if pass.HungAt.Before(time.Now()) {

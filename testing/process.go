@@ -60,9 +60,7 @@ func (e *Env) start(setups []func(*controller.Manager) error) {
 	if fresh {
 		p.manager = e.newManager(p)
 	}
-	for _, setup := range setups {
-		e.must(setup((*controller.Manager)(p.manager)))
-	}
+	e.must((*controller.Manager)(p.manager).Setup(setups...))
 	for _, k := range p.manager.Kinds().All() {
 		e.serve(k.GoType(), k.Resource.GVK)
 	}

@@ -25,7 +25,7 @@ type Client struct {
 }
 
 // NewClient returns a Client for config, which it does not modify.
-func NewClient(config *rest.Config, log logr.Logger) (*Client, error) {
+func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, error) {
 	c := &Client{config: rest.CopyConfig(config), timeout: config.Timeout}
 	config = c.config
 
@@ -53,11 +53,21 @@ func NewClient(config *rest.Config, log logr.Logger) (*Client, error) {
 	c.dialer = connrotation.NewDialer(config.Dial)
 	config.Dial = c.dialer.DialContext
 
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return guarded{guard, next} })
+
 	var err error
 	if c.http, err = rest.HTTPClientFor(config); err != nil {
 		return nil, fmt.Errorf("the client configuration is not usable: %w", err)
 	}
 	return c, nil
+}
+
+// Config returns a configuration for other clients that shares the Client's
+// guard and rate limit. Close closes their connections too.
+func (c *Client) Config() *rest.Config {
+	config := rest.CopyConfig(c.config)
+	config.Timeout = c.timeout
+	return config
 }
 
 // Close closes every connection.

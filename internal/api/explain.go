@@ -50,7 +50,7 @@ func (r *Resource) explain(verb, target string, err error) error {
 		}
 	case apierrors.IsUnauthorized(err):
 		e.remedy = "check the credentials in the kubeconfig or the service account"
-	case transport && !errors.Is(err, context.Canceled):
+	case transport && Unavailable(err) && !errors.Is(err, context.Canceled):
 		e.remedy = fmt.Sprintf("check that the API server at %s is running and reachable", r.client.config.Host)
 	}
 	return e
@@ -68,7 +68,7 @@ func (r *Resource) guessedName() string {
 // Unavailable reports whether err says that the server is down or overloaded,
 // and nothing about the request. A write that failed so may have been stored.
 func Unavailable(err error) bool {
-	if err == nil || errors.Is(err, ErrNotServed) {
+	if _, refused := errors.AsType[*Refused](err); refused || err == nil || errors.Is(err, ErrNotServed) {
 		return false
 	}
 	var status apierrors.APIStatus

@@ -57,6 +57,9 @@ func (c *Client) Resource(goType reflect.Type, addToScheme func(*runtime.Scheme)
 	}
 	r.listType = reflect.TypeOf(list).Elem()
 	metav1.AddToGroupVersion(scheme, version)
+	if err := metav1.AddMetaToScheme(scheme); err != nil {
+		return nil, fmt.Errorf("registering %v: %w", goType, err)
+	}
 	r.rest, err = c.restClient(version, scheme, r.protobuf)
 	return r, err
 }

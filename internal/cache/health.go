@@ -83,7 +83,8 @@ func (h *Health) Stopped(cause error) {
 	h.answer()
 }
 
-func (h *Health) failed(err error) {
+// Failed notes and logs why the cache is not up to date.
+func (h *Health) Failed(err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.problem == nil {
@@ -97,8 +98,8 @@ func (h *Health) failed(err error) {
 	h.answer()
 }
 
-// working reports whether this is the first time.
-func (h *Health) working() (first bool) {
+// Working notes that the cache is up to date, and reports whether for the first time.
+func (h *Health) Working() (first bool) {
 	h.mu.Lock()
 	broken := h.problem != nil
 	h.problem = nil

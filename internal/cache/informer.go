@@ -62,7 +62,7 @@ func (i *Informer) Run(ctx context.Context) {
 		case time.Since(started) < time.Second:
 			// A watch that breaks at once must not make us list without pause.
 			source.short++
-			sleep(ctx, refused().Delay(source.short))
+			Sleep(ctx, refused().Delay(source.short))
 		default:
 			source.short = 0
 		}
@@ -79,7 +79,8 @@ func refused() queue.Backoff {
 	return queue.Backoff{Base: 100 * time.Millisecond, Max: 15 * time.Second}
 }
 
-func sleep(ctx context.Context, d time.Duration) {
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -109,7 +110,7 @@ func (s *source) retry(ctx context.Context, err error) {
 	if cause, ok := errors.AsType[*api.Error](err); ok {
 		err = cause // Without the reflector's prefix.
 	}
-	s.health.failed(err)
+	s.health.Failed(err)
 	var delay time.Duration
 	if api.Unavailable(err) {
 		s.outages, s.refusals = s.outages+1, 0
@@ -121,13 +122,13 @@ func (s *source) retry(ctx context.Context, err error) {
 	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
 		delay = max(delay, time.Duration(seconds)*time.Second)
 	}
-	sleep(ctx, delay)
+	Sleep(ctx, delay)
 }
 
 func (s *source) working() {
 	s.outages, s.refusals = 0, 0
-	if s.health.working() {
-		s.store.wakeAll() // Passes that could not read so far.
+	if s.health.Working() {
+		s.store.WakeAll() // Passes that could not read so far.
 	}
 }
 

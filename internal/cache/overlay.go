@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -76,11 +78,22 @@ func (s *Store) watched(key object.Key, e *Entry) {
 	s.show(key, e)
 }
 
+// hear notes how far the watch has come, and reports whether that is news.
+func (s *Store) hear(version string) bool {
+	caughtUp := s.version != s.heard && older(version, s.version)
+	if s.heard, s.heardAt = version, time.Now(); !caughtUp {
+		s.version = version
+	}
+	return !caughtUp
+}
+
 // event takes a watch event for e.
 func (s *Store) event(e *Entry, deleted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.version = e.Version()
+	if !s.hear(e.Version()) {
+		return
+	}
 	if deleted {
 		s.watched(e.Key(), nil)
 	} else {
@@ -92,7 +105,7 @@ func (s *Store) event(e *Entry, deleted bool) {
 func (s *Store) bookmark(version string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.version = version
+	s.hear(version)
 	for key, o := range s.overlays {
 		s.watched(key, o.watched)
 	}
@@ -103,11 +116,14 @@ func (s *Store) bookmark(version string) {
 func (s *Store) replace(entries []*Entry, version string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if older(version, s.version) {
+	if older(version, s.heard) {
 		// The server was restored from a backup, and may never reach the overlays' versions.
 		clear(s.overlays)
+		s.version = s.heard
 	}
-	s.version = version
+	if !s.hear(version) {
+		return
+	}
 	listed := make(map[object.Key]bool, len(entries))
 	for _, e := range entries {
 		listed[e.Key()] = true

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,7 +30,9 @@ type Store struct {
 	byOwner map[types.UID][]*Entry
 	size    int
 
-	version  string // how far the watch has come; "" before the first list
+	version  string // how far the Store has come; "" before the first list
+	heard    string // how far the watch has come, which a catch-up leaves behind
+	heardAt  time.Time
 	overlays map[object.Key]*overlay
 	doubts   map[object.Key]*Doubt
 	writes   map[object.Key][]*Write
@@ -103,6 +106,13 @@ func (s *Store) Len() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.size
+}
+
+// HeardAt returns when the watch last delivered anything, a bookmark included.
+func (s *Store) HeardAt() time.Time {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.heardAt
 }
 
 // Listen calls existing, unless it is nil, for every object, and then changed

@@ -191,8 +191,8 @@ func (t *topics) each(c Change, visit func(*subscription)) {
 	}
 }
 
-// wakeAll tells every subscriber that its answer has changed, with no object to name.
-func (s *Store) wakeAll() {
+// WakeAll tells every subscriber that its answer has changed, with no object to name.
+func (s *Store) WakeAll() {
 	s.topics.mu.Lock()
 	defer s.topics.mu.Unlock()
 	for _, sub := range s.topics.first {

@@ -126,9 +126,8 @@ func (r *Recorder) schedule(e Event, s *series) {
 	}
 }
 
-// Start starts sending. stop sends what is left, for at most the given time,
-// and returns when no goroutine is left.
-func (r *Recorder) Start(ctx context.Context) (stop func(flushFor time.Duration)) {
+// Start starts sending. stop returns when no goroutine is left.
+func (r *Recorder) Start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	for range senders {
@@ -143,17 +142,31 @@ func (r *Recorder) Start(ctx context.Context) (stop func(flushFor time.Duration)
 			}
 		})
 	}
-	return func(flushFor time.Duration) {
-		limit := time.NewTimer(flushFor)
-		defer limit.Stop()
-		select {
-		case <-r.flush():
-		case <-limit.C:
-		}
+	return func() {
 		cancel()
 		r.queue.ShutDown()
 		running.Wait()
 	}
+}
+
+// Flush sends what is left, for at most the given time. Later Events are dropped.
+func (r *Recorder) Flush(within time.Duration) {
+	limit := time.NewTimer(within)
+	defer limit.Stop()
+	select {
+	case <-r.flush():
+	case <-limit.C:
+	}
+}
+
+// Discard drops what is unsent, which only a leader may send.
+func (r *Recorder) Discard() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for e := range r.unsent {
+		r.queue.Forget(e)
+	}
+	clear(r.unsent)
 }
 
 // Hasten sends what is waiting for its turn now, and reports whether anything is unsent.
@@ -193,6 +206,9 @@ func (r *Recorder) deliver(ctx context.Context, e Event) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.unsent[e] != s { // Discarded meanwhile.
+		return
+	}
 	if api.Unavailable(err) && r.flushed == nil && r.queue.NumRequeues(e) < maxAttempts {
 		r.queue.AddRateLimited(e)
 		return

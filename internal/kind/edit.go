@@ -199,13 +199,7 @@ func (k *Kind) refetch(ctx context.Context, known *cache.Entry) (*cache.Entry, [
 
 // pause breaks the lockstep of writers that keep beating each other.
 func pause(ctx context.Context, attempt int) {
-	if attempt < 3 {
-		return
-	}
-	timer := time.NewTimer(rand.N(time.Duration(attempt) * 5 * time.Millisecond))
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
+	if attempt >= 3 {
+		cache.Sleep(ctx, rand.N(time.Duration(attempt)*5*time.Millisecond))
 	}
 }

@@ -220,16 +220,16 @@ func addressable(key object.Key) bool {
 
 // ready returns nil if the cache can answer reads.
 func (k *Kind) ready(ctx context.Context) error {
-	err := k.set.state()
+	err := k.state()
 	if err == nil {
-		err = k.Health.Wait(ctx)
+		err = k.Fresh().Wait(ctx)
 	}
 	if err == nil {
 		return nil
 	}
 	// The first list, whenever it comes, wakes every subscriber.
 	k.Store.Get(object.Key{}, pass.From(ctx).Interest(cache.Managed))
-	if k.Health.IsSynced() && k.set.state() == nil {
+	if k.Fresh().IsSynced() && k.state() == nil {
 		return nil
 	}
 	return fmt.Errorf("the %s cache is not ready: %w", k.Resource.GVK.Kind, err)

@@ -2,7 +2,6 @@ package kind
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,7 +29,7 @@ type write struct {
 // send is the one way out for writes. It refuses those that may not be sent,
 // and makes the cache show the outcome before it returns.
 func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
-	if err := k.refusal(ctx); err != nil {
+	if err := k.set.MayWrite(ctx); err != nil {
 		return nil, fmt.Errorf("will not %s %s: %w", w.verb, k.Resource.Describe(w.key), err)
 	}
 	if !addressable(w.key) {
@@ -65,13 +64,6 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	}
 	p.Trace(step)
 	return result, nil
-}
-
-func (k *Kind) refusal(ctx context.Context) error {
-	if err := k.set.state(); errors.Is(err, errStopped) {
-		return err
-	}
-	return pass.Refusal(ctx)
 }
 
 func (k *Kind) info(ctx context.Context) (*api.Info, error) {

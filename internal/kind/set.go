@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,27 +20,32 @@ import (
 )
 
 var (
+	// ErrStopped refuses requests once the Manager has stopped.
+	ErrStopped = errors.New("the Manager has stopped")
+
 	errNotStarted = errors.New("the Manager has not started; read in a pass, after Manager.WaitForSync, or through Live")
-	errStopped    = errors.New("the Manager has stopped")
+	errReleased   = errors.New("the Kind was closed, or only disabled controllers declared it; call Watch again")
 )
+
+// Host is what kinds need from their Manager.
+type Host struct {
+	Client *api.Client
+	Log    logr.Logger
+	// Recovered is called when a watch works again after a failure.
+	Recovered func()
+	// MayWrite returns why a write with that context must not be sent, or nil.
+	MayWrite func(context.Context) error
+}
 
 // Set is the kinds of one Manager.
 type Set struct {
-	client *api.Client
-	log    logr.Logger
-	// recovered is called when a watch works again after a failure.
-	recovered func()
+	Host
 
 	mu        sync.Mutex
-	kinds     []*Kind
+	kinds     []*Kind // Replaced and never edited, so that it can be read unlocked.
 	running   context.Context
 	stopped   bool
 	informers sync.WaitGroup
-}
-
-// NewSet returns an empty Set.
-func NewSet(client *api.Client, log logr.Logger, recovered func()) *Set {
-	return &Set{client: client, log: log, recovered: recovered}
 }
 
 // Kind is one Go type of one resource.
@@ -51,48 +57,77 @@ type Kind struct {
 	set    *Set
 	goType reflect.Type
 	log    logr.Logger
+	fresh  atomic.Pointer[cache.Health]
+
+	// users and stop are guarded by set.mu.
+	users int
+	stop  context.CancelFunc
 
 	mu        sync.Mutex
 	rewritten map[object.Key]map[string]apply.Fingerprint // by field manager
 }
 
-// Declare returns the Kind for goType, the same one each time.
+// Declare returns the Kind for goType, the same one while it has users. The
+// caller is one, until it calls Release.
 func (s *Set) Declare(goType reflect.Type, addToScheme func(*runtime.Scheme) error) (*Kind, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, k := range s.kinds {
 		if k.goType == goType {
+			k.users++
 			return k, nil
 		}
 	}
-	resource, err := s.client.Resource(goType, addToScheme)
+	resource, err := s.Client.Resource(goType, addToScheme)
 	if err != nil {
 		return nil, err
 	}
-	log := s.log.WithValues("kind", resource.GVK.Kind)
+	log := s.Log.WithValues("kind", resource.GVK.Kind)
 	k := &Kind{
-		Resource: resource, Store: cache.NewStore(), Health: cache.NewHealth(log, s.recovered),
-		set: s, goType: goType, log: log, rewritten: map[object.Key]map[string]apply.Fingerprint{},
+		Resource: resource, Store: cache.NewStore(), Health: cache.NewHealth(log, s.Recovered),
+		set: s, goType: goType, log: log, users: 1, stop: func() {}, rewritten: map[object.Key]map[string]apply.Fingerprint{},
 	}
 	k.Store.Listen(nil, k.forgetRewrites)
-	s.kinds = append(s.kinds, k)
+	s.kinds = append(slices.Clip(s.kinds), k)
 	if s.running != nil && !s.stopped {
 		s.start(k)
 	}
 	return k, nil
 }
 
+// Retain adds a user to a Kind of s.
+func (s *Set) Retain(k *Kind) error {
+	if k.set != s {
+		return errors.New("its Kind was declared on another Manager")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if k.users == 0 {
+		return errReleased
+	}
+	k.users++
+	return nil
+}
+
+// Release takes a user away. The informer stops with the last one.
+func (k *Kind) Release() {
+	s := k.set
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if k.users--; k.users == 0 {
+		k.stop()
+		s.kinds = slices.DeleteFunc(slices.Clone(s.kinds), func(other *Kind) bool { return other == k })
+	}
+}
+
 // GoType returns the pointer type that k was declared for.
 func (k *Kind) GoType() reflect.Type { return k.goType }
 
-// Has reports whether k was declared in s.
-func (s *Set) Has(k *Kind) bool { return k.set == s }
-
-// All returns the kinds declared so far.
+// All returns the kinds that have users. The caller must not modify the list.
 func (s *Set) All() []*Kind {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.kinds)
+	return s.kinds
 }
 
 // Start starts the informers, and those of kinds declared later. stop ends
@@ -115,20 +150,25 @@ func (s *Set) Start(ctx context.Context) (stop func()) {
 }
 
 func (s *Set) start(k *Kind) {
-	ctx := s.running
+	ctx, cancel := context.WithCancel(s.running)
+	k.stop = cancel
 	s.informers.Go(func() {
+		defer cancel()
 		cache.NewInformer(k.Store, k.Resource, k.Health, k.log).Run(ctx)
-		k.Health.Stopped(errStopped)
+		k.Health.Stopped(k.state())
 	})
 }
 
-// state returns nil while the informers run.
-func (s *Set) state() error {
+// state returns nil while the informer runs.
+func (k *Kind) state() error {
+	s := k.set
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.stopped:
-		return errStopped
+		return ErrStopped
+	case k.users == 0:
+		return errReleased
 	case s.running == nil:
 		return errNotStarted
 	}
@@ -138,10 +178,7 @@ func (s *Set) state() error {
 // doubtElsewhere tells the other Go types of k's resource, such as another
 // version, that their caches lack a write.
 func (s *Set) doubtElsewhere(k *Kind, key object.Key) {
-	s.mu.Lock()
-	kinds := s.kinds // Only ever appended to.
-	s.mu.Unlock()
-	for _, other := range kinds {
+	for _, other := range s.All() {
 		if other != k && other.Resource.GVK.GroupKind() == k.Resource.GVK.GroupKind() {
 			other.Store.Doubt(key)
 		}

@@ -30,8 +30,8 @@ type PanicError struct {
 
 func (e *PanicError) Error() string { return fmt.Sprint("panic: ", e.Value) }
 
-// protect turns a panic in f into an error.
-func protect(f func() error) (err error) {
+// Protect turns a panic in f into an error.
+func Protect(f func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = errors.WithReason(&PanicError{value, string(debug.Stack())}, "Panic")
@@ -44,7 +44,7 @@ func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {
 	if t.Claims == nil {
 		return true, nil
 	}
-	err = protect(func() error {
+	err = Protect(func() error {
 		claimed = t.Claims(e.Copy())
 		return nil
 	})
@@ -95,7 +95,7 @@ func (t *turn) tellGone(last *cache.Entry) {
 func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) error {
 	defer p.End()
 	timeout := errors.WithReason(&timeoutError{t.Timeout}, "Timeout")
-	ctx, cancel := context.WithTimeoutCause(logr.NewContext(t.work, t.log), t.Timeout, timeout)
+	ctx, cancel := context.WithTimeoutCause(logr.NewContext(t.host.Work, t.log), t.Timeout, timeout)
 	defer cancel()
 	ctx = p.ForReconciler(ctx)
 
@@ -103,7 +103,7 @@ func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(
 	go func() {
 		err := errors.New("the pass called runtime.Goexit, as t.Fatal does")
 		defer func() { result <- err }()
-		err = protect(func() error { return f(ctx) })
+		err = Protect(func() error { return f(ctx) })
 	}()
 	var err error
 	select {
@@ -122,12 +122,13 @@ func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(
 }
 
 func (t *turn) awaitOverdue(result <-chan error, hung func()) error {
-	if t.work.Err() != nil { // A stop, which names the passes that ignore it.
+	if t.host.Work.Err() != nil { // A stop, which names the passes that ignore it.
 		return <-result
 	}
 	if !t.replaced {
 		t.replaced = true
 		t.addWorker()
+		t.seen(t.key)
 	}
 	patience := time.NewTimer(hungAfter)
 	defer patience.Stop()
@@ -151,6 +152,6 @@ func (e *timeoutError) Unwrap() error { return context.DeadlineExceeded }
 
 // loopContext is for the loop's own writes, which outlive the pass's deadline.
 func (t *turn) loopContext() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(logr.NewContext(t.saving, t.log), saveTimeout)
+	ctx, cancel := context.WithTimeout(logr.NewContext(t.host.Saving, t.log), saveTimeout)
 	return t.pass.ForLoop(ctx), cancel
 }

@@ -36,6 +36,12 @@ type Config struct {
 	Timeout time.Duration
 	Backoff queue.Backoff
 	Resync  time.Duration
+	// QPS and Burst limit requests, and PassRate limits passes. Zero is no limit.
+	QPS, PassRate float64
+	Burst         int
+
+	StartAfter   []string
+	EveryReplica bool
 }
 
 // Host is what a loop needs from its Manager.
@@ -45,6 +51,12 @@ type Host struct {
 	// Observers returns who wants a Record of each pass.
 	Observers func() []func(Record)
 	Hooks
+	Locks *Locks
+	// Leading reports whether this replica may write.
+	Leading func() bool
+	// Once Halt ends no pass begins. Work ends the reconcilers' contexts, and
+	// Saving ends the loop's own writes.
+	Halt, Work, Saving context.Context
 }
 
 // Hooks let the test fixture steer a loop. Each may be nil.

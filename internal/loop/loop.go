@@ -1,12 +1,15 @@
 package loop
 
 import (
-	"context"
+	"cmp"
+	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
@@ -14,24 +17,26 @@ import (
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
-// Loop is one run of a controller, from Start to Done.
+// Loop is one run of a controller.
 type Loop struct {
 	Config
 	host Host
 	log  logr.Logger
 
-	queue    *queue.Queue[object.Key]
-	unlisten func()
-	// work ends the reconcilers' contexts, and saving ends the loop's own writes.
-	work, saving context.Context
-	done         chan struct{}
+	queue *queue.Queue[object.Key]
+	// budget and pace may be nil.
+	budget, pace *rate.Limiter
+	workers      sync.WaitGroup
+	ended        atomic.Bool
 
 	// mu is taken under a Store's lock, so nothing that holds it may call a Store.
 	mu         sync.Mutex
 	objects    map[object.Key]*state
-	workers    int
-	stopping   bool
+	listening  bool
 	recoveries int
+	// unseen are the objects found at the start that have not had a pass.
+	unseen  map[object.Key]bool
+	settled func()
 }
 
 // state is what the loop knows of one key.
@@ -40,6 +45,7 @@ type state struct {
 	subscriber *cache.Subscriber
 	cause      Cause
 	timer      string
+	waited     time.Duration
 	// gone holds the last versions of deleted objects, for OnGone.
 	gone []*cache.Entry
 	// specChanged starts the backoff and the polling afresh.
@@ -67,39 +73,102 @@ type running struct {
 	statusChanged bool
 }
 
-// Start gives every object a pass, and then follows changes. The cache must be
-// synced. Passes run under work, and what follows each of them under saving.
-// publish gets the Loop before the first pass, so that no Enqueue falls between.
-func Start(work, saving context.Context, config Config, host Host, publish func(*Loop)) {
+// New returns a Loop that is ready to Run.
+func New(config Config, host Host) *Loop {
 	l := &Loop{
-		Config: config, host: host, work: work, saving: saving,
+		Config: config, host: host,
 		log:     host.Log.WithValues("controller", config.Name, "kind", config.For.Resource.GVK.Kind),
-		queue:   queue.New(queue.Options[object.Key]{Group: func(key object.Key) string { return key.Namespace }}),
 		objects: map[object.Key]*state{},
-		done:    make(chan struct{}),
+		unseen:  map[object.Key]bool{},
 	}
-	l.unlisten = l.For.Store.Listen(func(e *cache.Entry) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.wake(e.Key(), Cause{What: "start"}, queue.Low)
-	}, l.objectChanged)
-	publish(l)
+	l.queue = queue.New(queue.Options[object.Key]{Group: func(key object.Key) string { return key.Namespace }, Waited: l.waited})
+	if config.QPS > 0 {
+		l.budget = rate.NewLimiter(rate.Limit(config.QPS), cmp.Or(config.Burst, int(math.Ceil(config.QPS))))
+	}
+	if config.PassRate > 0 {
+		l.pace = rate.NewLimiter(rate.Limit(config.PassRate), 1)
+	}
+	return l
+}
+
+// Run waits for the channels in after, gives every object a pass, closes
+// settled, and follows changes until Halt ends. It returns when every pass has.
+func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
+	defer l.ended.Store(true)
+	l.settled = sync.OnceFunc(func() { close(settled) })
+	defer l.settled() // Those who wait for a controller that is removed go on.
+	for _, ready := range after {
+		select {
+		case <-ready:
+		case <-l.host.Halt.Done():
+			return
+		}
+	}
+	l.setListening(true)
+	unlisten := l.For.Store.Listen(l.found, l.objectChanged)
+	l.seen(object.Key{})
 	for range l.Workers {
 		l.addWorker()
 	}
-}
 
-// Stop lets no further pass begin.
-func (l *Loop) Stop() {
-	l.mu.Lock()
-	l.stopping = true
-	l.mu.Unlock()
-	l.unlisten()
+	<-l.host.Halt.Done()
+	l.setListening(false)
+	unlisten()
 	l.queue.ShutDown()
+	l.workers.Wait()
+
+	l.mu.Lock()
+	objects := l.objects
+	l.objects = map[object.Key]*state{}
+	l.mu.Unlock()
+	for _, s := range objects {
+		s.subscriber.Close()
+	}
 }
 
-// Done is closed when Stop has been called and every pass has returned.
-func (l *Loop) Done() <-chan struct{} { return l.done }
+func (l *Loop) setListening(listening bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listening = listening
+}
+
+func (l *Loop) found(e *cache.Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unseen[e.Key()] = true
+	l.wake(e.Key(), Cause{What: "start"}, queue.Low)
+}
+
+// seen notes that key has had its first pass, or hangs in it.
+func (l *Loop) seen(key object.Key) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if delete(l.unseen, key); len(l.unseen) == 0 {
+		l.unseen = nil
+		l.settled()
+	}
+}
+
+func (l *Loop) waited(key object.Key, d time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.objects[key]; s != nil {
+		s.waited = d
+	}
+}
+
+// Started reports whether the loop is giving passes.
+func (l *Loop) Started() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.listening
+}
+
+// Ended reports whether Run has returned.
+func (l *Loop) Ended() bool { return l.ended.Load() }
+
+// Due returns when the key's timer fires, if it has one.
+func (l *Loop) Due(key object.Key) (time.Time, bool) { return l.queue.Due(key) }
 
 // Running is a pass that has not returned.
 type Running struct {
@@ -127,40 +196,18 @@ func (l *Loop) Running() []Running {
 func (l *Loop) Stats() queue.Stats { return l.queue.Stats() }
 
 func (l *Loop) addWorker() {
-	l.mu.Lock()
-	l.workers++
-	l.mu.Unlock()
-	go func() {
-		defer l.workerEnded()
-		for {
+	l.workers.Go(func() {
+		for replaced := false; !replaced; {
 			key, shutdown := l.queue.Get()
 			if shutdown {
 				return
 			}
-			replaced := l.process(key)
+			replaced = l.process(key)
+			l.seen(key)
 			l.queue.Done(key)
 			if l.host.Rested != nil {
 				l.host.Rested()
 			}
-			if replaced {
-				return
-			}
 		}
-	}()
-}
-
-func (l *Loop) workerEnded() {
-	l.mu.Lock()
-	l.workers--
-	if l.workers > 0 {
-		l.mu.Unlock()
-		return
-	}
-	objects := l.objects
-	l.objects = map[object.Key]*state{}
-	l.mu.Unlock()
-	for _, s := range objects {
-		s.subscriber.Close()
-	}
-	close(l.done)
+	})
 }

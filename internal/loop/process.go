@@ -21,10 +21,11 @@ func (l *Loop) process(key object.Key) (replaced bool) {
 	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
 		return false
 	}
-	t := l.begin(key)
-	if t == nil {
+	if l.pace != nil && l.pace.Wait(l.host.Halt) != nil || l.host.Halt.Err() != nil || !l.host.Locks.try(key, l) {
 		return false
 	}
+	defer l.host.Locks.release(key)
+	t := l.begin(key)
 	current, err := t.read()
 	for _, last := range t.takeGone() {
 		t.tellGone(last)
@@ -43,13 +44,9 @@ func (l *Loop) process(key object.Key) (replaced bool) {
 
 func (l *Loop) begin(key object.Key) *turn {
 	l.mu.Lock()
-	if l.stopping {
-		l.mu.Unlock()
-		return nil
-	}
 	s := l.state(key)
 	r := &running{since: time.Now(), recoveries: l.recoveries, loopWrites: true}
-	t := &turn{Loop: l, key: key, state: s, running: r, cause: s.cause, observers: l.host.Observers()}
+	t := &turn{Loop: l, key: key, state: s, running: r, cause: s.cause, waited: s.waited, observers: l.host.Observers()}
 	t.cause.What = cmp.Or(t.cause.What, s.timer, "changed")
 	// What the last pass read no longer matters: this one reads it afresh, or does without.
 	previous := s.subscriber
@@ -62,7 +59,7 @@ func (l *Loop) begin(key object.Key) *turn {
 }
 
 func (t *turn) read() (*cache.Entry, error) {
-	ctx, cancel := context.WithTimeout(t.saving, saveTimeout)
+	ctx, cancel := context.WithTimeout(t.host.Saving, saveTimeout)
 	defer cancel()
 	current, err := t.For.Current(ctx, t.key, cache.Interest{Subscriber: t.subscriber, Mode: cache.Self})
 	t.readFailed = err != nil
@@ -107,6 +104,7 @@ func (t *turn) prepare(current *cache.Entry) {
 func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 	return &pass.Pass{
 		Controller: t.Name, Owner: owner, Attempt: attempt, Events: t.host.Events,
+		Budget: t.budget, Standby: t.EveryReplica && !t.host.Leading(),
 		ConfirmOwner: t.confirmOwner, Tracing: len(t.observers) > 0,
 	}
 }
@@ -116,6 +114,9 @@ func (t *turn) finish(err error) {
 	t.pass.End()
 	if t.overtaken(err) {
 		err = nil // The change that overtook it has queued the next pass.
+	}
+	if t.EveryReplica && errors.Is(err, pass.ErrNotLeader) {
+		err = errors.Skip // An election brings the next pass.
 	}
 	verdict, asked := errors.Classify(err), t.pass.Asked()
 	asked.RequestFailed = asked.RequestFailed || t.readFailed
@@ -144,7 +145,7 @@ func (t *turn) finish(err error) {
 	for _, observe := range t.observers {
 		observe(Record{
 			Controller: t.Name, Kind: t.For.Resource.GVK.Kind, Key: t.key, Cause: t.cause,
-			Start: t.running.since, Duration: time.Since(t.running.since),
+			Waited: t.waited, Start: t.running.since, Duration: time.Since(t.running.since),
 			Found: t.pass.Owner.Object, Left: t.left,
 			Steps: asked.Steps, Err: err, Verdict: verdict, Next: timer,
 		})
@@ -169,8 +170,8 @@ func (t *turn) logResult(err error, v errors.Verdict, timer Timer, h history) {
 		retry = "in " + timer.After.Round(time.Millisecond).String()
 	}
 	switch {
-	case err != nil && t.work.Err() != nil:
-		t.log.Info("The pass was cut short by a stop", "err", err.Error())
+	case err != nil && t.host.Work.Err() != nil:
+		t.log.Info("The pass was cut short by a stop, or by the loss of the lease", "err", err.Error())
 	case v.Failed:
 		if p, ok := errors.AsType[*PanicError](err); ok {
 			t.log.Error(err, "The pass panicked", "attempt", h.failures, "retry", retry, "stack", p.Stack)

@@ -44,8 +44,10 @@ type Record struct {
 	Kind       string
 	Key        object.Key
 	Cause      Cause
-	Start      time.Time
-	Duration   time.Duration
+	// Waited is how long the key was ready in the queue.
+	Waited   time.Duration
+	Start    time.Time
+	Duration time.Duration
 	// Found is the object as the pass found it, and Left is the pass's copy
 	// afterwards, or nil if it got none. Observers neither modify nor keep them.
 	Found, Left object.Object

@@ -20,7 +20,7 @@ func keptByLoop(conditionType string) bool {
 // standing conditions. A conflict or a stop says nothing about the object.
 func (t *turn) report(obj object.Object, result error, standing []string, generation int64) {
 	v := errors.Classify(result)
-	if v.Conflict || result != nil && t.work.Err() != nil {
+	if v.Conflict || result != nil && t.host.Work.Err() != nil {
 		return
 	}
 	obj.SetGeneration(generation)

@@ -35,9 +35,12 @@ func (t *turn) saveStatus(obj object.Object, result error) error {
 // store writes the difference that the pass and its report make, in one
 // request, so that no version pairs new conditions with old fields.
 func (t *turn) store(obj object.Object, result error) error {
+	if t.pass.Standby {
+		return nil
+	}
 	found := t.pass.Owner
 	var change statusChange
-	err := protect(func() (err error) {
+	err := Protect(func() (err error) {
 		change, err = t.statusChange(obj, result)
 		return err
 	})

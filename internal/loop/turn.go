@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +23,7 @@ type turn struct {
 	key        object.Key
 	log        logr.Logger
 	cause      Cause
+	waited     time.Duration
 	state      *state
 	running    *running
 	subscriber *cache.Subscriber
@@ -68,6 +70,9 @@ func (t *turn) run() error {
 func (t *turn) reconcileAndPrune(ctx context.Context, obj object.Object) error {
 	err := t.Reconcile(ctx, obj)
 	if v := errors.Classify(err); v.Failed || v.Conflict || v.Skip {
+		return err
+	}
+	if t.pass.Standby {
 		return err
 	}
 	if pruneErr := t.pass.Prune(ctx); pruneErr != nil {

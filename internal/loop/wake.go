@@ -8,12 +8,21 @@ import (
 
 // Enqueue asks for a pass over key.
 func (l *Loop) Enqueue(key object.Key) {
-	if !l.For.Resource.Known().Namespaced {
+	if info := l.For.Resource.Known(); info != nil && !info.Namespaced {
 		key.Namespace = ""
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.wake(key, Cause{What: "enqueued"}, queue.Normal)
+}
+
+// WakeAll gives every object a pass.
+func (l *Loop) WakeAll(why string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key := range l.objects {
+		l.wake(key, Cause{What: why}, queue.Low)
+	}
 }
 
 // Recovered retries the passes whose requests failed, now that an outage has
@@ -51,7 +60,7 @@ func (l *Loop) Hasten(key object.Key) { l.queue.Schedule(key, 0, queue.Normal) }
 
 // wake needs l.mu.
 func (l *Loop) wake(key object.Key, cause Cause, priority queue.Priority) {
-	if l.stopping {
+	if !l.listening {
 		return
 	}
 	if s := l.state(key); s.cause.What == "" {
@@ -73,7 +82,7 @@ func (l *Loop) state(key object.Key) *state {
 func (l *Loop) objectChanged(c cache.Change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.stopping {
+	if !l.listening {
 		return
 	}
 	s := l.state(c.Key)

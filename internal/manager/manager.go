@@ -1,10 +1,11 @@
-// Package manager holds the kinds and controllers of one process, and takes
-// them from start to stop.
+// Package manager holds the kinds, controllers and tasks of one process, and
+// takes them from start to stop.
 package manager
 
 import (
+	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,7 +18,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/events"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
-	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
 // Options is controller.Options with defaults filled in.
@@ -26,6 +28,12 @@ type Options struct {
 	Workers        int
 	GracePeriod    time.Duration
 	StartupTimeout time.Duration
+	Namespaces     []string
+	Election       *leader.Options
+	// Selection is a list such as "*", "-x".
+	Selection []string
+	// Tuning changes a controller's Config, by its name.
+	Tuning map[string]func(*loop.Config)
 }
 
 // Manager is what controller.Manager is defined as. That lets the fixture and
@@ -33,40 +41,118 @@ type Options struct {
 // unexported so that they do not show through.
 type Manager struct {
 	options Options
+	config  *rest.Config
 	client  *api.Client
 	kinds   *kind.Set
 	events  *events.Recorder
+	elector *leader.Elector
+	hooks   loop.Hooks
 	// synced is closed when the start-up has ended, with startErr if it failed.
 	synced   chan struct{}
 	startErr error
+	stopped  atomic.Bool
+	lease    atomic.Pointer[leader.Term]
 
-	hooks     loop.Hooks
-	observers atomic.Pointer[[]func(loop.Record)]
+	passObservers    observers[func(loop.Record)]
+	requestObservers observers[func(*http.Request, int, time.Duration)]
 
 	mu          sync.Mutex
 	controllers []*Controller
-	mistakes    []error
-	ran         bool
-	term        *term
+	// disabled and tasks keep their order of arrival.
+	disabled []string
+	tasks    []Task
+	// declared collects what the Setup under way declares.
+	declared *[]func()
+	mistakes []error
+	ran      bool
+	// everywhere runs what every replica runs, and leading the rest.
+	everywhere, leading *term
+	// lingering is what has outlived its term.
+	lingering []worker
+}
+
+// observers can be added to at any time, and read without a lock.
+type observers[F any] struct{ list atomic.Pointer[[]F] }
+
+func (o *observers[F]) add(f F) {
+	for {
+		old := o.list.Load()
+		if o.list.CompareAndSwap(old, new(append(slices.Clip(deref(old)), f))) {
+			return
+		}
+	}
+}
+
+func (o *observers[F]) all() []F { return deref(o.list.Load()) }
+
+func deref[F any](list *[]F) []F {
+	if list == nil {
+		return nil
+	}
+	return *list
 }
 
 // New returns a Manager. It does not contact the server.
 func New(config *rest.Config, options Options) (*Manager, error) {
-	client, err := api.NewClient(config, options.Log)
-	if err != nil {
+	m := &Manager{options: options, config: rest.CopyConfig(config), synced: make(chan struct{})}
+	var err error
+	if m.client, err = api.NewClient(config, options.Log, api.Guard{Before: m.beforeRequest, After: m.afterRequest}); err != nil {
 		return nil, err
 	}
-	m := &Manager{options: options, client: client, synced: make(chan struct{})}
-	m.kinds = kind.NewSet(client, options.Log, m.recovered)
-	m.events, err = events.NewRecorder(client, options.Log)
+	if options.Election != nil {
+		election := *options.Election
+		if election.Logger.GetSink() == nil {
+			election.Logger = options.Log
+		}
+		if m.elector, err = leader.New(config, election); err != nil {
+			return nil, err
+		}
+	}
+	m.kinds = &kind.Set{Host: kind.Host{Client: m.client, Log: options.Log, Recovered: m.recovered, MayWrite: m.mayWrite}}
+	m.events, err = events.NewRecorder(m.client, options.Log)
 	return m, err
 }
 
 // Options returns the Manager's options.
 func (m *Manager) Options() Options { return m.options }
 
+// Config returns the client configuration as it was given, with no fence.
+func (m *Manager) Config() *rest.Config { return rest.CopyConfig(m.config) }
+
+// Client returns the Manager's fenced client.
+func (m *Manager) Client() *api.Client { return m.client }
+
 // Kinds returns the Manager's kinds.
 func (m *Manager) Kinds() *kind.Set { return m.kinds }
+
+// Events returns the Manager's recorder.
+func (m *Manager) Events() *events.Recorder { return m.events }
+
+// Elector returns the Manager's elector, or nil without leader election.
+func (m *Manager) Elector() *leader.Elector { return m.elector }
+
+// Term returns the current term of leadership, or nil.
+func (m *Manager) Term() *leader.Term {
+	if term := m.lease.Load(); term != nil && term.Check() == nil {
+		return term
+	}
+	return nil
+}
+
+// Leading reports whether this replica may write.
+func (m *Manager) Leading() bool { return m.elector == nil || m.Term() != nil }
+
+// SetHooks must be called before Run.
+func (m *Manager) SetHooks(hooks loop.Hooks) { m.hooks = hooks }
+
+// Observe has observe called at the end of every pass, on its worker.
+func (m *Manager) Observe(observe func(loop.Record)) { m.passObservers.add(observe) }
+
+// ObserveRequests has observe called for every request but the elector's. code
+// is 0 if no response came.
+func (m *Manager) ObserveRequests(observe func(req *http.Request, code int, took time.Duration)) {
+	m.requestObservers.add(observe)
+}
 
 // Refuse records a mistake in the set-up, which Run then returns.
 func (m *Manager) Refuse(err error) {
@@ -75,88 +161,34 @@ func (m *Manager) Refuse(err error) {
 	m.mistakes = append(m.mistakes, err)
 }
 
-// SetHooks must be called before Run.
-func (m *Manager) SetHooks(hooks loop.Hooks) { m.hooks = hooks }
-
-// Events returns the Manager's recorder.
-func (m *Manager) Events() *events.Recorder { return m.events }
-
-// Observe has observe called at the end of every pass, on its worker.
-func (m *Manager) Observe(observe func(loop.Record)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.observers.Store(new(append(slices.Clip(m.currentObservers()), observe)))
-}
-
-func (m *Manager) currentObservers() []func(loop.Record) {
-	if observers := m.observers.Load(); observers != nil {
-		return *observers
-	}
-	return nil
-}
-
-// Controller is a controller of a Manager.
-type Controller struct {
-	Config loop.Config
-	loop   atomic.Pointer[loop.Loop]
-}
-
-// Loop returns the controller's running loop, or nil.
-func (c *Controller) Loop() *loop.Loop { return c.loop.Load() }
-
-// Enqueue asks for a pass. Before the start there is no need: every object gets one then.
-func (c *Controller) Enqueue(key object.Key) {
-	if l := c.Loop(); l != nil {
-		l.Enqueue(key)
-	}
-}
-
-// Controllers returns the controllers added so far.
-func (m *Manager) Controllers() []*Controller {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Clone(m.controllers)
-}
-
-// Add adds a controller. If the Manager is running, it starts as soon as its
-// kind is cached.
-func (m *Manager) Add(config loop.Config) (*Controller, error) {
-	if !m.kinds.Has(config.For) {
-		return nil, errors.New("its Kind was declared on another Manager")
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, other := range m.controllers {
-		if err := clash(config, other.Config); err != nil {
-			return nil, err
-		}
-	}
-	c := &Controller{Config: config}
-	m.controllers = append(m.controllers, c)
-	if m.term != nil {
-		m.term.start(c)
-	}
-	return c, nil
-}
-
-func clash(a, b loop.Config) error {
+// mayWrite is the fence.
+func (m *Manager) mayWrite(ctx context.Context) error {
 	switch {
-	case a.Name == b.Name:
-		return errors.New("the Manager already has a controller of that name")
-	case a.For.Resource.GVK.GroupKind() != b.For.Resource.GVK.GroupKind():
-		return nil
-	case a.Conditions != nil && b.Conditions != nil && (a.Claims == nil || b.Claims == nil):
-		return fmt.Errorf("controller %q already keeps the conditions of the same objects; drop Conditions from one, or give both Claims that do not overlap", b.Name)
-	case a.Finalizer != nil && b.Finalizer != nil && a.Finalizer.Name == b.Finalizer.Name:
-		return fmt.Errorf("controller %q already keeps finalizer %s on that kind, and would remove it before this one's cleanup; use another name", b.Name, a.Finalizer.Name)
+	case m.stopped.Load():
+		return kind.ErrStopped
+	case !m.Leading():
+		return pass.ErrNotLeader
 	}
-	return nil
+	// The process may have lost the lease and won it again since this work began.
+	if term, ok := ctx.Value(termKey{}).(*leader.Term); ok {
+		if err := term.Check(); err != nil {
+			return errors.Join(pass.ErrNotLeader, err)
+		}
+	}
+	return pass.Refusal(ctx)
 }
 
-func (m *Manager) recovered() {
-	for _, c := range m.Controllers() {
-		if l := c.Loop(); l != nil {
-			l.Recovered()
-		}
+type termKey struct{}
+
+func (m *Manager) beforeRequest(ctx context.Context, write bool) error {
+	if err := pass.AwaitBudget(ctx); err != nil || !write {
+		return err
+	}
+	return m.mayWrite(ctx)
+}
+
+func (m *Manager) afterRequest(req *http.Request, code int, took time.Duration) {
+	for _, observe := range m.requestObservers.all() {
+		observe(req, code, took)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
 // flushTime bounds the sending of Events at a stop.
@@ -15,7 +17,7 @@ const flushTime = 3 * time.Second
 // Run runs the Manager until ctx ends.
 func (m *Manager) Run(ctx context.Context) error {
 	m.mu.Lock()
-	ran, mistakes := m.ran, errors.Join(m.mistakes...)
+	ran, mistakes := m.ran, m.checkSetup()
 	m.ran = true
 	m.mu.Unlock()
 	if ran {
@@ -27,8 +29,9 @@ func (m *Manager) Run(ctx context.Context) error {
 	}
 
 	defer m.client.Close()
+	defer m.stopped.Store(true)
 	defer m.kinds.Start(ctx)()
-	defer m.events.Start(ctx)(flushTime)
+	defer m.events.Start(ctx)()
 	if err := m.awaitCaches(ctx); err != nil {
 		m.started(err)
 		if ctx.Err() != nil {
@@ -36,12 +39,62 @@ func (m *Manager) Run(ctx context.Context) error {
 		}
 		return err
 	}
-	term := m.beginTerm(ctx)
+
+	// Work keeps ctx's values but not its end, so that a stop lets it finish.
+	lasting := context.WithoutCancel(ctx)
+	m.begin(lasting, ctx, true)
+	if m.elector == nil {
+		m.begin(lasting, ctx, false)
+	}
 	m.started(nil)
 	m.options.Log.Info("Started", "controllers", len(m.Controllers()))
-	<-ctx.Done()
+	if m.elector == nil {
+		<-ctx.Done()
+		return m.stopWork(lasting)
+	}
+	var stopped bool
+	err := m.elector.Run(ctx, func(halt context.Context, lease *leader.Term) error {
+		m.lead(halt, lease)
+		if stopped = ctx.Err() != nil; stopped {
+			return m.stopWork(lasting) // An error keeps the lease from being released.
+		}
+		m.options.Log.Info("Dropped all passes with the lease, and will campaign again")
+		if err := drain(lasting, m.end(&m.leading), 0); err != nil {
+			m.options.Log.Error(err, "Work has outlived the lease; its writes are refused")
+		}
+		m.events.Discard()
+		return nil
+	})
+	if stopped {
+		return err
+	}
+	return errors.Join(err, m.stopWork(lasting))
+}
+
+// lead starts the leader's work, and returns when halt has ended.
+func (m *Manager) lead(halt context.Context, lease *leader.Term) {
+	defer m.kinds.CatchUp(halt)()
+	m.lease.Store(lease)
+	m.begin(context.WithValue(lease.Context(), termKey{}, lease), halt, false)
+	for _, c := range m.Controllers() {
+		if l := c.Loop(); l != nil && c.Config.EveryReplica {
+			l.WakeAll("elected")
+		}
+	}
+	<-halt.Done()
+}
+
+// stopWork ends all controllers and tasks, and sends their last Events.
+func (m *Manager) stopWork(ctx context.Context) error {
 	m.options.Log.Info("Stopping")
-	return m.endTerm(term)
+	m.end(&m.leading)
+	m.end(&m.everywhere)
+	m.mu.Lock()
+	workers := slices.Clone(m.lingering)
+	m.mu.Unlock()
+	err := drain(ctx, workers, m.options.GracePeriod)
+	m.events.Flush(flushTime)
+	return err
 }
 
 func (m *Manager) started(err error) {

@@ -2,110 +2,126 @@ package manager
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 )
 
-// returnTime is how long a cancelled pass has to return and save its status.
-const returnTime = 2 * time.Second
-
-var errGraceOver = errors.New("the Manager is stopping, and its grace period is over")
-
-// term is a stretch of time in which controllers run.
+// term is a stretch of time in which controllers and tasks run: the life of
+// the process for those on every replica, and one leadership for the rest.
+// Its fields are guarded by m.mu.
 type term struct {
-	host                   loop.Host
-	work, saving           context.Context
-	cancelWork, stopSaving context.CancelCauseFunc
-	ending                 chan struct{}
-	starting               sync.WaitGroup
+	m *Manager
+	// ctx ends only when nothing more may be done, not at a graceful stop.
+	ctx context.Context
+	// halt ends when no further pass may begin.
+	halt    context.Context
+	workers []worker
+	// settled has a channel for each controller, which is closed once every
+	// object that it found at its start has had a pass.
+	settled map[string]chan struct{}
 }
 
-// beginTerm starts the controllers. Passes keep ctx's values but not its end,
-// so that a stop lets them finish.
-func (m *Manager) beginTerm(ctx context.Context) *term {
-	t := &term{host: loop.Host{Log: m.options.Log, Events: m.events, Observers: m.currentObservers, Hooks: m.hooks}, ending: make(chan struct{})}
-	t.saving, t.stopSaving = context.WithCancelCause(context.WithoutCancel(ctx))
-	t.work, t.cancelWork = context.WithCancelCause(t.saving)
+func (m *Manager) termFor(everyReplica bool) *term {
+	if everyReplica {
+		return m.everywhere
+	}
+	return m.leading
+}
+
+// begin starts the controllers and tasks of one sort. No pass begins once halt
+// has ended, and all are cancelled when ctx has.
+func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
+	t := &term{m: m, ctx: ctx, halt: halt, settled: map[string]chan struct{}{}}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.term = t
-	for _, c := range m.controllers {
-		t.start(c)
+	if everyReplica {
+		m.everywhere = t
+	} else {
+		m.leading = t
 	}
-	return t
-}
-
-func (t *term) start(c *Controller) {
-	begin := func() { loop.Start(t.work, t.saving, c.Config, t.host, c.loop.Store) }
-	health := c.Config.For.Health
-	if health.IsSynced() {
-		begin()
-		return
-	}
-	t.starting.Go(func() {
-		select {
-		case <-health.Synced():
-			begin()
-		case <-t.ending:
+	t.startControllers(slices.DeleteFunc(slices.Clone(m.controllers), func(c *Controller) bool { return c.Config.EveryReplica != everyReplica })...)
+	for _, task := range m.tasks {
+		if task.EveryReplica == everyReplica {
+			t.startTask(task)
 		}
-	})
+	}
 }
 
-// endTerm lets running passes finish within the grace period. Its error names
-// those that then ignore their context.
-func (m *Manager) endTerm(t *term) error {
+// end takes a term's workers, so that nothing is added to it any more.
+func (m *Manager) end(t **term) []worker {
 	m.mu.Lock()
-	m.term = nil
-	m.mu.Unlock()
-	close(t.ending)
-	t.starting.Wait()
-	defer t.stopSaving(errGraceOver)
-
-	var loops []*loop.Loop
-	for _, c := range m.Controllers() {
-		if l := c.Loop(); l != nil {
-			l.Stop()
-			loops = append(loops, l)
-		}
-	}
-	if allDone(loops, m.options.GracePeriod) {
+	defer m.mu.Unlock()
+	ended := *t
+	if *t = nil; ended == nil {
 		return nil
 	}
-	t.cancelWork(errGraceOver)
-	if allDone(loops, returnTime) {
-		return nil
-	}
-	// A pass that has returned may still be saving, to a server that does not answer.
-	t.stopSaving(errGraceOver)
-	if allDone(loops, returnTime/4) {
-		return nil
-	}
-	var stuck []string
-	for _, l := range loops {
-		for _, pass := range l.Running() {
-			stuck = append(stuck, fmt.Sprintf("controller %s on %s, for %v", l.Name, l.For.Resource.Describe(pass.Key), time.Since(pass.Since).Round(time.Second)))
-		}
-	}
-	if len(stuck) == 0 {
-		return nil
-	}
-	return fmt.Errorf("stopped with passes still running (%s): they ignore their context, so pass it to every call that can block", strings.Join(stuck, "; "))
+	m.lingering = append(slices.DeleteFunc(m.lingering, worker.ended), ended.workers...)
+	return ended.workers
 }
 
-func allDone(loops []*loop.Loop, within time.Duration) bool {
-	limit := time.NewTimer(within)
-	defer limit.Stop()
-	for _, l := range loops {
-		select {
-		case <-l.Done():
-		case <-limit.C:
-			return false
-		}
+func (t *term) startControllers(controllers ...*Controller) {
+	for _, c := range controllers {
+		t.settled[c.Config.Name] = make(chan struct{})
 	}
-	return true
+	for _, c := range controllers {
+		after := []<-chan struct{}{c.Config.For.Fresh().Synced()}
+		for _, name := range c.Config.StartAfter {
+			for _, in := range []*term{t, t.m.everywhere} {
+				if in != nil && in.settled[name] != nil {
+					after = append(after, in.settled[name])
+				}
+			}
+		}
+		t.startController(c, after)
+	}
+}
+
+func (t *term) startController(c *Controller, after []<-chan struct{}) {
+	m, settled, done := t.m, t.settled[c.Config.Name], make(chan struct{})
+	saving, abandon := context.WithCancelCause(t.ctx)
+	work, cancel := context.WithCancelCause(saving)
+	halt, stop := context.WithCancel(t.halt)
+	l := loop.New(c.Config, loop.Host{
+		Log: m.options.Log, Events: m.events, Observers: m.passObservers.all, Hooks: m.hooks,
+		Locks: &c.locks, Leading: m.Leading, Halt: halt, Work: work, Saving: saving,
+	})
+	t.workers = append(t.workers, worker{
+		controller: c, done: done, stop: stop, cancel: cancel, abandon: abandon,
+		running: func() (passes []string) {
+			for _, pass := range l.Running() {
+				passes = append(passes, fmt.Sprintf("controller %s on %s, for %v", l.Name, l.For.Resource.Describe(pass.Key), time.Since(pass.Since).Round(time.Second)))
+			}
+			return passes
+		},
+	})
+	select {
+	case <-c.removed:
+		stop()
+	default:
+	}
+	c.loop.Store(l)
+	go func() {
+		defer close(done)
+		defer abandon(nil)
+		defer stop()
+		l.Run(after, settled)
+	}()
+}
+
+// workersOf and forget accept a nil term.
+func (t *term) workersOf(c *Controller) []worker {
+	if t == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.workers), func(w worker) bool { return w.controller != c })
+}
+
+func (t *term) forget(c *Controller) {
+	if t != nil {
+		t.workers = slices.DeleteFunc(t.workers, func(w worker) bool { return w.controller == c })
+		delete(t.settled, c.Config.Name)
+	}
 }

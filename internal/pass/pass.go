@@ -5,8 +5,11 @@ package pass
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
@@ -16,6 +19,8 @@ import (
 var (
 	// ErrEnded refuses the writes of a pass that has returned.
 	ErrEnded = errors.New("its pass has ended; do not keep a pass's context")
+	// ErrNotLeader refuses the writes of a standby.
+	ErrNotLeader = errors.New("this replica is not the leader")
 	// ErrOwnerGone refuses a child to an object that the server says is going.
 	ErrOwnerGone = errors.New("its owner has been deleted")
 )
@@ -33,6 +38,10 @@ type Pass struct {
 	Events     *events.Recorder
 	// ConfirmOwner returns ErrOwnerGone if Owner should get no more children.
 	ConfirmOwner func(context.Context) error
+	// Budget limits the controller's requests. It may be nil.
+	Budget *rate.Limiter
+	// Standby is set if the pass began on a replica that may not write.
+	Standby bool
 	// Tracing turns on the record of reads and writes.
 	Tracing bool
 
@@ -110,7 +119,10 @@ func From(ctx context.Context) *Pass {
 // Refusal returns why the pass that ctx carries may not write, or nil.
 func Refusal(ctx context.Context) error {
 	s, _ := ctx.Value(contextKey{}).(scope)
-	if s.Pass == nil || s.loop {
+	switch {
+	case s.Pass != nil && s.Standby: // Even if it leads by now: it read a standby's cache.
+		return ErrNotLeader
+	case s.Pass == nil || s.loop:
 		return nil
 	}
 	s.mu.Lock()
@@ -119,6 +131,18 @@ func Refusal(ctx context.Context) error {
 		return ErrEnded
 	}
 	return context.Cause(s.work)
+}
+
+// AwaitBudget waits until the controller whose pass ctx carries may send a request.
+func AwaitBudget(ctx context.Context) error {
+	p := From(ctx)
+	if p == nil || p.Budget == nil {
+		return nil
+	}
+	if err := p.Budget.Wait(ctx); err != nil {
+		return fmt.Errorf("controller %s is over its budget of %v requests a second: %w", p.Controller, p.Budget.Limit(), err)
+	}
+	return nil
 }
 
 // End refuses the reconciler's further writes.

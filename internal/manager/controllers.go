@@ -1,0 +1,239 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Controller is a controller of a Manager.
+type Controller struct {
+	Config loop.Config
+
+	loop    atomic.Pointer[loop.Loop]
+	locks   loop.Locks
+	removed chan struct{}
+}
+
+// Loop returns the controller's loop, or nil while it is not running.
+func (c *Controller) Loop() *loop.Loop {
+	if l := c.loop.Load(); l != nil && !l.Ended() {
+		return l
+	}
+	return nil
+}
+
+// Enqueue asks for a pass. With no loop there is no need: every object gets one
+// when it starts.
+func (c *Controller) Enqueue(key object.Key) {
+	if l := c.Loop(); l != nil {
+		l.Enqueue(key)
+	}
+}
+
+// Controllers returns the enabled controllers.
+func (m *Manager) Controllers() []*Controller {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.controllers)
+}
+
+// Enabled reports whether the selection has the named controller or task.
+func (m *Manager) Enabled(name string) bool {
+	list := m.options.Selection
+	if slices.Contains(list, "-"+name) {
+		return false
+	}
+	onlyExcludes := !slices.ContainsFunc(list, func(item string) bool { return !strings.HasPrefix(item, "-") })
+	return onlyExcludes || slices.Contains(list, name) || slices.Contains(list, "*")
+}
+
+// Add adds a controller, which starts at once if the Manager is running. The
+// selection is for the controllers of the set-up; later ones are always enabled.
+func (m *Manager) Add(config loop.Config) (*Controller, error) {
+	if tune := m.options.Tuning[config.Name]; tune != nil {
+		tune(&config)
+	}
+	c := &Controller{Config: config, removed: make(chan struct{})}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slices.Contains(m.names(), config.Name) {
+		return nil, errors.New("the Manager already has a controller or task of that name")
+	}
+	if !m.ran && !m.Enabled(config.Name) {
+		m.disabled = append(m.disabled, config.Name)
+		return c, nil
+	}
+	for _, other := range m.controllers {
+		if err := clash(config, other.Config); err != nil {
+			return nil, err
+		}
+	}
+	if err := m.checkOrder(config, m.ran); err != nil {
+		return nil, err
+	}
+	if err := m.kinds.Retain(config.For); err != nil {
+		return nil, err
+	}
+	m.controllers = append(m.controllers, c)
+	if t := m.termFor(config.EveryReplica); t != nil {
+		t.startControllers(c)
+	}
+	return c, nil
+}
+
+// Remove stops a controller as a stop of the Manager would, and frees its name.
+func (m *Manager) Remove(ctx context.Context, c *Controller) error {
+	m.mu.Lock()
+	if !slices.Contains(m.controllers, c) {
+		m.mu.Unlock()
+		return nil
+	}
+	select {
+	case <-c.removed:
+	default:
+		close(c.removed)
+	}
+	var leaving []worker
+	for _, t := range []*term{m.everywhere, m.leading} {
+		leaving = append(leaving, t.workersOf(c)...)
+	}
+	leaving = append(leaving, slices.DeleteFunc(slices.Clone(m.lingering), func(w worker) bool { return w.controller != c })...)
+	m.mu.Unlock()
+
+	// Until its passes have returned it keeps its name, so that no successor overlaps with them.
+	if err := drain(ctx, leaving, m.options.GracePeriod); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if i := slices.Index(m.controllers, c); i >= 0 {
+		m.controllers = slices.Delete(m.controllers, i, i+1)
+		m.everywhere.forget(c)
+		m.leading.forget(c)
+		c.Config.For.Release()
+	}
+	return nil
+}
+
+func clash(a, b loop.Config) error {
+	switch {
+	case a.For.Resource.GVK.GroupKind() != b.For.Resource.GVK.GroupKind():
+		return nil
+	case a.Conditions != nil && b.Conditions != nil && (a.Claims == nil || b.Claims == nil):
+		return fmt.Errorf("controller %q already keeps the conditions of the same objects; drop Conditions from one, or give both Claims that do not overlap", b.Name)
+	case a.Finalizer != nil && b.Finalizer != nil && a.Finalizer.Name == b.Finalizer.Name:
+		return fmt.Errorf("controller %q already keeps finalizer %s on that kind, and would remove it before this one's cleanup; use another name", b.Name, a.Finalizer.Name)
+	}
+	return nil
+}
+
+// checkOrder refuses a cycle and, once all controllers are known, an unknown name.
+func (m *Manager) checkOrder(config loop.Config, complete bool) error {
+	for pending := slices.Clone(config.StartAfter); len(pending) > 0; pending = pending[1:] {
+		name := pending[0]
+		i := slices.IndexFunc(m.controllers, func(c *Controller) bool { return c.Config.Name == name })
+		switch {
+		case name == config.Name:
+			return errors.New("StartAfter makes it wait for itself")
+		case i >= 0 && config.EveryReplica && !m.controllers[i].Config.EveryReplica:
+			return fmt.Errorf("it runs on every replica, so it cannot start after %q, which runs only on the leader", name)
+		case i >= 0:
+			pending = append(pending, m.controllers[i].Config.StartAfter...)
+		case complete && !slices.Contains(m.disabled, name) && slices.Contains(config.StartAfter, name):
+			return fmt.Errorf("StartAfter names %q, which is not a controller; there are %s", name, strings.Join(m.names(), ", "))
+		}
+	}
+	return nil
+}
+
+// names returns the names of all controllers and tasks, disabled ones too.
+func (m *Manager) names() []string {
+	names := slices.Clone(m.disabled)
+	for _, c := range m.controllers {
+		names = append(names, c.Config.Name)
+	}
+	for _, task := range m.tasks {
+		names = append(names, task.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Names returns the names of all controllers and tasks, disabled ones too.
+func (m *Manager) Names() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.names()
+}
+
+// checkSetup finds the mistakes that show only when the set-up is complete.
+func (m *Manager) checkSetup() error {
+	errs, names := slices.Clone(m.mistakes), m.names()
+	unknown := func(where, name string) {
+		if !slices.Contains(names, name) {
+			errs = append(errs, fmt.Errorf("%s names %q, which is not a controller; there are %s", where, name, strings.Join(names, ", ")))
+		}
+	}
+	for _, item := range m.options.Selection {
+		if item != "*" {
+			unknown("the selection of controllers", strings.TrimPrefix(item, "-"))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.options.Tuning)) {
+		unknown("the tuning", name)
+	}
+	for _, c := range m.controllers {
+		if err := m.checkOrder(c.Config, true); err != nil {
+			errs = append(errs, fmt.Errorf("controller %q: %w", c.Config.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Setup calls setup. If all that it adds is disabled, the kinds that it
+// declared are let go, so that they need no CRD and no rights.
+func (m *Manager) Setup(setup func() error) error {
+	var closers []func()
+	m.mu.Lock()
+	outer, enabled, disabled := m.declared, len(m.controllers)+len(m.tasks), len(m.disabled)
+	if !m.ran { // Later, other goroutines declare kinds too.
+		m.declared = &closers
+	}
+	m.mu.Unlock()
+	err := setup()
+	m.mu.Lock()
+	m.declared = outer
+	unused := len(m.controllers)+len(m.tasks) == enabled && len(m.disabled) > disabled
+	m.mu.Unlock()
+	if unused {
+		for _, closeKind := range closers {
+			closeKind()
+		}
+	}
+	return err
+}
+
+// Declared tells the Setup under way, if any, how to let go of a kind.
+func (m *Manager) Declared(closeKind func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.declared != nil {
+		*m.declared = append(*m.declared, closeKind)
+	}
+}
+
+func (m *Manager) recovered() {
+	for _, c := range m.Controllers() {
+		if l := c.Loop(); l != nil {
+			l.Recovered()
+		}
+	}
+}

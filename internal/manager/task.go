@@ -1,0 +1,76 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/queue"
+)
+
+// Task is controller.Task.
+type Task struct {
+	Name         string
+	Run          func(context.Context) error
+	EveryReplica bool
+}
+
+// AddTask adds a task, which starts at once if the Manager is running.
+func (m *Manager) AddTask(task Task) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case slices.Contains(m.names(), task.Name):
+		return errors.New("the Manager already has a controller or task of that name")
+	case !m.ran && !m.Enabled(task.Name):
+		m.disabled = append(m.disabled, task.Name)
+		return nil
+	}
+	m.tasks = append(m.tasks, task)
+	if t := m.termFor(task.EveryReplica); t != nil {
+		t.startTask(task)
+	}
+	return nil
+}
+
+// startTask needs m.mu.
+func (t *term) startTask(task Task) {
+	log := t.m.options.Log.WithValues("task", task.Name)
+	ctx, cancel := context.WithCancel(logr.NewContext(t.ctx, log))
+	done := make(chan struct{})
+	earlier := slices.DeleteFunc(slices.Clone(t.m.lingering), func(w worker) bool { return w.task != task.Name })
+	t.workers = append(t.workers, worker{
+		task: task.Name, done: done, stop: cancel, cancel: func(error) {}, abandon: func(error) {},
+		running: func() []string { return []string{"task " + task.Name} },
+	})
+	go func() {
+		defer close(done)
+		defer cancel()
+		if !await(ctx, earlier) { // A run from an earlier term that has not returned.
+			return
+		}
+		restarts := queue.Backoff{Base: time.Second, Max: time.Minute}
+		for failures := 1; ctx.Err() == nil; failures++ {
+			start := time.Now()
+			err := loop.Protect(func() error { return task.Run(ctx) })
+			if err == nil || ctx.Err() != nil {
+				return
+			}
+			if time.Since(start) > restarts.Max {
+				failures = 1
+			}
+			delay := restarts.Delay(failures)
+			report := log
+			if p, ok := errors.AsType[*loop.PanicError](err); ok {
+				report = log.WithValues("stack", p.Stack)
+			}
+			report.Error(err, "The task failed", "retry", "in "+delay.Round(time.Millisecond).String())
+			cache.Sleep(ctx, delay)
+		}
+	}()
+}
