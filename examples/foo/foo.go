@@ -59,8 +59,10 @@ func (r *reconciler) Reconcile(ctx context.Context, foo *v1alpha1.Foo) error {
 	}
 	r.deployments.Prune(ctx)                                  // after a rename, the old Deployment goes
 	foo.Status.AvailableReplicas = d.Status.AvailableReplicas // saved when the pass ends
-	if want := *d.Spec.Replicas; d.Status.AvailableReplicas < want {
-		return errors.Waiting("ScalingUp", "%d of %d replicas are available", d.Status.AvailableReplicas, want)
+	if s, want := d.Status, *d.Spec.Replicas; s.AvailableReplicas < want {
+		return errors.Waiting("ScalingUp", "%d of %d replicas are available", s.AvailableReplicas, want)
+	} else if s.ObservedGeneration < d.Generation || s.UpdatedReplicas < want || s.Replicas > want {
+		return errors.Waiting("RollingOut", "Deployment %s has not finished its rollout", d.Name)
 	}
 	return nil
 }
