@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	yaml "go.yaml.in/yaml/v3"
@@ -65,8 +66,14 @@ func (o *outliner) next() (*yaml.Node, error) {
 		node.Kind = yaml.MappingNode
 	case json.Delim('['):
 		node.Kind = yaml.SequenceNode
+	case nil:
+		node.Tag = "!!null"
+		return node, nil
 	default:
-		node.Value, _ = token.(string)
+		if _, ok := token.(string); ok {
+			node.Tag = "!!str"
+		}
+		node.Value = fmt.Sprint(token)
 		return node, nil
 	}
 	for o.tokens.More() {

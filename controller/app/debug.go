@@ -1,0 +1,275 @@
+package app
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// maxObjects is how many objects one answer lists.
+const maxObjects = 200
+
+//go:embed debug.html
+var debugHTML string
+
+type debugPage struct {
+	manager *manager.Manager
+	history *history
+	html    *template.Template
+}
+
+func newDebugPage(m *manager.Manager, h *history) *debugPage {
+	return &debugPage{m, h, template.Must(template.New("").Parse(debugHTML))}
+}
+
+// report is the answer, in both formats.
+type report struct {
+	Query       query             `json:"-"`
+	Now         time.Time         `json:"now"`
+	Leading     bool              `json:"leading"`
+	Leader      string            `json:"leader,omitempty"`
+	LeaseError  string            `json:"leaseError,omitempty"`
+	Controllers []controllerState `json:"controllers"`
+	Caches      []cacheState      `json:"caches"`
+	Objects     []objectState     `json:"objects"`
+	// Truncated is set if more objects match.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// query picks objects. An empty field matches all.
+type query struct{ Controller, Namespace, Name string }
+
+type controllerState struct {
+	Name    string `json:"name"`
+	Kind    string `json:"kind"`
+	State   string `json:"state"`
+	Workers int    `json:"workers"`
+	Running int    `json:"running"`
+	Queued  int    `json:"queued"`
+	Timers  int    `json:"timers"`
+}
+
+type cacheState struct {
+	Kind    string    `json:"kind"`
+	Synced  bool      `json:"synced"`
+	Objects int       `json:"objects"`
+	HeardAt time.Time `json:"heardAt,omitzero"`
+	Problem string    `json:"problem,omitempty"`
+}
+
+type objectState struct {
+	Controller string `json:"controller"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	// State says in a few words what the object is waiting for.
+	State        string       `json:"state"`
+	RunningSince time.Time    `json:"runningSince,omitzero"`
+	NextPass     time.Time    `json:"nextPass,omitzero"`
+	Passes       []passRecord `json:"passes"`
+}
+
+func (d *debugPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	get := func(key string) string { return strings.TrimSpace(r.URL.Query().Get(key)) }
+	q, format := query{get("controller"), get("namespace"), get("name")}, get("format")
+	if namespace, name, ok := strings.Cut(q.Name, "/"); ok { // As logs and kubectl write it.
+		q.Namespace, q.Name = namespace, name
+	}
+	controllers := d.manager.Controllers()
+	if names := namesOf(controllers); q.Controller != "" && !slices.Contains(names, q.Controller) {
+		http.Error(w, fmt.Sprintf("unknown controller %q; there are %s", q.Controller, strings.Join(names, ", ")), http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
+	var err error
+	switch {
+	case format == "html", format == "" && strings.Contains(r.Header.Get("Accept"), "text/html"):
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		err = d.html.Execute(w, d.report(controllers, q))
+	case format == "json", format == "":
+		w.Header().Set("Content-Type", "application/json")
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(d.report(controllers, q))
+	default:
+		http.Error(w, "format must be html or json", http.StatusBadRequest)
+	}
+	if err != nil {
+		d.manager.Options().Log.V(1).Info("Cannot send the debug page", "err", err.Error())
+	}
+}
+
+func namesOf(controllers []*manager.Controller) (names []string) {
+	for _, c := range controllers {
+		names = append(names, c.Config.Name)
+	}
+	return names
+}
+
+func (d *debugPage) report(controllers []*manager.Controller, q query) report {
+	r := report{
+		Query: q, Now: time.Now().UTC(), Leading: d.manager.Leading(),
+		Controllers: []controllerState{}, Caches: []cacheState{}, Objects: []objectState{},
+	}
+	if elector := d.manager.Elector(); elector != nil {
+		status := elector.Status()
+		r.Leader, r.LeaseError = status.Holder, textOf(status.Err)
+	}
+	for _, k := range d.manager.Kinds().All() {
+		_, problem := problemOf(k)
+		r.Caches = append(r.Caches, cacheState{k.Resource.GVK.GroupKind().String(), k.Health.IsSynced(), k.Store.Len(), k.Store.HeardAt().UTC(), textOf(problem)})
+	}
+
+	// Running passes come first, then objects in trouble, then the rest.
+	views, keys := map[string]controllerView{}, []trailKey{}
+	for _, c := range controllers {
+		view := d.view(c)
+		views[c.Config.Name], r.Controllers = view, append(r.Controllers, view.controllerState)
+		for _, pass := range view.running {
+			keys = append(keys, trailKey{c.Config.Name, pass.Key})
+		}
+	}
+	for _, t := range d.history.all() {
+		// What has gone is stuck no longer, and shows only when it is asked for.
+		if view, ok := views[t.controller]; ok && (q.Name != "" || view.entry(t.object) != nil) {
+			keys = append(keys, t.trailKey)
+		}
+	}
+	if q.Name != "" { // It may have had no pass, or none that is remembered.
+		for _, c := range controllers {
+			for _, e := range c.Config.For.Store.List(q.Namespace, nil, cache.Interest{}) {
+				if e.Object.GetName() == q.Name {
+					keys = append(keys, trailKey{c.Config.Name, e.Key()})
+				}
+			}
+		}
+	}
+	listed := map[trailKey]bool{}
+	for _, key := range keys {
+		if listed[key] || !q.matches(key) {
+			continue
+		}
+		if r.Truncated = len(r.Objects) == maxObjects; r.Truncated {
+			break
+		}
+		listed[key] = true
+		o := views[key.controller].describe(key.object, d.history.get(key))
+		if q.Name == "" {
+			o.Passes = o.Passes[:min(len(o.Passes), 1)]
+		}
+		r.Objects = append(r.Objects, o)
+	}
+	return r
+}
+
+func (q query) matches(key trailKey) bool {
+	is := func(want, got string) bool { return want == "" || want == got }
+	return is(q.Controller, key.controller) && is(q.Namespace, key.object.Namespace) && is(q.Name, key.object.Name)
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return clip(err.Error())
+}
+
+// controllerView is a controller at one moment.
+type controllerView struct {
+	controllerState
+	config  *loop.Config
+	loop    *loop.Loop // nil unless it gives passes
+	running []loop.Running
+}
+
+func (d *debugPage) view(c *manager.Controller) controllerView {
+	v := controllerView{config: &c.Config}
+	v.Name, v.Kind, v.Workers = c.Config.Name, c.Config.For.Resource.GVK.Kind, c.Config.Workers
+	l := c.Loop()
+	if l != nil {
+		stats := l.Stats()
+		v.running = l.Running()
+		v.Running, v.Queued, v.Timers = len(v.running), stats.Ready, stats.Delayed
+	}
+	switch {
+	case l != nil && l.Started():
+		v.State, v.loop = "running", l
+	case !c.Config.For.Fresh().IsSynced():
+		v.State = "waiting for its cache"
+	case !d.manager.Leading() && !c.Config.EveryReplica:
+		v.State = "on standby"
+	case v.Running > 0:
+		v.State = "stopping"
+	case l != nil && len(c.Config.StartAfter) > 0:
+		v.State = "waiting for " + strings.Join(c.Config.StartAfter, ", ")
+	default:
+		v.State = "not running"
+	}
+	return v
+}
+
+func (v controllerView) entry(key object.Key) *cache.Entry {
+	return v.config.For.Store.Get(key, cache.Interest{})
+}
+
+func (v controllerView) describe(key object.Key, t trail) objectState {
+	o := objectState{Controller: v.Name, Kind: v.Kind, Namespace: key.Namespace, Name: key.Name, Passes: []passRecord{}}
+	e := v.entry(key)
+	if e == nil || e.Object.GetUID() == t.uid {
+		o.Passes = append(o.Passes, t.passes...)
+	}
+	if v.loop != nil {
+		if due, ok := v.loop.Due(key); ok {
+			o.NextPass = due.UTC()
+		}
+	}
+	running := slices.IndexFunc(v.running, func(pass loop.Running) bool { return pass.Key == key })
+	switch {
+	case running >= 0:
+		pass := v.running[running]
+		o.RunningSince, o.State = pass.Since.UTC(), fmt.Sprintf("in a pass for %v", duration(time.Since(pass.Since)))
+		if time.Now().After(pass.HungAt) {
+			o.State += ", which ignores its deadline"
+		}
+	case e == nil:
+		o.State = "gone"
+	case v.loop == nil:
+		o.State = "its controller is " + v.State
+	case !o.NextPass.IsZero():
+		o.State = fmt.Sprintf("next pass in %v, or when something that it read changes", duration(max(time.Until(o.NextPass), 0)))
+	case !v.claims(e):
+		o.State = "not claimed by this controller"
+	case len(o.Passes) == 0:
+		o.State = "no pass is remembered"
+	default:
+		o.State = "next pass when something that it read changes"
+	}
+	if e != nil && e.Terminating() {
+		o.State = "being deleted; " + o.State
+	}
+	return o
+}
+
+func (v controllerView) claims(e *cache.Entry) bool {
+	claimed := true
+	if v.config.Claims != nil {
+		// A panic is the result of the object's pass, and shows there.
+		_ = loop.Protect(func() error {
+			claimed = v.config.Claims(e.Copy())
+			return nil
+		})
+	}
+	return claimed
+}

@@ -1,0 +1,193 @@
+package app
+
+import (
+	"container/list"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// The bounds of what the debug page remembers.
+const (
+	historyBytes = 16 << 20
+	maxPasses    = 8
+	maxSteps     = 32
+	maxText      = 1024
+)
+
+// passRecord is a loop.Record without its objects and errors, which could hold
+// on to any amount of memory.
+type passRecord struct {
+	Start        time.Time    `json:"start"`
+	Cause        string       `json:"cause"`
+	Waited       duration     `json:"waited"`
+	Took         duration     `json:"took"`
+	Steps        []stepRecord `json:"steps,omitempty"`
+	OmittedSteps int          `json:"omittedSteps,omitempty"`
+	Result       string       `json:"result"`
+	Error        string       `json:"error,omitempty"`
+	Timer        string       `json:"timer,omitempty"`
+	TimerAfter   duration     `json:"timerAfter,omitempty"`
+}
+
+type stepRecord struct {
+	Verb  string `json:"verb"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name,omitempty"`
+	Write bool   `json:"write,omitempty"`
+	Note  string `json:"note,omitempty"`
+}
+
+// duration reads as "1.5s", in JSON too.
+type duration time.Duration
+
+func (d duration) String() string {
+	unit := time.Microsecond
+	for unit < time.Second && time.Duration(d) > 1000*unit {
+		unit *= 10
+	}
+	return time.Duration(d).Round(unit).String()
+}
+
+func (d duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+func recordOf(r loop.Record) passRecord {
+	p := passRecord{
+		Start: r.Start.UTC(), Cause: clip(r.Cause.String()), Waited: duration(r.Waited), Took: duration(r.Duration),
+		Result: resultOf(r), Timer: r.Next.Why, TimerAfter: duration(r.Next.After),
+	}
+	if r.Err != nil {
+		p.Error = clip(r.Err.Error())
+	}
+	steps := r.Steps
+	if len(steps) > maxSteps { // The end has the writes and the failure.
+		p.OmittedSteps = len(steps) - maxSteps
+		steps = slices.Concat(steps[:maxSteps/2], steps[len(steps)-maxSteps/2:])
+	}
+	p.Steps = make([]stepRecord, len(steps))
+	for i, s := range steps {
+		p.Steps[i] = stepRecord{s.Verb, s.Kind, clip(s.Name), s.Write, clip(s.Note)}
+	}
+	return p
+}
+
+// clip copies, so that a short piece of a long text does not keep all of it.
+func clip(text string) string {
+	if len(text) > maxText {
+		return strings.ToValidUTF8(text[:maxText], "") + "…"
+	}
+	return strings.Clone(text)
+}
+
+func (p passRecord) troubled() bool { return p.Result != resultSuccess && p.Result != resultSkipped }
+
+type trailKey struct {
+	controller string
+	object     object.Key
+}
+
+// trail is the last passes of one controller over one object, newest first.
+// Its passes are replaced and never edited, so a copy can be read unlocked.
+type trail struct {
+	trailKey
+	uid    types.UID
+	passes []passRecord
+}
+
+// size errs on the high side of what the trail takes from the heap.
+func (t trail) size() int {
+	const perTrail, perPass, perStep = 384, 192, 112
+	n := perTrail + len(t.object.Namespace) + len(t.object.Name)
+	for _, p := range t.passes {
+		n += perPass + len(p.Cause) + len(p.Error)
+		for _, s := range p.Steps {
+			n += perStep + len(s.Name) + len(s.Note)
+		}
+	}
+	return n
+}
+
+// shelf holds trails in the order of their last passes, newest first.
+type shelf struct {
+	list.List
+	size int
+}
+
+// history keeps trails within a budget of bytes. Objects in trouble are the
+// ones that people ask about, so the others cannot push them out.
+type history struct {
+	budget int
+
+	mu             sync.Mutex
+	trails         map[trailKey]*list.Element
+	fine, troubled shelf
+}
+
+func newHistory(budget int) *history {
+	return &history{budget: budget, trails: map[trailKey]*list.Element{}}
+}
+
+func (h *history) observe(r loop.Record) {
+	t := trail{trailKey{r.Controller, r.Key}, r.Found.GetUID(), []passRecord{recordOf(r)}}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if e := h.trails[t.trailKey]; e != nil {
+		if old := h.remove(e); old.uid == t.uid {
+			t.passes = slices.Concat(t.passes, old.passes[:min(len(old.passes), maxPasses-1)])
+		}
+	}
+	s := h.shelfOf(t)
+	h.trails[t.trailKey] = s.PushFront(t)
+	s.size += t.size()
+	for h.fine.size+h.troubled.size > h.budget {
+		if h.troubled.size > h.budget/4*3 {
+			h.remove(h.troubled.Back())
+		} else {
+			h.remove(h.fine.Back())
+		}
+	}
+}
+
+func (h *history) shelfOf(t trail) *shelf {
+	if t.passes[0].troubled() {
+		return &h.troubled
+	}
+	return &h.fine
+}
+
+func (h *history) remove(e *list.Element) trail {
+	t := e.Value.(trail)
+	s := h.shelfOf(t)
+	s.Remove(e)
+	s.size -= t.size()
+	delete(h.trails, t.trailKey)
+	return t
+}
+
+func (h *history) get(key trailKey) trail {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if e := h.trails[key]; e != nil {
+		return e.Value.(trail)
+	}
+	return trail{}
+}
+
+// all returns the trails of objects in trouble, and then the others.
+func (h *history) all() []trail {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	trails := make([]trail, 0, len(h.trails))
+	for _, s := range []*shelf{&h.troubled, &h.fine} {
+		for e := s.Front(); e != nil; e = e.Next() {
+			trails = append(trails, e.Value.(trail))
+		}
+	}
+	return trails
+}

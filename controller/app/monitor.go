@@ -1,0 +1,132 @@
+package app
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/queue"
+)
+
+const (
+	metricsPath = "/metrics"
+	healthzPath = "/healthz"
+	readyzPath  = "/readyz"
+	debugPath   = "/debug/controllers"
+)
+
+// Monitor holds the metrics, the probes and the recent passes of one Manager.
+// It is safe for concurrent use.
+type Monitor struct {
+	manager  *manager.Manager
+	registry *prometheus.Registry
+	mux      *http.ServeMux
+}
+
+// MonitorOf returns m's Monitor, which it makes on the first call. It knows of
+// the passes and requests from then on, so call it before m runs. It starts no
+// goroutine and listens nowhere.
+func MonitorOf(m *controller.Manager) *Monitor {
+	get, _ := monitors.LoadOrStore(m, sync.OnceValue(func() *Monitor { return newMonitor(inner(m)) }))
+	return get.(func() *Monitor)()
+}
+
+var monitors sync.Map
+
+func inner(m *controller.Manager) *manager.Manager { return (*manager.Manager)(m) }
+
+func newMonitor(m *manager.Manager) *Monitor {
+	mon := &Monitor{manager: m, registry: prometheus.NewRegistry(), mux: http.NewServeMux()}
+	passes, requests, recent, probes := newPassMetrics(m), newRequestMetrics(), newHistory(historyBytes), &probes{manager: m}
+	m.Observe(passes.observe)
+	m.Observe(recent.observe)
+	m.ObserveRequests(requests.observe)
+	mon.registry.MustRegister(
+		passes, requests.total, requests.duration, newStateMetrics(m),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	mon.mux.Handle("GET "+metricsPath, promhttp.HandlerFor(mon.registry, promhttp.HandlerOpts{
+		// One faulty collector of the user's must not hide all the others.
+		ErrorHandling: promhttp.ContinueOnError,
+		ErrorLog:      errorLog(m.Options().Log, "Cannot gather a metric"),
+	}))
+	mon.mux.Handle("GET "+healthzPath, probe(probes.stuck))
+	mon.mux.Handle("GET "+readyzPath, probe(probes.unready))
+	mon.mux.Handle("GET "+debugPath, newDebugPage(m, recent))
+	return mon
+}
+
+// ServeHTTP serves /metrics, /healthz, /readyz and /debug/controllers to anyone.
+// Mount it at the paths that you want, and see [Endpoint] for protection.
+func (mon *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) { mon.mux.ServeHTTP(w, r) }
+
+// Registry returns the registry behind /metrics, for adding metrics to it.
+func (mon *Monitor) Registry() *prometheus.Registry { return mon.registry }
+
+// Pass tells of a pass that has ended.
+type Pass struct {
+	Controller      string
+	Namespace, Name string
+	// Result is "success", "waiting", "skipped", "conflict", "error" for a failure
+	// that is retried, or "permanent".
+	Result   string
+	Err      error
+	Duration time.Duration
+}
+
+// OnPass has f called after every pass, on the pass's worker. So f must be
+// quick, and safe for concurrent use. A panic in it is logged.
+func (mon *Monitor) OnPass(f func(Pass)) {
+	mon.manager.Observe(func(r loop.Record) {
+		err := loop.Protect(func() error {
+			f(Pass{Controller: r.Controller, Namespace: r.Key.Namespace, Name: r.Key.Name, Result: resultOf(r), Err: r.Err, Duration: r.Duration})
+			return nil
+		})
+		if err != nil {
+			mon.manager.Options().Log.Error(err, "A function given to OnPass panicked", "controller", r.Controller)
+		}
+	})
+}
+
+// Queue returns the counts of the named controller's queue. They are zero
+// while it does not run.
+func (mon *Monitor) Queue(controller string) queue.Stats {
+	for _, c := range mon.manager.Controllers() {
+		if l := c.Loop(); l != nil && c.Config.Name == controller {
+			return l.Stats()
+		}
+	}
+	return queue.Stats{}
+}
+
+const (
+	resultSuccess   = "success"
+	resultWaiting   = "waiting"
+	resultSkipped   = "skipped"
+	resultConflict  = "conflict"
+	resultError     = "error"
+	resultPermanent = "permanent"
+)
+
+func resultOf(r loop.Record) string {
+	switch v := r.Verdict; {
+	case v.Failed && v.Retries():
+		return resultError
+	case v.Failed:
+		return resultPermanent
+	case v.Poll:
+		return resultWaiting
+	case v.Conflict:
+		return resultConflict
+	case v.Skip:
+		return resultSkipped
+	}
+	return resultSuccess
+}

@@ -1,0 +1,116 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+)
+
+// patience is how long a failure lasts before readiness shows it. A restart of
+// the API server should not take every replica out of its Service.
+const patience = time.Minute
+
+// probes answer anyone, so they name controllers and kinds, but no object,
+// user or address. The log and the debug page have those.
+type probes struct {
+	manager *manager.Manager
+
+	mu sync.Mutex
+	// loops also holds those of lost terms, which a hung pass keeps from ending.
+	loops        []*loop.Loop
+	leaseFailing time.Time
+}
+
+func probe(problems func() []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		if found := problems(); len(found) > 0 {
+			http.Error(w, strings.Join(found, "\n"), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+func (p *probes) stuck() (problems []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.loops = slices.DeleteFunc(p.loops, (*loop.Loop).Ended)
+	for _, c := range p.manager.Controllers() {
+		if l := c.Loop(); l != nil && !slices.Contains(p.loops, l) {
+			p.loops = append(p.loops, l)
+		}
+	}
+	for _, l := range p.loops {
+		if running := l.Running(); len(running) > 0 && time.Since(running[0].HungAt) >= patience {
+			problems = append(problems, fmt.Sprintf("controller %s has a pass that is stuck: it has run for %v, and its deadline was %v", l.Name, age(running[0].Since), l.Timeout))
+		}
+	}
+	return problems
+}
+
+func (p *probes) unready() (problems []string) {
+	for _, k := range p.manager.Kinds().All() {
+		name := k.Resource.GVK.GroupKind()
+		switch since, err := problemOf(k); {
+		case !k.Health.IsSynced() && err == nil:
+			problems = append(problems, fmt.Sprintf("the cache of %s is not filled yet", name))
+		case !k.Health.IsSynced():
+			problems = append(problems, fmt.Sprintf("the cache of %s is not filled yet: %s", name, gist(err)))
+		case err != nil && time.Since(since) >= patience:
+			problems = append(problems, fmt.Sprintf("the watch of %s has been broken for %v: %s", name, age(since), gist(err)))
+		}
+	}
+	if since, err := p.leaseProblem(); err != nil && time.Since(since) >= patience {
+		problems = append(problems, fmt.Sprintf("the Lease has been out of reach for %v: %s", age(since), gist(err)))
+	}
+	return problems
+}
+
+// leaseProblem dates a failure from the first probe that saw it.
+func (p *probes) leaseProblem() (since time.Time, err error) {
+	if elector := p.manager.Elector(); elector != nil {
+		err = elector.Status().Err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		p.leaseFailing = time.Time{}
+	} else if p.leaseFailing.IsZero() {
+		p.leaseFailing = time.Now()
+	}
+	return p.leaseFailing, err
+}
+
+// problemOf returns why k's cache is not up to date, and since when.
+func problemOf(k *kind.Kind) (since time.Time, err error) {
+	if since, err = k.Health.Problem(); err == nil {
+		since, err = k.Fresh().Problem()
+	}
+	return since, err
+}
+
+func gist(err error) string {
+	switch {
+	case apierrors.IsForbidden(err):
+		return "a right is missing"
+	case apierrors.IsUnauthorized(err):
+		return "the credentials are refused"
+	case errors.Is(err, api.ErrNotServed):
+		return "the server does not have that kind"
+	}
+	return "see the log"
+}
+
+func age(since time.Time) time.Duration { return time.Since(since).Round(time.Second) }

@@ -1,0 +1,192 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+)
+
+// Main is a whole program that runs what the setups add. It does not return.
+// It is short for [Program.Main] on a Program with only a name.
+func Main(name string, setups ...func(*controller.Manager) error) {
+	Program{Name: name}.Main(setups...)
+}
+
+// Program describes a program with more to it than a name. Only Name is required.
+type Program struct {
+	// Name is the program's name in messages and requests, and the default name
+	// of its Lease.
+	Name string
+	// Version is what --version prints. It defaults to that of the main module.
+	Version string
+	// Flags are the program's own. Each is a key of the config file too. They
+	// are set before Configure and the setups are called.
+	Flags *flag.FlagSet
+	// Settings, if set, is a pointer to the struct that takes the section
+	// "settings" of the config file. Keys are the names in its json tags, and a
+	// time.Duration is written as "30s". Fields that the file does not name keep
+	// their values. A flag that is bound to a field beats the file.
+	Settings any
+	// Configure, if set, can check the program's own flags and change what the
+	// Manager is about to be made from.
+	Configure func(*rest.Config, *controller.Options) error
+	// Output takes logs, help and the version. By default logs go to standard
+	// error, and the rest to standard output.
+	Output io.Writer
+}
+
+// Main is [Program.Run] for a whole process. It takes the process's arguments,
+// stops as [SignalContext] says, sends klog's output to its own logger, and
+// exits: with 0 after a clean stop, 2 for a mistake in the flags or the config
+// file, and 1 for any other failure.
+func (p Program) Main(setups ...func(*controller.Manager) error) {
+	ctx, _ := SignalContext(context.Background()) // It lasts as long as the process.
+	s, err := p.parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(p.output(os.Stderr), "%s: %v\n", p.Name, err)
+		os.Exit(2)
+	}
+	if p.answer(s) {
+		os.Exit(0)
+	}
+	log := s.logger(p.output(os.Stderr))
+	routeKlog(log, s.verbosity)
+	if err := p.run(ctx, s, log, setups); err != nil {
+		log.Error(err, "Exiting")
+		if _, ok := errors.AsType[usageError](err); ok {
+			os.Exit(2)
+		}
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Run runs the program with the given arguments, which do not include its name,
+// until ctx ends. It handles no signal and changes nothing global. After --help
+// or --version it returns nil at once.
+func (p Program) Run(ctx context.Context, args []string, setups ...func(*controller.Manager) error) error {
+	s, err := p.parse(args)
+	if err != nil || p.answer(s) {
+		return err
+	}
+	return p.run(ctx, s, s.logger(p.output(os.Stderr)), setups)
+}
+
+// usageError is a mistake in the flags or the file that shows only after the set-up.
+type usageError struct{ error }
+
+// answer prints the help or the version, if one was asked for.
+func (p Program) answer(s *settings) bool {
+	switch {
+	case s.help:
+		s.printUsage(p.output(os.Stdout), p.Name)
+	case s.version:
+		fmt.Fprintf(p.output(os.Stdout), "%s %s (%s, %s/%s)\n", p.Name, p.version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	}
+	return s.help || s.version
+}
+
+func (p Program) run(ctx context.Context, s *settings, log logr.Logger, setups []func(*controller.Manager) error) error {
+	m, err := p.newManager(s, log)
+	if err != nil {
+		return err
+	}
+	if err := m.Setup(setups...); err != nil {
+		return fmt.Errorf("cannot set up: %w", err)
+	}
+	if err := s.checkNames(inner(m).Names()); err != nil {
+		return usageError{err}
+	}
+
+	// The endpoints outlive the Manager, so that probes pass while it drains.
+	probes := Endpoint{Address: s.probeAddress, Secure: new(false)}
+	for _, e := range []struct {
+		flag string
+		Endpoint
+		paths     []string
+		profiling bool
+	}{
+		{"health-probe-bind-address", probes, []string{healthzPath, readyzPath}, false},
+		{"metrics-bind-address", s.metrics, []string{metricsPath, debugPath}, s.profiling},
+	} {
+		if e.Address == "" {
+			continue
+		}
+		mux := http.NewServeMux()
+		for _, path := range e.paths {
+			mux.Handle(path, MonitorOf(m))
+		}
+		if e.profiling {
+			mux.HandleFunc("GET "+profilePath, serveProfile)
+		}
+		url, stop, err := e.Start(m, mux)
+		if err != nil {
+			return fmt.Errorf("--%s: %w", e.flag, err)
+		}
+		defer stop()
+		log.Info("Serving", "url", url, "paths", strings.Join(e.paths, " "))
+	}
+	return m.Run(ctx)
+}
+
+func (p Program) newManager(s *settings, log logr.Logger) (*controller.Manager, error) {
+	config, namespace, err := LoadKubeconfig(s.kubeconfig, s.context)
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = p.Name + "/" + p.version()
+	config.QPS, config.Burst = float32(s.qps), s.burst
+
+	options := s.options
+	options.Logger = log
+	if s.leaderElect {
+		election := s.election
+		election.Name, election.Namespace = cmp.Or(election.Name, p.Name), cmp.Or(election.Namespace, namespace)
+		options.LeaderElection = &election
+	}
+	if p.Configure != nil {
+		if err := p.Configure(config, &options); err != nil {
+			return nil, err
+		}
+	}
+	m, err := controller.NewManager(config, options)
+	if err != nil {
+		return nil, err
+	}
+	about := []any{"program", p.Name, "version", p.version(), "server", config.Host}
+	if e := options.LeaderElection; e != nil {
+		about = append(about, "lease", e.Namespace+"/"+e.Name)
+	}
+	log.Info("Starting", about...)
+	return m, nil
+}
+
+func (p Program) output(fallback io.Writer) io.Writer {
+	if p.Output != nil {
+		return p.Output
+	}
+	return fallback
+}
+
+func (p Program) version() string {
+	if p.Version != "" {
+		return p.Version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
