@@ -2,6 +2,7 @@ package ktest
 
 import (
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -39,11 +40,21 @@ func (e *Env) Bind(fake *clienttesting.Fake, addToScheme ...func(*runtime.Scheme
 	e.must(err)
 	server := bind.Server{Context: e.ctx, Client: client, Scheme: scheme}
 
-	// The tracker's reactors are last, since a test can only usefully prepend.
+	// A test can only usefully prepend, so the tracker is the last catch-all.
 	fake.Lock()
-	fake.ReactionChain = fake.ReactionChain[:max(len(fake.ReactionChain)-1, 0)]
-	fake.WatchReactionChain = fake.WatchReactionChain[:max(len(fake.WatchReactionChain)-1, 0)]
+	fake.ReactionChain = before(fake.ReactionChain, func(r *clienttesting.SimpleReactor) bool { return r.Verb == "*" && r.Resource == "*" })
+	fake.WatchReactionChain = before(fake.WatchReactionChain, func(r *clienttesting.SimpleWatchReactor) bool { return r.Resource == "*" })
 	fake.Unlock()
 	fake.AddReactor("*", "*", server.React)
 	fake.AddWatchReactor("*", server.Watch)
+}
+
+// before returns the part of chain that precedes its last catch-all.
+func before[Reactor, Simple any](chain []Reactor, catchesAll func(Simple) bool) []Reactor {
+	for i, r := range slices.Backward(chain) {
+		if simple, ok := any(r).(Simple); ok && catchesAll(simple) {
+			return chain[:i]
+		}
+	}
+	return chain
 }

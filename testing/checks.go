@@ -27,8 +27,8 @@ type Check string
 
 // The checks.
 const (
-	// Idempotence: a second after the test ends, one more pass over each object
-	// that is not failing changes nothing.
+	// Idempotence: when the test ends, one more pass over each object that is not
+	// failing changes nothing. In memory it comes a second later.
 	Idempotence Check = "Idempotence"
 	// HotLoops: no pass keeps waking itself, and no two controllers fight. The
 	// limit is 100 writes to one object for each step of the test.
@@ -44,6 +44,8 @@ const (
 	Leaks Check = "Leaks"
 )
 
+func (c Check) optOut() string { return "(to allow this, pass ktest.Without(ktest." + string(c) + "))" }
+
 // found records a failure, from any goroutine, for the test's to report.
 func (e *Env) found(format string, args ...any) {
 	e.mu.Lock()
@@ -53,7 +55,7 @@ func (e *Env) found(format string, args ...any) {
 
 func (e *Env) violated(check Check, format string, args ...any) {
 	if !e.settings.skipped[check] {
-		e.found("%s\n(to allow this, pass ktest.Without(ktest.%s))", fmt.Sprintf(format, args...), check)
+		e.found("%s\n%s", fmt.Sprintf(format, args...), check.optOut())
 	}
 }
 
@@ -86,12 +88,13 @@ func (e *Env) checkPass(r loop.Record) {
 			e.violated(UnsavedChanges, "%s changed its copy, of which only the status is saved: %s; use Kind.Update", what, changes)
 		}
 	}
-	if r.Next.Why == loop.OwnWrite && r.Next.After > 0 && e.first("spin "+what) {
+	spins := r.Next.Why == loop.OwnWrite && r.Next.After > 0
+	if spins && e.first("spin "+what) {
 		e.violated(HotLoops, "%s keeps waking itself%s", what, e.flipping())
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.watchdog.retrying[passKey{r.Controller, r.Key}] = r.Verdict.Backoff || r.Verdict.After > 0
+	e.watchdog.retrying[passKey{r.Controller, r.Key}] = r.Verdict.Backoff || r.Verdict.After > 0 || spins
 }
 
 // expectConditions notes a kind whose status holds metav1.Conditions.
@@ -159,7 +162,8 @@ func (e *Env) checkIdempotence() {
 		return
 	}
 	if e.server != nil {
-		e.Advance(time.Second) // So that a timestamp comes out different.
+		e.step("")
+		e.advance(time.Second) // So that a timestamp comes out different.
 	}
 	e.quiesce(false)
 	e.step("one more pass, which should change nothing")

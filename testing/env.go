@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -51,12 +53,15 @@ type Env struct {
 	history    history
 	faults     []*fault
 	watchdog   watchdog
+	// unseen holds, by name, what has changed since the stand-ins last looked.
+	unseen map[schema.GroupVersionKind]map[string]*unstructured.Unstructured
 }
 
 func newEnv(t testing.TB, s settings) *Env {
 	e := &Env{t: t, settings: s, began: time.Now(), progress: make(chan struct{}, 1), namespaces: map[string]bool{}}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.wire = &wire.Wire{Judge: e.judge, Done: e.requestDone}
+	e.unseen = map[schema.GroupVersionKind]map[string]*unstructured.Unstructured{}
 	e.watchdog.reset()
 	return e
 }
@@ -68,6 +73,7 @@ func (e *Env) open() {
 	} else {
 		e.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Observe: func(c apiserver.Change) {
 			e.changed(c.Before, c.After, c.UserAgent == controllerAgent)
+			e.showStandIns(c)
 		}})
 		e.config, e.namespace = e.server.Config(), "default"
 		e.must(e.server.InstallCRDs(e.settings.crds...))

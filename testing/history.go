@@ -187,8 +187,16 @@ func (e *Env) timeline() string {
 		moments = moments[len(moments)-timelineLength:]
 		text.WriteString("\n  ...")
 	}
-	for _, m := range moments {
-		fmt.Fprintf(&text, "\n%8v  %s", m.at.Sub(e.began).Round(time.Millisecond), m)
+	line := func(m moment) string { return fmt.Sprintf("\n%8v  %s", m.at.Sub(e.began).Round(time.Millisecond), m) }
+	for len(moments) > 0 {
+		first, repeats := line(moments[0]), 1
+		for repeats < len(moments) && line(moments[repeats]) == first {
+			repeats++
+		}
+		if text.WriteString(first); repeats > 1 {
+			fmt.Fprintf(&text, " [%d times]", repeats)
+		}
+		moments = moments[repeats:]
 	}
 	return text.String()
 }

@@ -20,7 +20,7 @@ import (
 type process struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
-	running sync.WaitGroup
+	ended   []chan struct{}  // one for the Manager and each program
 	manager *manager.Manager // nil until a Setup has run
 	// allow, if set, says which passes may run.
 	allow       func(*loop.Config, object.Key) bool
@@ -36,21 +36,32 @@ func (e *Env) currentProcess() *process {
 }
 
 func (e *Env) spawn(p *process, run func(context.Context) error) {
-	p.running.Go(func() {
+	ended := make(chan struct{})
+	p.ended = append(p.ended, ended)
+	go func() {
+		defer close(ended)
 		if err := run(p.ctx); err != nil && !errors.Is(err, context.Canceled) {
 			e.found("the controller ended with an error: %v", err)
 		}
-	})
+	}()
 }
 
 // Start runs the Setup functions on a Manager, starts it, and settles. A later
-// call adds to the running Manager.
+// call adds to the running Manager. After [Env.Stop] it replaces what ran
+// before, as an upgrade would.
 func (e *Env) Start(setups ...func(*controller.Manager) error) {
 	e.t.Helper()
 	e.step("start")
+	e.forgetStopped()
 	e.setups = append(e.setups, setups...)
 	e.start(setups)
 	e.settle()
+}
+
+func (e *Env) forgetStopped() {
+	if e.process == nil {
+		e.setups, e.programs = nil, nil
+	}
 }
 
 func (e *Env) start(setups []func(*controller.Manager) error) {
@@ -109,6 +120,7 @@ func (e *Env) newManager(p *process) *manager.Manager {
 func (e *Env) StartProgram(run func(ctx context.Context, config *rest.Config) error) {
 	e.t.Helper()
 	e.step("start a program")
+	e.forgetStopped()
 	e.programs = append(e.programs, run)
 	e.startProgram(run)
 	e.settle()
@@ -132,15 +144,26 @@ func (e *Env) Stop() {
 }
 
 func (e *Env) stop() {
-	if p := e.process; p != nil {
-		p.cancel()
-		p.running.Wait()
-		e.process = nil
+	p := e.process
+	if p == nil {
+		return
 	}
+	p.cancel()
+	patience := e.settings.manager.GracePeriod + time.Minute
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for _, ended := range p.ended {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+			e.found("a program still runs %v after its context ended", patience)
+		}
+	}
+	e.process = nil
 }
 
-// Restart stops the controllers if they run, starts all that has been started
-// so far with empty caches, and settles.
+// Restart stops the controllers if they run, starts them again with empty
+// caches, and settles.
 func (e *Env) Restart() {
 	e.t.Helper()
 	e.step("restart")

@@ -39,7 +39,7 @@ func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher) {
 	}
 	dropErrorPause()
 	if leaked := inBubble(t, play); leaked != "" && !s.skipped[Leaks] {
-		c.or(t).Errorf("ktest: goroutines are left after the controllers stopped; end them with their context:\n\n%s", leaked)
+		c.or(t).Errorf("ktest: goroutines are left after the controllers stopped; end them with their context:\n\n%s\n%s", leaked, Leaks.optOut())
 	}
 }
 

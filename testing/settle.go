@@ -43,11 +43,17 @@ func (e *Env) Together(f func()) {
 }
 
 // Advance moves the clock on by d, and runs all that falls due meanwhile, each
-// at its time. It does not hurry the retries that are left.
+// at its time. No retry is hurried until the test's next change, or [Env.Settle].
 func (e *Env) Advance(d time.Duration) {
 	e.t.Helper()
 	e.needsMemory("virtual time")
 	e.step("advance " + d.String())
+	e.withholdRetries()
+	e.advance(d)
+}
+
+func (e *Env) advance(d time.Duration) {
+	e.t.Helper()
 	end := time.NewTimer(d)
 	defer end.Stop()
 	for due := false; !due; {

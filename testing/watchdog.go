@@ -29,6 +29,8 @@ type watchdog struct {
 	passes  map[passKey]int
 	retries map[passKey]int
 	changes []change // the latest by the controllers
+	// withheld is set by a step that earns no retries.
+	withheld bool
 
 	retrying      map[passKey]bool
 	hasConditions map[schema.GroupKind]bool
@@ -49,6 +51,7 @@ func (w *watchdog) reset() {
 		w.seen, w.retrying, w.hasConditions = map[string]bool{}, map[passKey]bool{}, map[schema.GroupKind]bool{}
 	}
 	w.writes, w.passes, w.retries, w.changes = map[wire.Request]int{}, map[passKey]int{}, map[passKey]int{}, nil
+	w.withheld = false
 }
 
 func (w *watchdog) find(finding string) { w.findings = append(w.findings, finding) }
@@ -95,7 +98,13 @@ func (e *Env) grantRetry(controller string, key object.Key) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.watchdog.retries[passKey{controller, key}]++
-	return e.watchdog.retries[passKey{controller, key}] <= e.settings.retries
+	return !e.watchdog.withheld && e.watchdog.retries[passKey{controller, key}] <= e.settings.retries
+}
+
+func (e *Env) withholdRetries() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchdog.withheld = true
 }
 
 // wroteLately reports whether a controller has written to key since the test's last step.

@@ -1,0 +1,3 @@
+apiVersion: test.example.com/v1
+kind: Sprocket
+metadata: {name: a}
