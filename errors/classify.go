@@ -2,6 +2,7 @@ package errors
 
 import (
 	"cmp"
+	"reflect"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,9 @@ func Classify(err error) Verdict {
 	if err == nil {
 		return Verdict{}
 	}
+	if v := reflect.ValueOf(err); v.Kind() == reflect.Pointer && v.IsNil() {
+		return temporary() // A nil pointer in an error is not nil, and its methods may panic.
+	}
 	switch e := err.(type) { //nolint:errorlint // Walks the tree itself: As would stop at the first part of a join.
 	case *ReconcileError:
 		return e.verdict()
@@ -56,9 +60,6 @@ func Classify(err error) Verdict {
 func temporary() Verdict { return Verdict{Failed: true, Backoff: true} }
 
 func (e *ReconcileError) verdict() Verdict {
-	if e == nil {
-		return temporary()
-	}
 	inner := joinedVerdict([]error{e.Err})
 	v := inner
 	switch e.Class {

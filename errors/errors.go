@@ -30,6 +30,8 @@ type ReconcileError struct {
 
 func (e *ReconcileError) Error() string {
 	switch {
+	case e == nil:
+		return "a nil *ReconcileError was returned as an error"
 	case e.Err != nil:
 		return e.Err.Error()
 	case e.Reason != "":
@@ -38,7 +40,12 @@ func (e *ReconcileError) Error() string {
 	return "reconcile error with no cause"
 }
 
-func (e *ReconcileError) Unwrap() error { return e.Err }
+func (e *ReconcileError) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.Err
+}
 
 // Skip ends a pass over a paused object: nothing is saved, and no retry follows.
 var Skip error = &ReconcileError{Err: New("skipped"), Class: ClassSkip} //nolint:staticcheck // A signal like fs.SkipDir, not a failure.

@@ -57,6 +57,9 @@ func (f *Finalizer[T]) Reconcile(ctx context.Context, client Client[T], obj T, r
 // another controller's change, and from landing on a namesake.
 func (f *Finalizer[T]) advance(ctx context.Context, client Client[T], obj T, step Step, edit func(metav1.Object, string) []string) (stored T, exists bool, err error) {
 	name, uid := obj.GetName(), obj.GetUID()
+	if obj.GetResourceVersion() == "" && uid != "" { // Objects of client-go's fake clientsets have neither.
+		return obj, true, fmt.Errorf("cannot save finalizer %q on %q, which has no resourceVersion: pass the object as it was read", f.Name, name)
+	}
 	for conflicts := 0; f.Next(obj) == step; conflicts++ {
 		stored, err = client.Patch(ctx, name, types.MergePatchType, listPatch(obj, edit(obj, f.Name)), metav1.PatchOptions{})
 		retry := apierrors.IsConflict(err) && conflicts < maxConflicts
