@@ -58,7 +58,7 @@ func TestEachCheckNamesTheFaultAndCanBeTurnedOff(t *testing.T) {
 			env.Start(c.setups...)
 			ktest.Create(env, widget.New("a"))
 		}
-		want := append(c.want, "ktest.Without(ktest."+string(c.check)+")")
+		want := append([]string{"ktest.Without(ktest." + string(c.check) + ")"}, c.want...)
 		t.Run(name, func(t *testing.T) { fails(t, test, want...) })
 		t.Run(name+" allowed", func(t *testing.T) { inMemory(t, test, ktest.Without(c.check)) })
 		if c.check == ktest.Leaks || c.check == ktest.Idempotence {

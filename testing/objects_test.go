@@ -38,7 +38,7 @@ func TestHelpersReturnWhenTheLoopHasSettled(t *testing.T) {
 
 func TestObjectsCanBeSeededBeforeAndAfterTheStart(t *testing.T) {
 	onBoth(t, func(t testing.TB, env *ktest.Env) {
-		seed := colored("early", "red")
+		seed := colored("early", "grey")
 		seed.Status.Phase = "Old"
 		ktest.Create(env, seed)
 		env.Load("testdata/widgets.yaml")
@@ -49,7 +49,7 @@ func TestObjectsCanBeSeededBeforeAndAfterTheStart(t *testing.T) {
 		for _, w := range ktest.List[*Widget](env) {
 			got = append(got, w.Name+":"+colorOf(env, w.Name)+":"+w.Status.Phase)
 		}
-		equal(t, "seeded", fmt.Sprint(got), "[early:red:Old first:green: late:white: second:blue:Seeded]")
+		equal(t, "seeded", fmt.Sprint(got), "[early:grey:Old first:green: late:white: second:blue:Seeded]")
 	})
 }
 
