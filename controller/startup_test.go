@@ -291,21 +291,21 @@ func TestStatusFollowsASubresourceThatIsAddedOrRemovedWhileRunning(t *testing.T)
 		config.Report = func(w *Widget, _ error) { w.Status.Size = w.Spec.Size }
 		r.control("widget", config, nothing)
 		r.start()
-		s.create("a")
-		s.awaitSize("a", 1)
+		s.create("moved")
+		s.awaitSize("moved", 1)
 		definitions := s.dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 		for i, change := range []string{remove, add} {
 			_, err := definitions.Patch(s.Context(), "widgets.test.example.com", types.JSONPatchType, []byte(change), metav1.PatchOptions{})
 			noError(s, err)
 			s.await("the CRD's change", func() bool {
-				_, err := s.widgets().Get(s.Context(), "a", metav1.GetOptions{}, "status")
+				_, err := s.widgets().Get(s.Context(), "moved", metav1.GetOptions{}, "status")
 				served, _ := s.core.RESTClient().Get().AbsPath("/apis", widget.GroupVersion.String()).DoRaw(s.Context())
 				return (err == nil) == (change == add) && strings.Contains(string(served), "widgets/status") == (change == add)
 			})
-			s.resize("a", 2+i)
-			s.awaitSize("a", 2+i)
+			s.resize("moved", 2+i)
+			s.awaitSize("moved", 2+i)
 			s.await("observedGeneration to match after "+change, func() bool {
-				w := s.get("a")
+				w := s.get("moved")
 				return w.Status.ObservedGeneration == w.Generation && ready(w).ObservedGeneration == w.Generation
 			})
 		}

@@ -48,7 +48,7 @@ func (e *ReconcileError) Unwrap() error {
 }
 
 // Skip ends a pass over a paused object: nothing is saved, and no retry follows.
-var Skip error = &ReconcileError{Err: New("skipped"), Class: ClassSkip} //nolint:staticcheck // A signal like fs.SkipDir, not a failure.
+var Skip error = &ReconcileError{Err: New("skipped"), Class: ClassSkip}
 
 // Temporary marks err as worth retrying with a backoff. Plain errors are
 // treated that way already; use it to overrule a class inside err.
