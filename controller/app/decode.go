@@ -84,13 +84,13 @@ func (e entry) decodeScalar(v reflect.Value) error {
 		}
 		v.SetBool(b)
 	case v.CanInt():
-		n, err := strconv.ParseInt(text, 10, v.Type().Bits())
+		n, err := strconv.ParseInt(whole(text), 10, v.Type().Bits())
 		if err != nil {
 			return e.mismatch("a whole number that fits " + v.Kind().String())
 		}
 		v.SetInt(n)
 	case v.CanUint():
-		n, err := strconv.ParseUint(text, 10, v.Type().Bits())
+		n, err := strconv.ParseUint(whole(text), 10, v.Type().Bits())
 		if err != nil {
 			return e.mismatch("a whole number that fits " + v.Kind().String())
 		}

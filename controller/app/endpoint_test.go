@@ -83,12 +83,14 @@ func TestReviewsAreKeptLimitedAndFailClosed(t *testing.T) {
 			t.Errorf("got %d and %d for %d reviews, want 200 twice for 2", first, second, a.reviews)
 		}
 
+		time.Sleep(keepAllowed + time.Second)
+		a.reviews = 0
 		for i := range 2 * maxDecisions {
 			if ask(fmt.Sprint(i)) == http.StatusOK {
 				t.Fatal("an unknown token was let in")
 			}
 		}
-		if code := ask("reader"); code != http.StatusOK || a.reviews > reviewBurst+1 {
+		if code := ask("reader"); code != http.StatusOK || a.reviews != reviewBurst+2 {
 			t.Errorf("after many unknown tokens: %d, and %d reviews", code, a.reviews)
 		}
 

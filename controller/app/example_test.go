@@ -40,7 +40,7 @@ func ExampleMonitorOf() {
 	defer cluster.Close()
 	m, err := controller.NewManager(cluster.Config(), controller.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	err = m.Setup(func(m *controller.Manager) error {
 		controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme)
@@ -48,7 +48,7 @@ func ExampleMonitorOf() {
 		return app.MonitorOf(m).Registry().Register(sent)
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	response := httptest.NewRecorder()

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/leader"
@@ -200,8 +203,27 @@ func (s *settings) checkTogether() error {
 		return fmt.Errorf("%s: profiles are served at the metrics address; set metrics-bind-address too", s.origins["profiling"])
 	case s.metrics.CertDir != "" && s.metrics.Secure != nil && !*s.metrics.Secure:
 		return fmt.Errorf("%s: the certificate would go unused, since %s turns TLS off", s.origins["metrics-cert-path"], s.origins["metrics-secure"])
+	case s.leaderElect:
+		return s.checkElection()
 	}
 	return nil
+}
+
+// checkElection has package leader judge its settings, and adds where they were given.
+func (s *settings) checkElection() error {
+	options := s.election
+	options.Name, options.Namespace = cmp.Or(options.Name, "default"), cmp.Or(options.Namespace, "default")
+	_, err := leader.New(&rest.Config{}, options) // It connects only when it runs.
+	if err == nil {
+		return nil
+	}
+	var origins []string
+	for _, name := range slices.Sorted(maps.Keys(s.origins)) {
+		if strings.HasPrefix(name, "leader-elect-") {
+			origins = append(origins, s.origins[name])
+		}
+	}
+	return fmt.Errorf("%s: %w", strings.Join(origins, ", "), err)
 }
 
 // checkNames does what Manager.Run would, but knows where each name was written.

@@ -39,7 +39,9 @@ type reviewer struct {
 	limit  *rate.Limiter
 	// Refusals have a cache of their own, so that they push out no scraper.
 	allowed, refused *cache.LRUExpireCache
-	complain         rate.Sometimes
+	// regulars have been let in before, and are spared the limit.
+	regulars *cache.LRUExpireCache
+	complain rate.Sometimes
 }
 
 // decision is the status of a response, and its text unless that is 200.
@@ -59,7 +61,7 @@ func newReviewer(config *rest.Config, log logr.Logger) (*reviewer, error) {
 	r := &reviewer{
 		log: log, close: client.Close, limit: rate.NewLimiter(reviewRate, reviewBurst),
 		allowed: cache.NewLRUExpireCache(maxDecisions), refused: cache.NewLRUExpireCache(maxDecisions),
-		complain: rate.Sometimes{Interval: time.Minute},
+		regulars: cache.NewLRUExpireCache(maxDecisions), complain: rate.Sometimes{Interval: time.Minute},
 	}
 	if r.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err
@@ -99,7 +101,7 @@ func (r *reviewer) decide(req *http.Request) decision {
 			return d.(decision)
 		}
 	}
-	if !r.limit.Allow() {
+	if _, regular := r.regulars.Get(key); !regular && !r.limit.Allow() {
 		return decision{http.StatusTooManyRequests, "too many tokens to check"}
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), reviewTimeout)
@@ -113,7 +115,9 @@ func (r *reviewer) decide(req *http.Request) decision {
 		return decision{http.StatusServiceUnavailable, "cannot check the token; the program's log says why"}
 	case d.code == http.StatusOK:
 		r.allowed.Add(key, d, keepAllowed)
+		r.regulars.Add(key, nil, time.Hour)
 	default:
+		r.regulars.Remove(key)
 		r.refused.Add(key, d, keepRefused)
 	}
 	return d

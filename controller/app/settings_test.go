@@ -96,7 +96,7 @@ func TestFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"Windows":      "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"UTF-16":       "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00",
 		"with markers": "---\n" + plain + "tuning:\nv:\n---\n",
-		"JSON":         `{"workers": 3, "leader-elect": true, "region": "sou\u0074h", "context": null}`,
+		"JSON":         `{"workers": 3.0, "leader-elect": true, "region": "sou\u0074h", "context": null}`,
 	} {
 		s, own, err := parseWith(t, text)
 		if err != nil || s.options.Workers != 3 || !s.leaderElect || own.Region != "south" || s.context != "" {
@@ -110,6 +110,7 @@ func TestFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 func TestMistakeSaysWhereItIsAndWhatIsAllowed(t *testing.T) {
 	for _, tc := range []struct{ file, args, want string }{
 		{"v: 1\nleaderElect: true", "", "c.yaml:2: leaderElect: unknown key (did you mean leader-elect?); the keys here are context, controllers,"},
+		{"\n", "", "c.yaml:1: the file is empty"},
 		{"config: other.yaml", "", "c.yaml:1: config: unknown key"},
 		{"workers: many", "", `c.yaml:1: workers: bad value "many": want a whole number, 1 or more`},
 		{"workers: many", "--workers=2", `c.yaml:1: workers: bad value "many"`},
@@ -126,6 +127,7 @@ func TestMistakeSaysWhereItIsAndWhatIsAllowed(t *testing.T) {
 		{"settings:\n  retries: 300", "", `c.yaml:2: settings.retries: bad value "300": want a whole number that fits int8`},
 		{"settings:\n  disk: lots", "", "c.yaml:2: settings.disk: bad value"},
 		{"settings:\n  plans:\n    a: {M: 1}", "", "c.yaml:3: settings.plans.a.M: unknown key; the keys here are N"},
+		{"leader-elect-renew-deadline: 15s", "--leader-elect", "c.yaml:1: leader-elect-renew-deadline: leader election: LeaseDuration (15s) must exceed"},
 		{"profiling: true", "", "c.yaml:1: profiling: profiles are served at the metrics address"},
 		{"", "--config=/no/such.yaml", "/no/such.yaml"},
 		{"", "--leader_elect", "unknown flag --leader_elect (did you mean leader-elect?)"},

@@ -92,13 +92,16 @@ func parseOptionalBool(text string) (*bool, error) {
 
 func atLeast(least int) func(string) (int, error) {
 	return func(text string) (int, error) {
-		n, err := strconv.ParseInt(text, 10, 32)
+		n, err := strconv.ParseInt(whole(text), 10, 32)
 		if err != nil || int(n) < least {
 			return 0, fmt.Errorf("want a whole number, %d or more", least)
 		}
 		return int(n), nil
 	}
 }
+
+// whole drops the point that some writers of JSON give every number.
+func whole(text string) string { return strings.TrimSuffix(text, ".0") }
 
 func parseRate(text string) (float64, error) {
 	rate, err := strconv.ParseFloat(text, 64)

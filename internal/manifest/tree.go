@@ -1,13 +1,14 @@
 package manifest
 
 import (
+	"bytes"
 	"fmt"
 
 	yaml "go.yaml.in/yaml/v3"
 )
 
 // ReadTree returns the one document in a YAML or JSON file that is not an
-// object, such as a config file. It returns nil if the file is empty.
+// object, such as a config file. It returns nil if there are only comments.
 func ReadTree(path string) (*yaml.Node, error) {
 	data, err := readFile(path)
 	if err != nil {
@@ -20,6 +21,9 @@ func ReadTree(path string) (*yaml.Node, error) {
 	text, err := src.decodeText(data)
 	if err != nil {
 		return nil, err
+	}
+	if len(bytes.TrimSpace(text)) == 0 { // What a failed export or template leaves.
+		return nil, src.errorf(1, "the file is empty; if that is meant, write {} in it")
 	}
 	values, err := src.parse(text)
 	switch {

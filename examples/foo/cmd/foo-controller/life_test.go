@@ -57,7 +57,7 @@ func TestNewFooCostsThreeWritesAndARestartNone(t *testing.T) {
 		`evenkeel_writes_skipped_total{controller="foo"}`:                    1,
 		`evenkeel_objects{condition="Ready",controller="foo",status="True"}`: 1,
 	} {
-		await(t, fmt.Sprint(series, " ", want, " or more"), func() bool { return p.metric(series) >= want })
+		await(t, fmt.Sprint(series, " ", want), func() bool { return p.metric(series) == want })
 	}
 	p.stop()
 	for _, r := range requests() {
