@@ -28,13 +28,17 @@ const (
 )
 
 // Ownership changes how a written object stands to the pass's object. By
-// default it is a child: it has an owner reference, so it is deleted with its
-// owner, and Owned returns it.
+// default it is a child: Owned returns it, and it is deleted with its owner.
+//
+// A child has an owner reference where one can work. In another namespace, or
+// cluster-scoped under a namespaced owner, it has a label instead, and the owner
+// gets a finalizer under which the loop deletes it.
 type Ownership int
 
 const (
 	// Unowned adds no owner reference, and lets Apply write its fields to an
-	// object whoever owns it.
+	// object whoever owns it. Each of the controller's objects has its own share
+	// of those fields, until it calls [Kind.Withdraw].
 	Unowned Ownership = iota + 1
 	// Adopt lets Apply take an existing object that has no controller.
 	Adopt
@@ -81,6 +85,16 @@ func (k *Kind[T]) apply(ctx context.Context, ownership []Ownership, typed bool, 
 		outcome = Unchanged
 	}
 	return applied.After.Copy().(T), outcome, nil
+}
+
+// Withdraw removes the fields that the pass's object has applied with [Unowned]
+// to the named object, where no one else has set them too. It asks the server, and
+// writes only if there are such fields. The namespace defaults as in Apply.
+func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
+	if k.err != nil {
+		return k.err
+	}
+	return k.reader.Withdraw(ctx, object.Key{Namespace: namespace, Name: name})
 }
 
 // Prune asks for the children of this kind to be deleted that this controller

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -21,8 +23,7 @@ import (
 
 // Config describes a controller. Name, For and Reconciler are required.
 type Config[T reconcile.Object] struct {
-	// Name names the controller in logs and Events. It is also its field
-	// manager, by which Apply and Prune know their own work, so keep it stable.
+	// Name names the controller in logs, Events and what it stores, so keep it stable.
 	Name string
 	// For is the kind whose objects get passes.
 	For        *Kind[T]
@@ -35,9 +36,9 @@ type Config[T reconcile.Object] struct {
 	// too, once it does not hold Finalizer.
 	ReconcileDeleting bool
 	// OnGone is called with the last known version of a claimed object that has
-	// gone, before any pass over a namesake. It is not retried, and it misses
-	// what goes while the controller is down: use it for state in memory, and a
-	// Finalizer for the rest.
+	// gone or left the kind's scope, before any pass over a namesake. It is not
+	// retried, and it misses what goes while the controller is down: use it for
+	// state in memory, and a Finalizer for the rest.
 	OnGone func(ctx context.Context, last T)
 
 	// Claims says which objects are this controller's. By default all are. The
@@ -57,6 +58,16 @@ type Config[T reconcile.Object] struct {
 	// before it is saved. It is not called after a skip or a conflict, and may be
 	// called more than once.
 	Report func(obj T, err error)
+
+	// FieldManager is the name by which Apply and Prune know their own work. It
+	// defaults to Name.
+	FieldManager string
+	// InheritFields names earlier field managers, such as the binary of a
+	// controller that used Create and Update. Apply takes over their fields, so
+	// that those it does not name are removed, and Prune counts their children.
+	InheritFields []string
+	// KeepPrevious keeps each object's last version for reconcile.Previous.
+	KeepPrevious bool
 
 	// Workers is how many passes may run at once. It defaults to [Options.Workers].
 	Workers int
@@ -94,7 +105,8 @@ type Controller[T reconcile.Object] struct {
 // New adds a controller to m, before or after m has started.
 //
 // It refuses a second controller with the same name, with the same finalizer on
-// the same kind, or with Conditions on the same kind unless both have Claims.
+// the same kind, or with Conditions on the same kind unless Claims or scopes can
+// keep the two apart.
 func New[T reconcile.Object](m *Manager, config Config[T]) (*Controller[T], error) {
 	err := config.validate()
 	if err == nil {
@@ -126,12 +138,18 @@ func (c Config[T]) validate() error {
 		return errors.New("Config.Name is required")
 	case len(problems) > 0:
 		return fmt.Errorf("Config.Name is not valid: %s", strings.Join(problems, "; "))
-	case len(c.Name) > maxFieldManager:
-		return fmt.Errorf("Config.Name is longer than %d characters", maxFieldManager)
+	case len(cmp.Or(c.FieldManager, c.Name)) > maxFieldManager:
+		return fmt.Errorf("Config.Name or FieldManager is longer than %d characters", maxFieldManager)
 	case c.For == nil:
 		return errors.New("Config.For is required: get it from controller.Watch")
 	case c.For.err != nil:
 		return c.For.err
+	case c.For.reader.Options.Mode == kind.Uncached:
+		return errors.New("Config.For is uncached, so nothing would start a pass; use mode OnDemand")
+	case c.For.reader.Options.Mode == kind.MetadataOnly && (c.Conditions != nil || c.Report != nil):
+		return errors.New("Config.Conditions and Report need the status, which mode MetadataOnly leaves out; use mode OnDemand")
+	case c.For.reader.Imaginary() && (c.Finalizer != nil || c.Conditions != nil):
+		return errors.New("a Singleton has no finalizer and no conditions")
 	case c.Reconciler == nil:
 		return errors.New("Config.Reconciler is required")
 	case c.tuning().validate() != nil:
@@ -159,12 +177,19 @@ func (c Config[T]) untyped(m *Manager) loop.Config {
 		CleanupUnclaimed:  c.CleanupUnclaimed,
 		Workers:           m.inner().Options().Workers,
 		Timeout:           2 * time.Minute,
+		Filter:            c.For.reader.Filter,
+		FieldManager:      cmp.Or(c.FieldManager, c.Name),
+		Inherit:           slices.Clone(c.InheritFields),
+		KeepPrevious:      c.KeepPrevious,
 		StartAfter:        slices.Clone(c.StartAfter),
 		EveryReplica:      c.EveryReplica,
 	}
 	c.tuning().apply(&untyped)
 	if f := c.Finalizer; f != nil {
-		untyped.Finalizer = finalizer.New(f.Name, func(ctx context.Context, obj object.Object) error { return f.Cleanup(ctx, obj.(T)) })
+		untyped.Finalizer = &finalizer.Finalizer[object.Object]{Name: f.Name, Retired: slices.Clone(f.Retired)}
+		if f.Cleanup != nil {
+			untyped.Finalizer.Cleanup = func(ctx context.Context, obj object.Object) error { return f.Cleanup(ctx, obj.(T)) }
+		}
 	}
 	if c.OnGone != nil {
 		untyped.OnGone = func(ctx context.Context, obj object.Object) { c.OnGone(ctx, obj.(T)) }

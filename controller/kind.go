@@ -2,12 +2,11 @@ package controller
 
 import (
 	"context"
-	"reflect"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
@@ -21,33 +20,58 @@ import (
 type Kind[T reconcile.Object] struct {
 	reader kind.Reader
 	// err is why the kind could not be declared.
-	err     error
-	release func()
+	err         error
+	declaration *declaration
 }
 
-// Watch declares that m uses objects of type T, which addToScheme registers.
-// All controllers of m share one cache for it. It needs the rights to get, list
-// and watch the kind.
-//
-// A mistake, such as the wrong addToScheme, is returned by [Manager.Run] and by
-// every use of the Kind.
-func Watch[T reconcile.Object](m *Manager, addToScheme func(*runtime.Scheme) error) *Kind[T] {
-	declared, err := m.inner().Kinds().Declare(reflect.TypeFor[T](), addToScheme)
-	if err != nil {
-		m.inner().Refuse(err)
-		return &Kind[T]{err: err, release: func() {}}
-	}
-	k := &Kind[T]{reader: kind.Reader{Kind: declared}, release: sync.OnceFunc(declared.Release)}
-	m.inner().Declared(k.release)
+// declaration is one call of Watch, shared by the handles made from it.
+type declaration struct {
+	mu      sync.Mutex
+	closers []func()
+}
+
+func (d *declaration) onClose(f func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closers = append(d.closers, f)
+}
+
+func newKind[T reconcile.Object](m *Manager, declared *kind.Kind) *Kind[T] {
+	k := &Kind[T]{reader: kind.Reader{Kind: declared}, declaration: &declaration{closers: []func(){declared.Release}}}
+	m.inner().Declared(k.Close)
 	return k
 }
 
 // Close takes back the declaration. The cache is dropped once every declaration
 // of it is closed, and no controller is for it. Only a program whose kinds come
 // and go needs this.
-func (k *Kind[T]) Close() { k.release() }
+func (k *Kind[T]) Close() {
+	d := k.declaration
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, f := range d.closers {
+		f()
+	}
+	d.closers = nil
+}
 
-// Live returns a handle on the same kind whose reads go to the server.
+// When returns a handle on the same kind for which an edit starts a pass only if
+// matters says so. As [Config.For], it filters the edits of the controller's own
+// objects. An object that appears, is deleted, or enters or leaves a list always
+// counts.
+//
+// matters sees the cached objects themselves, with the cache locked. It must be
+// quick, and modify nothing.
+func (k *Kind[T]) When(matters func(before, after T) bool) *Kind[T] {
+	filtered := *k
+	filtered.reader.Filter = &cache.Filter{Matters: func(before, after object.Object) bool {
+		return kind.Protected(k.reader.Kind, "The function given to When", after, true, func() bool { return matters(before.(T), after.(T)) })
+	}}
+	return &filtered
+}
+
+// Live returns a handle on the same kind whose reads go to the server, and
+// return whole objects. Its Get also reaches outside the kind's scope.
 func (k *Kind[T]) Live() *Kind[T] {
 	live := *k
 	live.reader.Live = true

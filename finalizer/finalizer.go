@@ -3,6 +3,7 @@ package finalizer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,9 @@ type Finalizer[T metav1.Object] struct {
 	// Cleanup undoes what was made outside the cluster for an object. While it
 	// returns an error, errors.Waiting included, the object stays.
 	Cleanup func(ctx context.Context, obj T) error
+	// Retired are names that an earlier controller used. They count as Name, and
+	// are replaced by it. With no Name and no Cleanup, they are just removed.
+	Retired []string
 }
 
 // New returns a Finalizer with the given name and cleanup function.
@@ -26,6 +30,12 @@ func New[T metav1.Object](name string, cleanup func(ctx context.Context, obj T) 
 // Validate returns an error if the API server would refuse f's name, or if f
 // has no cleanup function.
 func (f *Finalizer[T]) Validate() error {
+	if f.Name == "" && f.Cleanup == nil && len(f.Retired) > 0 {
+		return nil
+	}
+	if slices.Contains(f.Retired, f.Name) {
+		return fmt.Errorf("finalizer %q is among its own retired names", f.Name)
+	}
 	if problems := validation.IsQualifiedName(f.Name); len(problems) > 0 {
 		return fmt.Errorf("finalizer name %q is not valid: %s", f.Name, strings.Join(problems, "; "))
 	}
@@ -56,14 +66,27 @@ const (
 // Next returns the step that obj needs.
 func (f *Finalizer[T]) Next(obj T) Step {
 	deleting, held := obj.GetDeletionTimestamp() != nil, Has(obj, f.Name)
+	retired := slices.ContainsFunc(f.Retired, func(name string) bool { return Has(obj, name) })
 	switch {
-	case !deleting && !held:
+	case !deleting && (retired || !held && f.Name != ""):
 		return StepAdd
 	case !deleting:
 		return StepReconcile
-	case held:
+	case held || retired:
 		return StepCleanup
 	default:
 		return StepDone
 	}
+}
+
+// After returns the finalizers that obj should have once step is done. It does
+// not modify obj.
+func (f *Finalizer[T]) After(step Step, obj T) []string {
+	names := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool {
+		return slices.Contains(f.Retired, name) || step == StepCleanup && name == f.Name
+	})
+	if step == StepAdd && f.Name != "" && !Has(obj, f.Name) {
+		names = append(names, f.Name)
+	}
+	return names
 }

@@ -17,7 +17,7 @@ func Add(obj metav1.Object, name string) bool {
 	if Has(obj, name) {
 		return false
 	}
-	obj.SetFinalizers(with(obj, name))
+	obj.SetFinalizers(append(slices.Clip(obj.GetFinalizers()), name))
 	return true
 }
 
@@ -27,15 +27,7 @@ func Remove(obj metav1.Object, name string) bool {
 	if !Has(obj, name) {
 		return false
 	}
-	obj.SetFinalizers(without(obj, name))
+	// A copy, since obj may share its list with a cache.
+	obj.SetFinalizers(slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(f string) bool { return f == name }))
 	return true
-}
-
-// with and without copy the list, which obj may share with a cache.
-func with(obj metav1.Object, name string) []string {
-	return append(slices.Clip(obj.GetFinalizers()), name)
-}
-
-func without(obj metav1.Object, name string) []string {
-	return slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(f string) bool { return f == name })
 }

@@ -31,7 +31,7 @@ func (f *Finalizer[T]) Reconcile(ctx context.Context, client Client[T], obj T, r
 	}
 	switch f.Next(obj) {
 	case StepAdd:
-		stored, exists, err := f.advance(ctx, client, obj, StepAdd, with)
+		stored, exists, err := f.advance(ctx, client, obj, StepAdd)
 		if err != nil || !exists {
 			return err
 		}
@@ -42,10 +42,12 @@ func (f *Finalizer[T]) Reconcile(ctx context.Context, client Client[T], obj T, r
 	case StepReconcile:
 		return reconcile(ctx, obj)
 	case StepCleanup:
-		if err := f.Cleanup(ctx, obj); err != nil {
-			return err
+		if f.Cleanup != nil {
+			if err := f.Cleanup(ctx, obj); err != nil {
+				return err
+			}
 		}
-		_, _, err := f.advance(ctx, client, obj, StepCleanup, without)
+		_, _, err := f.advance(ctx, client, obj, StepCleanup)
 		return err
 	default:
 		return nil
@@ -55,13 +57,13 @@ func (f *Finalizer[T]) Reconcile(ctx context.Context, client Client[T], obj T, r
 // advance stores an edited list of finalizers, for as long as the object is
 // at step. The resourceVersion in the patch keeps a stale list from undoing
 // another controller's change, and from landing on a namesake.
-func (f *Finalizer[T]) advance(ctx context.Context, client Client[T], obj T, step Step, edit func(metav1.Object, string) []string) (stored T, exists bool, err error) {
+func (f *Finalizer[T]) advance(ctx context.Context, client Client[T], obj T, step Step) (stored T, exists bool, err error) {
 	name, uid := obj.GetName(), obj.GetUID()
 	if obj.GetResourceVersion() == "" && uid != "" { // Objects of client-go's fake clientsets have neither.
 		return obj, true, fmt.Errorf("cannot save finalizer %q on %q, which has no resourceVersion: pass the object as it was read", f.Name, name)
 	}
 	for conflicts := 0; f.Next(obj) == step; conflicts++ {
-		stored, err = client.Patch(ctx, name, types.MergePatchType, listPatch(obj, edit(obj, f.Name)), metav1.PatchOptions{})
+		stored, err = client.Patch(ctx, name, types.MergePatchType, listPatch(obj, f.After(step, obj)), metav1.PatchOptions{})
 		retry := apierrors.IsConflict(err) && conflicts < maxConflicts
 		if retry {
 			stored, err = client.Get(ctx, name, metav1.GetOptions{})

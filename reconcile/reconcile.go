@@ -52,6 +52,16 @@ func Attempt(ctx context.Context) int {
 	return 1
 }
 
+// Previous returns a copy of the object as the last pass that did not fail found
+// it. Versions in between are not kept. It reports false for the first pass since
+// a start, and unless the controller's Config has KeepPrevious.
+func Previous[T Object](ctx context.Context) (previous T, ok bool) {
+	if p := pass.From(ctx); p != nil && p.Previous != nil {
+		previous, ok = p.Previous.Copy().(T)
+	}
+	return previous, ok
+}
+
 // Event sends a Normal Kubernetes Event about the pass's object. It never
 // blocks. Repeats raise the count of one Event, and messages are cut at 1 KiB.
 func Event(ctx context.Context, reason, format string, args ...any) {

@@ -40,28 +40,57 @@ func (r *Resource) Info(ctx context.Context) (*Info, error) {
 // Known returns what the last successful discovery found, or nil.
 func (r *Resource) Known() *Info { return r.info.Load() }
 
-// Discover asks the server about the resource, which a CRD update can change.
-func (r *Resource) Discover(ctx context.Context) (*Info, error) {
+// served returns the resources of r's group and version.
+func (r *Resource) served(ctx context.Context, name string) ([]metav1.APIResource, error) {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
 	result := r.rest.Get().SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
-	var served metav1.APIResourceList
-	if err := result.Error(); err != nil && !apierrors.IsNotFound(err) {
-		return nil, r.explain("list", r.guessedName(), err)
-	} else if err == nil {
-		body, _ := result.Raw()
-		if err := json.Unmarshal(body, &served); err != nil {
-			return nil, fmt.Errorf("cannot list %s: %s does not answer like a Kubernetes API server (%w); check the kubeconfig", r.guessedName(), r.client.config.Host, err)
+	if err := result.Error(); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, r.explain("list", name, err)
+	}
+	var list metav1.APIResourceList
+	body, _ := result.Raw()
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, fmt.Errorf("cannot list %s: %s does not answer like a Kubernetes API server (%w); check the kubeconfig", name, r.client.config.Host, err)
+	}
+	return list.APIResources, nil
+}
+
+// KindOf asks the server for the kind of a resource.
+func (c *Client) KindOf(ctx context.Context, resource schema.GroupVersionResource) (schema.GroupVersionKind, error) {
+	name := resource.GroupResource().String()
+	probe, err := c.Unstructured(resource.GroupVersion().WithKind(resource.Resource))
+	if err != nil {
+		return schema.GroupVersionKind{}, err
+	}
+	served, err := probe.served(ctx, name)
+	for _, found := range served {
+		if found.Name == resource.Resource && !strings.Contains(found.Name, "/") {
+			return resource.GroupVersion().WithKind(found.Kind), nil
 		}
 	}
-	for _, found := range served.APIResources {
+	if err == nil {
+		err = &Error{verb: "list", target: name, remedy: "install its CRD, with version " + resource.Version, cause: ErrNotServed}
+	}
+	return schema.GroupVersionKind{}, err
+}
+
+// Discover asks the server about the resource, which a CRD update can change.
+func (r *Resource) Discover(ctx context.Context) (*Info, error) {
+	served, err := r.served(ctx, r.guessedName())
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range served {
 		if found.Kind != r.GVK.Kind || strings.Contains(found.Name, "/") {
 			continue
 		}
 		info := &Info{
 			Resource:   schema.GroupResource{Group: r.GVK.Group, Resource: found.Name},
 			Namespaced: found.Namespaced,
-			HasStatus:  slices.ContainsFunc(served.APIResources, func(sub metav1.APIResource) bool { return sub.Name == found.Name+"/status" }),
+			HasStatus:  slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == found.Name+"/status" }),
 		}
 		r.info.Store(info)
 		return info, nil

@@ -6,15 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"reflect"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -22,23 +18,31 @@ import (
 
 // The requests below need a successful Info or Discover first.
 
-// request starts a request that client-go does not repeat: a silent retry
-// hides an outage from a list, and can store a write twice.
 func (r *Resource) request(method, namespace string) *rest.Request {
+	return r.requestBy(r.rest, method, namespace)
+}
+
+// requestBy starts a request that client-go does not repeat: a silent retry
+// hides an outage from a list, and can store a write twice.
+func (r *Resource) requestBy(client *rest.RESTClient, method, namespace string) *rest.Request {
 	info := r.Known()
-	return r.rest.Verb(method).NamespaceIfScoped(namespace, info.Namespaced && namespace != "").Resource(info.Resource.Resource).MaxRetries(0)
+	return client.Verb(method).NamespaceIfScoped(namespace, info.Namespaced && namespace != "").Resource(info.Resource.Resource).MaxRetries(0)
 }
 
 func (r *Resource) named(method string, key object.Key) *rest.Request {
 	return r.request(method, key.Namespace).Name(key.Name).Timeout(r.client.timeout)
 }
 
+// decode returns an object of the Go type, or an *Undecodable.
 func (r *Resource) decode(result rest.Result, verb string, key object.Key) (object.Object, error) {
-	obj := r.New()
-	if err := result.Into(obj); err != nil {
+	decoded, err := result.Get()
+	obj, ok := decoded.(object.Object)
+	if err == nil && (!ok || obj.GetName() == "") {
+		err = errors.New("the answer is not an object")
+	}
+	if err != nil {
 		return nil, r.explain(verb, r.Describe(key), err)
 	}
-	obj.GetObjectKind().SetGroupVersionKind(r.GVK)
 	return obj, nil
 }
 
@@ -49,35 +53,6 @@ func (r *Resource) Get(ctx context.Context, key object.Key) (object.Object, []by
 	obj, err := r.decode(result, "get", key)
 	stored, _ := result.Raw()
 	return obj, stored, err
-}
-
-// List reads one page of objects.
-func (r *Resource) List(ctx context.Context, namespace string, opts metav1.ListOptions) (runtime.Object, error) {
-	list := reflect.New(r.listType).Interface().(runtime.Object)
-	err := withOptions(r.request(http.MethodGet, namespace), &opts).Timeout(r.client.timeout).Do(ctx).Into(list)
-	return list, r.explainCollection("list", err)
-}
-
-// Watch starts a watch.
-func (r *Resource) Watch(ctx context.Context, namespace string, opts metav1.ListOptions) (watch.Interface, error) {
-	opts.Watch = true
-	w, err := withOptions(r.request(http.MethodGet, namespace), &opts).Watch(ctx)
-	if err == nil && reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) {
-		// client-go passes off a timeout or a dropped connection as a watch with no events.
-		err = &url.Error{Err: errors.New("the connection timed out or was dropped")}
-	}
-	return w, r.explainCollection("watch", err)
-}
-
-func withOptions(request *rest.Request, opts runtime.Object) *rest.Request {
-	return request.SpecificallyVersionedParams(opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
-}
-
-func (r *Resource) explainCollection(verb string, err error) error {
-	if apierrors.IsNotFound(err) {
-		return r.notServed(verb)
-	}
-	return r.explain(verb, r.guessedName(), err)
 }
 
 // Create stores a new object.

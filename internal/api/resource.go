@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -19,9 +20,10 @@ import (
 type Resource struct {
 	GVK schema.GroupVersionKind
 
-	client   *Client
-	rest     *rest.RESTClient
-	goType   reflect.Type
+	client         *Client
+	rest, metadata *rest.RESTClient
+	goType         reflect.Type
+	// listType is needed only for protobuf.
 	listType reflect.Type
 	protobuf bool
 	info     atomic.Pointer[Info]
@@ -30,10 +32,14 @@ type Resource struct {
 // Resource returns the Resource for goType, a pointer to a struct that
 // addToScheme registers.
 func (c *Client) Resource(goType reflect.Type, addToScheme func(*runtime.Scheme) error) (*Resource, error) {
-	if goType.Kind() != reflect.Pointer || goType.Elem().Kind() != reflect.Struct {
+	switch {
+	case goType.Kind() != reflect.Pointer || goType.Elem().Kind() != reflect.Struct:
 		return nil, fmt.Errorf("%v is not a pointer to an API struct", goType)
-	}
-	if addToScheme == nil {
+	case goType == reflect.TypeFor[*unstructured.Unstructured]():
+		return nil, fmt.Errorf("%v does not say which kind it is: use WatchKind", goType)
+	case goType == reflect.TypeFor[*metav1.PartialObjectMetadata]():
+		return nil, fmt.Errorf("%v does not say which kind it is: watch the kind's own type, in mode MetadataOnly", goType)
+	case addToScheme == nil:
 		return nil, fmt.Errorf("%v needs the AddToScheme function of its package", goType)
 	}
 	scheme := runtime.NewScheme()
@@ -50,21 +56,44 @@ func (c *Client) Resource(goType reflect.Type, addToScheme func(*runtime.Scheme)
 		return nil, fmt.Errorf("%v is registered as each of %v: pass an AddToScheme that registers just one", goType, kinds)
 	}
 	r.GVK = kinds[0]
-	version := r.GVK.GroupVersion()
-	list, err := scheme.New(version.WithKind(r.GVK.Kind + "List"))
+	list, err := scheme.New(r.GVK.GroupVersion().WithKind(r.GVK.Kind + "List"))
 	if err != nil {
 		return nil, fmt.Errorf("%v has no list type: have AddToScheme register %sList too", goType, r.GVK.Kind)
 	}
 	r.listType = reflect.TypeOf(list).Elem()
-	metav1.AddToGroupVersion(scheme, version)
-	if err := metav1.AddMetaToScheme(scheme); err != nil {
-		return nil, fmt.Errorf("registering %v: %w", goType, err)
-	}
-	r.rest, err = c.restClient(version, scheme, r.protobuf)
-	return r, err
+	return r, r.connect(scheme)
 }
 
-func (c *Client) restClient(version schema.GroupVersion, scheme *runtime.Scheme, protobuf bool) (*rest.RESTClient, error) {
+// Unstructured returns the Resource for a kind with no Go type.
+func (c *Client) Unstructured(kind schema.GroupVersionKind) (*Resource, error) {
+	if kind.Version == "" || kind.Kind == "" || len(rest.IsValidPathSegmentName(kind.Group))+len(rest.IsValidPathSegmentName(kind.Version)) > 0 {
+		return nil, fmt.Errorf("group %q, version %q and kind %q do not name a kind; only the core group's name is empty, and none has a slash", kind.Group, kind.Version, kind.Kind)
+	}
+	r := &Resource{GVK: kind, client: c, goType: reflect.TypeFor[unstructured.Unstructured]()}
+	return r, r.connect(runtime.NewScheme())
+}
+
+// Imaginary returns a Resource that no server has. It can send nothing.
+func Imaginary(kind string) *Resource {
+	r := &Resource{GVK: schema.GroupVersionKind{Kind: kind}, goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
+	r.info.Store(&Info{Resource: schema.GroupResource{Resource: strings.ToLower(kind)}})
+	return r
+}
+
+func (r *Resource) connect(scheme *runtime.Scheme) (err error) {
+	version := r.GVK.GroupVersion()
+	metav1.AddToGroupVersion(scheme, version)
+	if err := metav1.AddMetaToScheme(scheme); err != nil {
+		return fmt.Errorf("registering %v: %w", r.goType, err)
+	}
+	codecs := r.codecs(scheme)
+	if r.rest, err = r.client.restClient(version, codecs, r.protobuf); err == nil {
+		r.metadata, err = r.client.restClient(version, codecs.NegotiatedSerializer, true)
+	}
+	return err
+}
+
+func (c *Client) restClient(version schema.GroupVersion, codecs runtime.NegotiatedSerializer, protobuf bool) (*rest.RESTClient, error) {
 	config := rest.CopyConfig(c.config)
 	config.APIPath = "/apis"
 	if version.Group == "" {
@@ -72,7 +101,7 @@ func (c *Client) restClient(version schema.GroupVersion, scheme *runtime.Scheme,
 	}
 	config.ContentConfig = rest.ContentConfig{
 		GroupVersion:         &version,
-		NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
+		NegotiatedSerializer: codecs,
 		ContentType:          runtime.ContentTypeJSON,
 		AcceptContentTypes:   runtime.ContentTypeJSON,
 	}
@@ -92,7 +121,7 @@ func (c *Client) restClient(version schema.GroupVersion, scheme *runtime.Scheme,
 func (c *Client) Core() (*rest.RESTClient, error) {
 	scheme, version := runtime.NewScheme(), schema.GroupVersion{Version: "v1"}
 	metav1.AddToGroupVersion(scheme, version)
-	return c.restClient(version, scheme, false)
+	return c.restClient(version, serializer.NewCodecFactory(scheme).WithoutConversion(), false)
 }
 
 // New returns an empty object of the resource's Go type.
@@ -100,10 +129,17 @@ func (r *Resource) New() object.Object {
 	return reflect.New(r.goType).Interface().(object.Object)
 }
 
+// GoType returns the pointer type of the resource's objects.
+func (r *Resource) GoType() reflect.Type { return reflect.PointerTo(r.goType) }
+
 // Describe names an object of the resource for a message.
 func (r *Resource) Describe(key object.Key) string {
 	return r.GVK.Kind + " " + object.Name(key)
 }
 
-// BuiltIn reports whether the kind is one of Kubernetes' own.
-func (r *Resource) BuiltIn() bool { return r.protobuf }
+// BuiltIn reports whether the kind is one of Kubernetes' own. A CRD's group must
+// have a dot, and needs approval to end in k8s.io.
+func (r *Resource) BuiltIn() bool {
+	return r.protobuf || !strings.Contains(r.GVK.Group, ".") || strings.HasSuffix(r.GVK.Group, ".k8s.io") && strings.Count(r.GVK.Group, ".") == 2 ||
+		r.GVK.Group == "rbac.authorization.k8s.io"
+}

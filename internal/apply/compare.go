@@ -89,6 +89,11 @@ func (d Desired) Fingerprint(owned *Owned, live map[string]any) Fingerprint {
 	if owned != nil {
 		part = owned.project(live)
 	}
-	data, _ := json.Marshal([]any{d.Body, part}) // Both came from JSON.
+	return d.At(part)
+}
+
+// At sums up d and any JSON value, such as a resourceVersion.
+func (d Desired) At(value any) Fingerprint {
+	data, _ := json.Marshal([]any{d.Body, value}) // Both came from JSON.
 	return sha256.Sum256(data)
 }

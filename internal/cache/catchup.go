@@ -28,30 +28,20 @@ func (c *Census) Add(obj object.Object) {
 	}
 }
 
-// CatchUp brings the Store to the census's version. It reports false if the
+// CatchUp brings the Feed to the census's version. It reports false if the
 // watch has to deliver more first.
-func (s *Store) CatchUp(c *Census) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if older(s.version, c.newest) {
-		return false
-	}
-	if !older(s.version, c.Version) {
+func (f *Feed) CatchUp(c *Census) bool {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	if f.closed {
 		return true
 	}
-	s.version = c.Version
-	for key, o := range s.overlays {
-		if o.watched != nil && !c.uids[o.watched.Object.GetUID()] {
-			o.watched = nil
-		}
-		s.watched(key, o.watched)
+	if older(f.version, c.newest) {
+		return false
 	}
-	for _, names := range s.view {
-		for _, e := range names {
-			if s.overlays[e.Key()] == nil && !c.uids[e.Object.GetUID()] {
-				s.show(e.Key(), nil)
-			}
-		}
+	if older(f.version, c.Version) {
+		f.version = c.Version
+		f.keepOnly(func(e *Entry) bool { return c.uids[e.Object.GetUID()] })
 	}
 	return true
 }

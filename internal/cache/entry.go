@@ -4,6 +4,7 @@
 package cache
 
 import (
+	"slices"
 	"strings"
 	"unique"
 
@@ -16,13 +17,21 @@ import (
 
 // Entry is one version of an object. It is shared, and never modified.
 type Entry struct {
-	// Object has no managedFields.
-	Object  object.Object
-	applied []appliedFields
+	Object object.Object
+	// Broken is why the object does not fit its Go type. Object then has only metadata.
+	Broken error
+	// Reduced is set if Object lacks fields that are stored and that its type has.
+	Reduced bool
+	// Outside is set for an object that the kind's selectors do not match.
+	Outside bool
+
+	managers []managedFields
 }
 
-type appliedFields struct {
-	manager, fields unique.Handle[string]
+type managedFields struct {
+	manager unique.Handle[string]
+	// applied is zero unless the operation was an apply.
+	applied unique.Handle[string]
 }
 
 // ownerMark stands in for the controller's UID, the one part of the fields that
@@ -31,31 +40,47 @@ const ownerMark = "\x00"
 
 // NewEntry takes obj over. Of its managedFields, often most of an object's
 // size, it keeps only what applies own, which decides whether one is needed.
-func NewEntry(obj object.Object, kind schema.GroupVersionKind) *Entry {
+func NewEntry(obj object.Object, kind schema.GroupVersionKind, keepManagedFields bool) *Entry {
 	e := &Entry{Object: obj}
 	for _, managed := range obj.GetManagedFields() {
-		if managed.Operation != metav1.ManagedFieldsOperationApply || managed.Subresource != "" || managed.FieldsV1 == nil {
+		if managed.Subresource != "" || managed.FieldsV1 == nil {
 			continue
 		}
-		fields := managed.FieldsV1.GetRawString()
-		if uid := object.ControllerUID(obj); uid != "" {
-			fields = strings.ReplaceAll(fields, string(uid), ownerMark)
+		kept := managedFields{manager: unique.Make(managed.Manager)}
+		if managed.Operation == metav1.ManagedFieldsOperationApply {
+			fields := managed.FieldsV1.GetRawString()
+			if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && ref.UID != "" {
+				fields = strings.ReplaceAll(fields, string(ref.UID), ownerMark)
+			}
+			kept.applied = unique.Make(fields)
 		}
-		e.applied = append(e.applied, appliedFields{unique.Make(managed.Manager), unique.Make(fields)})
+		e.managers = append(e.managers, kept)
 	}
-	obj.SetManagedFields(nil)
+	if !keepManagedFields {
+		obj.SetManagedFields(nil)
+	}
 	obj.GetObjectKind().SetGroupVersionKind(kind)
 	return e
 }
 
+func (m managedFields) isApply() bool { return m.applied != unique.Handle[string]{} }
+
 // Applied returns the fields that manager has applied, in the FieldsV1 format.
 func (e *Entry) Applied(manager string) (fields string, ok bool) {
-	for _, a := range e.applied {
-		if a.manager.Value() == manager {
-			return strings.ReplaceAll(a.fields.Value(), ownerMark, string(object.ControllerUID(e.Object))), true
+	for _, m := range e.managers {
+		if m.isApply() && m.manager.Value() == manager {
+			return strings.ReplaceAll(m.applied.Value(), ownerMark, string(object.ControllerUID(e.Object))), true
 		}
 	}
 	return "", false
+}
+
+// WrittenBy reports whether one of the earlier managers owns fields, other than
+// as the applies of heir.
+func (e *Entry) WrittenBy(heir string, earlier []string) bool {
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool {
+		return slices.Contains(earlier, m.manager.Value()) && (!m.isApply() || m.manager.Value() != heir)
+	})
 }
 
 // Key returns the object's key.

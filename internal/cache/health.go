@@ -5,37 +5,37 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/go-logr/logr"
 )
-
-// repeatAfter is how often a failure that goes on is logged again.
-const repeatAfter = time.Minute
 
 // Health says whether a cache is filled and its watch is working.
 type Health struct {
-	log       logr.Logger
-	recovered func()
-	synced    chan struct{}
-	answered  chan struct{} // closed at the first success or failure
-	answer    func()
+	// changed is told of each failure, and with nil of the success that follows
+	// one or comes first.
+	changed  func(problem error, first bool)
+	synced   chan struct{}
+	answered chan struct{}
+	answer   func()
 
-	mu       sync.Mutex
-	problem  error
-	since    time.Time
-	loggedAt time.Time
+	mu      sync.Mutex
+	problem error
+	since   time.Time
 }
 
-// NewHealth returns the Health of a cache that has not started. recovered is
-// called whenever its watch works again after a failure.
-func NewHealth(log logr.Logger, recovered func()) *Health {
-	h := &Health{log: log, recovered: recovered, synced: make(chan struct{}), answered: make(chan struct{})}
+// NewHealth returns the Health of a cache that has not started. changed may be nil.
+func NewHealth(changed func(problem error, first bool)) *Health {
+	if changed == nil {
+		changed = func(error, bool) {}
+	}
+	h := &Health{changed: changed, synced: make(chan struct{}), answered: make(chan struct{})}
 	h.answer = sync.OnceFunc(func() { close(h.answered) })
 	return h
 }
 
 // Synced is closed once the cache has been filled and is being watched.
 func (h *Health) Synced() <-chan struct{} { return h.synced }
+
+// Answered is closed at the first success or failure.
+func (h *Health) Answered() <-chan struct{} { return h.answered }
 
 // IsSynced reports whether Synced is closed.
 func (h *Health) IsSynced() bool {
@@ -83,34 +83,25 @@ func (h *Health) Stopped(cause error) {
 	h.answer()
 }
 
-// Failed notes and logs why the cache is not up to date.
-func (h *Health) Failed(err error) {
+// Failed notes why the cache is not up to date.
+func (h *Health) Failed(err error) { h.Set(false, err) }
+
+// Working notes that the cache is up to date.
+func (h *Health) Working() { h.Set(true, nil) }
+
+// Set notes both at once, for a cache of several parts. At least one must hold.
+func (h *Health) Set(synced bool, problem error) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.problem == nil {
+	broken, first := h.problem != nil, synced && !h.IsSynced()
+	if h.problem = problem; problem != nil && !broken {
 		h.since = time.Now()
 	}
-	if h.problem == nil || h.problem.Error() != err.Error() && time.Since(h.loggedAt) >= time.Second || time.Since(h.loggedAt) >= repeatAfter {
-		h.log.Error(err, "Cannot keep the cache up to date; retrying")
-		h.loggedAt = time.Now()
-	}
-	h.problem = err
-	h.answer()
-}
-
-// Working notes that the cache is up to date, and reports whether for the first time.
-func (h *Health) Working() (first bool) {
-	h.mu.Lock()
-	broken := h.problem != nil
-	h.problem = nil
-	if first = !h.IsSynced(); first {
+	if first {
 		close(h.synced)
 	}
 	h.answer()
 	h.mu.Unlock()
-	if broken {
-		h.log.Info("The cache is being kept up to date again")
-		h.recovered()
+	if problem != nil || broken || first {
+		h.changed(problem, first && !broken)
 	}
-	return first
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -16,84 +17,23 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
-	"github.com/evenkeel-dev/evenkeel/queue"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Informer fills a Store through a client-go reflector.
+// Informer fills a Feed through a client-go reflector.
 //
 // It stands in for a shared informer, whose store neither takes overlays nor
 // tells when its version moves, and whose retries can wait a minute.
 type Informer struct {
-	store    *Store
-	resource *api.Resource
-	health   *Health
-	log      logr.Logger
-}
+	Feed       *Feed
+	Resource   *api.Resource
+	Collection api.Collection
+	// Entry takes over each object as it arrives.
+	Entry  func(object.Object) *Entry
+	Health *Health
+	Log    logr.Logger
 
-// NewInformer returns an Informer that reports to health.
-func NewInformer(store *Store, resource *api.Resource, health *Health, log logr.Logger) *Informer {
-	return &Informer{store: store, resource: resource, health: health, log: log}
-}
-
-// Run lists and watches until ctx ends.
-func (i *Informer) Run(ctx context.Context) {
-	// Failures are reported through health, once and with a remedy.
-	quiet := i.log.V(4)
-	ctx = logr.NewContext(ctx, quiet)
-	source := &source{Informer: i}
-	reflector := toolscache.NewReflectorWithOptions(
-		&toolscache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch},
-		nil, &sink{source},
-		toolscache.ReflectorOptions{
-			Name: i.resource.GVK.Kind, TypeDescription: i.resource.GVK.Kind, Logger: &quiet,
-			// Only a 429 inside a stream gets here. That sleep ignores ctx, so it is short.
-			Backoff: &wait.Backoff{Duration: 500 * time.Millisecond, Jitter: 1},
-		})
-	defer source.close()
-	for ctx.Err() == nil {
-		started := time.Now()
-		_, err := i.resource.Discover(ctx)
-		if err == nil {
-			err = reflector.ListAndWatchWithContext(ctx)
-		}
-		switch {
-		case err != nil:
-			source.retry(ctx, err)
-		case time.Since(started) < time.Second:
-			// A watch that breaks at once must not make us list without pause.
-			source.short++
-			Sleep(ctx, refused().Delay(source.short))
-		default:
-			source.short = 0
-		}
-	}
-}
-
-// An outage is polled often, so that work resumes soon after it. A refusal
-// waits for a person, and each retry may cost the server a whole list.
-func unavailable() queue.Backoff {
-	return queue.Backoff{Base: 100 * time.Millisecond, Max: 2 * time.Second}
-}
-
-func refused() queue.Backoff {
-	return queue.Backoff{Base: 100 * time.Millisecond, Max: 15 * time.Second}
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-}
-
-// source is the reflector's ListerWatcher.
-type source struct {
-	*Informer
-	outages, refusals, short int
-
+	retries Retries
 	// streamed is set while the open watch is one that begins with the list.
 	streamed bool
 
@@ -102,69 +42,82 @@ type source struct {
 	lists  sync.WaitGroup
 }
 
-// retry reports err and waits until the next attempt is due.
-func (s *source) retry(ctx context.Context, err error) {
-	if ctx.Err() != nil {
-		return
+// Run lists and watches until ctx ends. The resource has been discovered.
+func (i *Informer) Run(ctx context.Context) {
+	// Failures are reported through Health, once and with a remedy.
+	quiet := i.Log.V(4)
+	ctx = logr.NewContext(ctx, quiet)
+	reflector := toolscache.NewReflectorWithOptions(
+		&toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch},
+		nil, sink{i},
+		toolscache.ReflectorOptions{
+			Name: i.Resource.GVK.Kind, TypeDescription: i.Resource.GVK.Kind, Logger: &quiet,
+			// Only a 429 inside a stream gets here. That sleep ignores ctx, so it is short.
+			Backoff: &wait.Backoff{Duration: 500 * time.Millisecond, Jitter: 1},
+		})
+	defer i.close()
+	for short, known := 0, true; ctx.Err() == nil; known = false {
+		started := time.Now()
+		var err error
+		if !known { // The CRD may have changed.
+			_, err = i.Resource.Discover(ctx)
+		}
+		if err == nil {
+			err = reflector.ListAndWatchWithContext(ctx)
+		}
+		switch {
+		case err != nil:
+			i.retries.Wait(ctx, i.Health, err)
+		case time.Since(started) < time.Second:
+			// A watch that breaks at once must not make us list without pause.
+			short++
+			Sleep(ctx, refused().Delay(short))
+		default:
+			short = 0
+		}
 	}
-	if cause, ok := errors.AsType[*api.Error](err); ok {
-		err = cause // Without the reflector's prefix.
-	}
-	s.health.Failed(err)
-	var delay time.Duration
-	if api.Unavailable(err) {
-		s.outages, s.refusals = s.outages+1, 0
-		delay = unavailable().Delay(s.outages)
-	} else {
-		s.outages, s.refusals = 0, s.refusals+1
-		delay = refused().Delay(s.refusals)
-	}
-	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-		delay = max(delay, time.Duration(seconds)*time.Second)
-	}
-	Sleep(ctx, delay)
 }
 
-func (s *source) working() {
-	s.outages, s.refusals = 0, 0
-	if s.health.Working() {
-		s.store.WakeAll() // Passes that could not read so far.
-	}
+func (i *Informer) working() {
+	i.retries = Retries{}
+	i.Health.Working()
 }
 
-func (s *source) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+// list ignores the reflector's options: its version "0" would take any server's
+// cache, however old, and it would hold all pages untransformed.
+func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	// The reflector lists on a goroutine that it does not wait for.
-	s.mu.Lock()
-	if s.closed {
-		s.mu.Unlock()
+	i.mu.Lock()
+	if i.closed {
+		i.mu.Unlock()
 		return nil, fmt.Errorf("the informer has stopped: %w", context.Canceled)
 	}
-	s.lists.Add(1)
-	s.mu.Unlock()
-	defer s.lists.Done()
+	i.lists.Add(1)
+	i.mu.Unlock()
+	defer i.lists.Done()
 
-	s.streamed = false
-	if opts.ResourceVersion == "0" {
-		opts.ResourceVersion = "" // "0" takes any server's cache, however old.
-	}
-	return s.resource.List(ctx, "", opts)
+	i.streamed = false
+	list := &internalversion.List{}
+	var err error
+	list.ResourceVersion, err = i.Resource.Each(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.Entry(obj)) })
+	return list, err
 }
 
-func (s *source) close() {
-	s.mu.Lock()
-	s.closed = true
-	s.mu.Unlock()
-	s.lists.Wait()
+func (i *Informer) close() {
+	i.mu.Lock()
+	i.closed = true
+	i.mu.Unlock()
+	i.lists.Wait()
 }
 
 // watch sits out an outage itself, because the reflector would do so in
 // silence, and deaf to ctx.
-func (s *source) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	for {
-		w, err := s.resource.Watch(ctx, "", opts)
+		w, err := i.Resource.Watch(ctx, i.Collection, opts)
 		if err == nil {
-			if s.streamed = opts.SendInitialEvents != nil; !s.streamed {
-				s.working()
+			if i.streamed = opts.SendInitialEvents != nil; !i.streamed {
+				i.working()
 			}
 			return w, nil
 		}
@@ -174,7 +127,7 @@ func (s *source) watch(ctx context.Context, opts metav1.ListOptions) (watch.Inte
 		if !resumable(err) {
 			return nil, err
 		}
-		s.retry(ctx, err)
+		i.retries.Wait(ctx, i.Health, err)
 	}
 }
 

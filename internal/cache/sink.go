@@ -7,43 +7,43 @@ import (
 )
 
 // sink is the reflector's store.
-type sink struct{ *source }
+type sink struct{ *Informer }
 
 var (
-	_ toolscache.TransformingStore      = (*sink)(nil)
-	_ toolscache.ReflectorBookmarkStore = (*sink)(nil)
+	_ toolscache.TransformingStore      = sink{}
+	_ toolscache.ReflectorBookmarkStore = sink{}
 )
 
-func (s *sink) entry(obj any) *Entry {
+func (s sink) entry(obj any) *Entry {
 	if e, done := obj.(*Entry); done {
 		return e
 	}
-	return NewEntry(obj.(object.Object), s.resource.GVK)
+	return s.Entry(obj.(object.Object))
 }
 
 // Transformer shrinks each object of a streamed list as it arrives.
-func (s *sink) Transformer() toolscache.TransformFunc {
+func (s sink) Transformer() toolscache.TransformFunc {
 	return func(obj any) (any, error) { return s.entry(obj), nil }
 }
 
-func (s *sink) Add(obj any) error { return s.Update(obj) }
+func (s sink) Add(obj any) error { return s.Update(obj) }
 
-func (s *sink) Update(obj any) error {
-	s.store.event(s.entry(obj), false)
+func (s sink) Update(obj any) error {
+	s.Feed.Event(s.entry(obj), false)
 	return nil
 }
 
-func (s *sink) Delete(obj any) error {
-	s.store.event(s.entry(obj), true)
+func (s sink) Delete(obj any) error {
+	s.Feed.Event(s.entry(obj), true)
 	return nil
 }
 
-func (s *sink) Replace(objs []any, version string) error {
+func (s sink) Replace(objs []any, version string) error {
 	entries := make([]*Entry, len(objs))
 	for i, obj := range objs {
 		entries[i] = s.entry(obj)
 	}
-	s.store.replace(entries, version)
+	s.Feed.Replace(entries, version)
 	// After a plain list, the cache works only once its watch is let in too.
 	if s.streamed {
 		s.working()
@@ -51,9 +51,9 @@ func (s *sink) Replace(objs []any, version string) error {
 	return nil
 }
 
-func (s *sink) Bookmark(version string) error {
-	s.store.bookmark(version)
+func (s sink) Bookmark(version string) error {
+	s.Feed.Bookmark(version)
 	return nil
 }
 
-func (s *sink) Resync() error { return nil }
+func (s sink) Resync() error { return nil }

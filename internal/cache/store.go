@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,9 +29,11 @@ type Store struct {
 	byOwner map[types.UID][]*Entry
 	size    int
 
-	version  string // how far the Store has come; "" before the first list
-	heard    string // how far the watch has come, which a catch-up leaves behind
-	heardAt  time.Time
+	indexes []*Index
+	// whole has the contents of reduced entries that reads have fetched.
+	whole map[object.Key]*Entry
+
+	feeds    map[string]*Feed // by namespace
 	overlays map[object.Key]*overlay
 	doubts   map[object.Key]*Doubt
 	writes   map[object.Key][]*Write
@@ -46,6 +47,8 @@ func NewStore() *Store {
 	return &Store{
 		view:     map[string]map[string]*Entry{},
 		byOwner:  map[types.UID][]*Entry{},
+		whole:    map[object.Key]*Entry{},
+		feeds:    map[string]*Feed{},
 		overlays: map[object.Key]*overlay{},
 		doubts:   map[object.Key]*Doubt{},
 		writes:   map[object.Key][]*Write{},
@@ -67,29 +70,82 @@ func (s *Store) get(key object.Key) *Entry { return s.view[key.Namespace][key.Na
 // namespace or, if that is empty, in all. They are sorted by key.
 func (s *Store) List(namespace string, selector labels.Selector, in Interest) []*Entry {
 	var found []*Entry
-	collect := func(names map[string]*Entry) {
-		for _, e := range names {
-			if matches(selector, e) {
-				found = append(found, e)
-			}
-		}
-	}
 	s.mu.RLock()
 	s.topics.subscribe(in, listTopic(namespace, selector), selector)
-	if namespace != "" {
-		collect(s.view[namespace])
-	} else {
-		for _, names := range s.view {
-			collect(names)
+	s.each(namespace, func(e *Entry) {
+		if matches(selector, e) {
+			found = append(found, e)
 		}
-	}
+	})
 	s.mu.RUnlock()
 	return sorted(found)
 }
 
-// Follow subscribes like List, for a reader that asks the server instead.
-func (s *Store) Follow(namespace string, selector labels.Selector, in Interest) {
+func (s *Store) each(namespace string, visit func(*Entry)) {
+	if namespace != "" {
+		for _, e := range s.view[namespace] {
+			visit(e)
+		}
+		return
+	}
+	for _, names := range s.view {
+		for _, e := range names {
+			visit(e)
+		}
+	}
+}
+
+// Follow subscribes like Get, for a reader that has just had seen, or nil, from
+// the server. If the view has moved on since, the reader hears of that at once.
+func (s *Store) Follow(key object.Key, seen *Entry, in Interest) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	s.topics.subscribe(in, keyTopic(key), nil)
+	if seen != nil && seen.Outside || s.feed(key.Namespace) == nil {
+		seen = nil
+	}
+	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || older(seen.Version(), now.Version())) {
+		in.Subscriber.notify(s, Change{key, seen, now}, in.Mode, false)
+	}
+}
+
+// FollowList subscribes like List, for a reader that asks the server next.
+func (s *Store) FollowList(namespace string, selector labels.Selector, in Interest) {
 	s.topics.subscribe(in, listTopic(namespace, selector), selector)
+}
+
+// KeepWhole keeps the contents of the version on view, if e is that.
+func (s *Store) KeepWhole(e *Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if same(s.get(e.Key()), e) {
+		s.whole[e.Key()] = e
+	}
+}
+
+// Whole returns what KeepWhole was given for the version e, or nil.
+func (s *Store) Whole(e *Entry) *Entry {
+	if e == nil {
+		return nil
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if whole := s.whole[e.Key()]; same(whole, e) {
+		return whole
+	}
+	return nil
+}
+
+// tidy drops what is no longer needed. Bookmarks call it, about once a minute.
+func (s *Store) tidy() {
+	s.expireDoubts()
+	for key, e := range s.whole {
+		followed := false
+		s.topics.each(s.concerns(Change{Key: key, New: e}), func(*subscription) { followed = true })
+		if !followed {
+			delete(s.whole, key)
+		}
+	}
 }
 
 // Owned returns the objects that owner controls, sorted by key.
@@ -108,13 +164,6 @@ func (s *Store) Len() int {
 	return s.size
 }
 
-// HeardAt returns when the watch last delivered anything, a bookmark included.
-func (s *Store) HeardAt() time.Time {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.heardAt
-}
-
 // Listen calls existing, unless it is nil, for every object, and then changed
 // for every change until stop is called.
 func (s *Store) Listen(existing func(*Entry), changed func(Change)) (stop func()) {
@@ -122,11 +171,7 @@ func (s *Store) Listen(existing func(*Entry), changed func(Change)) (stop func()
 	defer s.mu.Unlock()
 	if existing != nil {
 		var all []*Entry
-		for _, names := range s.view {
-			for _, e := range names {
-				all = append(all, e)
-			}
-		}
+		s.each("", func(e *Entry) { all = append(all, e) })
 		for _, e := range sorted(all) {
 			existing(e)
 		}
@@ -153,11 +198,20 @@ func (s *Store) show(key object.Key, next *Entry) {
 	} else if len(s.view[key.Namespace]) == 0 {
 		delete(s.view, key.Namespace)
 	}
+	delete(s.whole, key)
 	change := Change{Key: key, Old: old, New: next}
+	concerns := s.concerns(change)
+	for _, index := range s.indexes {
+		index.update(change, concerns)
+	}
 	for _, listener := range s.listeners {
 		(*listener)(change)
 	}
-	s.topics.each(change, func(sub *subscription) { s.deliver(notice{change, sub.Interest}) })
+	s.announce(concerns)
+}
+
+func (s *Store) announce(c *concerns) {
+	s.topics.each(c, func(sub *subscription) { s.deliver(notice{c.Change, sub.Interest}) })
 }
 
 func (s *Store) index(key object.Key, e *Entry) {

@@ -28,6 +28,7 @@ const (
 type Interest struct {
 	Subscriber *Subscriber
 	Mode       Mode
+	Filter     *Filter
 }
 
 // Subscriber holds the subscriptions of one pass, in any number of Stores.
@@ -64,15 +65,20 @@ func (s *Subscriber) Close() {
 type topic struct {
 	class                  uint8
 	namespace, name, value string
+	indexed                any
 }
 
 const (
 	classKey = iota
 	classOwner
 	classList
+	classIndex
+	classUnready
 )
 
-func keyTopic(key object.Key) topic { return topic{classKey, key.Namespace, key.Name, ""} }
+func keyTopic(key object.Key) topic {
+	return topic{class: classKey, namespace: key.Namespace, name: key.Name}
+}
 
 func ownerTopic(owner types.UID) topic { return topic{class: classOwner, name: string(owner)} }
 
@@ -157,49 +163,93 @@ func (t *topics) remove(sub *subscription) {
 	}
 }
 
-// each calls visit for the subscriptions whose answer c changes.
-func (t *topics) each(c Change, visit func(*subscription)) {
+// concerns is a change, with the topics that it falls under.
+type concerns struct {
+	Change
+	topics []topic
+	sides  []side
+}
+
+// side says which versions of the object a topic has.
+type side uint8
+
+const (
+	sideOld side = 1 << iota
+	sideNew
+)
+
+func (c *concerns) add(to topic, on side) {
+	if i := slices.Index(c.topics, to); i >= 0 {
+		c.sides[i] |= on
+	} else {
+		c.topics, c.sides = append(c.topics, to), append(c.sides, on)
+	}
+}
+
+// concerns leaves out the indexes, which add their topics as they are updated.
+func (s *Store) concerns(change Change) *concerns {
+	c := &concerns{Change: change, topics: make([]topic, 0, 2), sides: make([]side, 0, 2)}
+	t := &s.topics
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	concerned := append(make([]topic, 0, 8), keyTopic(c.Key))
-	add := func(to topic) {
-		if t.first[to] != nil && !slices.Contains(concerned, to) {
-			concerned = append(concerned, to)
-		}
-	}
-	for _, e := range [...]*Entry{c.Old, c.New} {
+	for i, e := range [...]*Entry{change.Old, change.New} {
 		if e == nil {
 			continue
 		}
+		add := func(to topic) {
+			if t.first[to] != nil {
+				c.add(to, sideOld<<i)
+			}
+		}
+		add(keyTopic(change.Key))
 		add(ownerTopic(object.ControllerUID(e.Object)))
 		if t.lists == 0 {
 			continue
 		}
-		for _, namespace := range [...]string{"", c.Key.Namespace} {
+		for _, namespace := range [...]string{"", change.Key.Namespace} {
 			add(topic{class: classList, namespace: namespace})
 			for name, value := range e.Object.GetLabels() {
-				add(topic{classList, namespace, name, value})
+				add(topic{class: classList, namespace: namespace, name: name, value: value})
 			}
 		}
 	}
-	for _, to := range concerned {
+	return c
+}
+
+// each calls visit for the subscriptions whose answer c changes.
+func (t *topics) each(c *concerns, visit func(*subscription)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i, to := range c.topics {
 		for sub := t.first[to]; sub != nil; sub = sub.next {
-			if matches(sub.selector, c.Old) || matches(sub.selector, c.New) {
+			was := c.sides[i]&sideOld != 0 && matches(sub.selector, c.Old)
+			is := c.sides[i]&sideNew != 0 && matches(sub.selector, c.New)
+			if was != is || was && sub.Filter.Passes(c.Change) {
 				visit(sub)
 			}
 		}
 	}
 }
 
-// WakeAll tells every subscriber that its answer has changed, with no object to name.
-func (s *Store) WakeAll() {
+// Filter says which edits of an object matter.
+type Filter struct {
+	Matters func(before, after object.Object) bool
+}
+
+// Passes reports whether c matters. f may be nil, and judges only plain edits.
+func (f *Filter) Passes(c Change) bool {
+	return f == nil || c.Old == nil || !c.New.Is(c.Old.Object) || c.Old.Terminating() != c.New.Terminating() ||
+		c.Old.Broken != nil || c.New.Broken != nil || f.Matters(c.Old.Object, c.New.Object)
+}
+
+// AwaitReady subscribes a reader that the Store could not answer.
+func (s *Store) AwaitReady(in Interest) { s.topics.subscribe(in, topic{class: classUnready}, nil) }
+
+// WakeUnready tells those readers to try again.
+func (s *Store) WakeUnready() {
 	s.topics.mu.Lock()
 	defer s.topics.mu.Unlock()
-	for _, sub := range s.topics.first {
-		for ; sub != nil; sub = sub.next {
-			if sub.Mode != Self {
-				sub.Subscriber.notify(s, Change{}, sub.Mode, false)
-			}
-		}
+	for sub := s.topics.first[topic{class: classUnready}]; sub != nil; sub = sub.next {
+		sub.Subscriber.notify(s, Change{}, sub.Mode, false)
 	}
 }

@@ -46,28 +46,38 @@ func (s *Store) deliver(n notice) {
 
 // Stored ends a write that turned base, or no object if that is nil, into result.
 func (w *Write) Stored(base, result *Entry) {
-	w.end(func() { w.store.lay(result) }, func(c Change) bool {
-		return same(c.New, result) && !same(base, result) && (base == nil || same(c.Old, base))
+	shown := result
+	if result.Outside {
+		shown = nil
+	}
+	if base != nil && base.Outside {
+		base = nil
+	}
+	w.end(Change{w.key, base, shown}, func() { w.store.lay(result) }, func(c Change) bool {
+		return same(c.New, shown) && !same(base, shown) && (base == nil || same(c.Old, base))
 	})
 }
 
 // Removed ends a write that removed the object that last is a version of.
 func (w *Write) Removed(last *Entry) {
-	w.end(func() { w.store.bury(last) }, func(c Change) bool {
+	w.end(Change{Key: w.key, Old: last}, func() { w.store.bury(last) }, func(c Change) bool {
 		return c.Old.Is(last.Object) && (c.New == nil || c.New.Is(last.Object))
 	})
 }
 
 // Failed ends a write that was refused, or whose outcome is unknown.
 func (w *Write) Failed() {
-	w.end(func() {}, func(Change) bool { return false })
+	w.end(Change{}, func() {}, func(Change) bool { return false })
 }
 
-func (w *Write) end(record func(), own func(Change) bool) {
+func (w *Write) end(made Change, record func(), own func(Change) bool) {
 	s := w.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record()
+	if s.feed(w.key.Namespace) == nil && !same(made.Old, made.New) {
+		s.announce(s.concerns(made)) // Nothing is kept here, but readers hear of the Manager's own writes.
+	}
 	if s.writes[w.key] = slices.DeleteFunc(s.writes[w.key], func(other *Write) bool { return other == w }); len(s.writes[w.key]) == 0 {
 		delete(s.writes, w.key)
 	}
@@ -91,7 +101,9 @@ const doubtLifetime = 10 * time.Minute
 func (s *Store) Doubt(key object.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.doubts[key] = &Doubt{since: time.Now()}
+	if s.feed(key.Namespace) != nil {
+		s.doubts[key] = &Doubt{since: time.Now()}
+	}
 }
 
 // Doubted reports whether key is in doubt.

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
@@ -28,8 +30,8 @@ type Applied struct {
 
 // Apply applies the fields that describe returns. typed says that they came
 // from the kind's own Go type.
-func (k *Kind) Apply(ctx context.Context, relation Relation, typed bool, describe func() (map[string]any, error)) (Applied, error) {
-	p, err := k.inPass(ctx, "Apply")
+func (r Reader) Apply(ctx context.Context, relation Relation, typed bool, describe func() (map[string]any, error)) (Applied, error) {
+	p, err := r.inPass(ctx, "Apply")
 	if err != nil {
 		return Applied{}, err
 	}
@@ -39,95 +41,165 @@ func (k *Kind) Apply(ctx context.Context, relation Relation, typed bool, describ
 			p.Note(func(a *pass.Asked) { a.ApplyFailed = true })
 		}
 	}()
-	if err := k.ready(ctx); err != nil {
-		return Applied{}, err
-	}
 	body, err := describe()
 	if err != nil {
 		return Applied{}, err
 	}
-	key, desired, err := k.desire(ctx, p, body, relation, typed)
+	key, desired, err := r.desire(ctx, p, body, relation, typed)
 	if err != nil {
 		return Applied{}, err
 	}
-	p.Keep(k, key)
-	result, err := k.converge(ctx, p, key, desired, relation)
-	if succeeded = err == nil; succeeded && !relation.Unowned {
-		p.Note(func(a *pass.Asked) { a.HasChildren = true })
+	p.Keep(r.Kind, key)
+	result, err := r.converge(ctx, p, key, desired, relation)
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	if !relation.Unowned {
+		p.Note(func(a *pass.Asked) { a.HasChildren = true })
+		if result.After.Outside {
+			return Applied{}, r.hiddenChild(key)
+		}
+	}
+	result.After = r.AsRead(result.After)
+	succeeded = result.After.Broken == nil
+	return result, result.After.Broken
 }
 
-func (k *Kind) converge(ctx context.Context, p *pass.Pass, key object.Key, desired apply.Desired, relation Relation) (Applied, error) {
-	live, err := k.Current(ctx, key, p.Interest(cache.Managed))
-	for attempt := 1; err == nil; attempt++ {
-		if err := k.mayApply(ctx, p, live, relation); err != nil {
+// AsRead returns an entry in the form in which reads show it.
+func (k *Kind) AsRead(e *cache.Entry) *cache.Entry {
+	if e.Reduced || k.Options.Mode == OnDemand {
+		return e
+	}
+	return k.cached(e)
+}
+
+// managerFor gives each object its own share of one that it does not own, so
+// that two of them can write to it without removing each other's fields.
+func managerFor(p *pass.Pass, relation Relation) string {
+	const maxFieldManager = 128
+	if !relation.Unowned {
+		return p.FieldManager
+	}
+	return shorten(p.FieldManager+"/"+object.Name(p.Owner.Key()), maxFieldManager)
+}
+
+func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desired apply.Desired, relation Relation) (Applied, error) {
+	manager := managerFor(p, relation)
+	live, err := r.lookUp(ctx, key, r.interest(ctx, cache.Managed))
+	for attempt := 1; err == nil && attempt <= maxAttempts; attempt++ {
+		if err := r.mayApply(ctx, p, key, live, relation); err != nil {
 			return Applied{}, err
 		}
-		if live != nil && k.settled(p.Controller, desired, live) {
-			k.traceRead(ctx, "apply", object.Name(key), "unchanged")
-			return Applied{live, live}, nil
+		if live != nil && live.WrittenBy(manager, p.Inherit) && attempt < maxAttempts/2 {
+			if live, err = r.inherit(ctx, live, manager, p.Inherit); apierrors.IsNotFound(err) {
+				live, err = nil, nil
+			}
+			continue
 		}
-		result, sendErr := k.sendApply(ctx, key, desired, live)
+		before := live
+		if live != nil {
+			var settled bool
+			if settled, live, err = r.settled(ctx, manager, desired, live); settled {
+				r.traceRead(ctx, "apply", object.Name(key), "unchanged")
+				return Applied{live, live}, nil
+			} else if err != nil || live.Version() != before.Version() {
+				continue
+			}
+		}
+		result, sendErr := r.sendApply(ctx, key, manager, desired, live)
 		if sendErr == nil {
-			k.rememberRewrite(p.Controller, desired, result)
-			return Applied{live, result}, nil
+			r.rememberResult(manager, desired, result)
+			return Applied{before, result}, nil
 		}
-		if !apierrors.IsConflict(sendErr) && !namesake(sendErr) || attempt == maxAttempts {
+		if !apierrors.IsConflict(sendErr) && !namesake(sendErr) {
 			return Applied{}, sendErr
 		}
 		pause(ctx, attempt)
-		live, err = k.Fetch(ctx, key)
+		live, err = r.Fetch(ctx, key)
+	}
+	if err == nil {
+		err = apierrors.NewConflict(r.Resource.Known().Resource, key.Name, errors.New("it changed again at every try to apply it"))
 	}
 	return Applied{}, err
 }
 
-func (k *Kind) mayApply(ctx context.Context, p *pass.Pass, live *cache.Entry, relation Relation) error {
-	if relation.Unowned || live != nil && object.ControllerUID(live.Object) == p.Owner.Object.GetUID() {
+func (r Reader) mayApply(ctx context.Context, p *pass.Pass, key object.Key, live *cache.Entry, relation Relation) error {
+	if relation.Unowned {
 		return nil
 	}
+	if live != nil && object.Controls(p.Owner.Object, live.Object) {
+		return r.beforeChild(ctx, p, key)
+	}
 	// The garbage collector may have just deleted or orphaned this child.
-	if err := p.ConfirmOwner(ctx); err != nil || live == nil {
+	if err := p.ConfirmOwner(ctx); err != nil {
 		return err
+	}
+	if live == nil || relation.Adopt && object.ControllerUID(live.Object) == "" && !live.Terminating() {
+		return r.beforeChild(ctx, p, key)
 	}
 	why := "it has no controller"
 	if ref := metav1.GetControllerOfNoCopy(live.Object); ref != nil {
 		why = fmt.Sprintf("its controller is %s %s (UID %s)", ref.Kind, ref.Name, ref.UID)
-	} else if relation.Adopt && !live.Terminating() {
-		return nil
+	} else if uid := object.ControllerUID(live.Object); uid != "" {
+		why = fmt.Sprintf("its owner is %s (UID %s)", live.Object.GetAnnotations()[object.OwnerAnnotation], uid)
 	}
-	k.traceRead(ctx, "apply", object.Name(live.Key()), "refused")
-	// Permanent, because the pass is subscribed to the object that is in the way.
+	if live.Outside {
+		r.unwatched(ctx)
+	}
+	r.traceRead(ctx, "apply", object.Name(key), "refused")
+	// Permanent, because the pass follows the object that is in the way.
 	return errors.WithReason(errors.Permanent(fmt.Errorf("%s already exists and %w: %s; delete it or choose another name",
-		k.Resource.Describe(live.Key()), ErrNotOwned, why)), "NotOwned")
+		r.Resource.Describe(key), ErrNotOwned, why)), "NotOwned")
+}
+
+// Withdraw gives up the fields that the pass's object has applied, unowned, to target.
+func (r Reader) Withdraw(ctx context.Context, key object.Key) error {
+	p, err := r.inPass(ctx, "Withdraw")
+	if err != nil {
+		return err
+	}
+	if key, err = r.place(ctx, p, key); err != nil {
+		return err
+	}
+	manager := managerFor(p, Relation{Unowned: true})
+	for attempt := 1; ; attempt++ {
+		live, err := r.Fetch(ctx, key) // A finalizer may let go next, so the cache will not do.
+		if err != nil || live == nil {
+			return err
+		}
+		if _, applied := live.Applied(manager); !applied {
+			return nil
+		}
+		_, err = r.sendApply(ctx, key, manager, apply.Desired{Body: map[string]any{}}, live)
+		if !apierrors.IsConflict(err) && !namesake(err) || attempt == maxAttempts {
+			return err
+		}
+		pause(ctx, attempt)
+	}
 }
 
 // desire completes body with what makes the object a child.
 func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, relation Relation, typed bool) (object.Key, apply.Desired, error) {
-	var given struct {
-		metav1.TypeMeta `json:",inline"`
-		Metadata        metav1.ObjectMeta `json:"metadata"`
-	}
+	var given metav1.PartialObjectMetadata
 	header := map[string]any{"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": body["metadata"]}
 	if err := object.FromFields(header, &given); err != nil {
-		return object.Key{}, apply.Desired{}, err
+		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s: %w", k.Resource.GVK.Kind, err))
 	}
 	if want := k.Resource.GVK; given.Kind != "" && given.Kind != want.Kind || given.APIVersion != "" && given.APIVersion != want.GroupVersion().String() {
 		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s %s through the Kind for %s %s", given.APIVersion, given.Kind, want.GroupVersion(), want.Kind))
 	}
-	if given.Metadata.Name == "" {
+	if given.Name == "" {
 		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s with no name; for a generated name, use Create", k.Resource.GVK.Kind))
 	}
-	key, err := k.place(ctx, p, object.KeyOf(&given.Metadata), !relation.Unowned)
+	key, err := Reader{Kind: k}.resolveReady(ctx, object.Key{Namespace: cmp.Or(given.Namespace, p.Owner.Object.GetNamespace()), Name: given.Name})
 	if err != nil {
 		return key, apply.Desired{}, err
 	}
 	if !relation.Unowned {
-		var owners metav1.ObjectMeta
-		if owners.OwnerReferences, err = k.withOwner(p, key, given.Metadata.OwnerReferences); err != nil {
+		if err := k.makeChild(p, key, &given); err != nil {
 			return key, apply.Desired{}, err
 		}
-		fields, err := object.Fields(&owners)
+		fields, err := object.Fields(&metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations, OwnerReferences: given.OwnerReferences})
 		if err != nil {
 			return key, apply.Desired{}, err
 		}
@@ -135,7 +207,7 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 	}
 	apply.Tidy(body, k.Resource.GVK)
 	desired := apply.Desired{Body: body, Values: body, BuiltIn: k.Resource.BuiltIn()}
-	if !typed {
+	if _, schemaless := k.Resource.New().(runtime.Unstructured); !typed && !schemaless {
 		desired.Values = nil
 		if obj := k.Resource.New(); object.FromFields(body, obj) == nil {
 			desired.Values, _ = apply.Named(obj)
@@ -144,7 +216,7 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 	return key, desired, nil
 }
 
-func (k *Kind) sendApply(ctx context.Context, key object.Key, desired apply.Desired, live *cache.Entry) (*cache.Entry, error) {
+func (k *Kind) sendApply(ctx context.Context, key object.Key, manager string, desired apply.Desired, live *cache.Entry) (*cache.Entry, error) {
 	// No stored object has version 1, so with it the apply can only create.
 	metadata := map[string]any{"name": key.Name, "resourceVersion": "1"}
 	if key.Namespace != "" {
@@ -163,7 +235,7 @@ func (k *Kind) sendApply(ctx context.Context, key object.Key, desired apply.Desi
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", k.Resource.Describe(key), err)
 	}
-	return k.send(ctx, write{verb: "apply", key: key, base: live, do: func(manager string) (object.Object, error) {
+	return k.send(ctx, write{verb: "apply", key: key, base: live, do: func(string) (object.Object, error) {
 		return k.Resource.Patch(ctx, key, "", types.ApplyPatchType, body, manager)
 	}})
 }

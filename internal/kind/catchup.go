@@ -3,10 +3,9 @@ package kind
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/queue"
@@ -21,41 +20,41 @@ const catchUpPatience = 10 * time.Second
 func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 	var running sync.WaitGroup
 	for _, k := range s.All() {
-		if !k.Health.IsSynced() {
-			continue // Its first list is still to come, and is consistent.
+		// A first list that is still to come is consistent anyway.
+		if !k.Health.IsSynced() || k.Options.Mode == Uncached || k.Options.Informer != nil {
+			continue
 		}
-		fresh := cache.NewHealth(k.log, func() {})
+		fresh := k.newHealth(k.log, func(error) {})
 		k.fresh.Store(fresh)
 		running.Go(func() {
-			k.catchUp(ctx, fresh)
-			_, problem := fresh.Problem()
-			fresh.Working() // Also if the term is over: a standby may read what it has.
-			if problem != nil {
-				k.Store.WakeAll()
+			for _, f := range k.feedsFor("") {
+				k.catchUp(ctx, f, fresh)
 			}
+			fresh.Working() // Also if the term is over: a standby may read what it has.
 		})
 	}
 	return running.Wait
 }
 
-func (k *Kind) catchUp(ctx context.Context, fresh *cache.Health) {
+func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) {
 	pauses := queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
+	collection := k.collection(f.namespace)
+	collection.Metadata = true
 	var census *cache.Census
 	start := time.Now()
-	for attempt := 1; ctx.Err() == nil && k.state() == nil; attempt++ {
+	for attempt := 1; ctx.Err() == nil && k.state() == nil && f.health.IsSynced() && slices.Contains(k.feedsFor(f.namespace), f); attempt++ {
 		var err error
 		if census == nil {
 			taken := &cache.Census{}
-			taken.Version, err = k.Resource.EachMetadata(ctx, "", metav1.ListOptions{}, func(obj *metav1.PartialObjectMetadata) { taken.Add(obj) })
-			if err == nil {
+			if taken.Version, err = k.Resource.Each(ctx, collection, taken.Add); err == nil {
 				census = taken
 			}
 		}
-		if census != nil && k.Store.CatchUp(census) {
+		if census != nil && f.cache.CatchUp(census) {
 			return
 		}
 		if err == nil && time.Since(start) > catchUpPatience {
-			err = fmt.Errorf("cannot lead with it: the watch of %s lags behind the server", k.Resource.Known().Resource)
+			err = fmt.Errorf("the watch of %s lags behind the server, and a new leader waits for it", k.Resource.Known().Resource)
 		}
 		if err != nil && ctx.Err() == nil {
 			fresh.Failed(err)

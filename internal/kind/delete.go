@@ -62,10 +62,10 @@ func goneAfterDelete(e *cache.Entry) bool {
 
 // PruneNow deletes the children that p's controller has applied and not kept.
 func (k *Kind) PruneNow(ctx context.Context, p *pass.Pass, kept map[object.Key]bool) error {
-	children, err := k.children(ctx, p, p.Interest(cache.Managed))
+	children, err := Reader{Kind: k}.children(ctx, p, p.Interest(cache.Managed))
 	errs := []error{err}
 	for _, child := range children {
-		if _, applied := child.Applied(p.Controller); !applied || kept[child.Key()] || child.Terminating() {
+		if _, applied := child.Applied(p.FieldManager); !applied && !child.WrittenBy(p.FieldManager, p.Inherit) || kept[child.Key()] || child.Terminating() {
 			continue
 		}
 		// The version proves that it is still ours. If it has moved, the pass
@@ -79,6 +79,6 @@ func (k *Kind) PruneNow(ctx context.Context, p *pass.Pass, kept map[object.Key]b
 
 // Keep spares a child from pruning. Its namespace defaults as in Apply.
 func (k *Kind) Keep(p *pass.Pass, key object.Key) {
-	key.Namespace = cmp.Or(key.Namespace, p.Owner.Object.GetNamespace())
+	key.Namespace = k.namespaceOr(cmp.Or(key.Namespace, p.Owner.Object.GetNamespace()))
 	p.Keep(k, key)
 }

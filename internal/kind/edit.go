@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -23,13 +24,23 @@ const maxAttempts = 12
 // Edit gives the typed fields of an object as they are, and as they should be.
 type Edit func(current *cache.Entry) (from, to map[string]any, err error)
 
+// Part is the part of an object that an Edit changes.
+type Part int
+
+// The parts.
+const (
+	Main Part = iota
+	Status
+	Finalizers
+)
+
 // planner returns the patch for current, or none if there is nothing to do.
 // stored is its JSON, if that has been fetched; without it, a planner can ask for it.
 type planner func(current *cache.Entry, stored []byte) (p *patch.Patch, needStored bool, err error)
 
 // Update changes target, but not its status, by calling mutate on its newest version.
 func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(object.Object) error) (*cache.Entry, error) {
-	return k.Edit(ctx, target, false, func(current *cache.Entry) (from, to map[string]any, err error) {
+	return k.Edit(ctx, target, Main, func(current *cache.Entry) (from, to map[string]any, err error) {
 		changed := current.Copy()
 		if err := mutate(changed); err != nil {
 			return nil, nil, err
@@ -38,6 +49,7 @@ func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(obj
 			return nil, nil, fmt.Errorf("cannot update %s: the function changed its name, namespace or UID", k.Resource.Describe(current.Key()))
 		}
 		changed.SetResourceVersion(current.Version())
+		changed.SetManagedFields(current.Object.GetManagedFields())
 		changed.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
 		if from, err = object.Fields(current.Object); err != nil {
 			return nil, nil, err
@@ -55,7 +67,7 @@ func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(obj
 
 // UpdateStatus is like Update, for the status alone.
 func (k *Kind) UpdateStatus(ctx context.Context, target object.Object, mutate func(object.Object) error) (*cache.Entry, error) {
-	return k.Edit(ctx, target, true, func(current *cache.Entry) (from, to map[string]any, err error) {
+	return k.Edit(ctx, target, Status, func(current *cache.Entry) (from, to map[string]any, err error) {
 		changed := current.Copy()
 		if err := mutate(changed); err != nil {
 			return nil, nil, err
@@ -75,8 +87,14 @@ func StatusFields(obj object.Object) (map[string]any, error) {
 }
 
 // Edit sends the difference that edit names, and nothing if there is none.
-func (k *Kind) Edit(ctx context.Context, target object.Object, status bool, edit Edit) (*cache.Entry, error) {
-	return k.patch(ctx, target, status, func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
+func (k *Kind) Edit(ctx context.Context, target object.Object, part Part, edit Edit) (*cache.Entry, error) {
+	return k.patch(ctx, target, part == Status, func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
+		// A difference made from a reduced object could erase what that lacks.
+		if current.Reduced && (part != Finalizers || k.Options.Mode == OnDemand) && stored == nil {
+			return nil, true, nil
+		} else if current.Broken != nil && part != Finalizers {
+			return nil, false, current.Broken
+		}
 		from, to, err := edit(current)
 		if err != nil || reflect.DeepEqual(from, to) {
 			return nil, false, err
@@ -114,12 +132,12 @@ func (k *Kind) patch(ctx context.Context, target object.Object, status bool, pla
 	current, stored, err := k.locate(ctx, target)
 	for attempt := 1; err == nil; attempt++ {
 		p, needStored, planErr := plan(current, stored)
-		if planErr != nil || p == nil {
-			return current, planErr
-		}
 		if needStored {
 			current, stored, err = k.refetch(ctx, current)
 			continue
+		}
+		if planErr != nil || p == nil {
+			return current, planErr
 		}
 		result, sendErr := k.sendPatch(ctx, current, status, p)
 		if status && attempt == 1 && k.statusMoved(ctx, current, result, sendErr) {
@@ -179,7 +197,7 @@ func (k *Kind) locate(ctx context.Context, target object.Object) (current *cache
 	}
 	if k.Health.IsSynced() && !k.Store.Doubted(key) {
 		if current = k.Store.Get(key, cache.Interest{}); current.Is(target) && !current.OlderThan(target) {
-			return current, nil, nil
+			return cmp.Or(k.Store.Whole(current), current), nil, nil
 		}
 	}
 	current, stored, err = k.fetch(ctx, key)

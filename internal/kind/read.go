@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -25,99 +20,140 @@ type Reader struct {
 	Live bool
 	// Untracked does not subscribe.
 	Untracked bool
+	// Filter, if set, says which edits wake a subscriber.
+	Filter *cache.Filter
 }
 
-func (r Reader) interest(ctx context.Context) cache.Interest {
+func (r Reader) interest(ctx context.Context, mode cache.Mode) cache.Interest {
 	if r.Untracked {
 		return cache.Interest{}
 	}
-	return pass.From(ctx).Interest(cache.Read)
+	in := pass.From(ctx).Interest(mode)
+	in.Filter = r.Filter
+	return in
+}
+
+func (r Reader) unwatched(ctx context.Context) {
+	if !r.Untracked {
+		r.Kind.unwatched(ctx)
+	}
 }
 
 // Get returns a copy of one object, or a NotFound error.
 func (r Reader) Get(ctx context.Context, key object.Key) (object.Object, error) {
-	if !r.Live {
-		if err := r.ready(ctx); err != nil {
-			return nil, err
-		}
-	}
-	key, err := r.resolve(ctx, key)
+	key, err := r.resolveReady(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	var e *cache.Entry
-	if r.Live {
-		e, err = r.getLive(ctx, key)
-	} else {
-		e, err = r.Current(ctx, key, r.interest(ctx))
-	}
-	if err != nil {
+	e, err := r.lookUp(ctx, key, r.interest(ctx, cache.Read))
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if e == nil {
+	case e == nil:
 		r.traceRead(ctx, "get", object.Name(key), "none")
 		return nil, r.notFound(key)
+	case e.Outside && !r.Live:
+		return nil, r.outOfScope(key)
+	case e.Broken != nil:
+		return nil, e.Broken
 	}
 	r.traceRead(ctx, "get", object.Name(key), "found")
 	return e.Copy(), nil
 }
 
-func (r Reader) getLive(ctx context.Context, key object.Key) (*cache.Entry, error) {
+func (r Reader) resolveReady(ctx context.Context, key object.Key) (object.Key, error) {
+	if r.Live {
+		return r.resolve(ctx, key)
+	}
+	if r.Resource.Known() == nil || r.state() != nil { // A read must not wait for discovery.
+		if err := r.ready(ctx, key.Namespace); err != nil && !errors.Is(err, ErrOutOfScope) {
+			return key, err
+		}
+	}
+	key, err := r.resolve(ctx, key)
+	if err != nil {
+		return key, err
+	}
+	return key, r.ready(ctx, key.Namespace)
+}
+
+// lookUp returns an object as a read shows it, or nil. It asks the server where
+// the cache cannot tell, and may then find one that is Outside.
+func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest) (*cache.Entry, error) {
+	direct := r.Live || r.Options.Mode == Uncached
+	if !direct {
+		if err := r.settleDoubt(ctx, key); err != nil {
+			return nil, err
+		}
+		if peek := r.Store.Get(key, cache.Interest{}); peek != nil && r.Options.Mode != OnDemand || peek == nil && !r.Options.Selective() || r.Store.Whole(peek) != nil {
+			if e := r.Store.Get(key, in); e == peek {
+				return r.filled(ctx, e)
+			}
+		}
+	}
 	e, _, err := r.fetch(ctx, key)
 	// Subscribing after the fetch keeps the pass from being woken by what it has just seen.
-	if cached := r.Store.Get(key, r.interest(ctx)); err == nil && r.Health.IsSynced() && cache.Ordered(cached) {
-		return cached, nil
+	r.Store.Follow(key, e, in)
+	if e != nil && e.Outside || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
+		r.unwatched(ctx)
 	}
-	return e, err
+	if direct || r.Options.Mode == OnDemand {
+		return e, err
+	}
+	return r.cached(e), err
+}
+
+// filled returns a cached entry with the contents that mode OnDemand leaves out.
+// It returns nil for an object that has gone meanwhile.
+func (k *Kind) filled(ctx context.Context, e *cache.Entry) (*cache.Entry, error) {
+	if e == nil || k.Options.Mode != OnDemand {
+		return e, nil
+	}
+	if whole := k.Store.Whole(e); whole != nil {
+		return whole, nil
+	}
+	return k.Fetch(ctx, e.Key())
 }
 
 // List returns copies of the objects that match.
 func (r Reader) List(ctx context.Context, namespace string, selector labels.Selector) ([]object.Object, error) {
+	if info := r.Resource.Known(); info != nil && !info.Namespaced {
+		namespace = ""
+	}
 	if !r.Live {
-		if err := r.ready(ctx); err != nil {
+		if err := r.ready(ctx, namespace); err != nil {
 			return nil, err
 		}
 	}
-	info, err := r.info(ctx)
+	var entries []*cache.Entry
+	var err error
+	if r.Live || r.Options.Mode == Uncached {
+		r.Store.FollowList(namespace, selector, r.interest(ctx, cache.Read))
+		entries, err = r.listLive(ctx, namespace, selector)
+	} else if err = r.settleDoubts(ctx, namespace); err == nil {
+		entries = r.Store.List(namespace, selector, r.interest(ctx, cache.Read))
+	}
+	return r.hand(ctx, namespace, entries, err)
+}
+
+// Lookup returns copies of the objects that index files under key.
+func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) ([]object.Object, error) {
+	err := r.ready(ctx, "")
+	if err == nil {
+		err = r.settleDoubts(ctx, "")
+	}
 	if err != nil {
 		return nil, err
 	}
-	if !info.Namespaced {
-		namespace = ""
+	entries, open := index.Lookup(key, r.interest(ctx, cache.Read))
+	if !open {
+		return nil, errReleased
 	}
-	var found []object.Object
-	if r.Live {
-		r.Store.Follow(namespace, selector, r.interest(ctx))
-		found, err = r.listLive(ctx, namespace, selector)
-	} else if err = r.settleDoubts(ctx, namespace); err == nil {
-		found = copies(r.Store.List(namespace, selector, r.interest(ctx)))
+	if r.Live || r.Options.Mode == Uncached {
+		entries, err = r.listLive(ctx, "", nil)
+		entries = slices.DeleteFunc(entries, func(e *cache.Entry) bool { return !index.Files(e, key) })
 	}
-	if p := pass.From(ctx); err == nil && p != nil && p.Tracing {
-		r.traceRead(ctx, "list", namespace, fmt.Sprint(len(found), " found"))
-	}
-	return found, err
-}
-
-func (k *Kind) listLive(ctx context.Context, namespace string, selector labels.Selector) ([]object.Object, error) {
-	var opts metav1.ListOptions
-	if selector != nil {
-		if _, selectable := selector.Requirements(); !selectable {
-			return nil, nil // labels.Nothing, whose text would select everything.
-		}
-		opts.LabelSelector = selector.String()
-	}
-	list, _, err := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return k.Resource.List(ctx, namespace, opts)
-	}).List(ctx, opts)
-	if err != nil {
-		return nil, noteFailure(ctx, err)
-	}
-	var found []object.Object
-	err = meta.EachListItem(list, func(item runtime.Object) error {
-		found = append(found, cache.NewEntry(item.(object.Object), k.Resource.GVK).Object)
-		return nil
-	})
-	return found, err
+	return r.hand(ctx, "by index", entries, err)
 }
 
 // Owned returns copies of the objects that the pass's object controls.
@@ -126,148 +162,77 @@ func (r Reader) Owned(ctx context.Context) ([]object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner := p.Owner.Object
-	var found []object.Object
-	if r.Live {
-		r.Store.Owned(owner.GetUID(), r.interest(ctx))
-		all, err := Reader{Kind: r.Kind, Live: true, Untracked: true}.List(ctx, owner.GetNamespace(), nil)
-		if err != nil {
-			return nil, err
+	entries, err := r.children(ctx, p, r.interest(ctx, cache.Read))
+	for _, e := range entries {
+		if e.Broken != nil { // Left out, it would be made a second time.
+			return nil, e.Broken
 		}
-		for _, obj := range all {
-			if object.ControllerUID(obj) == owner.GetUID() {
-				found = append(found, obj)
-			}
-		}
-	} else {
-		entries, err := r.children(ctx, p, r.interest(ctx))
-		if err != nil {
-			return nil, err
-		}
-		found = copies(entries)
 	}
-	if p.Tracing {
-		r.traceRead(ctx, "list", "owned", fmt.Sprint(len(found), " found"))
-	}
-	return found, nil
+	return r.hand(ctx, "owned", entries, err)
 }
 
-func (k *Kind) children(ctx context.Context, p *pass.Pass, in cache.Interest) ([]*cache.Entry, error) {
-	if err := k.ready(ctx); err != nil {
-		return nil, err
-	}
+func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (found []*cache.Entry, err error) {
 	owner := p.Owner.Object
-	if err := k.settleDoubts(ctx, owner.GetNamespace()); err != nil {
+	// Without the finalizer it has no children outside its namespace.
+	namespace := owner.GetNamespace()
+	if err := r.ready(ctx, r.namespaceOr(namespace)); err != nil && !errors.Is(err, ErrOutOfScope) {
 		return nil, err
 	}
-	var found []*cache.Entry
-	for _, e := range k.Store.Owned(owner.GetUID(), in) {
-		// Anyone can write an owner reference, but it counts only within the owner's namespace.
-		if owner.GetNamespace() == "" || e.Object.GetNamespace() == owner.GetNamespace() {
-			found = append(found, e)
-		}
+	remote := p.Holds(r.childFinalizer(p.Controller))
+	if !r.Resource.Known().Namespaced && namespace != "" && !remote {
+		r.Store.Owned(owner.GetUID(), in)
+		return nil, nil
 	}
-	if len(found) > 0 {
+	if namespace = r.namespaceOr(namespace); remote {
+		namespace = ""
+	}
+	if err := r.ready(ctx, namespace); err != nil && !errors.Is(err, ErrOutOfScope) {
+		return nil, err
+	} else if err != nil { // Then no child can have been written there.
+		r.Store.Owned(owner.GetUID(), in)
+		return nil, nil
+	}
+	if r.Live || r.Options.Mode == Uncached {
+		r.Store.Owned(owner.GetUID(), in)
+		found, err = r.listLive(ctx, namespace, nil)
+	} else if err = r.settleDoubts(ctx, namespace); err == nil {
+		found = r.Store.Owned(owner.GetUID(), in)
+	}
+	if found = slices.DeleteFunc(found, func(e *cache.Entry) bool { return !object.Controls(owner, e.Object) }); len(found) > 0 {
 		p.Note(func(a *pass.Asked) { a.HasChildren = true })
 	}
-	return found, nil
+	return found, err
 }
 
-// Current returns the cached object or nil, having asked the server if a write
-// to it has an unknown outcome.
-func (k *Kind) Current(ctx context.Context, key object.Key, in cache.Interest) (*cache.Entry, error) {
-	var err error
-	if k.Store.Doubted(key) {
-		_, _, err = k.fetch(ctx, key)
+// namespaceOr returns namespace, or "" if the kind is known to have none.
+func (k *Kind) namespaceOr(namespace string) string {
+	if info := k.Resource.Known(); info != nil && !info.Namespaced {
+		return ""
 	}
-	return k.Store.Get(key, in), err
+	return namespace
 }
 
-func (k *Kind) settleDoubts(ctx context.Context, namespace string) error {
-	for _, key := range k.Store.Doubts(namespace) {
-		if _, _, err := k.fetch(ctx, key); err != nil {
-			return err
+// hand turns the result of a list into copies for the caller.
+func (r Reader) hand(ctx context.Context, what string, entries []*cache.Entry, err error) ([]object.Object, error) {
+	objs := make([]object.Object, 0, len(entries))
+	for i := 0; i < len(entries) && err == nil; i++ {
+		e := entries[i]
+		if e.Reduced && e.Broken == nil {
+			e, err = r.filled(ctx, e)
+		}
+		if e != nil && e.Broken == nil {
+			objs = append(objs, e.Copy())
 		}
 	}
-	return nil
-}
-
-// Fetch returns the object as the server has it, or nil, and updates the cache.
-func (k *Kind) Fetch(ctx context.Context, key object.Key) (*cache.Entry, error) {
-	e, _, err := k.fetch(ctx, key)
-	return e, err
-}
-
-func (k *Kind) fetch(ctx context.Context, key object.Key) (e *cache.Entry, stored []byte, err error) {
-	if !addressable(key) {
-		return nil, nil, nil
+	if err != nil {
+		return nil, err
 	}
-	answered := k.Store.Asking(key)
-	obj, stored, err := k.Resource.Get(ctx, key)
-	if err == nil {
-		e = cache.NewEntry(obj, k.Resource.GVK)
-	} else if !apierrors.IsNotFound(err) {
-		return nil, nil, noteFailure(ctx, err)
+	if p := pass.From(ctx); p != nil && p.Tracing {
+		r.traceRead(ctx, "list", what, fmt.Sprint(len(objs), " found"))
 	}
-	answered(e)
-	return e, stored, nil
-}
-
-// addressable reports whether an object could have this key at all.
-func addressable(key object.Key) bool {
-	return key.Name != "" && len(rest.IsValidPathSegmentName(key.Name))+len(rest.IsValidPathSegmentName(key.Namespace)) == 0
-}
-
-// ready returns nil if the cache can answer reads.
-func (k *Kind) ready(ctx context.Context) error {
-	err := k.state()
-	if err == nil {
-		err = k.Fresh().Wait(ctx)
-	}
-	if err == nil {
-		return nil
-	}
-	// The first list, whenever it comes, wakes every subscriber.
-	k.Store.Get(object.Key{}, pass.From(ctx).Interest(cache.Managed))
-	if k.Fresh().IsSynced() && k.state() == nil {
-		return nil
-	}
-	return fmt.Errorf("the %s cache is not ready: %w", k.Resource.GVK.Kind, err)
-}
-
-// resolve fits key to the resource's scope.
-func (k *Kind) resolve(ctx context.Context, key object.Key) (object.Key, error) {
-	info, err := k.info(ctx)
-	switch {
-	case err != nil:
-		return key, err
-	case !info.Namespaced:
-		key.Namespace = ""
-	case key.Namespace == "":
-		return key, fmt.Errorf("%s has no namespace, but the kind is namespaced", k.Resource.Describe(key))
-	}
-	return key, nil
-}
-
-func (k *Kind) inPass(ctx context.Context, method string) (*pass.Pass, error) {
-	if p := pass.From(ctx); p != nil {
-		return p, nil
-	}
-	return nil, errors.New(method + " of " + k.Resource.GVK.Kind + " needs an owner: call it with the context that Reconcile was given")
-}
-
-func (k *Kind) notFound(key object.Key) error {
-	return apierrors.NewNotFound(k.Resource.Known().Resource, key.Name)
+	return objs, nil
 }
 
 func (k *Kind) traceRead(ctx context.Context, verb, name, note string) {
 	pass.From(ctx).Trace(pass.Step{Verb: verb, Kind: k.Resource.GVK.Kind, Name: name, Note: note})
-}
-
-func copies(entries []*cache.Entry) []object.Object {
-	objs := make([]object.Object, len(entries))
-	for i, e := range entries {
-		objs[i] = e.Copy()
-	}
-	return objs
 }

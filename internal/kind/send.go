@@ -2,6 +2,7 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,39 +36,89 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	if !addressable(w.key) {
 		return nil, fmt.Errorf("cannot %s %s %q in namespace %q: that is not a valid name", w.verb, k.Resource.GVK.Kind, w.key.Name, w.key.Namespace)
 	}
+	if k.imaginary {
+		return nil, fmt.Errorf("cannot %s a Singleton: no server has it", w.verb)
+	}
 	p, manager := pass.From(ctx), defaultManager
 	if p != nil {
-		manager = p.Controller
+		manager = p.FieldManager
 	}
-	inFlight := k.Store.Begin(w.key, p.Interest(cache.Read).Subscriber)
+	siblings, strangers := k.otherCaches()
+	inFlight := make([]*cache.Write, len(siblings))
+	for i, sibling := range siblings {
+		inFlight[i] = sibling.Store.Begin(w.key, p.Interest(cache.Read).Subscriber)
+	}
 	obj, err := w.do(manager)
 	step := pass.Step{Verb: w.verb, Kind: k.Resource.GVK.Kind, Name: object.Name(w.key), Write: true}
 	if err != nil {
 		if api.Unavailable(err) || apierrors.IsAlreadyExists(err) {
-			k.Store.Doubt(w.key)
-			k.set.doubtElsewhere(k, w.key)
+			doubt(w.key, append(strangers, siblings...))
 		}
-		inFlight.Failed()
+		for _, write := range inFlight {
+			write.Failed()
+		}
 		step.Note = "failed " + string(apierrors.ReasonForError(err))
 		p.Trace(step)
 		return nil, noteFailure(ctx, err)
 	}
+	doubt(w.key, strangers)
 	var result *cache.Entry
 	if obj != nil {
-		result = cache.NewEntry(obj, k.Resource.GVK)
+		result = k.answered(obj)
 	}
-	k.set.doubtElsewhere(k, w.key)
-	if w.removed != nil && w.removed(result) {
-		inFlight.Removed(w.base)
-	} else {
-		inFlight.Stored(w.base, result)
+	removed := w.removed != nil && w.removed(result)
+	for i, sibling := range siblings {
+		if removed {
+			inFlight[i].Removed(sibling.rescoped(k, w.base))
+			continue
+		}
+		whole := sibling.rescoped(k, result)
+		inFlight[i].Stored(sibling.rescoped(k, w.base), sibling.cached(whole))
+		sibling.keepWhole(whole)
 	}
 	p.Trace(step)
 	return result, nil
 }
 
+// otherCaches returns the caches of k's resource that can take its objects, k
+// among them, and those that cannot, such as another version's.
+func (k *Kind) otherCaches() (siblings, strangers []*Kind) {
+	siblings = []*Kind{k}
+	for _, other := range k.set.All() {
+		switch {
+		case other == k || other.Resource.GVK.GroupKind() != k.Resource.GVK.GroupKind():
+		case other.Resource.GVK == k.Resource.GVK && other.GoType() == k.GoType() && other.Options.KeepManagedFields == k.Options.KeepManagedFields:
+			siblings = append(siblings, other)
+		default:
+			strangers = append(strangers, other)
+		}
+	}
+	return siblings, strangers
+}
+
+// rescoped returns an entry of a sibling, or nil, as k's selectors see it.
+func (k *Kind) rescoped(sibling *Kind, e *cache.Entry) *cache.Entry {
+	if e == nil || sibling == k {
+		return e
+	}
+	rescoped := *e
+	rescoped.Outside = !k.Selects(e.Object)
+	return &rescoped
+}
+
+// doubt makes the next read of key in each kind ask the server.
+func doubt(key object.Key, kinds []*Kind) {
+	for _, k := range kinds {
+		k.Store.Doubt(key)
+	}
+}
+
 func (k *Kind) info(ctx context.Context) (*api.Info, error) {
 	info, err := k.Resource.Info(ctx)
+	if errors.Is(err, api.ErrNotServed) {
+		k.Store.AwaitReady(pass.From(ctx).Interest(cache.Managed))
+		err = fmt.Errorf("kind %s %w: %w", k.Resource.GVK.Kind, ErrUnavailable, err)
+	}
 	return info, noteFailure(ctx, err)
 }
 

@@ -5,16 +5,15 @@ package kind
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
-	"github.com/evenkeel-dev/evenkeel/internal/apply"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
@@ -31,6 +30,8 @@ var (
 type Host struct {
 	Client *api.Client
 	Log    logr.Logger
+	// Namespaces is the default scope.
+	Namespaces []string
 	// Recovered is called when a watch works again after a failure.
 	Recovered func()
 	// MayWrite returns why a write with that context must not be sent, or nil.
@@ -48,52 +49,89 @@ type Set struct {
 	informers sync.WaitGroup
 }
 
-// Kind is one Go type of one resource.
+// Kind is one Go type of one resource, with one scope.
 type Kind struct {
 	Resource *api.Resource
+	Options  Options
 	Store    *cache.Store
-	Health   *cache.Health
+	// Health sums up all of the kind's watches.
+	Health *cache.Health
 
-	set    *Set
-	goType reflect.Type
-	log    logr.Logger
-	fresh  atomic.Pointer[cache.Health]
+	set       *Set
+	log       logr.Logger
+	imaginary bool
+	fresh     atomic.Pointer[cache.Health]
+	memory    memory
 
 	// users and stop are guarded by set.mu.
 	users int
 	stop  context.CancelFunc
 
-	mu        sync.Mutex
-	rewritten map[object.Key]map[string]apply.Fingerprint // by field manager
+	feedsMu sync.Mutex
+	feeds   map[string]*feed // by namespace
+
+	reviewMu     sync.Mutex
+	hasScope     bool
+	scopeProblem error
 }
 
-// Declare returns the Kind for goType, the same one while it has users. The
-// caller is one, until it calls Release.
-func (s *Set) Declare(goType reflect.Type, addToScheme func(*runtime.Scheme) error) (*Kind, error) {
+// Declare returns a Kind with the given options, shared if there is one whose
+// Resource is the right one. The caller is a user until it calls Release.
+func (s *Set) Declare(opts Options, is func(*api.Resource) bool, connect func(*api.Client) (*api.Resource, error)) (*Kind, error) {
+	invalid := opts.normalise(s.Namespaces)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, k := range s.kinds {
-		if k.goType == goType {
+		if invalid == nil && is(k.Resource) && k.Options.shares(opts) {
 			k.users++
 			return k, nil
 		}
 	}
-	resource, err := s.Client.Resource(goType, addToScheme)
+	resource, err := connect(s.Client)
 	if err != nil {
 		return nil, err
+	} else if invalid != nil {
+		return nil, fmt.Errorf("the WatchOptions of %s: %w", resource.GVK.Kind, invalid)
 	}
-	log := s.Log.WithValues("kind", resource.GVK.Kind)
-	k := &Kind{
-		Resource: resource, Store: cache.NewStore(), Health: cache.NewHealth(log, s.Recovered),
-		set: s, goType: goType, log: log, users: 1, stop: func() {}, rewritten: map[object.Key]map[string]apply.Fingerprint{},
-	}
-	k.Store.Listen(nil, k.forgetRewrites)
+	k := s.newKind(resource, opts)
 	s.kinds = append(slices.Clip(s.kinds), k)
 	if s.running != nil && !s.stopped {
 		s.start(k)
 	}
 	return k, nil
 }
+
+func (s *Set) newKind(resource *api.Resource, opts Options) *Kind {
+	k := &Kind{
+		Resource: resource, Options: opts, Store: cache.NewStore(),
+		set: s, log: s.Log.WithValues("kind", resource.GVK.Kind), users: 1, stop: func() {},
+		memory: memory{of: map[object.Key]map[string]verdict{}}, feeds: map[string]*feed{},
+	}
+	k.Health = cache.NewHealth(func(problem error, _ bool) {
+		if problem == nil {
+			k.Store.WakeUnready()
+		}
+	})
+	k.Store.Listen(nil, k.memory.forget)
+	return k
+}
+
+// Singleton returns a Kind that no server has, with one object that has no UID.
+func (s *Set) Singleton() *Kind {
+	k := s.newKind(api.Imaginary("Singleton"), Options{})
+	k.imaginary = true
+	obj := k.Resource.New()
+	obj.SetName("singleton")
+	k.Store.AddFeed("").Event(cache.NewEntry(obj, k.Resource.GVK, false), false)
+	k.Health.Working()
+	return k
+}
+
+// Imaginary reports whether k came from Singleton.
+func (k *Kind) Imaginary() bool { return k.imaginary }
+
+// Optional reports whether the Manager runs without k.
+func (k *Kind) Optional() bool { return k.Options.Optional }
 
 // Retain adds a user to a Kind of s.
 func (s *Set) Retain(k *Kind) error {
@@ -121,7 +159,7 @@ func (k *Kind) Release() {
 }
 
 // GoType returns the pointer type that k was declared for.
-func (k *Kind) GoType() reflect.Type { return k.goType }
+func (k *Kind) GoType() reflect.Type { return k.Resource.GoType() }
 
 // All returns the kinds that have users. The caller must not modify the list.
 func (s *Set) All() []*Kind {
@@ -154,7 +192,7 @@ func (s *Set) start(k *Kind) {
 	k.stop = cancel
 	s.informers.Go(func() {
 		defer cancel()
-		cache.NewInformer(k.Store, k.Resource, k.Health, k.log).Run(ctx)
+		k.run(ctx)
 		k.Health.Stopped(k.state())
 	})
 }
@@ -173,14 +211,4 @@ func (k *Kind) state() error {
 		return errNotStarted
 	}
 	return nil
-}
-
-// doubtElsewhere tells the other Go types of k's resource, such as another
-// version, that their caches lack a write.
-func (s *Set) doubtElsewhere(k *Kind, key object.Key) {
-	for _, other := range s.All() {
-		if other != k && other.Resource.GVK.GroupKind() == k.Resource.GVK.GroupKind() {
-			other.Store.Doubt(key)
-		}
-	}
 }

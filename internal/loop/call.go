@@ -41,7 +41,7 @@ func Protect(f func() error) (err error) {
 }
 
 func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {
-	if t.Claims == nil {
+	if t.Claims == nil || e.Broken != nil {
 		return true, nil
 	}
 	err = Protect(func() error {
@@ -79,7 +79,7 @@ func (t *turn) setLoopWrites(loopWrites bool) {
 
 func (t *turn) tellGone(last *cache.Entry) {
 	claimed, err := t.claims(last)
-	if claimed {
+	if claimed && last.Broken == nil {
 		err = t.supervise(t.newPass(last, 1), func(ctx context.Context) error {
 			t.OnGone(ctx, last.Copy())
 			return nil

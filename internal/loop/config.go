@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -19,8 +20,10 @@ import (
 // Config is controller.Config without its type parameter, and with defaults
 // filled in.
 type Config struct {
-	Name      string
-	For       *kind.Kind
+	Name string
+	For  *kind.Kind
+	// Filter, if set, says which edits of an object call for a pass.
+	Filter    *cache.Filter
 	Reconcile func(context.Context, object.Object) error
 
 	Finalizer         *finalizer.Finalizer[object.Object]
@@ -31,6 +34,10 @@ type Config struct {
 
 	Conditions func(object.Object) *[]metav1.Condition
 	Report     func(object.Object, error)
+
+	FieldManager string
+	Inherit      []string
+	KeepPrevious bool
 
 	Workers int
 	Timeout time.Duration

@@ -28,6 +28,8 @@ type Loop struct {
 	budget, pace *rate.Limiter
 	workers      sync.WaitGroup
 	ended        atomic.Bool
+	// needsSweep is set once an object is known to hold a finalizer for children.
+	needsSweep atomic.Bool
 
 	// mu is taken under a Store's lock, so nothing that holds it may call a Store.
 	mu         sync.Mutex
@@ -50,7 +52,16 @@ type state struct {
 	gone []*cache.Entry
 	// specChanged starts the backoff and the polling afresh.
 	specChanged bool
-	running     *running
+	// stray is set when a sweep has found the object outside the kind's scope.
+	stray bool
+	// departed are children that have gone, or else lost a label.
+	departed map[child]bool
+	running  *running
+}
+
+type child struct {
+	store *cache.Store
+	key   object.Key
 }
 
 // history belongs to one object, and is not passed on to a namesake.
@@ -59,6 +70,7 @@ type history struct {
 	failures, conflicts, selfWoke int
 	waitingSince                  time.Time
 	requestFailed, hadChildren    bool
+	previous                      *cache.Entry
 }
 
 // running is what a pass has heard so far.
@@ -109,6 +121,9 @@ func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
 	l.seen(object.Key{})
 	for range l.Workers {
 		l.addWorker()
+	}
+	if scope := l.For.Options; (scope.Selective() || scope.NamespaceLabels != nil) && !l.EveryReplica {
+		l.workers.Go(l.sweep)
 	}
 
 	<-l.host.Halt.Done()

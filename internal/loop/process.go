@@ -18,7 +18,7 @@ const routineConflicts = 2
 // process does all that key needs: OnGone for objects that had the name, and a
 // pass over the one that has it. It reports whether this worker was replaced.
 func (l *Loop) process(key object.Key) (replaced bool) {
-	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
+	if l.host.Allow != nil && !l.For.Imaginary() && !l.host.Allow(&l.Config, key) {
 		return false
 	}
 	if l.pace != nil && l.pace.Wait(l.host.Halt) != nil || l.host.Halt.Err() != nil || !l.host.Locks.try(key, l) {
@@ -39,6 +39,9 @@ func (l *Loop) process(key object.Key) (replaced bool) {
 		err = t.run()
 	}
 	t.finish(err)
+	if t.stray && (err == nil || t.ignored) {
+		t.forget()
+	}
 	return t.replaced
 }
 
@@ -62,6 +65,14 @@ func (t *turn) read() (*cache.Entry, error) {
 	ctx, cancel := context.WithTimeout(t.host.Saving, saveTimeout)
 	defer cancel()
 	current, err := t.For.Current(ctx, t.key, cache.Interest{Subscriber: t.subscriber, Mode: cache.Self})
+	t.mu.Lock()
+	t.stray = t.state.stray && current == nil
+	t.state.stray = t.stray
+	t.mu.Unlock()
+	if t.stray && err == nil {
+		current, err = t.For.Fetch(ctx, t.key) // If this fails, the next sweep finds it again.
+		t.stray = current != nil && t.For.Store.Get(t.key, cache.Interest{}) == nil
+	}
 	t.readFailed = err != nil
 	return current, err
 }
@@ -78,7 +89,7 @@ func (t *turn) takeGone() []*cache.Entry {
 func (t *turn) forget() {
 	t.mu.Lock()
 	t.setTimer(t.key, t.state, Timer{})
-	t.state.running, t.state.history = nil, history{}
+	t.state.running, t.state.history, t.state.stray, t.state.departed = nil, history{}, false, nil
 	if t.state.cause.What == "" { // Otherwise a namesake has come, and is queued.
 		delete(t.objects, t.key)
 	}
@@ -97,7 +108,8 @@ func (t *turn) prepare(current *cache.Entry) {
 		s.failures, s.waitingSince, s.specChanged = 0, time.Time{}, false
 	}
 	t.pass = t.newPass(current, s.failures+1)
-	t.pass.Subscriber = t.subscriber
+	t.pass.Subscriber, t.pass.Previous = t.subscriber, s.previous
+	t.pass.ConfirmOwner, t.pass.Hold, t.pass.Holds = t.confirmOwner, t.hold, t.holds
 	t.ownerConfirmed.Store(!s.hadChildren)
 }
 
@@ -105,7 +117,12 @@ func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 	return &pass.Pass{
 		Controller: t.Name, Owner: owner, Attempt: attempt, Events: t.host.Events,
 		Budget: t.budget, Standby: t.EveryReplica && !t.host.Leading(),
-		ConfirmOwner: t.confirmOwner, Tracing: len(t.observers) > 0,
+		FieldManager: t.FieldManager, Inherit: t.Inherit,
+		// These are for OnGone, whose object can have no more children.
+		ConfirmOwner: func(context.Context) error { return t.ownerGone() },
+		Hold:         func(context.Context, string) error { return t.ownerGone() },
+		Holds:        func(string) bool { return true },
+		Tracing:      len(t.observers) > 0,
 	}
 }
 
@@ -126,6 +143,8 @@ func (t *turn) finish(err error) {
 	timer := t.next(s, verdict, asked)
 	if t.ignored {
 		timer = Timer{}
+	} else if t.KeepPrevious && s.failures == 0 && !verdict.Skip {
+		s.previous = t.pass.Owner
 	}
 	t.setTimer(t.key, s, timer)
 	if t.running.statusChanged && s.failures == 0 {
@@ -161,7 +180,7 @@ func (t *turn) overtaken(err error) bool {
 	if _, panicked := errors.AsType[*PanicError](err); panicked {
 		return false
 	}
-	return errors.Is(err, pass.ErrOwnerGone) || !t.For.Store.Get(t.key, cache.Interest{}).Is(t.pass.Owner.Object)
+	return errors.Is(err, pass.ErrOwnerGone) || !t.stray && !t.For.Store.Get(t.key, cache.Interest{}).Is(t.pass.Owner.Object)
 }
 
 func (t *turn) logResult(err error, v errors.Verdict, timer Timer, h history) {

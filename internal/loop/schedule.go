@@ -62,6 +62,9 @@ func (l *Loop) next(s *state, v errors.Verdict, asked pass.Asked) Timer {
 	} else if s.selfWoke > 0 {
 		t = Timer{Why: OwnWrite}
 	}
+	if asked.Poll > 0 && !v.Skip && (!failed || t.Why == "") {
+		t = t.sooner(Poll, asked.Poll)
+	}
 	// A resync never cuts short the pause after a failure.
 	if l.Resync > 0 && (!failed || t.Why == "") {
 		t = t.sooner(Resync, wait.Jitter(l.Resync, resyncJitter))

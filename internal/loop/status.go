@@ -35,7 +35,7 @@ func (t *turn) saveStatus(obj object.Object, result error) error {
 // store writes the difference that the pass and its report make, in one
 // request, so that no version pairs new conditions with old fields.
 func (t *turn) store(obj object.Object, result error) error {
-	if t.pass.Standby {
+	if t.pass.Standby || t.For.Imaginary() {
 		return nil
 	}
 	found := t.pass.Owner
@@ -50,7 +50,7 @@ func (t *turn) store(obj object.Object, result error) error {
 	ctx, cancel := t.loopContext()
 	defer cancel()
 	var sentFrom string
-	stored, err := t.For.Edit(ctx, found.Object, true, func(current *cache.Entry) (from, to map[string]any, err error) {
+	stored, err := t.For.Edit(ctx, found.Object, kind.Status, func(current *cache.Entry) (from, to map[string]any, err error) {
 		if sentFrom = current.Version(); current == found {
 			return change.base, change.ours, nil
 		}

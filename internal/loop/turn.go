@@ -3,12 +3,11 @@ package loop
 import (
 	"context"
 	"fmt"
-	"slices"
+	"maps"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
@@ -32,7 +31,9 @@ type turn struct {
 	left       object.Object
 
 	// ignored is set if there turned out to be nothing to do.
-	ignored    bool
+	ignored bool
+	// stray is set for an object outside the kind's scope, which can only get cleanup.
+	stray      bool
 	replaced   bool
 	readFailed bool
 
@@ -46,17 +47,17 @@ func (t *turn) run() error {
 	if err != nil {
 		return err
 	}
-	step := finalizer.StepReconcile
-	if t.Finalizer != nil {
-		step = t.Finalizer.Next(found.Object)
-	}
+	claimed = claimed && !t.stray
 	switch {
-	case step == finalizer.StepCleanup, !claimed && t.CleanupUnclaimed && step == finalizer.StepReconcile:
+	case found.Broken != nil && (claimed || t.mustFinalize(found.Object, false)):
+		pass.Event(t.pass.ForLoop(t.host.Saving), "Warning", "Undecodable", found.Broken.Error())
+		return errors.Permanent(found.Broken)
+	case t.mustFinalize(found.Object, claimed) && !t.pass.Standby:
 		return t.finalize(claimed)
 	case !claimed, found.Terminating() && !t.ReconcileDeleting:
 		t.ignored = true
 		return nil
-	case step == finalizer.StepAdd:
+	case t.Finalizer != nil && t.Finalizer.Next(found.Object) == finalizer.StepAdd:
 		if err := t.addFinalizer(); errors.Is(err, errMoved) {
 			t.ignored = true
 			return nil
@@ -64,7 +65,31 @@ func (t *turn) run() error {
 			return t.saveStatus(nil, err)
 		}
 	}
+	if err := t.relabelChildren(); err != nil {
+		return t.saveStatus(nil, err)
+	}
 	return t.saveStatus(t.call(true, t.reconcileAndPrune))
+}
+
+// relabelChildren looks after the children that have dropped out of a cache with
+// a label selector. To the watch, that looks like their deletion.
+func (t *turn) relabelChildren() error {
+	t.mu.Lock()
+	departed := maps.Clone(t.state.departed)
+	t.mu.Unlock()
+	for child := range departed {
+		if k := t.For.Of(child.store); k != nil && k.Options.Labels != nil && !t.pass.Standby {
+			ctx, cancel := t.loopContext()
+			err := k.Relabel(ctx, t.pass, child.key)
+			if cancel(); err != nil {
+				return err
+			}
+		}
+		t.mu.Lock()
+		delete(t.state.departed, child)
+		t.mu.Unlock()
+	}
+	return nil
 }
 
 func (t *turn) reconcileAndPrune(ctx context.Context, obj object.Object) error {
@@ -81,90 +106,25 @@ func (t *turn) reconcileAndPrune(ctx context.Context, obj object.Object) error {
 	return err
 }
 
-// finalize runs cleanup and, if it succeeds, lets go of the object. One that is
-// not claimed gets no status, which may be another controller's by now.
-func (t *turn) finalize(claimed bool) error {
-	obj, err := t.call(claimed, t.Finalizer.Cleanup)
-	if err == nil {
-		var saveErr error
-		if claimed && len(t.pass.Owner.Object.GetFinalizers()) > 1 {
-			// The object stays for a while, and should not look Ready, or still failing.
-			saveErr = t.store(obj, errors.Waiting("Deleting", "cleanup is done; other finalizers remain"))
-		}
-		if err = t.removeFinalizer(); err == nil {
-			return saveErr
-		}
-	}
-	if !claimed {
-		return err
-	}
-	return t.saveStatus(obj, err)
-}
-
-// errMoved ends a pass whose object changed before the pass could begin.
-var errMoved = errors.New("the object has changed")
-
-func (t *turn) addFinalizer() error {
-	name := t.Finalizer.Name
-	stored, err := t.editFinalizers(func(current *cache.Entry) ([]string, error) {
-		if current.Version() != t.pass.Owner.Version() {
-			// It may be deleted by now, or not claimed. The change has queued a pass.
-			return nil, errMoved
-		}
-		return append(slices.Clip(current.Object.GetFinalizers()), name), nil
-	})
-	if err != nil {
-		return err
-	}
-	if !finalizer.Has(stored.Object, name) {
-		return fmt.Errorf("finalizer %s was not stored: an admission webhook may be removing it", name)
-	}
-	t.pass.Owner = stored
-	return nil
-}
-
-func (t *turn) removeFinalizer() error {
-	_, err := t.editFinalizers(func(current *cache.Entry) ([]string, error) {
-		return slices.DeleteFunc(slices.Clone(current.Object.GetFinalizers()), func(f string) bool { return f == t.Finalizer.Name }), nil
-	})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-func (t *turn) editFinalizers(edit func(*cache.Entry) ([]string, error)) (*cache.Entry, error) {
-	ctx, cancel := t.loopContext()
-	defer cancel()
-	return t.For.Edit(ctx, t.pass.Owner.Object, false, func(current *cache.Entry) (from, to map[string]any, err error) {
-		edited, err := edit(current)
-		return finalizerFields(current.Object.GetFinalizers()), finalizerFields(edited), err
-	})
-}
-
-func finalizerFields(names []string) map[string]any {
-	list := make([]any, len(names))
-	for i, name := range names {
-		list[i] = name
-	}
-	return map[string]any{"metadata": map[string]any{"finalizers": list}}
-}
-
 // confirmOwner asks the server, once, before an object that has had children
 // gets a new one. Watches are not ordered between kinds, so a child's deletion
 // can arrive before that of the owner which caused it.
 func (t *turn) confirmOwner(ctx context.Context) error {
 	found := t.pass.Owner
 	now := t.For.Store.Get(t.key, cache.Interest{})
-	if !t.ownerConfirmed.Load() {
+	if !t.ownerConfirmed.Load() || now == nil && t.For.Options.Selective() {
 		var err error
 		if now, err = t.For.Fetch(ctx, t.key); err != nil {
 			return err
 		}
 	}
 	if !now.Is(found.Object) || now.Terminating() && !found.Terminating() {
-		return fmt.Errorf("will not write a child of %s: %w", t.For.Resource.Describe(t.key), pass.ErrOwnerGone)
+		return t.ownerGone()
 	}
 	t.ownerConfirmed.Store(true)
 	return nil
+}
+
+func (t *turn) ownerGone() error {
+	return fmt.Errorf("will not write a child of %s: %w", t.For.Resource.Describe(t.key), pass.ErrOwnerGone)
 }

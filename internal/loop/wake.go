@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"slices"
+
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
@@ -95,9 +97,14 @@ func (l *Loop) objectChanged(c cache.Change) {
 		return
 	}
 	// A running pass hears through its own subscription, which knows its writes.
-	if s.running == nil && (s.failures == 0 || !l.statusOnly(c)) {
+	if s.running == nil && (s.failures == 0 || !l.statusOnly(c)) && l.matters(c) {
 		l.wakeForSelf(s, c)
 	}
+}
+
+// matters applies the user's filter, which must not hide a lost finalizer.
+func (l *Loop) matters(c cache.Change) bool {
+	return l.Filter.Passes(c) || !slices.Equal(c.Old.Object.GetFinalizers(), c.New.Object.GetFinalizers())
 }
 
 func (l *Loop) wakeForSelf(s *state, c cache.Change) {
@@ -129,8 +136,15 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 		case own:
 			r.ownChange = r.ownChange || mode != cache.Managed && !r.loopWrites
 		case !self:
+			if c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
+				if s.departed == nil {
+					s.departed = map[child]bool{}
+				}
+				s.departed[child{from, c.Key}] = true
+			}
 			l.wake(key, causeOf(c), queue.Normal)
 		case s.running != r: // objectChanged has dealt with it.
+		case !l.matters(c):
 		case l.statusOnly(c):
 			r.statusChanged = true // Whether that calls for a pass depends on how this one ends.
 		default:

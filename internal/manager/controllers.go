@@ -125,14 +125,20 @@ func (m *Manager) Remove(ctx context.Context, c *Controller) error {
 
 func clash(a, b loop.Config) error {
 	switch {
-	case a.For.Resource.GVK.GroupKind() != b.For.Resource.GVK.GroupKind():
+	case a.For.Resource.GVK.GroupKind() != b.For.Resource.GVK.GroupKind(), a.For.Imaginary():
 		return nil
-	case a.Conditions != nil && b.Conditions != nil && (a.Claims == nil || b.Claims == nil):
+	case a.Conditions != nil && b.Conditions != nil && (a.Claims == nil || b.Claims == nil) && (a.For == b.For || !claimsSome(a) || !claimsSome(b)):
 		return fmt.Errorf("controller %q already keeps the conditions of the same objects; drop Conditions from one, or give both Claims that do not overlap", b.Name)
-	case a.Finalizer != nil && b.Finalizer != nil && a.Finalizer.Name == b.Finalizer.Name:
+	case a.Finalizer != nil && b.Finalizer != nil && a.Finalizer.Name != "" && a.Finalizer.Name == b.Finalizer.Name:
 		return fmt.Errorf("controller %q already keeps finalizer %s on that kind, and would remove it before this one's cleanup; use another name", b.Name, a.Finalizer.Name)
 	}
 	return nil
+}
+
+// claimsSome reports whether a controller may leave objects of its kind to another.
+func claimsSome(c loop.Config) bool {
+	scope := c.For.Options
+	return c.Claims != nil || scope.Selective() || len(scope.Namespaces) > 0 || scope.NamespaceLabels != nil
 }
 
 // checkOrder refuses a cycle and, once all controllers are known, an unknown name.

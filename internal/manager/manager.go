@@ -95,7 +95,10 @@ func deref[F any](list *[]F) []F {
 // New returns a Manager. It does not contact the server.
 func New(config *rest.Config, options Options) (*Manager, error) {
 	m := &Manager{options: options, config: rest.CopyConfig(config), synced: make(chan struct{})}
-	var err error
+	err := kind.CheckNamespaces(options.Namespaces)
+	if err != nil {
+		return nil, err
+	}
 	if m.client, err = api.NewClient(config, options.Log, api.Guard{Before: m.beforeRequest, After: m.afterRequest}); err != nil {
 		return nil, err
 	}
@@ -108,7 +111,7 @@ func New(config *rest.Config, options Options) (*Manager, error) {
 			return nil, err
 		}
 	}
-	m.kinds = &kind.Set{Host: kind.Host{Client: m.client, Log: options.Log, Recovered: m.recovered, MayWrite: m.mayWrite}}
+	m.kinds = &kind.Set{Host: kind.Host{Client: m.client, Log: options.Log, Namespaces: options.Namespaces, Recovered: m.recovered, MayWrite: m.mayWrite}}
 	m.events, err = events.NewRecorder(m.client, options.Log)
 	return m, err
 }

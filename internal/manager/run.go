@@ -117,8 +117,12 @@ func (m *Manager) awaitCaches(ctx context.Context) error {
 	defer deadline.Stop()
 	kinds := m.kinds.All()
 	for _, k := range kinds {
+		ready := k.Health.Synced()
+		if k.Optional() {
+			ready = k.Health.Answered()
+		}
 		select {
-		case <-k.Health.Synced():
+		case <-ready:
 			continue
 		case <-ctx.Done():
 			return fmt.Errorf("the Manager was stopped while it started: %w", context.Cause(ctx))
@@ -126,9 +130,11 @@ func (m *Manager) awaitCaches(ctx context.Context) error {
 		}
 		var problems []string
 		for _, k := range kinds {
-			if _, err := k.Health.Problem(); err != nil {
+			if _, err := k.Health.Problem(); k.Optional() || k.Health.IsSynced() {
+				continue
+			} else if err != nil {
 				problems = append(problems, err.Error())
-			} else if !k.Health.IsSynced() {
+			} else {
 				problems = append(problems, fmt.Sprintf("cannot list kind %s in that time; on a large cluster, raise Options.StartupTimeout", k.Resource.GVK.Kind))
 			}
 		}

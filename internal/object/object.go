@@ -37,14 +37,6 @@ func Name(key Key) string {
 // Copy returns a deep copy of obj.
 func Copy(obj Object) Object { return obj.DeepCopyObject().(Object) }
 
-// ControllerUID returns the UID of the object that controls obj, or "".
-func ControllerUID(obj metav1.Object) types.UID {
-	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
-		return ref.UID
-	}
-	return ""
-}
-
 // Fields returns v, which must encode as a JSON object or null, as maps and
 // slices that share nothing with it. Null members are left out, as the API
 // server treats them as absent.

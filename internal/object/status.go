@@ -1,11 +1,9 @@
 package object
 
 import (
-	"maps"
 	"reflect"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -59,36 +57,15 @@ func SameButForStatus(a, b Object) bool {
 	return reflect.DeepEqual(withoutStatus(a), withoutStatus(b))
 }
 
-// withoutStatus returns a shallow copy where it can, since it runs per event.
-func withoutStatus(obj Object) any {
-	if u, ok := obj.(runtime.Unstructured); ok {
-		fields := maps.Clone(u.UnstructuredContent())
-		metadata := maps.Clone(Section(fields, "metadata"))
-		delete(metadata, "resourceVersion")
-		delete(metadata, "generation")
-		delete(fields, "status")
-		fields["metadata"] = metadata
-		return fields
-	}
-	bare := reflect.New(reflect.TypeOf(obj).Elem())
-	bare.Elem().Set(reflect.ValueOf(obj).Elem())
-	if embedsPointer(bare.Elem().Type()) {
-		bare = reflect.ValueOf(obj.DeepCopyObject())
-	}
-	if status := member(bare, "status"); status.IsValid() {
+func withoutStatus(obj Object) Object {
+	bare := ShallowCopy(obj) // Not deep, since this runs per event.
+	if u, ok := bare.(runtime.Unstructured); ok {
+		delete(u.UnstructuredContent(), "status")
+	} else if status := member(reflect.ValueOf(bare), "status"); status.IsValid() {
 		status.SetZero()
 	}
-	meta := bare.Interface().(metav1.Object)
-	meta.SetResourceVersion("")
-	meta.SetGeneration(0)
-	return meta
-}
-
-func embedsPointer(t reflect.Type) bool {
-	for field := range t.Fields() {
-		if field.Anonymous && (field.Type.Kind() != reflect.Struct || embedsPointer(field.Type)) {
-			return true
-		}
-	}
-	return false
+	bare.SetResourceVersion("")
+	bare.SetGeneration(0)
+	bare.SetManagedFields(nil)
+	return bare
 }

@@ -28,8 +28,11 @@ var (
 // Pass is one pass over one object. A reconciler may use it from several
 // goroutines.
 type Pass struct {
-	// Controller is the controller's name, which is also its field manager.
-	Controller string
+	Controller, FieldManager string
+	// Inherit names the earlier field managers whose fields an apply takes over.
+	Inherit []string
+	// Previous is the version that the last pass that did not fail found, if that is kept.
+	Previous *cache.Entry
 	// Owner is the object as the pass found it.
 	Owner *cache.Entry
 	// Attempt counts this pass and the failed ones just before it.
@@ -38,6 +41,9 @@ type Pass struct {
 	Events     *events.Recorder
 	// ConfirmOwner returns ErrOwnerGone if Owner should get no more children.
 	ConfirmOwner func(context.Context) error
+	// Hold stores a finalizer on Owner, and Holds reports whether it has one.
+	Hold  func(ctx context.Context, finalizer string) error
+	Holds func(finalizer string) bool
 	// Budget limits the controller's requests. It may be nil.
 	Budget *rate.Limiter
 	// Standby is set if the pass began on a replica that may not write.
@@ -58,6 +64,8 @@ type Asked struct {
 	// Again is the soonest delay asked for, if AgainAsked.
 	Again      time.Duration
 	AgainAsked bool
+	// Poll, if set, is when to look again at something that no watch covers.
+	Poll time.Duration
 	// HasChildren is set once the pass has made or found a child.
 	HasChildren bool
 	// RequestFailed is set if a request failed for a reason other than a race.
@@ -187,7 +195,7 @@ func (p *Pass) Trace(step Step) {
 // Event sends an Event about the pass's object, unless the pass may not write.
 func Event(ctx context.Context, eventType, reason, message string) {
 	p := From(ctx)
-	if p == nil || Refusal(ctx) != nil {
+	if p == nil || p.Owner.Object.GetUID() == "" || Refusal(ctx) != nil {
 		return
 	}
 	owner := p.Owner.Object

@@ -1,0 +1,47 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
+)
+
+// Index finds the objects of a kind by keys of type K.
+type Index[T reconcile.Object, K comparable] struct {
+	kind  *Kind[T]
+	index *cache.Index
+}
+
+// NewIndex files each object of k under the keys that keys returns, until k is
+// closed. Call it once, in Setup.
+//
+// keys sees the cached object itself, with the cache locked. It must be quick,
+// depend on nothing else, and modify nothing. Keys span namespaces, so put the
+// namespace in K where it matters.
+func NewIndex[T reconcile.Object, K comparable](k *Kind[T], keys func(T) []K) *Index[T, K] {
+	if k.err != nil {
+		return &Index[T, K]{kind: k}
+	}
+	index := k.reader.Store.AddIndex(func(obj object.Object) []any {
+		return kind.Protected(k.reader.Kind, "An index function", obj, nil, func() (untyped []any) {
+			for _, key := range keys(obj.(T)) {
+				untyped = append(untyped, key)
+			}
+			return untyped
+		})
+	})
+	k.declaration.onClose(index.Remove)
+	return &Index[T, K]{k, index}
+}
+
+// Lookup returns the objects filed under key, sorted by namespace and name. It
+// subscribes like any other read.
+func (i *Index[T, K]) Lookup(ctx context.Context, key K) ([]T, error) {
+	if i.kind.err != nil {
+		return nil, i.kind.err
+	}
+	return typedList[T](i.kind.reader.Lookup(ctx, i.index, key))
+}

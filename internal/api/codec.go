@@ -1,0 +1,84 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Undecodable stands in for an object that does not fit its Go type, so that it
+// does not take a whole list or watch down with it.
+type Undecodable struct {
+	metav1.PartialObjectMetadata
+	Err error
+}
+
+// page is one page of a list in JSON.
+type page struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []json.RawMessage `json:"items"`
+}
+
+// DeepCopyObject is there for runtime.Object. A page is never copied.
+func (p *page) DeepCopyObject() runtime.Object { return p }
+
+// codecs decodes JSON straight into the resource's Go type, which spares the
+// stock decoder's search for the kind, and tolerates objects that do not fit.
+type codecs struct {
+	runtime.NegotiatedSerializer
+	media []runtime.SerializerInfo
+}
+
+func (r *Resource) codecs(scheme *runtime.Scheme) codecs {
+	c := codecs{NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()}
+	c.media = slices.Clone(c.NegotiatedSerializer.SupportedMediaTypes())
+	for i, info := range c.media {
+		if info.MediaType == runtime.ContentTypeJSON {
+			c.media[i].Serializer = jsonDecoder{info.Serializer, r}
+		}
+	}
+	return c
+}
+
+func (c codecs) SupportedMediaTypes() []runtime.SerializerInfo { return c.media }
+
+func (codecs) DecoderToVersion(d runtime.Decoder, _ runtime.GroupVersioner) runtime.Decoder { return d }
+
+type jsonDecoder struct {
+	runtime.Serializer
+	resource *Resource
+}
+
+func (d jsonDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	if into != nil {
+		return into, nil, utiljson.Unmarshal(data, into)
+	}
+	obj, err := d.resource.decodeJSON(data)
+	if err != nil || obj.GetName() == "" && obj.GetObjectKind().GroupVersionKind().Kind == "Status" {
+		return d.Serializer.Decode(data, defaults, &metav1.Status{})
+	}
+	return obj, nil, nil
+}
+
+func (r *Resource) decodeJSON(data []byte) (object.Object, error) {
+	obj := r.New()
+	err := utiljson.Unmarshal(data, obj)
+	if err == nil {
+		return obj, nil
+	}
+	broken := &Undecodable{}
+	if err := utiljson.Unmarshal(data, &broken.PartialObjectMetadata); err != nil {
+		return nil, err
+	}
+	broken.Err = fmt.Errorf("%s does not fit the Go type %v: %w; mend the object, and tighten the CRD's schema", r.Describe(object.KeyOf(broken)), r.goType, err)
+	return broken, nil
+}

@@ -1,0 +1,113 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// pageSize bounds how many objects are in memory before a transform has shrunk them.
+const pageSize = 500
+
+// Collection is what a list or a watch asks for.
+type Collection struct {
+	// Namespace is empty for all.
+	Namespace      string
+	Labels, Fields string
+	// Metadata asks for *metav1.PartialObjectMetadata, which has a protobuf form
+	// for custom kinds too.
+	Metadata bool
+}
+
+func (r *Resource) collection(c Collection, opts metav1.ListOptions) *rest.Request {
+	opts.LabelSelector, opts.FieldSelector = c.Labels, c.Fields
+	client := r.rest
+	if c.Metadata {
+		client = r.metadata
+	}
+	request := r.requestBy(client, http.MethodGet, c.Namespace).SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	if c.Metadata {
+		as := ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+		if opts.Watch {
+			as = ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+		}
+		request.SetHeader("Accept", runtime.ContentTypeProtobuf+as+","+runtime.ContentTypeJSON+as)
+	}
+	return request
+}
+
+// Each reads the objects as they are now, page by page, and returns the version
+// of that list. visit may keep its argument.
+func (r *Resource) Each(ctx context.Context, c Collection, visit func(object.Object)) (version string, err error) {
+	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
+		var list runtime.Object = &page{}
+		if c.Metadata {
+			list = &metav1.PartialObjectMetadataList{}
+		} else if r.protobuf {
+			list = reflect.New(r.listType).Interface().(runtime.Object)
+		}
+		err := r.collection(c, opts).Timeout(r.client.timeout).Do(ctx).Into(list)
+		if err == nil {
+			err = r.visitItems(list, visit)
+		}
+		if err != nil {
+			return "", r.explainCollection("list", c, err)
+		}
+		position := list.(metav1.ListInterface)
+		if opts.Continue = position.GetContinue(); opts.Continue == "" {
+			return position.GetResourceVersion(), nil
+		}
+	}
+}
+
+func (r *Resource) visitItems(list runtime.Object, visit func(object.Object)) error {
+	raw, ok := list.(*page)
+	if !ok {
+		// Each item is allocated anew, or the last one alive would keep its whole page.
+		return meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
+			visit(item.(object.Object))
+			return nil
+		})
+	}
+	for _, item := range raw.Items {
+		obj, err := r.decodeJSON(item)
+		if err != nil {
+			return err
+		}
+		visit(obj)
+	}
+	return nil
+}
+
+// Watch starts a watch.
+func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.Watch = true
+	w, err := r.collection(c, opts).Watch(ctx)
+	if err == nil && reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) {
+		// client-go passes off a timeout or a dropped connection as a watch with no events.
+		err = &url.Error{Err: errors.New("the connection timed out or was dropped")}
+	}
+	return w, r.explainCollection("watch", c, err)
+}
+
+func (r *Resource) explainCollection(verb string, c Collection, err error) error {
+	if apierrors.IsNotFound(err) {
+		return r.notServed(verb)
+	}
+	target := r.guessedName()
+	if c.Namespace != "" {
+		target += " in namespace " + c.Namespace
+	}
+	return r.explain(verb, target, err)
+}

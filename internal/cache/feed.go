@@ -1,0 +1,159 @@
+package cache
+
+import (
+	"time"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// Feed is one watch's share of a Store: one namespace, or all. Each has a
+// version of its own, since watches do not keep step.
+type Feed struct {
+	store     *Store
+	namespace string
+
+	// These are guarded by store.mu.
+	version string // how far the Feed has come; "" before the first list
+	heard   string // how far the watch has come, which a catch-up leaves behind
+	heardAt time.Time
+	closed  bool
+}
+
+// AddFeed adds the Feed for a namespace or, if that is empty, for all.
+func (s *Store) AddFeed(namespace string) *Feed {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := &Feed{store: s, namespace: namespace}
+	s.feeds[namespace] = f
+	return f
+}
+
+func (s *Store) feed(namespace string) *Feed {
+	if f := s.feeds[namespace]; f != nil {
+		return f
+	}
+	return s.feeds[""]
+}
+
+// HeardAt returns when the quietest watch last delivered anything, a bookmark
+// included. It is zero if there is none.
+func (s *Store) HeardAt() (oldest time.Time) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, f := range s.feeds {
+		if oldest.IsZero() || f.heardAt.Before(oldest) {
+			oldest = f.heardAt
+		}
+	}
+	return oldest
+}
+
+// Close takes the Feed and its objects out of the Store.
+func (f *Feed) Close() {
+	s := f.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f.closed = true
+	delete(s.feeds, f.namespace)
+	f.eachOverlay(func(key object.Key, _ *overlay) { delete(s.overlays, key) })
+	s.each(f.namespace, func(e *Entry) { s.show(e.Key(), nil) })
+}
+
+func (f *Feed) eachOverlay(visit func(object.Key, *overlay)) {
+	for key, o := range f.store.overlays {
+		if f.namespace == "" || key.Namespace == f.namespace {
+			visit(key, o)
+		}
+	}
+}
+
+// hear notes how far the watch has come, and reports whether that is news.
+func (f *Feed) hear(version string) bool {
+	stale := f.closed || f.version != f.heard && older(version, f.version)
+	if f.heard, f.heardAt = version, time.Now(); !stale {
+		f.version = version
+	}
+	return !stale
+}
+
+// Event takes a watch event for e.
+func (f *Feed) Event(e *Entry, deleted bool) {
+	s := f.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case !f.hear(e.Version()):
+	case deleted:
+		s.watched(e.Key(), nil, f.version)
+	default:
+		s.watched(e.Key(), e, f.version)
+	}
+}
+
+// Bookmark takes the news that the watch has come as far as version.
+func (f *Feed) Bookmark(version string) {
+	s := f.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f.hear(version) {
+		f.eachOverlay(func(key object.Key, o *overlay) { s.watched(key, o.watched, f.version) })
+	}
+	s.tidy()
+}
+
+// Replace takes a whole list.
+func (f *Feed) Replace(entries []*Entry, version string) {
+	s := f.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if older(version, f.heard) && !f.closed {
+		// The server was restored from a backup, and may never reach the overlays' versions.
+		f.eachOverlay(func(key object.Key, _ *overlay) { delete(s.overlays, key) })
+		f.version = f.heard
+	}
+	if !f.hear(version) {
+		return
+	}
+	listed := make(map[object.Key]bool, len(entries))
+	for _, e := range entries {
+		listed[e.Key()] = true
+		s.watched(e.Key(), e, version)
+	}
+	f.keepOnly(func(e *Entry) bool { return listed[e.Key()] })
+	s.tidy()
+}
+
+// keepOnly drops the watched objects that do not exist at the Feed's version.
+func (f *Feed) keepOnly(exists func(*Entry) bool) {
+	s := f.store
+	f.eachOverlay(func(key object.Key, o *overlay) {
+		if o.watched != nil && !exists(o.watched) {
+			o.watched = nil
+		}
+		s.watched(key, o.watched, f.version)
+	})
+	s.each(f.namespace, func(e *Entry) {
+		if s.overlays[e.Key()] == nil && !exists(e) {
+			s.show(e.Key(), nil)
+		}
+	})
+}
+
+// Observe takes the state of one key, or nil, from a source whose events are not
+// in the order of their versions. version is how far that source had come.
+func (f *Feed) Observe(key object.Key, e *Entry, version string) {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	f.heardAt = time.Now()
+	f.store.watched(key, e, version)
+}
+
+// Overlaid returns the keys whose view is ahead of the Feed, and does the
+// tidying that a bookmark would.
+func (f *Feed) Overlaid() (keys []object.Key) {
+	f.store.mu.Lock()
+	defer f.store.mu.Unlock()
+	f.eachOverlay(func(key object.Key, _ *overlay) { keys = append(keys, key) })
+	f.store.tidy()
+	return keys
+}

@@ -1,0 +1,183 @@
+package kind
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+)
+
+// feed is the part of a kind's scope that one watch covers.
+type feed struct {
+	namespace string
+	health    *cache.Health
+	// cache is nil for an uncached kind.
+	cache *cache.Feed
+	stop  context.CancelFunc
+}
+
+// run keeps the cache filled until ctx ends.
+func (k *Kind) run(ctx context.Context) {
+	discovery := k.newHealth(k.log, func(problem error) {
+		if problem != nil {
+			k.Health.Failed(problem)
+		}
+	})
+	var retries cache.Retries
+	info, err := k.Resource.Discover(ctx)
+	for ; err != nil; info, err = k.Resource.Discover(ctx) {
+		if retries.Wait(ctx, discovery, err); ctx.Err() != nil {
+			return
+		}
+	}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	switch {
+	case info.Namespaced && k.Options.NamespaceLabels != nil:
+		k.followNamespaces(ctx, &running)
+		return
+	case info.Namespaced && len(k.Options.Namespaces) > 0:
+		for _, namespace := range k.Options.Namespaces {
+			k.addFeed(ctx, &running, namespace)
+		}
+	default:
+		k.addFeed(ctx, &running, "")
+	}
+	k.scopeKnown(nil)
+	<-ctx.Done()
+}
+
+// followNamespaces adds and removes feeds as Namespaces come to match.
+func (k *Kind) followNamespaces(ctx context.Context, running *sync.WaitGroup) {
+	resource, err := k.set.Client.Unstructured(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
+	if err != nil {
+		k.Health.Failed(err)
+		return
+	}
+	namespaces := k.set.newKind(resource, Options{Labels: k.Options.NamespaceLabels, Mode: MetadataOnly})
+	namespaces.Health = cache.NewHealth(func(problem error, _ bool) {
+		if problem != nil && !namespaces.Health.IsSynced() {
+			k.Health.Failed(problem)
+		} else {
+			k.scopeKnown(problem)
+		}
+	})
+	defer namespaces.Store.Listen(nil, func(c cache.Change) {
+		if c.Old == nil {
+			k.addFeed(ctx, running, c.Key.Name)
+		} else if c.New == nil {
+			k.removeFeed(c.Key.Name)
+		}
+	})()
+	namespaces.run(ctx)
+}
+
+func (k *Kind) addFeed(ctx context.Context, running *sync.WaitGroup, namespace string) {
+	ctx, cancel := context.WithCancel(ctx)
+	log := k.log
+	if namespace != "" {
+		log = log.WithValues("namespace", namespace)
+	}
+	f := &feed{namespace: namespace, stop: cancel, health: k.newHealth(log, func(error) { k.review() })}
+	if k.Options.Mode != Uncached {
+		f.cache = k.Store.AddFeed(namespace)
+	}
+	k.feedsMu.Lock()
+	k.feeds[namespace] = f
+	k.feedsMu.Unlock()
+	running.Go(func() {
+		defer f.health.Stopped(ErrStopped)
+		switch {
+		case k.Options.Mode == Uncached:
+			f.health.Working()
+		case k.Options.Informer != nil:
+			k.borrow(ctx, f)
+		default:
+			informer := &cache.Informer{Feed: f.cache, Resource: k.Resource, Collection: k.collection(namespace), Entry: k.watched, Health: f.health, Log: log}
+			informer.Run(ctx)
+		}
+	})
+}
+
+func (k *Kind) removeFeed(namespace string) {
+	k.feedsMu.Lock()
+	f := k.feeds[namespace]
+	delete(k.feeds, namespace)
+	k.feedsMu.Unlock()
+	f.stop()
+	if f.cache != nil {
+		f.cache.Close()
+	}
+	k.review()
+}
+
+// collection is what the watch of a namespace asks for.
+func (k *Kind) collection(namespace string) api.Collection {
+	return api.Collection{Namespace: namespace, Labels: text(k.Options.Labels), Fields: text(k.Options.Fields), Metadata: k.Options.metadataWatch()}
+}
+
+// scopeKnown notes that all the first feeds have been added, and what is wrong
+// with the watch of Namespaces, if there is one.
+func (k *Kind) scopeKnown(problem error) {
+	k.reviewMu.Lock()
+	k.hasScope, k.scopeProblem = true, problem
+	k.reviewMu.Unlock()
+	k.review()
+}
+
+// review sums up the feeds in the kind's Health.
+func (k *Kind) review() {
+	k.reviewMu.Lock()
+	defer k.reviewMu.Unlock()
+	if !k.hasScope {
+		return
+	}
+	synced, problem := true, k.scopeProblem
+	for _, f := range k.feedsFor("") {
+		_, failure := f.health.Problem()
+		if problem == nil {
+			problem = failure
+		}
+		// One tenant that gives no rights must not keep the others from being served.
+		synced = synced && (f.health.IsSynced() || failure != nil && k.Options.NamespaceLabels != nil && !api.Unavailable(failure))
+	}
+	if synced || problem != nil || k.Health.IsSynced() {
+		k.Health.Set(synced, problem)
+	}
+}
+
+// repeatAfter is how often a failure that goes on is logged again.
+const repeatAfter = time.Minute
+
+// newHealth returns a Health that logs its changes, and then tells changed. It
+// must be changed by one goroutine at a time.
+func (k *Kind) newHealth(log logr.Logger, changed func(problem error)) *cache.Health {
+	var logged string
+	var loggedAt time.Time
+	return cache.NewHealth(func(problem error, first bool) {
+		expected := k.Options.Optional && !api.Unavailable(problem)
+		switch {
+		case problem == nil && !first:
+			log.Info("The cache is being kept up to date again")
+			logged = ""
+			defer k.set.Recovered()
+			defer k.Store.WakeUnready()
+		case problem == nil:
+			defer k.Store.WakeUnready()
+		case logged == "" || logged != problem.Error() && time.Since(loggedAt) >= time.Second || !expected && time.Since(loggedAt) >= repeatAfter:
+			logged, loggedAt = problem.Error(), time.Now()
+			if expected {
+				log.Info("An optional kind is not available; it starts when it is", "cause", logged)
+			} else {
+				log.Error(problem, "Cannot keep the cache up to date; retrying")
+			}
+		}
+		changed(problem)
+	})
+}

@@ -1,0 +1,143 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// ownFinalizer reports whether the named finalizer is the user's, past or present.
+func (c *Config) ownFinalizer(name string) bool {
+	return c.Finalizer != nil && (name == c.Finalizer.Name || slices.Contains(c.Finalizer.Retired, name))
+}
+
+// heldBy reports whether the controller removes the named finalizer.
+func (c *Config) heldBy(name string) bool {
+	return c.ownFinalizer(name) || kind.IsChildFinalizer(name, c.Name)
+}
+
+// mustFinalize reports whether it is time to let go of obj.
+func (c *Config) mustFinalize(obj object.Object, claimed bool) bool {
+	return (obj.GetDeletionTimestamp() != nil || !claimed && c.CleanupUnclaimed) && slices.ContainsFunc(obj.GetFinalizers(), c.heldBy)
+}
+
+// finalize runs cleanup and, if it succeeds, lets go of the object. One that is
+// not claimed gets no status, which may be another controller's by now.
+func (t *turn) finalize(claimed bool) error {
+	held := t.pass.Owner.Object.GetFinalizers()
+	obj, err := t.call(claimed, func(ctx context.Context, obj object.Object) error {
+		if slices.ContainsFunc(held, t.ownFinalizer) && t.Finalizer.Cleanup != nil {
+			if err := t.Finalizer.Cleanup(ctx, obj); err != nil {
+				return err
+			}
+		}
+		for _, name := range held {
+			if kind.IsChildFinalizer(name, t.Name) {
+				if err := t.For.DeleteChildren(ctx, t.pass, name); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		var saveErr error
+		if claimed && slices.ContainsFunc(held, func(name string) bool { return !t.heldBy(name) }) {
+			// The object stays for a while, and should not look Ready, or still failing.
+			saveErr = t.store(obj, errors.Waiting("Deleting", "cleanup is done; other finalizers remain"))
+		}
+		if err = t.removeFinalizers(); err == nil {
+			return saveErr
+		}
+	}
+	if !claimed {
+		return err
+	}
+	return t.saveStatus(obj, err)
+}
+
+// errMoved ends a pass whose object changed before the pass could begin.
+var errMoved = errors.New("the object has changed")
+
+// addFinalizer stores the finalizer in the place of any retired ones.
+func (t *turn) addFinalizer() error {
+	ctx, cancel := t.loopContext()
+	defer cancel()
+	stored, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
+		if current.Version() != t.pass.Owner.Version() {
+			// It may be deleted by now, or not claimed. The change has queued a pass.
+			return nil, errMoved
+		}
+		return t.Finalizer.After(finalizer.StepAdd, current.Object), nil
+	})
+	if err != nil {
+		return err
+	}
+	if t.Finalizer.Next(stored.Object) == finalizer.StepAdd {
+		return fmt.Errorf("finalizer %s was not stored: an admission webhook may be removing it", t.Finalizer.Name)
+	}
+	t.pass.Owner = t.For.AsRead(stored)
+	return nil
+}
+
+// hold stores a finalizer for children, in the middle of a pass.
+func (t *turn) hold(ctx context.Context, name string) error {
+	if t.holds(name) {
+		return nil
+	}
+	t.needsSweep.Store(true)
+	_, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
+		obj := object.ShallowCopy(current.Object)
+		if finalizer.Add(obj, name) && current.Terminating() {
+			return nil, t.ownerGone()
+		}
+		return obj.GetFinalizers(), nil
+	})
+	if apierrors.IsNotFound(err) {
+		return t.ownerGone()
+	}
+	return err
+}
+
+func (t *turn) holds(name string) bool {
+	now := t.For.Store.Get(t.key, cache.Interest{})
+	if !now.Is(t.pass.Owner.Object) {
+		now = t.pass.Owner
+	}
+	return finalizer.Has(now.Object, name)
+}
+
+func (t *turn) removeFinalizers() error {
+	ctx, cancel := t.loopContext()
+	defer cancel()
+	_, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
+		return slices.DeleteFunc(slices.Clone(current.Object.GetFinalizers()), t.heldBy), nil
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (t *turn) editFinalizers(ctx context.Context, edit func(*cache.Entry) ([]string, error)) (*cache.Entry, error) {
+	return t.For.Edit(ctx, t.pass.Owner.Object, kind.Finalizers, func(current *cache.Entry) (from, to map[string]any, err error) {
+		edited, err := edit(current)
+		return finalizerFields(current.Object.GetFinalizers()), finalizerFields(edited), err
+	})
+}
+
+func finalizerFields(names []string) map[string]any {
+	list := make([]any, len(names))
+	for i, name := range names {
+		list[i] = name
+	}
+	return map[string]any{"metadata": map[string]any{"finalizers": list}}
+}

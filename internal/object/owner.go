@@ -1,0 +1,36 @@
+package object
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// These mark a child that an owner reference cannot hold. They are stored in
+// clusters, so they never change.
+const (
+	// OwnerLabel holds the owner's UID.
+	OwnerLabel = "evenkeel.dev/owner-uid"
+	// OwnerAnnotation names the owner, for people.
+	OwnerAnnotation = "evenkeel.dev/owner"
+)
+
+// ControllerUID returns the UID of the object that controls obj, or "".
+func ControllerUID(obj metav1.Object) types.UID {
+	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
+		return ref.UID
+	}
+	return types.UID(obj.GetLabels()[OwnerLabel])
+}
+
+// Referable reports whether an object in namespace can hold an owner reference
+// to owner.
+func Referable(owner metav1.Object, namespace string) bool {
+	return owner.GetNamespace() == "" || owner.GetNamespace() == namespace
+}
+
+// Controls reports whether child is owner's. Anyone can write a reference or a
+// label, but each counts only where we would have used it.
+func Controls(owner, child metav1.Object) bool {
+	byReference := metav1.GetControllerOfNoCopy(child) != nil
+	return ControllerUID(child) == owner.GetUID() && byReference == Referable(owner, child.GetNamespace())
+}
