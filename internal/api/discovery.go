@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// discoveryTimeout is short so that a server that never answers is reported
-// within seconds. The document is small, and served from memory.
-const discoveryTimeout = 8 * time.Second
+// answerTimeout is short so that a server that never answers is reported
+// within seconds. It is for discovery and a watch's headers, which take no work.
+const answerTimeout = 8 * time.Second
 
 // ErrNotServed matches the error for a kind that the server does not have.
 var ErrNotServed = errors.New("the API server does not serve it")
@@ -42,7 +42,7 @@ func (r *Resource) Known() *Info { return r.info.Load() }
 
 // served returns the resources of r's group and version.
 func (r *Resource) served(ctx context.Context, name string) ([]metav1.APIResource, error) {
-	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	result := r.rest.Get().SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
 	if err := result.Error(); apierrors.IsNotFound(err) {

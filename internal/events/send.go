@@ -25,9 +25,9 @@ func (r *Recorder) send(ctx context.Context, e Event, s series) error {
 	defer cancel()
 	namespace := cmp.Or(e.Subject.Namespace, metav1.NamespaceDefault)
 	fields := map[string]any{"count": s.count, "lastTimestamp": metav1.NewTime(s.last)}
+	count := r.client.Patch(types.MergePatchType).Namespace(namespace).Resource("events").Name(s.name).Body(encode(fields))
 	if s.sent > 0 {
-		err := r.client.Patch(types.MergePatchType).Namespace(namespace).Resource("events").Name(s.name).Body(encode(fields)).Do(ctx).Error()
-		if !apierrors.IsNotFound(err) { // Events expire.
+		if err := count.Do(ctx).Error(); !apierrors.IsNotFound(err) { // Events expire.
 			return explain("patch", err)
 		}
 	}
@@ -40,7 +40,7 @@ func (r *Recorder) send(ctx context.Context, e Event, s series) error {
 	fields["reportingComponent"] = e.Controller
 	err := r.client.Post().Namespace(namespace).Resource("events").SetHeader("Content-Type", "application/json").Body(encode(fields)).Do(ctx).Error()
 	if apierrors.IsAlreadyExists(err) { // An earlier attempt's response was lost.
-		return nil
+		return explain("patch", count.Do(ctx).Error())
 	}
 	return explain("create", err)
 }

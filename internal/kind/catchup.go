@@ -1,12 +1,14 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -20,20 +22,51 @@ const catchUpPatience = 10 * time.Second
 func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 	var running sync.WaitGroup
 	for _, k := range s.All() {
-		// A first list that is still to come is consistent anyway.
-		if !k.Health.IsSynced() || k.Options.Mode == Uncached || k.Options.Informer != nil {
+		if k.Options.Mode == Uncached || k.Options.Informer != nil {
 			continue
 		}
-		fresh := k.newHealth(k.log, func(error) {})
+		fresh := cache.NewHealth(func(problem error, _ bool) {
+			if problem == nil {
+				k.Store.WakeUnready()
+			}
+		})
 		k.fresh.Store(fresh)
 		running.Go(func() {
-			for _, f := range k.feedsFor("") {
-				k.catchUp(ctx, f, fresh)
+			// A first list that is under way may have been answered before the election.
+			if k.awaitFirstList(ctx, fresh) {
+				for _, f := range k.feedsFor("") {
+					k.catchUp(ctx, f, fresh)
+				}
 			}
-			fresh.Working() // Also if the term is over: a standby may read what it has.
+			k.fresh.CompareAndSwap(fresh, nil) // Also if the term is over: a standby may read what it has.
+			if _, problem := k.Health.Problem(); k.Health.IsSynced() {
+				fresh.Working()
+			} else {
+				fresh.Stopped(cmp.Or(problem, errReleased))
+			}
 		})
 	}
 	return running.Wait
+}
+
+// awaitFirstList reports whether the cache is synced. Meanwhile it passes on what
+// is in the way, so that reads fail and do not hang.
+func (k *Kind) awaitFirstList(ctx context.Context, fresh *cache.Health) bool {
+	of := k.Health
+	for answered := of.Answered(); ; answered = nil {
+		select {
+		case <-of.Synced():
+			return true
+		case <-answered:
+			if _, problem := of.Problem(); problem != nil {
+				fresh.Failed(problem)
+			}
+		case <-k.released:
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
 }
 
 func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) {
@@ -41,7 +74,11 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) {
 	collection := k.collection(f.namespace)
 	collection.Metadata = true
 	var census *cache.Census
-	start := time.Now()
+	start, logged := time.Now(), false
+	select {
+	case <-f.health.Answered():
+	case <-ctx.Done():
+	}
 	for attempt := 1; ctx.Err() == nil && k.state() == nil && f.health.IsSynced() && slices.Contains(k.feedsFor(f.namespace), f); attempt++ {
 		var err error
 		if census == nil {
@@ -57,7 +94,13 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) {
 			err = fmt.Errorf("the watch of %s lags behind the server, and a new leader waits for it", k.Resource.Known().Resource)
 		}
 		if err != nil && ctx.Err() == nil {
-			fresh.Failed(err)
+			if fresh.Failed(err); !logged {
+				k.log.Error(err, "Cannot catch up with the server after the election; retrying")
+				logged = true
+			}
+		}
+		if _, problem := f.health.Problem(); k.Options.Optional && problem != nil && !api.Unavailable(problem) {
+			return // Reads are refused until its watch works again.
 		}
 		cache.Sleep(ctx, pauses.Delay(attempt))
 	}

@@ -60,6 +60,7 @@ type Kind struct {
 	set       *Set
 	log       logr.Logger
 	imaginary bool
+	released  chan struct{}
 	fresh     atomic.Pointer[cache.Health]
 	memory    memory
 
@@ -104,7 +105,7 @@ func (s *Set) Declare(opts Options, is func(*api.Resource) bool, connect func(*a
 func (s *Set) newKind(resource *api.Resource, opts Options) *Kind {
 	k := &Kind{
 		Resource: resource, Options: opts, Store: cache.NewStore(),
-		set: s, log: s.Log.WithValues("kind", resource.GVK.Kind), users: 1, stop: func() {},
+		set: s, log: s.Log.WithValues("kind", resource.GVK.Kind), released: make(chan struct{}), users: 1, stop: func() {},
 		memory: memory{of: map[object.Key]map[string]verdict{}}, feeds: map[string]*feed{},
 	}
 	k.Health = cache.NewHealth(func(problem error, _ bool) {
@@ -154,9 +155,13 @@ func (k *Kind) Release() {
 	defer s.mu.Unlock()
 	if k.users--; k.users == 0 {
 		k.stop()
+		close(k.released)
 		s.kinds = slices.DeleteFunc(slices.Clone(s.kinds), func(other *Kind) bool { return other == k })
 	}
 }
+
+// Released is closed when the last user has gone.
+func (k *Kind) Released() <-chan struct{} { return k.released }
 
 // GoType returns the pointer type that k was declared for.
 func (k *Kind) GoType() reflect.Type { return k.Resource.GoType() }

@@ -59,8 +59,9 @@ type Host struct {
 	Observers func() []func(Record)
 	Hooks
 	Locks *Locks
-	// Leading reports whether this replica may write.
-	Leading func() bool
+	// Term returns the check of the present leadership, which is nil without
+	// leader election. leading is false on a standby.
+	Term func() (check func() error, leading bool)
 	// Once Halt ends no pass begins. Work ends the reconcilers' contexts, and
 	// Saving ends the loop's own writes.
 	Halt, Work, Saving context.Context

@@ -94,10 +94,11 @@ func New(config Config, host Host) *Loop {
 		unseen:  map[object.Key]bool{},
 	}
 	l.queue = queue.New(queue.Options[object.Key]{Group: func(key object.Key) string { return key.Namespace }, Waited: l.waited})
-	if config.QPS > 0 {
+	const unlimited = 1e9
+	if config.QPS > 0 && config.QPS < unlimited {
 		l.budget = rate.NewLimiter(rate.Limit(config.QPS), cmp.Or(config.Burst, int(math.Ceil(config.QPS))))
 	}
-	if config.PassRate > 0 {
+	if config.PassRate > 0 && config.PassRate < unlimited {
 		l.pace = rate.NewLimiter(rate.Limit(config.PassRate), 1)
 	}
 	return l

@@ -57,6 +57,10 @@ func (l *Loop) begin(key object.Key) *turn {
 	s.subscriber, s.running, s.cause = t.subscriber, r, Cause{}
 	l.mu.Unlock()
 	previous.Close()
+	if l.EveryReplica { // Before the read: only what is read with a caught-up cache may be acted on.
+		term, leading := l.host.Term()
+		t.term, t.standby = term, !leading || !l.For.Fresh().IsSynced()
+	}
 	t.log = l.log.WithValues("namespace", key.Namespace, "name", key.Name)
 	return t
 }
@@ -116,7 +120,7 @@ func (t *turn) prepare(current *cache.Entry) {
 func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 	return &pass.Pass{
 		Controller: t.Name, Owner: owner, Attempt: attempt, Events: t.host.Events,
-		Budget: t.budget, Standby: t.EveryReplica && !t.host.Leading(),
+		Budget: t.budget, Standby: t.standby, Term: t.term,
 		FieldManager: t.FieldManager, Inherit: t.Inherit,
 		// These are for OnGone, whose object can have no more children.
 		ConfirmOwner: func(context.Context) error { return t.ownerGone() },

@@ -34,6 +34,8 @@ type turn struct {
 	ignored bool
 	// stray is set for an object outside the kind's scope, which can only get cleanup.
 	stray      bool
+	standby    bool
+	term       func() error
 	replaced   bool
 	readFailed bool
 

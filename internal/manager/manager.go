@@ -53,6 +53,9 @@ type Manager struct {
 	stopped  atomic.Bool
 	lease    atomic.Pointer[leader.Term]
 
+	monitor     any
+	monitorOnce sync.Once
+
 	passObservers    observers[func(loop.Record)]
 	requestObservers observers[func(*http.Request, int, time.Duration)]
 
@@ -144,6 +147,19 @@ func (m *Manager) Term() *leader.Term {
 
 // Leading reports whether this replica may write.
 func (m *Manager) Leading() bool { return m.elector == nil || m.Term() != nil }
+
+func (m *Manager) termCheck() (check func() error, leading bool) {
+	if term := m.Term(); term != nil {
+		return term.Check, true
+	}
+	return nil, m.elector == nil
+}
+
+// Monitor returns what package app keeps for m, which create makes on the first call.
+func (m *Manager) Monitor(create func() any) any {
+	m.monitorOnce.Do(func() { m.monitor = create() })
+	return m.monitor
+}
 
 // SetHooks must be called before Run.
 func (m *Manager) SetHooks(hooks loop.Hooks) { m.hooks = hooks }

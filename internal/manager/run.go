@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/leader"
@@ -76,9 +77,17 @@ func (m *Manager) lead(halt context.Context, lease *leader.Term) {
 	defer m.kinds.CatchUp(halt)()
 	m.lease.Store(lease)
 	m.begin(context.WithValue(lease.Context(), termKey{}, lease), halt, false)
+	var waking sync.WaitGroup
+	defer waking.Wait()
 	for _, c := range m.Controllers() {
 		if l := c.Loop(); l != nil && c.Config.EveryReplica {
-			l.WakeAll("elected")
+			waking.Go(func() {
+				select {
+				case <-l.For.Fresh().Synced():
+					l.WakeAll("elected")
+				case <-halt.Done():
+				}
+			})
 		}
 	}
 	<-halt.Done()
@@ -124,12 +133,14 @@ func (m *Manager) awaitCaches(ctx context.Context) error {
 		select {
 		case <-ready:
 			continue
+		case <-k.Released():
+			continue
 		case <-ctx.Done():
 			return fmt.Errorf("the Manager was stopped while it started: %w", context.Cause(ctx))
 		case <-deadline.C:
 		}
 		var problems []string
-		for _, k := range kinds {
+		for _, k := range m.kinds.All() {
 			if _, err := k.Health.Problem(); k.Optional() || k.Health.IsSynced() {
 				continue
 			} else if err != nil {

@@ -67,7 +67,10 @@ func (t *term) startControllers(controllers ...*Controller) {
 		t.settled[c.Config.Name] = make(chan struct{})
 	}
 	for _, c := range controllers {
-		after := []<-chan struct{}{c.Config.For.Fresh().Synced()}
+		after := []<-chan struct{}{c.Config.For.Health.Synced()}
+		if !c.Config.EveryReplica {
+			after = append(after, c.Config.For.Fresh().Synced())
+		}
 		for _, name := range c.Config.StartAfter {
 			for _, in := range []*term{t, t.m.everywhere} {
 				if in != nil && in.settled[name] != nil {
@@ -86,7 +89,7 @@ func (t *term) startController(c *Controller, after []<-chan struct{}) {
 	halt, stop := context.WithCancel(t.halt)
 	l := loop.New(c.Config, loop.Host{
 		Log: m.options.Log, Events: m.events, Observers: m.passObservers.all, Hooks: m.hooks,
-		Locks: &c.locks, Leading: m.Leading, Halt: halt, Work: work, Saving: saving,
+		Locks: &c.locks, Term: m.termCheck, Halt: halt, Work: work, Saving: saving,
 	})
 	t.workers = append(t.workers, worker{
 		controller: c, done: done, stop: stop, cancel: cancel, abandon: abandon,

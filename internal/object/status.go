@@ -22,7 +22,7 @@ func Status(obj Object) any {
 // SetObservedGeneration sets status.observedGeneration, if obj has that field.
 func SetObservedGeneration(obj Object, generation int64) {
 	field := member(member(reflect.ValueOf(obj), "status"), "observedGeneration")
-	if field.Kind() == reflect.Pointer {
+	if field.Kind() == reflect.Pointer && reflect.Zero(field.Type().Elem()).CanInt() {
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()
 	}

@@ -48,6 +48,8 @@ type Pass struct {
 	Budget *rate.Limiter
 	// Standby is set if the pass began on a replica that may not write.
 	Standby bool
+	// Term, if set, fails once the leadership in which the pass began is over.
+	Term func() error
 	// Tracing turns on the record of reads and writes.
 	Tracing bool
 
@@ -129,6 +131,8 @@ func Refusal(ctx context.Context) error {
 	s, _ := ctx.Value(contextKey{}).(scope)
 	switch {
 	case s.Pass != nil && s.Standby: // Even if it leads by now: it read a standby's cache.
+		return ErrNotLeader
+	case s.Pass != nil && s.Term != nil && s.Term() != nil:
 		return ErrNotLeader
 	case s.Pass == nil || s.loop:
 		return nil

@@ -42,9 +42,9 @@ func rebase(base, ours, theirs any) any {
 	}
 	switch ours := ours.(type) {
 	case map[string]any:
-		if theirs, ok := theirs.(map[string]any); ok {
+		if fields, ok := theirs.(map[string]any); ok || theirs == nil {
 			base, _ := base.(map[string]any)
-			return Rebase(base, ours, theirs)
+			return Rebase(base, ours, fields)
 		}
 	case []any:
 		base, _ := base.([]any)
