@@ -266,14 +266,14 @@ func TestPromise15ANewLeaderDoesNotActOnACacheOlderThanItsPredecessorsLastWrite(
 					})
 					old.lead()
 					next.start()
-					catchUp := next.lag()
+					catchUp, lists := next.lag(), next.requests.count("limit=")
 					noError(s, c.write(s))
 					noError(s, old.stop())
 					s.await("the election", next.leads)
 					if s.server != nil {
 						elapse(30 * time.Second)
 					} else {
-						s.await("the lists of the catch-up", func() bool { return next.requests.count("limit=2000") >= 2 })
+						s.await("the lists of the catch-up", func() bool { return next.requests.count("limit=") >= lists+2 })
 					}
 					catchUp()
 					s.await("a deed", func() bool { return acted.count() > 0 })

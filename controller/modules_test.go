@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"slices"
 	"strings"
@@ -323,5 +324,15 @@ func TestAnOwnerReferenceFromAnotherNamespaceMakesNoChild(t *testing.T) {
 		c.Enqueue(s.namespace, "a")
 		elapse(0)
 		equal(s, "children in each pass", children.String(), "0; 0")
+	})
+}
+
+func TestPromise2AnErrorThatHoldsANilPointerCostsThatObjectAlone(t *testing.T) {
+	onMemorySite(t, func(s *site) {
+		s.create("a")
+		r := s.replica(controller.Options{})
+		r.control("widget", withConditions(), func(context.Context, *Widget) error { return (*fs.PathError)(nil) })
+		r.start()
+		equal(s, "conditions", triple(s.get("a").Status.Conditions), "FTT")
 	})
 }

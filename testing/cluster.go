@@ -149,6 +149,9 @@ func (c *cluster) kindRests(ctx context.Context, e *Env, k *kind.Kind, awaitColl
 		_, problem := k.Health.Problem()
 		return problem != nil, nil
 	}
+	if _, problem := k.Health.Problem(); problem != nil && k.Optional() {
+		return true, nil
+	}
 	if _, held := e.wire.Watches(info.Resource.Resource); held || e.blocksWatch(info.Resource.Resource) {
 		return true, nil
 	}
@@ -156,6 +159,7 @@ func (c *cluster) kindRests(ctx context.Context, e *Env, k *kind.Kind, awaitColl
 	if err != nil {
 		return false, err
 	}
+	stored = slices.DeleteFunc(stored, func(obj *unstructured.Unstructured) bool { return !k.Caches(obj) })
 	cached := slices.DeleteFunc(k.Store.List("", nil, cache.Interest{}), func(entry *cache.Entry) bool { return !e.ours(entry.Key()) })
 	for _, obj := range stored {
 		if k.Store.Get(object.KeyOf(obj), cache.Interest{}).Version() != obj.GetResourceVersion() || awaitCollector && c.awaitsCollector(obj) {

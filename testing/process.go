@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
@@ -73,7 +74,12 @@ func (e *Env) start(setups []func(*controller.Manager) error) {
 	}
 	e.must((*controller.Manager)(p.manager).Setup(setups...))
 	for _, k := range p.manager.Kinds().All() {
-		e.serve(k.GoType(), k.Resource.GVK)
+		// A test may want an optional or unstructured kind to be missing.
+		if _, untyped := k.Resource.New().(runtime.Unstructured); !untyped && k.Optional() {
+			e.types.set(k.GoType(), k.Resource.GVK)
+		} else if !untyped {
+			e.serve(k.GoType(), k.Resource.GVK)
+		}
 	}
 	if !fresh {
 		return

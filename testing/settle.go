@@ -153,7 +153,7 @@ func (e *Env) reconnecting() bool {
 			}
 			continue
 		}
-		if open, held := e.wire.Watches(info.Resource.Resource); open == 0 && !held && !e.blocksWatch(info.Resource.Resource) {
+		if open, held := e.wire.Watches(info.Resource.Resource); open < k.Watches() && !held && !e.blocksWatch(info.Resource.Resource) {
 			return true
 		}
 	}

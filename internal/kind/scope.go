@@ -152,3 +152,16 @@ func (k *Kind) unwatched(ctx context.Context) {
 		}
 	})
 }
+
+// Caches reports whether a whole object belongs in the cache as things stand.
+func (k *Kind) Caches(obj object.Object) bool {
+	return k.Options.Mode != Uncached && len(k.feedsFor(obj.GetNamespace())) > 0 && k.Selects(obj)
+}
+
+// Watches returns how many watches of its own the kind keeps open when all is well.
+func (k *Kind) Watches() int {
+	if k.Options.Mode == Uncached || k.Options.Informer != nil {
+		return 0
+	}
+	return len(k.feedsFor(""))
+}

@@ -37,7 +37,11 @@ func Protect(f func() error) (err error) {
 			err = errors.WithReason(&PanicError{value, string(debug.Stack())}, "Panic")
 		}
 	}()
-	return f()
+	if err = f(); err != nil {
+		// An error that holds a nil pointer panics here, and not later in the loop.
+		_, _ = err.Error(), errors.Is(err, errors.Skip)
+	}
+	return err
 }
 
 func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {

@@ -38,7 +38,7 @@ func (t *turn) store(obj object.Object, result error) error {
 	if t.pass.Standby || t.For.Imaginary() {
 		return nil
 	}
-	found := t.pass.Owner
+	found, hadStatus := t.pass.Owner, t.For.Resource.Known().HasStatus
 	var change statusChange
 	err := Protect(func() (err error) {
 		change, err = t.statusChange(obj, result)
@@ -63,7 +63,8 @@ func (t *turn) store(obj object.Object, result error) error {
 	case err != nil:
 		return fmt.Errorf("saving status: %w", err)
 	}
-	if change.byReconciler && stored.Version() != sentFrom {
+	// With the subresource added or removed, the report named the wrong generation.
+	if change.byReconciler && stored.Version() != sentFrom || hadStatus != t.For.Resource.Known().HasStatus {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.running.ownChange = true
