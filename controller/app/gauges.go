@@ -105,7 +105,7 @@ func (s *stateMetrics) collectCaches(out gauges) {
 		st, again := states[k.Resource.GVK]
 		st.objects += k.Store.Len()
 		st.unsynced = st.unsynced || !k.Health.IsSynced()
-		if since, err := problemOf(k); err != nil {
+		if since, err := problemOf(k); err != nil && !excused(k, err) {
 			st.broken = max(st.broken, time.Since(since))
 		}
 		if heard := k.Store.HeardAt(); !again || heard.Before(st.heard) {

@@ -2,7 +2,6 @@ package app
 
 import (
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,11 +33,8 @@ type Monitor struct {
 // the passes and requests from then on, so call it before m runs. It starts no
 // goroutine and listens nowhere.
 func MonitorOf(m *controller.Manager) *Monitor {
-	get, _ := monitors.LoadOrStore(m, sync.OnceValue(func() *Monitor { return newMonitor(inner(m)) }))
-	return get.(func() *Monitor)()
+	return inner(m).Monitor(func() any { return newMonitor(inner(m)) }).(*Monitor)
 }
-
-var monitors sync.Map
 
 func inner(m *controller.Manager) *manager.Manager { return (*manager.Manager)(m) }
 

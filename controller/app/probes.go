@@ -64,6 +64,7 @@ func (p *probes) unready() (problems []string) {
 	for _, k := range p.manager.Kinds().All() {
 		name := k.Resource.GVK.GroupKind()
 		switch since, err := problemOf(k); {
+		case excused(k, err):
 		case !k.Health.IsSynced() && err == nil:
 			problems = append(problems, fmt.Sprintf("the cache of %s is not filled yet", name))
 		case !k.Health.IsSynced():
@@ -99,6 +100,11 @@ func problemOf(k *kind.Kind) (since time.Time, err error) {
 		since, err = k.Fresh().Problem()
 	}
 	return since, err
+}
+
+// excused reports whether problem is only that an optional kind is not to be had.
+func excused(k *kind.Kind, problem error) bool {
+	return problem != nil && k.Optional() && !api.Unavailable(problem)
 }
 
 func gist(err error) string {

@@ -7,7 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/widget"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -45,6 +48,22 @@ func TestReadinessSaysThatAWatchHasBeenRefusedForMinutes(t *testing.T) {
 		r.refused.Store(nil)
 		time.Sleep(30 * time.Second)
 		r.want(readyzPath, http.StatusOK)
+	})
+}
+
+func TestOptionalKindThatIsMissingIsNoFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, controller.Options{})
+		r.add(Config{}, succeed)
+		controller.WatchKind(r.m, widget.GroupVersion.WithKind("Absent"), controller.WatchOptions[*unstructured.Unstructured]{Optional: true})
+		r.run()
+		time.Sleep(time.Hour)
+		r.want(readyzPath, http.StatusOK)
+		r.want(debugPath, http.StatusOK, "install the CRD for kind Absent")
+		r.wantMetrics(map[string]float64{
+			`evenkeel_cache_synced{group="test.example.com",kind="Absent",version="v1"}`:         0,
+			`evenkeel_cache_broken_seconds{group="test.example.com",kind="Absent",version="v1"}`: 0,
+		})
 	})
 }
 

@@ -84,6 +84,20 @@ func TestRightsCoverARenameAndADeletion(t *testing.T) {
 	}
 }
 
+func TestNamespaceFlagKeepsEveryRequestInThatNamespace(t *testing.T) {
+	c := deploy(t)
+	requests := c.requests()
+	p := c.start(c.account)
+	c.scale(1)
+	c.awaitReplicas(1)
+	p.stop()
+	for _, r := range requests() {
+		if r.Namespace != c.namespace {
+			t.Errorf("it sent %+v", r)
+		}
+	}
+}
+
 func TestMetricsNeedATokenAndTheReadersRoleOnAStandbyToo(t *testing.T) {
 	c := deploy(t)
 	await(t, "a leader", c.start(c.account, "--leader-elect", quickStart).leads)
