@@ -1,0 +1,68 @@
+package cache
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	"go.uber.org/goleak"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// crowd is a Store in which each object has a subscriber of its own, by key,
+// owner, label and index.
+type crowd struct {
+	feed    *Feed
+	version int
+	heard   int
+}
+
+func (c *crowd) entry(i int) *Entry {
+	c.version++
+	id := strconv.Itoa(i)
+	return NewEntry(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "default", Name: id, UID: types.UID(id), ResourceVersion: strconv.Itoa(c.version), Labels: map[string]string{"app": id},
+		OwnerReferences: []metav1.OwnerReference{{UID: types.UID("owner" + id), Controller: new(true)}},
+	}}, schema.GroupVersionKind{Kind: "Thing"}, false)
+}
+
+func newCrowd(size int) *crowd {
+	s := NewStore()
+	c := &crowd{feed: s.AddFeed("")}
+	index := s.AddIndex(func(obj object.Object) []any { return []any{obj.GetName()} })
+	for i := range size {
+		e := c.entry(i)
+		c.feed.Event(e, false)
+		in := Interest{Subscriber: NewSubscriber(func(*Store, Change, Mode, bool) { c.heard++ })}
+		s.Get(e.Key(), in)
+		s.Owned(object.ControllerUID(e.Object), in)
+		s.FollowList("default", labels.SelectorFromSet(e.Object.GetLabels()), in)
+		index.Lookup(e.Object.GetName(), in)
+	}
+	return c
+}
+
+func TestAnEventReachesOnlyTheSubscriptionsThatItConcerns(t *testing.T) {
+	c := newCrowd(100)
+	if c.feed.Event(c.entry(7), false); c.heard != 4 {
+		t.Errorf("%d subscriptions heard of it, want 4", c.heard)
+	}
+}
+
+func BenchmarkEvent(b *testing.B) {
+	for _, size := range []int{1000, 100_000} {
+		b.Run(fmt.Sprint(size, " objects and subscribers"), func(b *testing.B) {
+			c := newCrowd(size)
+			for b.Loop() {
+				c.feed.Event(c.entry(c.version%100), false)
+			}
+		})
+	}
+}
