@@ -248,3 +248,5 @@ func TestAReadAfterAdvanceHurriesNoRetry(t *testing.T) {
 		equal(t, "passes", len(env.Passes()), 0)
 	})
 }
+
+func TestTheExamplePasses(t *testing.T) { ktest.Run(t, mirrorIsRestored) }
