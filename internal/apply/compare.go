@@ -15,25 +15,39 @@ type Desired struct {
 	Values map[string]any
 	// BuiltIn is set for the kinds whose defaults builtInDefault knows.
 	BuiltIn bool
+	// Schema, if set, gives the defaults of a custom kind. It may return nil.
+	Schema func() *Schema
 }
 
 // Satisfied reports whether sending d would change nothing: owned is exactly
 // the paths of d, and live, as [Named] gives it, has the value of each.
 func (d Desired) Satisfied(owned *Owned, live map[string]any) bool {
-	return owned != nil && d.Values != nil && len(owned.members) > 0 && owned.covers(d.Body) &&
-		d.equal("", owned.project(d.Values), owned.project(live))
+	if owned == nil || d.Values == nil || len(owned.members) == 0 || !owned.covers(d.Body) {
+		return false
+	}
+	want, got := owned.project(d.Values), owned.project(live)
+	c := comparison{builtIn: d.BuiltIn}
+	if c.equal("", nil, want, got) {
+		return true
+	}
+	// The schema costs a request, so it is asked for only if defaults could explain all.
+	return !d.BuiltIn && d.Schema != nil && comparison{anyExtra: true}.equal("", nil, want, got) && c.equal("", d.Schema(), want, got)
 }
 
-func (d Desired) equal(name string, want, live any) bool {
+// comparison tells the members that the server has added to a value that is
+// owned as a whole from those that we have stopped naming.
+type comparison struct{ builtIn, anyExtra bool }
+
+func (c comparison) equal(name string, schema *Schema, want, live any) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		live, ok := live.(map[string]any)
 		for member, value := range want {
-			ok = ok && d.equal(member, value, live[member])
+			ok = ok && c.equal(member, schema.member(member), value, live[member])
 		}
 		for member, value := range live {
 			if _, named := want[member]; !named {
-				ok = ok && d.BuiltIn && builtInDefault(name, member, value)
+				ok = ok && (c.anyExtra || c.builtIn && builtInDefault(name, member, value) || c.isDefault(schema.member(member), value))
 			}
 		}
 		return ok
@@ -41,15 +55,19 @@ func (d Desired) equal(name string, want, live any) bool {
 		live, ok := live.([]any)
 		ok = ok && len(live) == len(want)
 		for i := range want {
-			ok = ok && d.equal(name, want[i], live[i])
+			ok = ok && c.equal(name, schema.item(), want[i], live[i])
 		}
 		return ok
 	}
 	return reflect.DeepEqual(want, live)
 }
 
-// builtInDefault reports whether the server adds this member to a value that is
-// owned as a whole. Any other extra member is one that we have stopped naming.
+func (c comparison) isDefault(schema *Schema, value any) bool {
+	want, ok := schema.defaultValue()
+	return ok && c.equal("", schema, want, value)
+}
+
+// builtInDefault reports whether the server adds this member by default.
 func builtInDefault(parent, member string, value any) bool {
 	switch parent + "." + member {
 	case "fieldRef.apiVersion", "volumeClaimTemplates.apiVersion":
