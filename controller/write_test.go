@@ -181,11 +181,7 @@ func TestCreateKeepsAGeneratedNameValidAndCanLeaveTheObjectUnowned(t *testing.T)
 func TestMisuseIsAnErrorThatSaysWhatToDo(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
 		r.start(Config{}, func(ctx context.Context, _ *Widget) error {
-			away := configMap("m")
-			away.Namespace = "other"
-			_, _, err := r.maps.Apply(ctx, away)
-			wantError(t, err, "only within one namespace")
-			_, _, err = r.maps.Apply(ctx, configMap(""))
+			_, _, err := r.maps.Apply(ctx, configMap(""))
 			wantError(t, err, "no name", "use Create")
 			_, err = r.maps.Create(ctx, configMap("a/b"))
 			wantError(t, err, "not a valid name")

@@ -71,6 +71,20 @@ func TestEachCheckNamesTheFaultAndCanBeTurnedOff(t *testing.T) {
 	}
 }
 
+func TestAFightIsFoundEvenIfItsPassesTakeTime(t *testing.T) {
+	slowly := func(color string) setup {
+		return widgets(color, func(ctx context.Context, _ *Widget, maps *configMaps) error {
+			time.Sleep(time.Millisecond)
+			_, _, err := maps.Apply(ctx, configMap("shared", color), controller.Unowned)
+			return err
+		})
+	}
+	fails(t, func(_ testing.TB, env *ktest.Env) {
+		env.Start(slowly("red"), slowly("blue"))
+		ktest.Create(env, widget.New("a"))
+	}, "fight", "data.color")
+}
+
 func TestAProgramThatIgnoresItsContextFailsTheTest(t *testing.T) {
 	fails(t, func(_ testing.TB, env *ktest.Env) {
 		env.StartProgram(func(context.Context, *rest.Config) error {

@@ -112,8 +112,8 @@ func (e *Env) newManager(p *process) *manager.Manager {
 	e.must(err)
 	m := (*manager.Manager)(public)
 	m.Observe(e.passEnded)
-	m.SetHooks(loop.Hooks{Rested: e.signal, Allow: func(c *loop.Config, key object.Key) bool {
-		return e.mayPass(c.Name, key) && (p.allow == nil || p.allow(c, key))
+	m.SetHooks(loop.Hooks{Rested: e.rested, Allow: func(c *loop.Config, key object.Key) bool {
+		return e.mayPass(c, key) && (p.allow == nil || p.allow(c, key))
 	}})
 	return m
 }

@@ -119,10 +119,15 @@ func (e *Env) rest() {
 // all that run are hung already.
 func (e *Env) busyUntil() (first time.Time) {
 	for _, l := range e.loops() {
-		if l.Stats().InProgress == 0 {
+		held := l.Stats().InProgress
+		if held == 0 {
 			continue
 		}
-		for _, pass := range l.Running() {
+		running := l.Running()
+		if held > len(running) { // A worker waits for the controller's PassRate.
+			return time.Now().Add(time.Second)
+		}
+		for _, pass := range running {
 			if pass.HungAt.After(time.Now()) && (first.IsZero() || pass.HungAt.Before(first)) {
 				first = pass.HungAt
 			}

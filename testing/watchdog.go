@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/diff"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
-// What one object may get for one step of the test, at one instant of virtual time.
+// What one object may get for one step of the test, while the controllers never rest.
 const (
 	maxWrites = 100
 	maxPasses = 10_000
@@ -32,6 +33,8 @@ type watchdog struct {
 	// withheld is set by a step that earns no retries.
 	withheld bool
 
+	// working counts the workers that hold a key.
+	working       int
 	retrying      map[passKey]bool
 	hasConditions map[schema.GroupKind]bool
 	seen          map[string]bool
@@ -64,13 +67,24 @@ func (w *watchdog) record(c change) {
 	w.changes = append(w.changes, c)
 }
 
-// tick forgets the counts once virtual time has moved: what waits is not hot.
+// tick forgets the counts once virtual time has moved with no pass running: what
+// waits for a timer is not hot.
 func (e *Env) tick() {
-	if w := &e.watchdog; e.server != nil && !w.instant.Equal(time.Now()) {
-		w.instant = time.Now()
+	w := &e.watchdog
+	if e.server != nil && w.working == 0 && !w.instant.Equal(time.Now()) {
 		clear(w.writes)
 		clear(w.passes)
 	}
+	w.instant = time.Now()
+}
+
+// rested follows each call of mayPass, once that worker is done.
+func (e *Env) rested() {
+	e.mu.Lock()
+	e.tick()
+	e.watchdog.working--
+	e.mu.Unlock()
+	e.signal()
 }
 
 // first reports whether this is the first time that a finding is made.
@@ -136,19 +150,18 @@ func (e *Env) throttle(r wire.Request) (refused bool) {
 	return count > maxWrites
 }
 
-func (e *Env) mayPass(controller string, key object.Key) bool {
-	if !e.ours(key) {
-		return false
-	}
+func (e *Env) mayPass(c *loop.Config, key object.Key) bool {
+	controller, ours := c.Name, c.For.Imaginary() || e.ours(key)
 	e.mu.Lock()
 	e.tick()
+	e.watchdog.working++
 	e.watchdog.passes[passKey{controller, key}]++
 	count := e.watchdog.passes[passKey{controller, key}]
 	e.mu.Unlock()
 	if count > maxPasses {
 		e.trip(fmt.Sprintf("controller %s gave %s %d passes without settling", controller, object.Name(key), maxPasses))
 	}
-	return count <= maxPasses && !e.tripped()
+	return ours && count <= maxPasses && !e.tripped()
 }
 
 // trip ends the test, unless it allows hot loops.

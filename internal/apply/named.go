@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
 // Named returns the fields that an API struct names: all but the zero values
@@ -27,6 +28,7 @@ func Named(obj object.Object) (map[string]any, error) {
 		return nil, fmt.Errorf("encoding %T: %w", obj, err)
 	}
 	dropUnset(reflect.ValueOf(obj), fields)
+	untouched.Strip(fields)
 	return fields, nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
 )
 
@@ -67,7 +68,8 @@ func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(obj
 
 // UpdateStatus is like Update, for the status alone.
 func (k *Kind) UpdateStatus(ctx context.Context, target object.Object, mutate func(object.Object) error) (*cache.Entry, error) {
-	return k.Edit(ctx, target, Status, func(current *cache.Entry) (from, to map[string]any, err error) {
+	var from, to map[string]any
+	stored, err := k.Edit(ctx, target, Status, func(current *cache.Entry) (_, _ map[string]any, err error) {
 		changed := current.Copy()
 		if err := mutate(changed); err != nil {
 			return nil, nil, err
@@ -78,6 +80,10 @@ func (k *Kind) UpdateStatus(ctx context.Context, target object.Object, mutate fu
 		to, err = StatusFields(changed)
 		return from, to, err
 	})
+	if p := pass.From(ctx); err == nil && p != nil && p.StatusSaved != nil {
+		err = p.StatusSaved(target, from, to)
+	}
+	return stored, err
 }
 
 // StatusFields returns the fields of obj with all but its status left out.

@@ -45,7 +45,7 @@ func Protect(f func() error) (err error) {
 }
 
 func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {
-	if t.Claims == nil || e.Broken != nil {
+	if undecodable := e.Broken != nil; undecodable || t.Claims == nil {
 		return true, nil
 	}
 	err = Protect(func() error {

@@ -83,6 +83,10 @@ type running struct {
 	ownChange bool
 	// statusChanged: someone else changed the object's status, and nothing more.
 	statusChanged bool
+	// reportsFailure is set while the pass saves a failure in its object's status.
+	reportsFailure bool
+	// siblingFailed: another object that it read has had its failure saved.
+	siblingFailed bool
 }
 
 // New returns a Loop that is ready to Run.

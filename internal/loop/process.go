@@ -18,7 +18,7 @@ const routineConflicts = 2
 // process does all that key needs: OnGone for objects that had the name, and a
 // pass over the one that has it. It reports whether this worker was replaced.
 func (l *Loop) process(key object.Key) (replaced bool) {
-	if l.host.Allow != nil && !l.For.Imaginary() && !l.host.Allow(&l.Config, key) {
+	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
 		return false
 	}
 	if l.pace != nil && l.pace.Wait(l.host.Halt) != nil || l.host.Halt.Err() != nil || !l.host.Locks.try(key, l) {
@@ -53,6 +53,7 @@ func (l *Loop) begin(key object.Key) *turn {
 	t.cause.What = cmp.Or(t.cause.What, s.timer, "changed")
 	// What the last pass read no longer matters: this one reads it afresh, or does without.
 	previous := s.subscriber
+	l.setTimer(key, s, Timer{}) // Or it could fall due meanwhile, and overrule this pass's result.
 	t.subscriber = l.subscriberFor(key, s, r)
 	s.subscriber, s.running, s.cause = t.subscriber, r, Cause{}
 	l.mu.Unlock()
@@ -113,7 +114,7 @@ func (t *turn) prepare(current *cache.Entry) {
 	}
 	t.pass = t.newPass(current, s.failures+1)
 	t.pass.Subscriber, t.pass.Previous = t.subscriber, s.previous
-	t.pass.ConfirmOwner, t.pass.Hold, t.pass.Holds = t.confirmOwner, t.hold, t.holds
+	t.pass.ConfirmOwner, t.pass.Hold, t.pass.Holds, t.pass.StatusSaved = t.confirmOwner, t.hold, t.holds, t.statusSaved
 	t.ownerConfirmed.Store(!s.hadChildren)
 }
 
@@ -151,6 +152,9 @@ func (t *turn) finish(err error) {
 		s.previous = t.pass.Owner
 	}
 	t.setTimer(t.key, s, timer)
+	if t.running.siblingFailed {
+		t.siblingFailed(t.key, s, Cause{What: "a failure that it read"})
+	}
 	if t.running.statusChanged && s.failures == 0 {
 		t.wake(t.key, Cause{What: "status changed", Kind: t.For.Resource.GVK.Kind, Key: t.key}, queue.Normal)
 	}
@@ -189,7 +193,7 @@ func (t *turn) overtaken(err error) bool {
 
 func (t *turn) logResult(err error, v errors.Verdict, timer Timer, h history) {
 	retry := "when something changes"
-	if timer.Why != "" && (v.Failed || v.Conflict) {
+	if timer.Why != "" && (v.Failed || v.Backoff) {
 		retry = "in " + timer.After.Round(time.Millisecond).String()
 	}
 	switch {

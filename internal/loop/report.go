@@ -115,6 +115,17 @@ func (t *turn) tidyConditions(found, obj object.Object) (standing []string) {
 			conditions.Set(&tidy, c)
 		}
 	}
+	// A reconciler that builds its status afresh has not asked for the loop's part to change.
+	for _, was := range before {
+		if _, kept := conditions.Get(tidy, was.Type); !kept && keptByLoop(was.Type) {
+			tidy = append(tidy, was)
+		}
+	}
+	place := func(c metav1.Condition) uint { // New ones, at -1, go last.
+		return uint(slices.IndexFunc(before, func(was metav1.Condition) bool { return was.Type == c.Type }))
+	}
+	slices.SortStableFunc(tidy, func(a, b metav1.Condition) int { return cmp.Compare(place(a), place(b)) })
 	*list = tidy
+	object.CopyObservedGeneration(obj, found)
 	return standing
 }

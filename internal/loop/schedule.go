@@ -30,9 +30,9 @@ func (t Timer) sooner(why string, after time.Duration) Timer {
 // next updates the object's history with the end of a pass, and returns its
 // timer. It needs l.mu.
 func (l *Loop) next(s *state, v errors.Verdict, asked pass.Asked) Timer {
-	failed := v.Failed || v.Conflict
+	failed := v.Failed || v.Backoff
 	s.failures = count(s.failures, failed)
-	s.conflicts = count(s.conflicts, v.Conflict)
+	s.conflicts = count(s.conflicts, v.Backoff && !v.Failed) // Alone, or joined with waiting.
 	s.requestFailed = asked.RequestFailed
 	s.hadChildren = s.hadChildren || asked.HasChildren
 
@@ -46,7 +46,7 @@ func (l *Loop) next(s *state, v errors.Verdict, asked pass.Asked) Timer {
 
 	var t Timer
 	if v.Backoff {
-		t = t.sooner(Retry, l.Backoff.Delay(max(s.failures, 1)))
+		t = t.sooner(Retry, l.Backoff.Delay(s.failures))
 	}
 	if v.After > 0 {
 		t = t.sooner(RequeueAfter, v.After)

@@ -38,7 +38,7 @@ func (t *turn) store(obj object.Object, result error) error {
 	if t.pass.Standby || t.For.Imaginary() {
 		return nil
 	}
-	found, hadStatus := t.pass.Owner, t.For.Resource.Known().HasStatus
+	found, hadStatus := t.statusBase(), t.For.Resource.Known().HasStatus
 	var change statusChange
 	err := Protect(func() (err error) {
 		change, err = t.statusChange(obj, result)
@@ -47,6 +47,9 @@ func (t *turn) store(obj object.Object, result error) error {
 	if err != nil || change.ours == nil {
 		return err
 	}
+	t.mu.Lock()
+	t.running.reportsFailure = errors.Classify(result).Failed
+	t.mu.Unlock()
 	ctx, cancel := t.loopContext()
 	defer cancel()
 	var sentFrom string
@@ -81,12 +84,16 @@ type statusChange struct {
 }
 
 func (t *turn) statusChange(obj object.Object, result error) (statusChange, error) {
-	found := t.pass.Owner.Object
+	found := t.statusBase().Object
+	var standing []string
 	if obj == nil {
-		obj = t.pass.Owner.Copy()
-		t.markUntouched(obj)
+		obj = object.Copy(found)
+	} else {
+		if !t.tidied { // Only the first time can tell what the reconciler set.
+			t.standing, t.tidied = t.tidyConditions(found, obj), true
+		}
+		standing = t.standing
 	}
-	standing := t.tidyConditions(found, obj)
 	own, err := diffStatus(found, obj)
 	if err != nil {
 		return own, err

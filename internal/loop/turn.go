@@ -28,7 +28,12 @@ type turn struct {
 	subscriber *cache.Subscriber
 	observers  []func(Record)
 	pass       *pass.Pass
-	left       object.Object
+	// base replaces the pass's object in comparisons, once the reconciler has saved status.
+	base atomic.Pointer[cache.Entry]
+	// standing are the loop's conditions that the reconciler set, once tidied.
+	standing []string
+	tidied   bool
+	left     object.Object
 
 	// ignored is set if there turned out to be nothing to do.
 	ignored bool
@@ -55,13 +60,18 @@ func (t *turn) run() error {
 		pass.Event(t.pass.ForLoop(t.host.Saving), "Warning", "Undecodable", found.Broken.Error())
 		return errors.Permanent(found.Broken)
 	case t.mustFinalize(found.Object, claimed) && !t.pass.Standby:
-		return t.finalize(claimed)
+		err := t.finalize(claimed)
+		if err == nil && t.ReconcileDeleting {
+			t.Enqueue(t.key) // The loop's own write wakes no one.
+		}
+		return err
 	case !claimed, found.Terminating() && !t.ReconcileDeleting:
 		t.ignored = true
 		return nil
 	case t.Finalizer != nil && t.Finalizer.Next(found.Object) == finalizer.StepAdd:
 		if err := t.addFinalizer(); errors.Is(err, errMoved) {
 			t.ignored = true
+			t.Enqueue(t.key) // A filter may have passed over that change.
 			return nil
 		} else if err != nil {
 			return t.saveStatus(nil, err)

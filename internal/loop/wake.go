@@ -123,7 +123,26 @@ func (l *Loop) statusOnly(c cache.Change) bool {
 	if l.For.Resource.Known().HasStatus && c.Old.Object.GetGeneration() != c.New.Object.GetGeneration() {
 		return false
 	}
+	// Of an object whose contents are not cached, only the generation can tell.
+	if generation := c.New.Object.GetGeneration(); c.New.Reduced && (generation == 0 || generation != c.Old.Object.GetGeneration()) {
+		return false
+	}
 	return object.SameButForStatus(c.Old.Object, c.New.Object)
+}
+
+func (l *Loop) isReportOfFailure(c cache.Change) bool {
+	sibling := l.objects[c.Key]
+	return sibling != nil && sibling.running != nil && sibling.running.reportsFailure && l.statusOnly(c)
+}
+
+// siblingFailed wakes key, but a failing one only after its backoff. Two that
+// read each other, and fail with a new message each time, would spin otherwise.
+func (l *Loop) siblingFailed(key object.Key, s *state, cause Cause) {
+	if s.failures == 0 {
+		l.wake(key, cause, queue.Normal)
+	} else if s.timer == "" || s.timer == Resync {
+		l.setTimer(key, s, Timer{Retry, l.Backoff.Delay(s.failures)})
+	}
 }
 
 // subscriberFor returns the subscriber for the pass that r tells of.
@@ -135,6 +154,12 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 		switch {
 		case own:
 			r.ownChange = r.ownChange || mode != cache.Managed && !r.loopWrites
+		case !self && from == l.For.Store && l.isReportOfFailure(c):
+			if s.running == r {
+				r.siblingFailed = true
+			} else {
+				l.siblingFailed(key, s, causeOf(c))
+			}
 		case !self:
 			if c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
 				if s.departed == nil {

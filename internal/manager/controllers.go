@@ -131,6 +131,8 @@ func clash(a, b loop.Config) error {
 		return fmt.Errorf("controller %q already keeps the conditions of the same objects; drop Conditions from one, or give both Claims that do not overlap", b.Name)
 	case a.Finalizer != nil && b.Finalizer != nil && a.Finalizer.Name != "" && a.Finalizer.Name == b.Finalizer.Name:
 		return fmt.Errorf("controller %q already keeps finalizer %s on that kind, and would remove it before this one's cleanup; use another name", b.Name, a.Finalizer.Name)
+	case a.Finalizer != nil && b.Finalizer != nil && (slices.Contains(a.Finalizer.Retired, b.Finalizer.Name) || slices.Contains(b.Finalizer.Retired, a.Finalizer.Name)):
+		return fmt.Errorf("it and controller %q would add and remove one finalizer for ever, since one has retired the other's", b.Name)
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	if err := m.awaitCaches(ctx); err != nil {
 		m.started(err)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // A stop during the start-up is a clean stop.
+			return nil // A stop during the start-up is a clean stop.
 		}
 		return err
 	}

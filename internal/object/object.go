@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
 // Object is an API object with metadata.
@@ -53,6 +55,7 @@ func Fields(v any) (map[string]any, error) {
 		fields = map[string]any{}
 	}
 	dropNulls(fields)
+	untouched.Strip(fields)
 	return fields, nil
 }
 

@@ -1,10 +1,12 @@
 package object
 
 import (
+	"encoding/json"
 	"reflect"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Status returns obj's status without copying it, or nil if it has none.
@@ -19,9 +21,35 @@ func Status(obj Object) any {
 	return status.Addr().Interface() // A pointer, so that every MarshalJSON is found.
 }
 
+// SetStatus replaces obj's status with one in JSON form.
+func SetStatus(obj Object, status any) error {
+	if u, ok := obj.(runtime.Unstructured); ok {
+		u.UnstructuredContent()["status"] = runtime.DeepCopyJSONValue(status)
+		return nil
+	}
+	field := member(reflect.ValueOf(obj), "status")
+	data, err := json.Marshal(status)
+	if err != nil || !field.IsValid() {
+		return err
+	}
+	field.SetZero()
+	return utiljson.Unmarshal(data, field.Addr().Interface())
+}
+
+func observedGeneration(obj Object) reflect.Value {
+	return member(member(reflect.ValueOf(obj), "status"), "observedGeneration")
+}
+
+// CopyObservedGeneration gives to the status.observedGeneration of from, where both have one.
+func CopyObservedGeneration(to, from Object) {
+	if field, value := observedGeneration(to), observedGeneration(from); field.IsValid() && value.IsValid() {
+		field.Set(value)
+	}
+}
+
 // SetObservedGeneration sets status.observedGeneration, if obj has that field.
 func SetObservedGeneration(obj Object, generation int64) {
-	field := member(member(reflect.ValueOf(obj), "status"), "observedGeneration")
+	field := observedGeneration(obj)
 	if field.Kind() == reflect.Pointer && reflect.Zero(field.Type().Elem()).CanInt() {
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
@@ -44,6 +45,8 @@ type Pass struct {
 	// Hold stores a finalizer on Owner, and Holds reports whether it has one.
 	Hold  func(ctx context.Context, finalizer string) error
 	Holds func(finalizer string) bool
+	// StatusSaved, if set, is told of each status that the reconciler saves itself.
+	StatusSaved func(target object.Object, from, to map[string]any) error
 	// Budget limits the controller's requests. It may be nil.
 	Budget *rate.Limiter
 	// Standby is set if the pass began on a replica that may not write.
@@ -53,12 +56,13 @@ type Pass struct {
 	// Tracing turns on the record of reads and writes.
 	Tracing bool
 
-	mu       sync.Mutex
-	work     context.Context
-	ended    bool
-	asked    Asked
-	children map[Pruner]*children
-	order    []Pruner
+	mu    sync.Mutex
+	work  context.Context
+	ended bool
+	asked Asked
+	// kept goes by kind and not by handle, since one kind can have several.
+	kept    map[schema.GroupKind]map[object.Key]bool
+	pruners []Pruner
 }
 
 // Asked is what a pass has asked for and done, so far.
@@ -84,16 +88,6 @@ type Step struct {
 	Write bool
 	// Note is the result in a word or two.
 	Note string
-}
-
-// Pruner deletes the children of one kind that a pass no longer wants.
-type Pruner interface {
-	PruneNow(ctx context.Context, p *Pass, kept map[object.Key]bool) error
-}
-
-type children struct {
-	prune bool
-	kept  map[object.Key]bool
 }
 
 type contextKey struct{}

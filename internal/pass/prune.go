@@ -4,49 +4,55 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-func (p *Pass) childrenOf(kind Pruner) *children {
-	if p.children[kind] == nil {
-		if p.children == nil {
-			p.children = map[Pruner]*children{}
-		}
-		p.children[kind] = &children{kept: map[object.Key]bool{}}
-		p.order = append(p.order, kind)
-	}
-	return p.children[kind]
+// Pruner deletes the children of one kind that a pass no longer wants.
+type Pruner interface {
+	GroupKind() schema.GroupKind
+	PruneNow(ctx context.Context, p *Pass, kept map[object.Key]bool) error
 }
 
 // Keep spares a child from pruning.
 func (p *Pass) Keep(kind Pruner, key object.Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.childrenOf(kind).kept[key] = true
+	if p.kept == nil {
+		p.kept = map[schema.GroupKind]map[object.Key]bool{}
+	}
+	if p.kept[kind.GroupKind()] == nil {
+		p.kept[kind.GroupKind()] = map[object.Key]bool{}
+	}
+	p.kept[kind.GroupKind()][key] = true
 }
 
 // MarkForPruning asks for the children of kind that are not kept to go.
 func (p *Pass) MarkForPruning(kind Pruner) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.childrenOf(kind).prune = true
+	if !slices.Contains(p.pruners, kind) {
+		p.pruners = append(p.pruners, kind)
+	}
 }
 
 // Prune prunes the marked kinds, unless an Apply failed.
 func (p *Pass) Prune(ctx context.Context) error {
-	var steps []func() error
 	p.mu.Lock()
-	for _, kind := range p.order {
-		if c := p.children[kind]; c.prune && !p.asked.ApplyFailed {
-			kept := maps.Clone(c.kept)
-			steps = append(steps, func() error { return kind.PruneNow(ctx, p, kept) })
-		}
-	}
+	pruners, failed := p.pruners, p.asked.ApplyFailed
 	p.mu.Unlock()
+	if failed {
+		return nil
+	}
 	var errs []error
-	for _, step := range steps {
-		errs = append(errs, step())
+	for _, kind := range pruners {
+		p.mu.Lock()
+		kept := maps.Clone(p.kept[kind.GroupKind()])
+		p.mu.Unlock()
+		errs = append(errs, kind.PruneNow(ctx, p, kept))
 	}
 	return errors.Join(errs...)
 }

@@ -39,9 +39,17 @@ func sameItem(key string, a, b any) bool {
 	if key == "" {
 		return reflect.DeepEqual(a, b)
 	}
-	x, _ := idOf(key, a)
-	y, _ := idOf(key, b)
-	return x == y
+	members := []string{key}
+	if key == "name" { // A reference's name is unique only together with these.
+		members = append(members, "namespace", "kind", "group")
+	}
+	for _, member := range members {
+		x, _ := idOf(member, a)
+		if y, _ := idOf(member, b); x != y {
+			return false
+		}
+	}
+	return true
 }
 
 // align returns, for each item of to, the index of the item of from that it

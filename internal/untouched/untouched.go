@@ -18,3 +18,23 @@ func Mark(message string) string { return message + mark }
 func Unmark(message string) (string, bool) {
 	return strings.ReplaceAll(message, mark, ""), strings.HasSuffix(message, mark)
 }
+
+// Strip removes the mark from every string in a JSON document, in place, since a
+// reconciler may copy a message into what it writes. It returns the document.
+func Strip(document any) any {
+	switch v := document.(type) {
+	case string:
+		if strings.Contains(v, mark) {
+			return strings.ReplaceAll(v, mark, "")
+		}
+	case map[string]any:
+		for name, member := range v {
+			v[name] = Strip(member)
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = Strip(item)
+		}
+	}
+	return document
+}

@@ -1,0 +1,91 @@
+package controller_test
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	ktest "github.com/evenkeel-dev/evenkeel/testing"
+)
+
+func TestCopyingThePassesConditionsStoresNoMarkAndStaysSilent(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
+			message := ""
+			for _, c := range w.Status.Conditions {
+				message += c.Message
+			}
+			_, _, err := r.maps.Apply(ctx, configMap("m", "message", message))
+			_, second := r.widgets.UpdateStatus(ctx, w, func(stored *Widget) error { stored.Status = w.Status; return nil })
+			return errors.Join(err, second)
+		})
+		r.create("copied")
+		r.ClearHistory()
+		r.enqueue("copied")
+		r.wantWrites(0)
+		equal(t, "a mark is stored", strings.Contains(r.stored("copied", "status")+r.data("m"), "\u2060"), false)
+	})
+}
+
+func TestAReconcilerThatBuildsItsStatusAfreshGoesSilent(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		r.start(withConditions(), func(_ context.Context, w *Widget) error {
+			time.Sleep(1100 * time.Millisecond)
+			w.Status = widget.Status{Phase: "Done"}
+			return nil
+		})
+		r.create("a")
+		r.Restart()
+		r.wantWrites(1)
+		r.wantPasses("a", 3)
+	})
+}
+
+func TestAFieldSetBackAfterASaveInTheMiddleOfAPassIsSaved(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
+			_, err := r.widgets.UpdateStatus(ctx, w, func(w *Widget) error { w.Status.Phase = "Working"; return nil })
+			equal(t, "the copy's phase after the save", w.Status.Phase, "Working")
+			if w.Status.Phase = "Failed"; w.Spec.Size == 2 {
+				return errors.RequeueAfter(errors.Join(err, errBoom), time.Hour)
+			}
+			return errors.Permanent(errors.Join(err, errBoom))
+		})
+		r.create("a")
+		equal(t, "phase", r.grow("a").Status.Phase, "Failed")
+		equal(t, "the conditions are still the loop's", triple(r.grow("a").Status.Conditions), "FTT")
+	})
+}
+
+func TestAFinalizerThatCannotBeRemovedShowsInTheConditions(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		config := withConditions()
+		config.Finalizer = counting(new(atomic.Int32))
+		r.start(config, nothing)
+		r.createHeld("a")
+		r.Fail(ktest.Fault{Verb: "patch", Resource: "widgets"})
+		ktest.Delete[*Widget](r.Env, "a")
+		equal(t, "conditions", triple(r.get("a").Status.Conditions), "FTT")
+	})
+}
+
+func TestCleanupThatMakesAChildElsewhereFailsWithARemedy(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		config := withConditions()
+		config.Finalizer = finalizer.New(finalizerName, func(ctx context.Context, _ *Widget) error {
+			backup := configMap("backup")
+			backup.Namespace = "kube-system"
+			_, _, err := r.maps.Apply(ctx, backup)
+			return err
+		})
+		r.start(config, nothing)
+		r.create("a")
+		ktest.Delete[*Widget](r.Env, "a")
+		wantError(t, errors.New(ready(r.get("a")).Message), "controller.Unowned")
+	})
+}

@@ -1,0 +1,57 @@
+package loop
+
+import (
+	"slices"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/patch"
+	"github.com/evenkeel-dev/evenkeel/internal/untouched"
+)
+
+// statusBase returns the object that the pass's status is compared with.
+func (t *turn) statusBase() *cache.Entry {
+	if base := t.base.Load(); base != nil {
+		return base
+	}
+	return t.pass.Owner
+}
+
+// statusSaved makes a change that the reconciler has just saved in its copy and
+// in the base too. Otherwise setting a field back would look like no change.
+func (t *turn) statusSaved(target object.Object, from, to map[string]any) error {
+	if target != t.left {
+		return nil
+	}
+	base := &cache.Entry{Object: t.statusBase().Copy()}
+	if err := redo(base.Object, from, to); err != nil {
+		return err
+	}
+	t.base.Store(base)
+	if t.Conditions == nil {
+		return redo(target, from, to)
+	}
+	var standing []string
+	for _, c := range *t.Conditions(target) {
+		if _, unset := untouched.Unmark(c.Message); !unset {
+			standing = append(standing, c.Type)
+		}
+	}
+	err := redo(target, from, to)
+	list := *t.Conditions(target)
+	for i, c := range list {
+		if keptByLoop(c.Type) && !slices.Contains(standing, c.Type) {
+			list[i].Message = untouched.Mark(c.Message)
+		}
+	}
+	return err
+}
+
+func redo(obj object.Object, from, to map[string]any) error {
+	fields, err := kind.StatusFields(obj)
+	if err != nil {
+		return err
+	}
+	return object.SetStatus(obj, patch.Rebase(from, to, fields)["status"])
+}
