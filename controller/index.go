@@ -19,8 +19,8 @@ type Index[T reconcile.Object, K comparable] struct {
 // closed. Call it once, in Setup.
 //
 // keys sees the cached object itself, with the cache locked. It must be quick,
-// depend on nothing else, and modify nothing. Keys span namespaces, so put the
-// namespace in K where it matters.
+// depend on nothing else, and modify nothing. In mode [OnDemand] the object has
+// only metadata. Keys span namespaces, so put the namespace in K where it matters.
 func NewIndex[T reconcile.Object, K comparable](k *Kind[T], keys func(T) []K) *Index[T, K] {
 	if k.err != nil {
 		return &Index[T, K]{kind: k}
@@ -28,7 +28,10 @@ func NewIndex[T reconcile.Object, K comparable](k *Kind[T], keys func(T) []K) *I
 	index := k.reader.Store.AddIndex(func(obj object.Object) []any {
 		return kind.Protected(k.reader.Kind, "An index function", obj, nil, func() (untyped []any) {
 			for _, key := range keys(obj.(T)) {
-				untyped = append(untyped, key)
+				// What no map can hold shows here: a NaN, or a panic for a slice in an interface.
+				if same := key; same == key {
+					untyped = append(untyped, key)
+				}
 			}
 			return untyped
 		})

@@ -33,6 +33,10 @@ type declaration struct {
 func (d *declaration) onClose(f func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.closers == nil { // It is closed already.
+		f()
+		return
+	}
 	d.closers = append(d.closers, f)
 }
 
@@ -61,7 +65,7 @@ func (k *Kind[T]) Close() {
 // counts.
 //
 // matters sees the cached objects themselves, with the cache locked. It must be
-// quick, and modify nothing.
+// quick, and modify nothing. In mode [OnDemand] they have only metadata.
 func (k *Kind[T]) When(matters func(before, after T) bool) *Kind[T] {
 	filtered := *k
 	filtered.reader.Filter = &cache.Filter{Matters: func(before, after object.Object) bool {

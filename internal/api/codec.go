@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -71,6 +72,10 @@ func (d jsonDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into
 
 func (r *Resource) decodeJSON(data []byte) (object.Object, error) {
 	obj := r.New()
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		// Its own decoder demands a kind, which the items of a built-in list lack.
+		return u, utiljson.Unmarshal(data, &u.Object)
+	}
 	err := utiljson.Unmarshal(data, obj)
 	if err == nil {
 		return obj, nil

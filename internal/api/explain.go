@@ -65,6 +65,13 @@ func (r *Resource) guessedName() string {
 	return guess.GroupResource().String()
 }
 
+// Names reports whether err is the server's word on the named object, and not
+// on a path that it does not serve.
+func Names(err error, name string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name && !apierrors.IsUnexpectedServerError(err)
+}
+
 // Unavailable reports whether err says that the server is down or overloaded,
 // and nothing about the request. A write that failed so may have been stored.
 func Unavailable(err error) bool {

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"maps"
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -55,6 +56,7 @@ func (f *Feed) Close() {
 	defer s.mu.Unlock()
 	f.closed = true
 	delete(s.feeds, f.namespace)
+	maps.DeleteFunc(s.doubts, func(key object.Key, _ *Doubt) bool { return s.feed(key.Namespace) == nil })
 	f.eachOverlay(func(key object.Key, _ *overlay) { delete(s.overlays, key) })
 	s.each(f.namespace, func(e *Entry) { s.show(e.Key(), nil) })
 }

@@ -44,7 +44,7 @@ func (i *Index) Lookup(key any, in Interest) ([]*Entry, bool) {
 	i.store.mu.RLock()
 	defer i.store.mu.RUnlock()
 	i.store.topics.subscribe(in, i.topic(key), nil)
-	return sorted(slices.Collect(maps.Keys(i.entries[key]))), i.entries != nil
+	return Sorted(slices.Collect(maps.Keys(i.entries[key]))), i.entries != nil
 }
 
 // Files reports whether e belongs under key.
@@ -68,6 +68,19 @@ func (i *Index) add(e *Entry) []any {
 		i.entries[key][e] = struct{}{}
 	}
 	return keys
+}
+
+// allConcerns is concerns with the indexes, for a change that they do not file.
+func (s *Store) allConcerns(change Change) *concerns {
+	c := s.concerns(change)
+	for _, index := range s.indexes {
+		for i, e := range [...]*Entry{change.Old, change.New} {
+			for _, key := range index.keys(e) {
+				c.add(index.topic(key), sideOld<<i)
+			}
+		}
+	}
+	return c
 }
 
 // update refiles an object, and adds the topics that it concerns.

@@ -78,7 +78,7 @@ func (s *Store) List(namespace string, selector labels.Selector, in Interest) []
 		}
 	})
 	s.mu.RUnlock()
-	return sorted(found)
+	return Sorted(found)
 }
 
 func (s *Store) each(namespace string, visit func(*Entry)) {
@@ -139,9 +139,9 @@ func (s *Store) Whole(e *Entry) *Entry {
 // tidy drops what is no longer needed. Bookmarks call it, about once a minute.
 func (s *Store) tidy() {
 	s.expireDoubts()
-	for key, e := range s.whole {
+	for key := range s.whole {
 		followed := false
-		s.topics.each(s.concerns(Change{Key: key, New: e}), func(*subscription) { followed = true })
+		s.topics.each(s.allConcerns(Change{Key: key, New: s.get(key)}), func(*subscription) { followed = true })
 		if !followed {
 			delete(s.whole, key)
 		}
@@ -154,7 +154,7 @@ func (s *Store) Owned(owner types.UID, in Interest) []*Entry {
 	s.topics.subscribe(in, ownerTopic(owner), nil)
 	found := slices.Clone(s.byOwner[owner])
 	s.mu.RUnlock()
-	return sorted(found)
+	return Sorted(found)
 }
 
 // Len returns the number of objects.
@@ -172,7 +172,7 @@ func (s *Store) Listen(existing func(*Entry), changed func(Change)) (stop func()
 	if existing != nil {
 		var all []*Entry
 		s.each("", func(e *Entry) { all = append(all, e) })
-		for _, e := range sorted(all) {
+		for _, e := range Sorted(all) {
 			existing(e)
 		}
 	}
@@ -240,7 +240,8 @@ func matches(selector labels.Selector, e *Entry) bool {
 	return e != nil && (selector == nil || selector.Matches(labels.Set(e.Object.GetLabels())))
 }
 
-func sorted(entries []*Entry) []*Entry {
+// Sorted sorts entries by key, and returns them.
+func Sorted(entries []*Entry) []*Entry {
 	slices.SortFunc(entries, func(a, b *Entry) int {
 		return cmp.Or(cmp.Compare(a.Object.GetNamespace(), b.Object.GetNamespace()), cmp.Compare(a.Object.GetName(), b.Object.GetName()))
 	})

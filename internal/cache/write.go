@@ -76,7 +76,7 @@ func (w *Write) end(made Change, record func(), own func(Change) bool) {
 	defer s.mu.Unlock()
 	record()
 	if s.feed(w.key.Namespace) == nil && !same(made.Old, made.New) {
-		s.announce(s.concerns(made)) // Nothing is kept here, but readers hear of the Manager's own writes.
+		s.announce(s.allConcerns(made)) // Nothing is kept here, but readers hear of the Manager's own writes.
 	}
 	if s.writes[w.key] = slices.DeleteFunc(s.writes[w.key], func(other *Write) bool { return other == w }); len(s.writes[w.key]) == 0 {
 		delete(s.writes, w.key)

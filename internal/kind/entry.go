@@ -42,8 +42,13 @@ func (k *Kind) answered(obj object.Object) *cache.Entry {
 func (k *Kind) watched(obj object.Object) *cache.Entry {
 	e := k.entry(obj)
 	k.transform(e)
+	return k.reported(e)
+}
+
+// reported logs e if it is broken, since lists leave it out without an error.
+func (k *Kind) reported(e *cache.Entry) *cache.Entry {
 	if e.Broken != nil {
-		k.log.Error(e.Broken, "An object cannot be read, and is left out", "namespace", obj.GetNamespace(), "name", obj.GetName())
+		k.log.Error(e.Broken, "An object cannot be read, and is left out", "namespace", e.Object.GetNamespace(), "name", e.Object.GetName())
 	}
 	return e
 }

@@ -2,15 +2,17 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 )
+
+var errUnwatched = errors.New("its watch was stopped before the first list")
 
 // feed is the part of a kind's scope that one watch covers.
 type feed struct {
@@ -53,31 +55,6 @@ func (k *Kind) run(ctx context.Context) {
 	<-ctx.Done()
 }
 
-// followNamespaces adds and removes feeds as Namespaces come to match.
-func (k *Kind) followNamespaces(ctx context.Context, running *sync.WaitGroup) {
-	resource, err := k.set.Client.Unstructured(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
-	if err != nil {
-		k.Health.Failed(err)
-		return
-	}
-	namespaces := k.set.newKind(resource, Options{Labels: k.Options.NamespaceLabels, Mode: MetadataOnly})
-	namespaces.Health = cache.NewHealth(func(problem error, _ bool) {
-		if problem != nil && !namespaces.Health.IsSynced() {
-			k.Health.Failed(problem)
-		} else {
-			k.scopeKnown(problem)
-		}
-	})
-	defer namespaces.Store.Listen(nil, func(c cache.Change) {
-		if c.Old == nil {
-			k.addFeed(ctx, running, c.Key.Name)
-		} else if c.New == nil {
-			k.removeFeed(c.Key.Name)
-		}
-	})()
-	namespaces.run(ctx)
-}
-
 func (k *Kind) addFeed(ctx context.Context, running *sync.WaitGroup, namespace string) {
 	ctx, cancel := context.WithCancel(ctx)
 	log := k.log
@@ -92,7 +69,8 @@ func (k *Kind) addFeed(ctx context.Context, running *sync.WaitGroup, namespace s
 	k.feeds[namespace] = f
 	k.feedsMu.Unlock()
 	running.Go(func() {
-		defer f.health.Stopped(ErrStopped)
+		defer f.health.Stopped(errUnwatched)
+		k.tenants.awaitFollowers()
 		switch {
 		case k.Options.Mode == Uncached:
 			f.health.Working()

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -64,19 +65,34 @@ func (k *Kind) fetch(ctx context.Context, key object.Key) (e *cache.Entry, store
 	}
 	answered := k.Store.Asking(key)
 	obj, stored, err := k.Resource.Get(ctx, key)
+	if k.Options.Optional && apierrors.IsNotFound(err) && !api.Names(err, key.Name) { // Its CRD may have gone.
+		if _, missing := k.Resource.Discover(ctx); missing != nil {
+			err = missing
+		}
+	}
 	if err == nil {
 		e = k.answered(obj)
 	} else if !apierrors.IsNotFound(err) {
-		return nil, nil, noteFailure(ctx, err)
+		return nil, nil, k.readFailed(ctx, err)
 	}
 	answered(k.cached(e))
 	k.keepWhole(e)
 	return e, stored, nil
 }
 
+// readFailed turns the failure of a read from the server into its error. No
+// watch may be there to tell when an optional kind comes, so the pass polls.
+func (k *Kind) readFailed(ctx context.Context, err error) error {
+	if err = noteFailure(ctx, err); k.Options.Optional && (apierrors.IsForbidden(err) || errors.Is(err, api.ErrNotServed)) {
+		k.unwatched(ctx)
+		return k.unavailable(err)
+	}
+	return err
+}
+
 func (k *Kind) keepWhole(e *cache.Entry) {
 	if e != nil && k.Options.Mode == OnDemand {
-		k.Store.KeepWhole(e)
+		k.Store.KeepWhole(k.reported(e))
 	}
 }
 
@@ -98,17 +114,22 @@ func (r Reader) listLive(ctx context.Context, namespace string, selector labels.
 	if !info.Namespaced {
 		namespaces = []string{""}
 	} else if namespace == "" {
+		if r.Options.NamespaceLabels != nil { // Only the watch knows them.
+			if err := r.ready(ctx, ""); err != nil {
+				return nil, err
+			}
+		}
 		namespaces = r.namespaces()
 	}
 	var found []*cache.Entry
 	for _, namespace := range namespaces {
 		c := r.collection(namespace)
 		c.Labels, c.Metadata = strings.Trim(c.Labels+","+text(selector), ","), false
-		if _, err := r.Resource.Each(ctx, c, func(obj object.Object) { found = append(found, r.entry(obj)) }); err != nil {
-			return nil, noteFailure(ctx, err)
+		if _, err := r.Resource.Each(ctx, c, func(obj object.Object) { found = append(found, r.reported(r.entry(obj))) }); err != nil {
+			return nil, r.readFailed(ctx, err)
 		}
 	}
-	return found, nil
+	return cache.Sorted(found), nil
 }
 
 // namespaces returns the namespaces of the scope, where "" is all.

@@ -43,6 +43,8 @@ type Options struct {
 
 const defaultPoll = time.Minute
 
+var errSelectsNothing = errors.New("a selector that matches nothing cannot be watched")
+
 // normalise checks o, and gives equal options one spelling.
 func (o *Options) normalise(managerNamespaces []string) error {
 	for _, selector := range []*labels.Selector{&o.Labels, &o.NamespaceLabels} {
@@ -50,7 +52,7 @@ func (o *Options) normalise(managerNamespaces []string) error {
 			continue
 		}
 		if _, selectable := (*selector).Requirements(); !selectable {
-			return errors.New("a selector that matches nothing cannot be watched")
+			return errSelectsNothing
 		}
 		if _, err := labels.Parse((*selector).String()); err != nil {
 			return fmt.Errorf("the selector %q is not valid: %w", *selector, err)
@@ -61,6 +63,8 @@ func (o *Options) normalise(managerNamespaces []string) error {
 	}
 	if o.Fields != nil && o.Fields.Empty() {
 		o.Fields = nil
+	} else if o.Fields != nil && o.Fields.String() == "" { // fields.Nothing, whose text would select everything.
+		return errSelectsNothing
 	}
 	scoped := len(o.Namespaces) > 0 || o.NamespaceLabels != nil
 	switch {

@@ -46,6 +46,9 @@ func (r Reader) Get(ctx context.Context, key object.Key) (object.Object, error) 
 		return nil, err
 	}
 	e, err := r.lookUp(ctx, key, r.interest(ctx, cache.Read))
+	if e == nil && err == nil && !r.Live && r.Options.NamespaceLabels != nil {
+		err = r.ready(ctx, key.Namespace) // The namespace may have just left the scope.
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -85,22 +88,32 @@ func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest) (
 		if err := r.settleDoubt(ctx, key); err != nil {
 			return nil, err
 		}
-		if peek := r.Store.Get(key, cache.Interest{}); peek != nil && r.Options.Mode != OnDemand || peek == nil && !r.Options.Selective() || r.Store.Whole(peek) != nil {
-			if e := r.Store.Get(key, in); e == peek {
-				return r.filled(ctx, e)
-			}
+		if e := r.Store.Get(key, cache.Interest{}); r.answers(e) && r.Store.Get(key, in) == e {
+			return r.filled(ctx, e)
 		}
 	}
-	e, _, err := r.fetch(ctx, key)
+	e, err := r.Fetch(ctx, key)
+	if err != nil {
+		r.Store.Get(key, in) // A change may mend it.
+		return nil, err
+	}
 	// Subscribing after the fetch keeps the pass from being woken by what it has just seen.
 	r.Store.Follow(key, e, in)
 	if e != nil && e.Outside || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
 		r.unwatched(ctx)
 	}
 	if direct || r.Options.Mode == OnDemand {
-		return e, err
+		return e, nil
 	}
-	return r.cached(e), err
+	return r.cached(e), nil
+}
+
+// answers reports whether a cached entry, or its absence, spares a request.
+func (k *Kind) answers(e *cache.Entry) bool {
+	if e == nil {
+		return !k.Options.Selective()
+	}
+	return k.Options.Mode != OnDemand || k.Store.Whole(e) != nil
 }
 
 // filled returns a cached entry with the contents that mode OnDemand leaves out.
@@ -151,7 +164,7 @@ func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) ([]obje
 	}
 	if r.Live || r.Options.Mode == Uncached {
 		entries, err = r.listLive(ctx, "", nil)
-		entries = slices.DeleteFunc(entries, func(e *cache.Entry) bool { return !index.Files(e, key) })
+		entries = slices.DeleteFunc(entries, func(e *cache.Entry) bool { return !index.Files(r.cached(e), key) })
 	}
 	return r.hand(ctx, "by index", entries, err)
 }
@@ -220,7 +233,7 @@ func (r Reader) hand(ctx context.Context, what string, entries []*cache.Entry, e
 		if e.Reduced && e.Broken == nil {
 			e, err = r.filled(ctx, e)
 		}
-		if e != nil && e.Broken == nil {
+		if e != nil && e.Broken == nil && !e.Outside {
 			objs = append(objs, e.Copy())
 		}
 	}

@@ -60,8 +60,13 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("the %s cache is not ready: %w", k.Resource.GVK.Kind, err)
 	}
-	// Not wrapped: the list's Forbidden or NotFound must not pass for the object's.
-	return fmt.Errorf("kind %s %w: %s", k.Resource.GVK.Kind, ErrUnavailable, err.Error())
+	return k.unavailable(err)
+}
+
+// unavailable does not wrap cause: the list's Forbidden or NotFound must not
+// pass for the object's.
+func (k *Kind) unavailable(cause error) error {
+	return fmt.Errorf("kind %s %w: %s", k.Resource.GVK.Kind, ErrUnavailable, cause.Error())
 }
 
 // feedsFor returns the feed that covers a namespace, if any, or all for "".

@@ -64,7 +64,9 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	doubt(w.key, strangers)
 	var result *cache.Entry
 	if obj != nil {
-		result = k.answered(obj)
+		if result = k.answered(obj); result.Outside && w.verb == "apply" {
+			k.unwatched(ctx) // No event would tell of drift.
+		}
 	}
 	removed := w.removed != nil && w.removed(result)
 	for i, sibling := range siblings {

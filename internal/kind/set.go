@@ -47,6 +47,7 @@ type Set struct {
 	running   context.Context
 	stopped   bool
 	informers sync.WaitGroup
+	tenants   map[string]*tenants // by selector
 }
 
 // Kind is one Go type of one resource, with one scope.
@@ -67,6 +68,9 @@ type Kind struct {
 	// users and stop are guarded by set.mu.
 	users int
 	stop  context.CancelFunc
+
+	// tenants is set before the first feed starts, if NamespaceLabels applies.
+	tenants *tenants
 
 	feedsMu sync.Mutex
 	feeds   map[string]*feed // by namespace
