@@ -32,13 +32,15 @@ const (
 //
 // A child has an owner reference where one can work. In another namespace, or
 // cluster-scoped under a namespaced owner, it has a label instead, and the owner
-// gets a finalizer under which the loop deletes it.
+// gets a finalizer under which the loop deletes it, even after an orphaning
+// delete. docs/adopting.md has the details.
 type Ownership int
 
 const (
 	// Unowned adds no owner reference, and lets Apply write its fields to an
 	// object whoever owns it. Each of the controller's objects has its own share
-	// of those fields, until it calls [Kind.Withdraw].
+	// of those fields, until it calls [Kind.Withdraw]. Of the fields of
+	// [Config.InheritFields] it takes only those that it names.
 	Unowned Ownership = iota + 1
 	// Adopt lets Apply take an existing object that has no controller.
 	Adopt

@@ -27,23 +27,35 @@ func New[T metav1.Object](name string, cleanup func(ctx context.Context, obj T) 
 	return &Finalizer[T]{Name: name, Cleanup: cleanup}
 }
 
-// Validate returns an error if the API server would refuse f's name, or if f
-// has no cleanup function.
+// Validate returns an error if the API server would refuse one of f's names, or
+// if f has no cleanup function.
 func (f *Finalizer[T]) Validate() error {
+	for _, name := range f.Retired {
+		if err := validateName(name); err != nil {
+			return fmt.Errorf("retired %w", err)
+		}
+	}
 	if f.Name == "" && f.Cleanup == nil && len(f.Retired) > 0 {
 		return nil
 	}
 	if slices.Contains(f.Retired, f.Name) {
 		return fmt.Errorf("finalizer %q is among its own retired names", f.Name)
 	}
-	if problems := validation.IsQualifiedName(f.Name); len(problems) > 0 {
-		return fmt.Errorf("finalizer name %q is not valid: %s", f.Name, strings.Join(problems, "; "))
-	}
-	if f.Name == metav1.FinalizerOrphanDependents || f.Name == metav1.FinalizerDeleteDependents {
-		return fmt.Errorf("finalizer name %q belongs to the garbage collector: use one like example.com/cleanup", f.Name)
+	if err := validateName(f.Name); err != nil {
+		return err
 	}
 	if f.Cleanup == nil {
 		return fmt.Errorf("finalizer %q has no cleanup function", f.Name)
+	}
+	return nil
+}
+
+func validateName(name string) error {
+	if problems := validation.IsQualifiedName(name); len(problems) > 0 {
+		return fmt.Errorf("finalizer name %q is not valid: %s", name, strings.Join(problems, "; "))
+	}
+	if name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents {
+		return fmt.Errorf("finalizer name %q belongs to the garbage collector: use one like example.com/cleanup", name)
 	}
 	return nil
 }

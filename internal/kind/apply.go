@@ -76,7 +76,6 @@ func (k *Kind) AsRead(e *cache.Entry) *cache.Entry {
 // managerFor gives each object its own share of one that it does not own, so
 // that two of them can write to it without removing each other's fields.
 func managerFor(p *pass.Pass, relation Relation) string {
-	const maxFieldManager = 128
 	if !relation.Unowned {
 		return p.FieldManager
 	}
@@ -90,8 +89,10 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 		if err := r.mayApply(ctx, p, key, live, relation); err != nil {
 			return Applied{}, err
 		}
-		if live != nil && live.WrittenBy(manager, p.Inherit) && attempt < maxAttempts/2 {
-			if live, err = r.inherit(ctx, live, manager, p.Inherit); apierrors.IsNotFound(err) {
+		// An earlier manager that still writes must not use up every attempt.
+		inherits := live != nil && live.WrittenBy(manager, p.Inherit) && attempt <= maxAttempts/2
+		if inherits && !relation.Unowned {
+			if live, err = r.inherit(ctx, live, r.succession(manager, p).takeAll); apierrors.IsNotFound(err) {
 				live, err = nil, nil
 			}
 			continue
@@ -103,6 +104,14 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 				r.traceRead(ctx, "apply", object.Name(key), "unchanged")
 				return Applied{live, live}, nil
 			} else if err != nil || live.Version() != before.Version() {
+				continue
+			}
+		}
+		if inherits {
+			if live, err = r.inherit(ctx, live, r.succession(manager, p).takeShared); apierrors.IsNotFound(err) {
+				live, err = nil, nil
+			}
+			if err != nil || live.Version() != before.Version() {
 				continue
 			}
 		}
@@ -169,6 +178,14 @@ func (r Reader) Withdraw(ctx context.Context, key object.Key) error {
 		}
 		if _, applied := live.Applied(manager); !applied {
 			return nil
+		}
+		if live.WrittenBy(manager, p.Inherit) && attempt <= maxAttempts/2 {
+			now, err := r.inherit(ctx, live, r.succession(manager, p).takeShared)
+			if err != nil && !apierrors.IsNotFound(err) {
+				return err
+			} else if err != nil || now.Version() != live.Version() {
+				continue
+			}
 		}
 		_, err = r.sendApply(ctx, key, manager, apply.Desired{Body: map[string]any{}}, live)
 		if !apierrors.IsConflict(err) && !namesake(err) || attempt == maxAttempts {

@@ -115,12 +115,10 @@ func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer strin
 		}
 		declared = true
 		var found []*cache.Entry
-		for _, namespace := range child.namespaces() {
-			c := api.Collection{Namespace: namespace, Labels: object.OwnerLabel + "=" + string(p.Owner.Object.GetUID()), Metadata: true}
-			_, err := child.Resource.Each(ctx, c, func(obj object.Object) { found = append(found, child.entry(obj)) })
-			if err != nil && !errors.Is(err, api.ErrNotServed) {
-				return noteFailure(ctx, err)
-			}
+		selector := object.OwnerLabel + "=" + string(p.Owner.Object.GetUID())
+		err := child.eachLabelled(ctx, selector, func(obj object.Object) { found = append(found, child.entry(obj)) })
+		if err != nil && !errors.Is(err, api.ErrNotServed) {
+			return noteFailure(ctx, err)
 		}
 		for _, e := range found {
 			if !e.Terminating() && object.Controls(p.Owner.Object, e.Object) {
@@ -173,9 +171,13 @@ func (k *Kind) Of(store *cache.Store) *Kind {
 
 // EachInScopeOrNot visits the metadata of the objects that the selectors hide too.
 func (k *Kind) EachInScopeOrNot(ctx context.Context, visit func(object.Object)) error {
+	return k.eachLabelled(ctx, "", visit)
+}
+
+func (k *Kind) eachLabelled(ctx context.Context, selector string, visit func(object.Object)) error {
 	list := func(namespaces []string) (errs []error) {
 		for _, namespace := range namespaces {
-			_, err := k.Resource.Each(ctx, api.Collection{Namespace: namespace, Metadata: true}, visit)
+			_, err := k.Resource.Each(ctx, api.Collection{Namespace: namespace, Labels: selector, Metadata: true}, visit)
 			errs = append(errs, err)
 		}
 		return errs
@@ -183,6 +185,9 @@ func (k *Kind) EachInScopeOrNot(ctx context.Context, visit func(object.Object)) 
 	if k.Options.NamespaceLabels != nil {
 		// A namespace can leave the scope too. With Roles alone, it cannot be followed.
 		if err := list([]string{""})[0]; !apierrors.IsForbidden(err) {
+			return err
+		}
+		if err := k.ready(ctx, ""); err != nil { // Until then, its namespaces are not known.
 			return err
 		}
 	}

@@ -8,33 +8,124 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/csaupgrade"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
 )
 
-// inherit makes manager the owner of the fields of earlier managers. Without
-// that they would share each field, and none that it stops naming would go.
-func (k *Kind) inherit(ctx context.Context, live *cache.Entry, manager string, earlier []string) (*cache.Entry, error) {
+const maxFieldManager = 128
+
+// updateManager is the field manager of a pass's writes other than applies. It
+// is never one that the pass inherits from, or Apply and Prune would undo them.
+func updateManager(p *pass.Pass) string {
+	if slices.Contains(p.Inherit, p.FieldManager) {
+		return shorten(p.FieldManager+"-update", maxFieldManager)
+	}
+	return p.FieldManager
+}
+
+// succession is a field manager and those that it takes over from. While they
+// share a field with it, that field does not go when it stops naming it.
+type succession struct {
+	heir       string
+	earlier    []string
+	apiVersion string
+}
+
+func (k *Kind) succession(heir string, p *pass.Pass) succession {
+	return succession{heir, p.Inherit, k.Resource.GVK.GroupVersion().String()}
+}
+
+func (s succession) isHeir(e metav1.ManagedFieldsEntry) bool {
+	return e.Subresource == "" && e.Manager == s.heir && e.Operation == metav1.ManagedFieldsOperationApply
+}
+
+func (s succession) isEarlier(e metav1.ManagedFieldsEntry) bool {
+	return e.Subresource == "" && slices.Contains(s.earlier, e.Manager) && !s.isHeir(e)
+}
+
+// takeAll gives the heir every field of the earlier managers. client-go's
+// csaupgrade would lose those of a second entry, or of another API version.
+func (s succession) takeAll(entries []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
+	if !slices.ContainsFunc(entries, s.isEarlier) {
+		return nil, nil
+	}
+	merged := func(e metav1.ManagedFieldsEntry) bool { return s.isHeir(e) || s.isEarlier(e) }
+	fields, err := fieldsOf(entries, merged)
+	if err != nil {
+		return nil, err
+	}
+	heir := entries[slices.IndexFunc(entries, merged)]
+	heir.Manager, heir.Operation, heir.APIVersion = s.heir, metav1.ManagedFieldsOperationApply, s.apiVersion
+	err = setFields(&heir, fields)
+	return append(slices.DeleteFunc(entries, merged), heir), err
+}
+
+// takeShared takes from the earlier managers only what the heir has applied too.
+// On an object that is not its child, the rest may be another object's share.
+func (s succession) takeShared(entries []metav1.ManagedFieldsEntry) (edited []metav1.ManagedFieldsEntry, err error) {
+	applied, err := fieldsOf(entries, s.isHeir)
+	if err != nil {
+		return nil, err
+	}
+	for i := range entries {
+		fields, err := fieldsOf(entries[i:i+1], s.isEarlier)
+		if err != nil {
+			return nil, err
+		}
+		if rest := fields.RecursiveDifference(applied); !rest.Equals(fields) {
+			if err := setFields(&entries[i], rest); err != nil {
+				return nil, err
+			}
+			edited = entries
+		}
+	}
+	return edited, nil
+}
+
+func fieldsOf(entries []metav1.ManagedFieldsEntry, counts func(metav1.ManagedFieldsEntry) bool) (*fieldpath.Set, error) {
+	all := fieldpath.NewSet()
+	for _, e := range entries {
+		if counts(e) && e.FieldsV1 != nil {
+			var fields fieldpath.Set
+			if err := fields.FromJSON(e.FieldsV1.GetRawReader()); err != nil {
+				return nil, fmt.Errorf("the fields of manager %s: %w", e.Manager, err)
+			}
+			all = all.Union(&fields)
+		}
+	}
+	return all, nil
+}
+
+func setFields(e *metav1.ManagedFieldsEntry, fields *fieldpath.Set) error {
+	raw, err := fields.ToJSON()
+	e.FieldsV1 = &metav1.FieldsV1{}
+	e.FieldsV1.SetRawBytes(raw)
+	return err
+}
+
+// inherit stores the managedFields that take returns, unless they are nil.
+func (k *Kind) inherit(ctx context.Context, live *cache.Entry, take func([]metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error)) (*cache.Entry, error) {
 	return k.patch(ctx, live.Object, false, func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
 		if stored == nil {
 			return nil, true, nil
 		}
+		if current.Version() != live.Version() {
+			return nil, false, nil // It may not be ours any more, so the caller has to look again.
+		}
 		var obj metav1.PartialObjectMetadata
-		if err := json.Unmarshal(stored, &obj); err != nil || !current.WrittenBy(manager, earlier) {
+		if err := json.Unmarshal(stored, &obj); err != nil {
 			return nil, false, err
 		}
-		for i, entry := range obj.ManagedFields {
-			if entry.Subresource == "" && entry.Manager != manager && slices.Contains(earlier, entry.Manager) {
-				obj.ManagedFields[i].Operation = metav1.ManagedFieldsOperationUpdate // The only sort that csaupgrade takes.
-			}
-		}
-		if err := csaupgrade.UpgradeManagedFields(&obj, sets.New(earlier...), manager); err != nil {
+		entries, err := take(obj.ManagedFields)
+		if err != nil {
 			return nil, false, fmt.Errorf("cannot inherit the fields of %s: %w", k.Resource.Describe(current.Key()), err)
+		} else if entries == nil {
+			return nil, false, nil
 		}
-		body, err := json.Marshal(map[string]any{"metadata": map[string]any{"managedFields": obj.ManagedFields}})
+		body, err := json.Marshal(map[string]any{"metadata": map[string]any{"managedFields": entries}})
 		if err != nil {
 			return nil, false, err
 		}

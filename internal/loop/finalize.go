@@ -93,6 +93,10 @@ func (t *turn) hold(ctx context.Context, name string) error {
 	if t.holds(name) {
 		return nil
 	}
+	if t.pass.Owner.Terminating() { // No later change would bring a pass, so this is no routine race.
+		return errors.Permanent(fmt.Errorf("%s is being deleted, so it cannot get finalizer %s, which a child outside its namespace needs; write that with controller.Unowned, and delete it yourself",
+			t.For.Resource.Describe(t.key), name))
+	}
 	t.needsSweep.Store(true)
 	_, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
 		obj := object.ShallowCopy(current.Object)
