@@ -52,7 +52,7 @@ type Config[T reconcile.Object] struct {
 	// Conditions points at the object's conditions. If it is set, the loop keeps
 	// Ready, Progressing and Degraded as package errors says, and
 	// status.observedGeneration if T has it. A condition that the reconciler
-	// sets itself in a pass stands.
+	// sets itself in a pass stands, and gets the object's generation.
 	Conditions func(obj T) *[]metav1.Condition
 	// Report writes the result of a pass into a status of another shape, just
 	// before it is saved. It is not called after a skip or a conflict, and may be
@@ -158,6 +158,8 @@ func (c Config[T]) validate() error {
 		return errors.New("Config.EveryReplica rules out a Finalizer, which a standby could not store; give that to a second controller")
 	case c.CleanupUnclaimed && (c.Finalizer == nil || c.Claims == nil):
 		return errors.New("Config.CleanupUnclaimed needs Finalizer and Claims")
+	case c.Finalizer != nil && c.Finalizer.Name != "" && !strings.Contains(c.Finalizer.Name, "/") && c.For.reader.Resource.BuiltIn():
+		return fmt.Errorf("finalizer name %q needs a domain on a built-in kind, as in example.com/%[1]s", c.Finalizer.Name)
 	case c.Finalizer != nil:
 		return c.Finalizer.Validate()
 	}

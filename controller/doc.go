@@ -20,8 +20,10 @@
 //
 // There is nothing to wire. Whatever a pass reads or applies through a Kind, it
 // is subscribed to until the next pass, and a change to that answer starts one.
-// If a pass itself changes something that it had read, another follows at once,
-// unless it failed.
+// If a pass itself changes something that it had read, its own status included,
+// another follows at once, unless it failed. So for a status with a live value,
+// such as bytes used, filter Config.For with [Kind.When], and poll with
+// reconcile.Again.
 //
 // # Writes are safe to repeat
 //

@@ -7,9 +7,14 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/evenkeel-dev/evenkeel/conditions"
+	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
 	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -87,5 +92,60 @@ func TestCleanupThatMakesAChildElsewhereFailsWithARemedy(t *testing.T) {
 		r.create("a")
 		ktest.Delete[*Widget](r.Env, "a")
 		wantError(t, errors.New(ready(r.get("a")).Message), "controller.Unowned")
+	})
+}
+
+func TestAStatusWithALiveValueCanBePolledWithWhen(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		r.Start(func(m *controller.Manager) error {
+			widgets := controller.Watch[*Widget](m, widget.AddToScheme)
+			_, err := controller.New(m, Config{
+				Name: "usage",
+				For:  widgets.When(func(before, after *Widget) bool { return before.Generation != after.Generation }),
+				Reconciler: reconcile.Func[*Widget](func(ctx context.Context, w *Widget) error {
+					reconcile.Again(ctx, time.Hour)
+					_, err := widgets.UpdateStatus(ctx, w, func(w *Widget) error { w.Status.Note += "."; return nil })
+					w.Status.Size++
+					return err
+				}),
+			})
+			return err
+		})
+		r.create("a")
+		r.Advance(6 * time.Hour)
+		r.wantPasses("a", 7)
+	})
+}
+
+func TestAConditionThatAPassSetsGetsItsGeneration(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(_ context.Context, w *Widget) error {
+			conditions.Set(&w.Status.Conditions, conditions.True("Mine", "Fine", ""))
+			return nil
+		})
+		r.create("a")
+		r.ClearHistory()
+		mine, _ := conditions.Get(r.grow("a").Status.Conditions, "Mine")
+		equal(t, "observedGeneration", mine.ObservedGeneration, 2)
+		r.wantPasses("a", 1)
+	})
+}
+
+func TestUpdateRefusesAChangeOfStatusThatTheServerWouldIgnore(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(Config{}, nothing)
+		_, err := r.widgets.Update(r.Context(), r.create("a"), func(w *Widget) error { w.Status.Phase = "Lost"; return nil })
+		wantError(t, err, "use UpdateStatus")
+	})
+}
+
+func TestAFinalizerWithNoDomainIsRefusedForABuiltInKind(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(Config{}, nothing)
+		nothing := func(context.Context, *corev1.ConfigMap) error { return nil }
+		_, err := controller.New(r.manager, controller.Config[*corev1.ConfigMap]{
+			Name: "maps", For: r.maps, Reconciler: reconcile.Func[*corev1.ConfigMap](nothing), Finalizer: finalizer.New("cleanup", nothing),
+		})
+		wantError(t, err, "example.com/cleanup")
 	})
 }

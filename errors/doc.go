@@ -11,7 +11,8 @@
 //	a write conflict         after a backoff                         as before
 //
 // An error from the API server that carries Retry-After counts as
-// [RequeueAfter].
+// [RequeueAfter]. Its other refusals are temporary, Invalid too, since a webhook
+// or a CRD can be mended with no change to the object.
 //
 // The class survives wrapping with %w, and the outermost class wins. A joined
 // error takes the soonest retry and the worst conditions of its parts; [Skip]

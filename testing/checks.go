@@ -1,12 +1,14 @@
 package ktest
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -40,6 +42,11 @@ const (
 	// UnsavedChanges: no pass changes the spec or metadata of its copy, which is
 	// never saved.
 	UnsavedChanges Check = "UnsavedChanges"
+	// UnknownFields: no controller writes a field that the CRD lacks, and that the
+	// server therefore drops.
+	UnknownFields Check = "UnknownFields"
+	// DeepCopies: a pass's copy of its object shares no memory with the cache.
+	DeepCopies Check = "DeepCopies"
 	// Leaks: no goroutine is left when the controllers have stopped.
 	Leaks Check = "Leaks"
 )
@@ -79,6 +86,11 @@ func (e *Env) checkPass(r loop.Record) {
 	if p, ok := errors.AsType[*loop.PanicError](r.Err); ok && e.first("panic "+r.Controller+p.Error()) {
 		e.violated(Panics, "%s: %v\n%s", what, p, p.Stack)
 	}
+	if r.Left != nil {
+		if path := diff.Shared(r.Found, r.Left); path != "" && e.first("shallow "+r.Kind) {
+			e.violated(DeepCopies, "%T.DeepCopyObject does not copy %s, so a pass can corrupt the cache; generate it again", r.Found, path[1:])
+		}
+	}
 	if r.Left != nil && r.Left.GetResourceVersion() == r.Found.GetResourceVersion() && !object.SameButForStatus(r.Found, r.Left) {
 		before, _ := object.Fields(r.Found)
 		after, _ := object.Fields(r.Left)
@@ -95,6 +107,16 @@ func (e *Env) checkPass(r loop.Record) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.watchdog.retrying[passKey{r.Controller, r.Key}] = r.Verdict.Backoff || r.Verdict.After > 0 || spins
+}
+
+// warnings hears what the server says of the controllers' requests.
+type warnings struct{ env *Env }
+
+func (w warnings) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
+	logr.FromContextOrDiscard(ctx).Info("Warning from the API server", "warning", text)
+	if strings.HasPrefix(text, "unknown field") && w.env.first(text) {
+		w.env.violated(UnknownFields, "the server dropped part of a controller's write: %s; bring the CRD up to date with the Go type", text)
+	}
 }
 
 // expectConditions notes a kind whose status holds metav1.Conditions.

@@ -141,7 +141,7 @@ func (e *Env) Dynamic() dynamic.Interface { return e.dynamic }
 // controllerConfig is for the code under test.
 func (e *Env) controllerConfig() *rest.Config {
 	config := e.Config()
-	config.UserAgent, config.WarningHandler = controllerAgent, nil
+	config.UserAgent, config.WarningHandlerWithContext = controllerAgent, warnings{e}
 	config.Wrap(e.wire.Wrap)
 	return config
 }

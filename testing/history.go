@@ -217,6 +217,8 @@ func (m moment) String() string {
 	}
 	if r.Err == nil {
 		text += " ok"
+	} else if r.Verdict.Poll && !r.Verdict.Failed {
+		text += fmt.Sprintf(" waiting: %.200q", r.Err)
 	} else {
 		text += fmt.Sprintf(" returned %.200q", r.Err)
 	}

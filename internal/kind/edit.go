@@ -59,8 +59,9 @@ func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(obj
 			return nil, nil, err
 		}
 		if k.Resource.Known().HasStatus {
-			delete(from, "status")
-			delete(to, "status")
+			if !reflect.DeepEqual(from["status"], to["status"]) {
+				return nil, nil, fmt.Errorf("cannot update %s: the function changed its status, which the server would ignore; use UpdateStatus", k.Resource.Describe(current.Key()))
+			}
 		}
 		return from, to, nil
 	})

@@ -15,6 +15,8 @@ import (
 // routineConflicts is how many conflicts in a row go unlogged.
 const routineConflicts = 2
 
+var errSpinning = errors.New("every pass changes its status or something else that it reads; look for a timestamp, a counter or a random value, and if that is intended, filter the change out with Kind.When")
+
 // process does all that key needs: OnGone for objects that had the name, and a
 // pass over the one that has it. It reports whether this worker was replaced.
 func (l *Loop) process(key object.Key) (replaced bool) {
@@ -211,6 +213,6 @@ func (t *turn) logResult(err error, v errors.Verdict, timer Timer, h history) {
 		t.log.V(2).Info("The pass ended", "cause", t.cause.String(), "result", err, "next", timer.Why, "after", timer.After)
 	}
 	if h.selfWoke == maxSelfWakes+1 {
-		t.log.Error(nil, "Every pass changes something that it reads, so passes now back off; look for a timestamp, a counter or a random value", "passes", maxSelfWakes)
+		t.log.Error(errSpinning, "Passes now back off", "passes", maxSelfWakes)
 	}
 }

@@ -27,11 +27,14 @@ func (t *turn) report(obj object.Object, result error, standing []string, genera
 	if t.Conditions != nil {
 		list := t.Conditions(obj)
 		for _, c := range conditionsFor(result, v) {
-			if slices.Contains(standing, c.Type) {
-				c, _ = conditions.Get(*list, c.Type)
+			if c.ObservedGeneration = generation; !slices.Contains(standing, c.Type) {
+				conditions.Set(list, c)
 			}
-			c.ObservedGeneration = generation
-			conditions.Set(list, c)
+		}
+		for i, c := range *list {
+			if slices.Contains(standing, c.Type) {
+				(*list)[i].ObservedGeneration = generation
+			}
 		}
 		object.SetObservedGeneration(obj, generation)
 	}
@@ -86,8 +89,8 @@ func (t *turn) markUntouched(obj object.Object) {
 	}
 }
 
-// tidyConditions returns which of the loop's conditions the reconciler set
-// itself. It also passes every changed condition through conditions.Set, so
+// tidyConditions returns the conditions that the reconciler set, and whose
+// generation the loop keeps. It also passes every changed condition through conditions.Set, so
 // that one set by other means is valid, and keeps its time if its status stays.
 func (t *turn) tidyConditions(found, obj object.Object) (standing []string) {
 	if t.Conditions == nil {
@@ -107,7 +110,7 @@ func (t *turn) tidyConditions(found, obj object.Object) (standing []string) {
 		if _, repeated := conditions.Get(tidy, c.Type); existed && !repeated {
 			tidy = append(tidy, was)
 		}
-		if keptByLoop(c.Type) {
+		if keptByLoop(c.Type) || c != was && c.ObservedGeneration == 0 {
 			standing = append(standing, c.Type)
 			c.ObservedGeneration = was.ObservedGeneration // report moves it on.
 		}

@@ -67,7 +67,7 @@ func (t *turn) store(obj object.Object, result error) error {
 		return fmt.Errorf("saving status: %w", err)
 	}
 	// With the subresource added or removed, the report named the wrong generation.
-	if change.byReconciler && stored.Version() != sentFrom || hadStatus != t.For.Resource.Known().HasStatus {
+	if change.byReconciler && stored.Version() != sentFrom && t.matters(cache.Change{Old: found, New: stored}) || hadStatus != t.For.Resource.Known().HasStatus {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.running.ownChange = true

@@ -153,7 +153,7 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 		self := from == l.For.Store && c.Key == key
 		switch {
 		case own:
-			r.ownChange = r.ownChange || mode != cache.Managed && !r.loopWrites
+			r.ownChange = r.ownChange || !r.loopWrites && (mode == cache.Read || mode == cache.Self && l.matters(c))
 		case !self && from == l.For.Store && l.isReportOfFailure(c):
 			if s.running == r {
 				r.siblingFailed = true
