@@ -41,7 +41,7 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	}
 	p, manager := pass.From(ctx), defaultManager
 	if p != nil {
-		manager = p.FieldManager
+		manager = updateManager(p)
 	}
 	siblings, strangers := k.otherCaches()
 	inFlight := make([]*cache.Write, len(siblings))
