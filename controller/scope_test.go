@@ -3,7 +3,9 @@ package controller_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -359,4 +361,58 @@ func TestWatchRefusesOptionsThatCannotWork(t *testing.T) {
 			wantError(s, err, "ConfigMap", c.want)
 		})
 	}
+}
+
+func TestOneNamespacesWatchDoesNotRetireOurWriteToAnother(t *testing.T) {
+	onBothSites(t, func(s *site) {
+		slow := s.tenant(s.namespace+"-slow", "none")
+		r, ctx := s.replica(controller.Options{Namespaces: []string{s.namespace, slow.namespace}}), s.Context()
+		r.suffer(func(req *http.Request) (*http.Response, error) {
+			if !req.URL.Query().Has("watch") || !strings.Contains(req.URL.Path, slow.namespace) {
+				return nil, nil
+			} else if req.URL.Query().Has("sendInitialEvents") {
+				return withoutStreaming()(req)
+			}
+			body, silent := io.Pipe()
+			context.AfterFunc(req.Context(), func() { silent.Close() })
+			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}, nil
+		})
+		widgets := r.widgets()
+		r.start()
+		ours := widget.New("ours")
+		ours.Namespace = slow.namespace
+		_, err := widgets.Create(ctx, ours)
+		noError(s, err)
+		slow.create("unseen")
+		s.create("later")
+		s.await("both", func() bool { return namesOf(widgets.List(ctx, controller.Query{})) == "later ours" })
+		if s.server != nil {
+			elapse(3 * time.Minute)
+			equal(s, "the list after bookmarks", namesOf(widgets.List(ctx, controller.Query{})), "later ours")
+		}
+	})
+}
+
+func TestANewLeaderKeepsToItsScopeAndDoesNotWaitForWhatIsOptional(t *testing.T) {
+	onMemorySite(t, func(s *site) {
+		tenant := s.tenant("tenant", "a")
+		tenant.create("a", "other")
+		old := s.candidate()
+		old.lead()
+		r := s.candidate()
+		var passes notebook
+		late := controller.WatchKind(r.Manager, s.lateKind(), untypedOptions{Optional: true})
+		scope := widgetOptions{NamespaceLabels: teamA().AsSelector(), Fields: fields.OneTermNotEqualSelector("metadata.name", "other"), Mode: controller.OnDemand}
+		r.controlAll(scope, nil, func(ctx context.Context, w *Widget) error {
+			passes.add(w.Name)
+			return askingFor(late)(ctx, w)
+		})
+		r.start()
+		noError(s, old.stop())
+		s.await("the election", r.leads)
+		tenant.awaitPhase("unavailable")
+		s.installLateKind()
+		tenant.awaitPhase("none")
+		equal(s, "passes outside the scope", passes.count("other"), 0)
+	})
 }
