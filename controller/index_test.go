@@ -69,7 +69,7 @@ func TestOnDemandKeepsWhatALookupFollows(t *testing.T) {
 		r.create("a")
 		r.Advance(5 * time.Minute)
 		r.enqueue("a")
-		equal(t, "gets", r.sent("get", "configmaps"), 1)
+		equal(t, "gets", r.mapRequests("get"), 1)
 	})
 }
 

@@ -45,8 +45,8 @@ func (r *rig) startWith(widgets widgetOptions, maps mapOptions, config Config, f
 	})
 }
 
-func (r *rig) sent(verb, resource string) int {
-	return len(slices.DeleteFunc(r.Requests(), func(q ktest.Request) bool { return q.Verb != verb || q.Resource != resource }))
+func (r *rig) mapRequests(verb string) int {
+	return len(slices.DeleteFunc(r.Requests(), func(q ktest.Request) bool { return q.Verb != verb || q.Resource != "configmaps" }))
 }
 
 func namesOf[T reconcile.Object](objs []T, err error) string {
@@ -211,7 +211,7 @@ func TestEveryVariantAppliesRepairsPrunesAndIsThenSilent(t *testing.T) {
 		v.ClearHistory()
 		v.enqueue("a")
 		if v.options.Mode != controller.Uncached {
-			equal(t, "gets", v.sent("get", "configmaps"), 0)
+			equal(t, "gets", v.mapRequests("get"), 0)
 		}
 		v.Restart()
 		v.wantWrites(0)
@@ -252,7 +252,7 @@ func TestOnDemandFetchesWhatIsReadOncePerVersionAndDropsWhatIsNot(t *testing.T) 
 		r.create("b")
 		r.Advance(5 * time.Minute)
 		r.enqueue("a")
-		equal(t, "gets", r.sent("get", "configmaps"), 1)
+		equal(t, "gets", r.mapRequests("get"), 1)
 		ktest.Edit(r.Env, "used", func(m *corev1.ConfigMap) { m.Data["k"] = "2" })
 		equal(t, "the value", r.get("b").Status.Note, "2")
 
@@ -261,7 +261,7 @@ func TestOnDemandFetchesWhatIsReadOncePerVersionAndDropsWhatIsNot(t *testing.T) 
 		r.Advance(5 * time.Minute)
 		r.ClearHistory()
 		r.create("c")
-		equal(t, "gets once nothing followed it", r.sent("get", "configmaps"), 1)
+		equal(t, "gets once nothing followed it", r.mapRequests("get"), 1)
 	})
 }
 
@@ -290,7 +290,7 @@ func TestAnUncachedReadIsPolled(t *testing.T) {
 		equal(t, "the early answer", r.get("a").Status.Note, "")
 		r.Advance(time.Minute)
 		equal(t, "the answer", r.get("a").Status.Note, "m")
-		equal(t, "watches", r.sent("watch", "configmaps"), 0)
+		equal(t, "watches", r.mapRequests("watch"), 0)
 	})
 }
 

@@ -199,11 +199,11 @@ func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (
 	if namespace = r.namespaceOr(namespace); remote {
 		namespace = ""
 	}
-	if err := r.ready(ctx, namespace); err != nil && !errors.Is(err, ErrOutOfScope) {
-		return nil, err
-	} else if err != nil { // Then no child can have been written there.
+	if err := r.ready(ctx, namespace); errors.Is(err, ErrOutOfScope) { // Then no child can have been written there.
 		r.Store.Owned(owner.GetUID(), in)
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	if r.Live || r.Options.Mode == Uncached {
 		r.Store.Owned(owner.GetUID(), in)
