@@ -28,6 +28,10 @@ linters:
         - name: unreachable-code
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A test helper reads better with the name spelled out, even if it is always the same.
+      - path: _test\.go
+        linters: [unparam]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,10 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
@@ -333,5 +336,40 @@ func TestPruneSparesAChildThatWasTakenAwayUnseen(t *testing.T) {
 		r.grow("a")
 		equal(t, "objects", fmt.Sprint(r.mapNames()), "[m0 m1]")
 		r.wantNoErrorLogged()
+	})
+}
+
+func TestPromise12ACRDsDefaultsInsideAnAtomicListCostNoWriteAfterARestart(t *testing.T) {
+	ktest.Run(t, func(t testing.TB, env *ktest.Env) {
+		r := &rig{Env: env, t: t}
+		noError(t, wait.PollUntilContextTimeout(r.Context(), 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+			// The server publishes a schema a moment after it serves the kind.
+			return r.Clientset().Discovery().RESTClient().Get().AbsPath("/openapi/v3/apis", widget.GroupVersion.String()).Do(ctx).Error() == nil, nil
+		}))
+		r.start(Config{Claims: func(w *Widget) bool { return w.Name == "a" }}, func(ctx context.Context, w *Widget) error {
+			child := widget.New("child")
+			child.Spec.Parts = []widget.Part{{Name: "bolt", Count: []int{0, 5, 0}[w.Spec.Size]}} // The default is 1.
+			_, _, err := r.widgets.Apply(ctx, child)
+			return err
+		})
+		r.create("a")
+		r.Restart()
+		r.wantWrites(1)
+		r.grow("a")
+		r.grow("a")
+		equal(t, "the count once it is no longer named", r.get("child").Spec.Parts[0].Count, 1)
+	}, ktest.OnCluster(&plane))
+}
+
+func TestAnApplyThatClashesWithAnEditedListKeyNamesTheEditor(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(ctx context.Context, _ *Widget) error {
+			_, _, err := controller.Watch[*corev1.Service](r.manager, corev1.AddToScheme).Apply(ctx,
+				&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "s"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+			return errors.Permanent(err)
+		})
+		r.create("a")
+		ktest.Edit(r.Env, "s", func(s *corev1.Service) { s.Spec.Ports[0].Port = 1 })
+		wantError(t, errors.New(ready(r.get("a")).Message), "is invalid", "undo the edit by ktest")
 	})
 }

@@ -87,7 +87,8 @@ type Config[T reconcile.Object] struct {
 	PassRate float64
 
 	// StartAfter names controllers that must have given each of their objects a
-	// first pass, successful or not, before this one starts.
+	// first pass, successful or not, before this one starts. For one that runs on
+	// every replica, its passes as a standby count.
 	StartAfter []string
 	// EveryReplica runs the controller on standbys too. There, writes fail with
 	// [ErrNotLeader], which Reconcile can return like a skip, and neither status

@@ -28,7 +28,7 @@ type Options struct {
 	// Workers is the default for [Config.Workers]. It defaults to 8.
 	Workers int
 	// GracePeriod is how long a stop waits for running passes before it cancels
-	// them. It defaults to 20 s. A stop takes up to 6 s more, so it fits a Pod's 30 s.
+	// them. It defaults to 20 s. A stop takes up to 8 s more, so it fits a Pod's 30 s.
 	GracePeriod time.Duration
 	// StartupTimeout is how long Run waits for its caches before it gives up.
 	// It defaults to 2 min. What is in the way is logged at once.

@@ -296,7 +296,7 @@ func (r *rig) createInTeam(name string) {
 }
 
 func TestAnObjectOutsideTheSelectorGetsNoPassWhateverNamesIt(t *testing.T) {
-	inMemory(t, func(t testing.TB, r *rig) {
+	onBoth(t, func(t testing.TB, r *rig) {
 		r.startWith(widgetOptions{Labels: teamA().AsSelector()}, mapOptions{}, Config{}, func(ctx context.Context, _ *Widget) error {
 			_, _, err := r.maps.Apply(ctx, configMap("child", "k", "v"))
 			return err
@@ -414,5 +414,20 @@ func TestANewLeaderKeepsToItsScopeAndDoesNotWaitForWhatIsOptional(t *testing.T) 
 		s.installLateKind()
 		tenant.awaitPhase("none")
 		equal(s, "passes outside the scope", passes.count("other"), 0)
+	})
+}
+
+func TestAChildThatLostItsLabelWhileTheControllerWasDownIsNotMadeTwice(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		r.startWith(widgetOptions{}, mapOptions{Labels: teamA().AsSelector()}, Config{}, keepThree(r))
+		w := r.create("a")
+		r.Stop()
+		r.editMap(r.mapNames()[0], func(m *corev1.ConfigMap) { m.Labels = nil })()
+		theirs := configMap("theirs")
+		theirs.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(w, w.GroupVersionKind())}
+		ktest.Create(r.Env, theirs)
+		r.Restart()
+		equal(t, "objects", len(r.mapNames()), 4)
+		equal(t, "labels of another controller's child", len(ktest.Get[*corev1.ConfigMap](r.Env, "theirs").Labels), 0)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
@@ -130,11 +131,14 @@ func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *
 			return err
 		}
 		if lasted {
-			e.release(ctx, e.client.timeout)
+			e.release(ctx, min(e.client.timeout, maxRelease))
 			return nil
 		}
 	}
 }
+
+// maxRelease keeps a stop within a Pod's grace period. A Lease that is not released expires.
+const maxRelease = 2 * time.Second
 
 // lead calls work while renewing, and reports whether the term lasted throughout.
 func (e *Elector) lead(ctx context.Context, term *Term, work func(context.Context, *Term) error) (lasted bool, err error) {

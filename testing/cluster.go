@@ -90,10 +90,9 @@ func (c *cluster) listen(e *Env, m *manager.Manager) {
 			if !k.Health.IsSynced() || !e.ours(change.Key) {
 				return
 			}
-			if change.Old != nil && !change.New.Is(change.Old.Object) {
-				c.mu.Lock()
-				c.deleted[change.Old.Object.GetUID()] = true
-				c.mu.Unlock()
+			// An object that leaves a scope looks deleted too, but nothing is collected then.
+			if narrow := k.Options.Selective() || k.Options.NamespaceLabels != nil; change.Old != nil && !change.New.Is(change.Old.Object) && (!narrow || change.Old.Terminating()) {
+				c.noteDeleted(change.Old.Object.GetUID())
 			}
 			e.changed(fields(change.Old), fields(change.New), e.wroteLately(change.Key))
 		})
@@ -167,6 +166,15 @@ func (c *cluster) kindRests(ctx context.Context, e *Env, k *kind.Kind, awaitColl
 		}
 	}
 	return k.Health.IsSynced() && len(cached) == len(stored), nil
+}
+
+// noteDeleted tells the wait for the collector that an owner has gone. c may be nil.
+func (c *cluster) noteDeleted(uid types.UID) {
+	if c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.deleted[uid] = true
+	}
 }
 
 func (c *cluster) awaitsCollector(obj metav1.Object) bool {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -173,7 +174,15 @@ func Delete[T reconcile.Object](e *Env, name string, policy ...metav1.DeletionPr
 	kind := kindFor[T](e)
 	e.step(fmt.Sprintf("delete %s %s", kind.gvk.Kind, name))
 	key := e.keyFor(kind, name)
-	e.must(e.client(kind, key.Namespace).Delete(e.ctx, key.Name, metav1.DeleteOptions{PropagationPolicy: &append(slices.Clip(policy), metav1.DeletePropagationBackground)[0]}))
+	propagation := cmp.Or(append(slices.Clip(policy), metav1.DeletePropagationBackground)...)
+	var uid types.UID
+	if e.cluster != nil {
+		if obj, ok := e.get(kind, key); ok && len(obj.GetFinalizers()) == 0 {
+			uid = obj.GetUID()
+		}
+	}
+	e.must(e.client(kind, key.Namespace).Delete(e.ctx, key.Name, metav1.DeleteOptions{PropagationPolicy: &propagation}))
+	e.cluster.noteDeleted(uid) // No cache may be there to tell of it.
 	e.settle()
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 )
@@ -38,7 +39,7 @@ func (cc *conditionCounter) count(controllers []*manager.Controller) map[conditi
 	defer cc.mu.Unlock()
 	counts, seen := map[conditionKey]int{}, map[*manager.Controller]map[types.UID]objectConditions{}
 	for _, c := range controllers {
-		if c.Config.Conditions == nil {
+		if c.Config.Conditions == nil || c.Config.For.Options.Mode == kind.OnDemand { // Its status is not cached.
 			continue
 		}
 		seen[c] = map[types.UID]objectConditions{}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -264,7 +265,7 @@ func (v controllerView) describe(key object.Key, t trail) objectState {
 
 func (v controllerView) claims(e *cache.Entry) bool {
 	claimed := true
-	if v.config.Claims != nil {
+	if v.config.Claims != nil && v.config.For.Options.Mode != kind.OnDemand { // There, Claims needs more than is cached.
 		// A panic is the result of the object's pass, and shows there.
 		_ = loop.Protect(func() error {
 			claimed = v.config.Claims(e.Copy())

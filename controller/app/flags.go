@@ -203,8 +203,15 @@ func (s *settings) checkTogether() error {
 		return fmt.Errorf("%s: profiles are served at the metrics address; set metrics-bind-address too", s.origins["profiling"])
 	case s.metrics.CertDir != "" && s.metrics.Secure != nil && !*s.metrics.Secure:
 		return fmt.Errorf("%s: the certificate would go unused, since %s turns TLS off", s.origins["metrics-cert-path"], s.origins["metrics-secure"])
+	case s.metrics.CertDir != "" && s.metrics.Address == "":
+		return fmt.Errorf("%s: the certificate would go unused; set metrics-bind-address too", s.origins["metrics-cert-path"])
 	case s.leaderElect:
 		return s.checkElection()
+	}
+	for name, origin := range s.origins {
+		if strings.HasPrefix(name, "leader-elect-") && s.origins["leader-elect"] == "" {
+			return fmt.Errorf("%s: without leader-elect, every replica writes; set it, to true or to false", origin)
+		}
 	}
 	return nil
 }

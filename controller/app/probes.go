@@ -57,6 +57,9 @@ func (p *probes) stuck() (problems []string) {
 			problems = append(problems, fmt.Sprintf("controller %s has a pass that is stuck: it has run for %v, and its deadline was %v", l.Name, age(running[0].Since), l.Timeout))
 		}
 	}
+	for _, name := range p.manager.StuckTasks(time.Now().Add(-patience)) {
+		problems = append(problems, fmt.Sprintf("task %s is stuck: it has outlived its term by over %v", name, patience))
+	}
 	return problems
 }
 
@@ -64,7 +67,7 @@ func (p *probes) unready() (problems []string) {
 	for _, k := range p.manager.Kinds().All() {
 		name := k.Resource.GVK.GroupKind()
 		switch since, err := problemOf(k); {
-		case excused(k, err):
+		case excused(k, err), k.Health.IsSynced() && k.OnlyTenantsRefuse() && !api.Unavailable(err):
 		case !k.Health.IsSynced() && err == nil:
 			problems = append(problems, fmt.Sprintf("the cache of %s is not filled yet", name))
 		case !k.Health.IsSynced():

@@ -135,6 +135,8 @@ func TestMistakeSaysWhereItIsAndWhatIsAllowed(t *testing.T) {
 		{"", "--kubeconfig --leader-elect", "--kubeconfig needs a value"},
 		{"", "--kube-api-qps=NaN", "--kube-api-qps: bad value"},
 		{"", "--kube-api-burst=5", "set kube-api-qps too"},
+		{"", "--leader-elect-resource-name=x", "without leader-elect, every replica writes"},
+		{"", "--metrics-cert-path=certs", "set metrics-bind-address too"},
 		{"", "--logging-format=xml", "want text or json"},
 		{"", "--metrics-bind-address=8080", "want HOST:PORT"},
 		{"", "--metrics-secure=false --metrics-cert-path=certs", "--metrics-secure turns TLS off"},

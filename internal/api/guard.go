@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"time"
 )
@@ -11,6 +12,8 @@ type Guard struct {
 	// Before may delay a request, or refuse it. It runs after any rate limiter,
 	// as late as a check can be made.
 	Before func(ctx context.Context, write bool) error
+	// Term returns a context with which a write that is under way ends, or nil.
+	Term func() context.Context
 	// After is told of each request that was sent. code is 0 if no response came.
 	After func(req *http.Request, code int, took time.Duration)
 }
@@ -27,8 +30,10 @@ type guarded struct {
 }
 
 func (g guarded) RoundTrip(req *http.Request) (*http.Response, error) {
-	// An upgrade is exec, attach or a port-forward, whatever its method.
-	write := req.Method != http.MethodGet && req.Method != http.MethodHead || req.Header.Get("Upgrade") != ""
+	// An upgrade is exec, attach or a port-forward, whatever its method. A
+	// WebSocket gets its Upgrade header further down.
+	upgrade := req.Header.Get("Upgrade") != "" || req.Header.Get("Sec-WebSocket-Protocol") != ""
+	write := upgrade || req.Method != http.MethodGet && req.Method != http.MethodHead
 	if err := g.Before(req.Context(), write); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
@@ -36,13 +41,45 @@ func (g guarded) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, &Refused{err}
 	}
 	start := time.Now()
-	resp, err := g.next.RoundTrip(req)
+	send := g.next.RoundTrip
+	if write && !upgrade {
+		send = g.sendWithinTerm
+	}
+	resp, err := send(req)
 	code := 0
 	if err == nil {
 		code = resp.StatusCode
 	}
 	g.After(req, code, time.Since(start))
 	return resp, err
+}
+
+// sendWithinTerm keeps a write that waits for a connection from leaving once
+// another replica may lead.
+func (g guarded) sendWithinTerm(req *http.Request) (*http.Response, error) {
+	term := g.Term()
+	if term == nil {
+		return g.next.RoundTrip(req)
+	}
+	ctx, cancel := context.WithCancel(req.Context())
+	defer context.AfterFunc(term, cancel)()
+	resp, err := g.next.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	resp.Body = cancelOnClose{resp.Body, cancel}
+	return resp, nil
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (c cancelOnClose) Close() error {
+	defer c.cancel()
+	return c.ReadCloser.Close()
 }
 
 // WrappedRoundTripper lets client-go find the transport beneath.

@@ -83,6 +83,15 @@ func (e *Entry) WrittenBy(heir string, earlier []string) bool {
 	})
 }
 
+// Managers returns the field managers that own fields outside subresources.
+func (e *Entry) Managers() []string {
+	names := make([]string, len(e.managers))
+	for i, m := range e.managers {
+		names[i] = m.manager.Value()
+	}
+	return names
+}
+
 // Key returns the object's key.
 func (e *Entry) Key() object.Key { return object.KeyOf(e.Object) }
 

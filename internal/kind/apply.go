@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +21,7 @@ import (
 )
 
 // ErrNotOwned matches Apply's refusal of someone else's object.
-var ErrNotOwned = errors.New("belongs to someone else")
+var ErrNotOwned = errors.New("is not this object's child")
 
 // Applied is the result of an apply.
 type Applied struct {
@@ -121,7 +122,7 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 			return Applied{before, result}, nil
 		}
 		if !apierrors.IsConflict(sendErr) && !namesake(sendErr) {
-			return Applied{}, sendErr
+			return Applied{}, explainInvalid(sendErr, live, manager)
 		}
 		pause(ctx, attempt)
 		live, err = r.Fetch(ctx, key)
@@ -130,6 +131,18 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 		err = apierrors.NewConflict(r.Resource.Known().Resource, key.Name, errors.New("it changed again at every try to apply it"))
 	}
 	return Applied{}, err
+}
+
+// explainInvalid points at the other writers: the server judges our fields together
+// with theirs, so its complaint can be about a list item that we never named.
+func explainInvalid(err error, live *cache.Entry, manager string) error {
+	if live == nil || !apierrors.IsInvalid(err) {
+		return err
+	}
+	if others := slices.DeleteFunc(live.Managers(), func(m string) bool { return m == manager }); len(others) > 0 {
+		return fmt.Errorf("%w; if the cause is no field of ours, undo the edit by %s", err, strings.Join(others, " or "))
+	}
+	return err
 }
 
 func (r Reader) mayApply(ctx context.Context, p *pass.Pass, key object.Key, live *cache.Entry, relation Relation) error {
@@ -146,7 +159,7 @@ func (r Reader) mayApply(ctx context.Context, p *pass.Pass, key object.Key, live
 	if live == nil || relation.Adopt && object.ControllerUID(live.Object) == "" && !live.Terminating() {
 		return r.beforeChild(ctx, p, key)
 	}
-	why := "it has no controller"
+	why := "it has no controller, so controller.Adopt could take it"
 	if ref := metav1.GetControllerOfNoCopy(live.Object); ref != nil {
 		why = fmt.Sprintf("its controller is %s %s (UID %s)", ref.Kind, ref.Name, ref.UID)
 	} else if uid := object.ControllerUID(live.Object); uid != "" {
@@ -223,7 +236,7 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 		maps.Copy(object.Section(body, "metadata"), fields)
 	}
 	apply.Tidy(body, k.Resource.GVK)
-	desired := apply.Desired{Body: body, Values: body, BuiltIn: k.Resource.BuiltIn()}
+	desired := apply.Desired{Body: body, Values: body, BuiltIn: k.Resource.BuiltIn(), Schema: func() *apply.Schema { return k.schema(ctx) }}
 	if _, schemaless := k.Resource.New().(runtime.Unstructured); !typed && !schemaless {
 		desired.Values = nil
 		if obj := k.Resource.New(); object.FromFields(body, obj) == nil {

@@ -22,6 +22,7 @@ const catchUpPatience = 10 * time.Second
 func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 	var running sync.WaitGroup
 	for _, k := range s.All() {
+		k.hidden.Store(newHidden()) // A standby follows no children.
 		if k.Options.Mode == Uncached || k.Options.Informer != nil {
 			continue
 		}
@@ -35,7 +36,9 @@ func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 			// A first list that is under way may have been answered before the election.
 			if k.awaitFirstList(ctx, fresh) {
 				for _, f := range k.feedsFor("") {
-					k.catchUp(ctx, f, fresh)
+					if k.catchUp(ctx, f, fresh) {
+						running.Go(func() { k.catchUpAlone(ctx, f) })
+					}
 				}
 			}
 			k.fresh.CompareAndSwap(fresh, nil) // Also if the term is over: a standby may read what it has.
@@ -69,7 +72,31 @@ func (k *Kind) awaitFirstList(ctx context.Context, fresh *cache.Health) bool {
 	}
 }
 
-func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) {
+// catchUpAlone keeps trying for a tenant that refuses, while the others are served.
+func (k *Kind) catchUpAlone(ctx context.Context, f *feed) {
+	const pause = 15 * time.Second
+	for cache.Sleep(ctx, pause); k.catchUp(ctx, f, cache.NewHealth(nil)); {
+		cache.Sleep(ctx, pause)
+	}
+	f.behind.Store(nil)
+	k.Store.WakeUnready()
+}
+
+// behind returns why a namespace, or any if it is empty, has not caught up.
+func (k *Kind) behind(namespace string) error {
+	if k.Options.NamespaceLabels == nil {
+		return nil
+	}
+	for _, f := range k.feedsFor(namespace) {
+		if err := f.behind.Load(); err != nil {
+			return *err
+		}
+	}
+	return nil
+}
+
+// catchUp reports whether it gave up on a tenant that refuses the list.
+func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) (refused bool) {
 	pauses := queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
 	collection := k.collection(f.namespace)
 	collection.Metadata = true
@@ -85,10 +112,15 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) {
 			taken := &cache.Census{}
 			if taken.Version, err = k.Resource.Each(ctx, collection, taken.Add); err == nil {
 				census = taken
+			} else if k.Options.NamespaceLabels != nil && !api.Unavailable(err) {
+				if f.behind.Swap(&err) == nil {
+					k.log.Error(err, "Cannot catch up with a namespace after the election; serving the others")
+				}
+				return true
 			}
 		}
 		if census != nil && f.cache.CatchUp(census) {
-			return
+			return false
 		}
 		if err == nil && time.Since(start) > catchUpPatience {
 			err = fmt.Errorf("the watch of %s lags behind the server, and a new leader waits for it", k.Resource.Known().Resource)
@@ -100,10 +132,30 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) {
 			}
 		}
 		if _, problem := f.health.Problem(); k.Options.Optional && problem != nil && !api.Unavailable(problem) {
-			return // Reads are refused until its watch works again.
+			return false // Reads are refused until its watch works again.
 		}
 		cache.Sleep(ctx, pauses.Delay(attempt))
 	}
+	return false
+}
+
+// OnlyTenantsRefuse reports whether all that is wrong with the cache is that some
+// namespaces of NamespaceLabels give no rights.
+func (k *Kind) OnlyTenantsRefuse() bool {
+	k.reviewMu.Lock()
+	defer k.reviewMu.Unlock()
+	if k.Options.NamespaceLabels == nil || !k.hasScope || k.scopeProblem != nil {
+		return false
+	}
+	served := false
+	for _, f := range k.feedsFor("") {
+		_, problem := f.health.Problem()
+		if api.Unavailable(problem) {
+			return false
+		}
+		served = served || problem == nil
+	}
+	return served
 }
 
 // Fresh returns the state of the latest catch-up, or else of the first list.

@@ -135,30 +135,6 @@ func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer strin
 	return nil
 }
 
-// Relabel brings back a child that has dropped out of the cache, if it did so
-// only because someone removed a label.
-func (k *Kind) Relabel(ctx context.Context, p *pass.Pass, key object.Key) error {
-	e, err := k.Fetch(ctx, key)
-	if err != nil || e == nil || !e.Outside || e.Broken != nil || !object.Controls(p.Owner.Object, e.Object) {
-		return err
-	}
-	_, err = k.Update(ctx, e.Object, func(obj object.Object) error {
-		given := obj.GetLabels()
-		requirements, _ := k.Options.Labels.Requirements()
-		for _, r := range requirements {
-			if !r.Matches(labels.Set(given)) {
-				delete(given, r.Key())
-			}
-		}
-		obj.SetLabels(k.withScopeLabels(given))
-		return nil
-	})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
 // Of returns the Kind of the same Set whose Store is store, or nil.
 func (k *Kind) Of(store *cache.Store) *Kind {
 	for _, other := range k.set.All() {

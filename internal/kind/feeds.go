@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -21,6 +22,8 @@ type feed struct {
 	// cache is nil for an uncached kind.
 	cache *cache.Feed
 	stop  context.CancelFunc
+	// behind is set while a new leader cannot catch up with this tenant.
+	behind atomic.Pointer[error]
 }
 
 // run keeps the cache filled until ctx ends.

@@ -18,6 +18,9 @@ import (
 
 // Current returns the object for a pass over key, or nil if there is none in scope.
 func (k *Kind) Current(ctx context.Context, key object.Key, in cache.Interest) (*cache.Entry, error) {
+	if k.behind(key.Namespace) != nil {
+		k.Store.Doubt(key)
+	}
 	err := k.settleDoubt(ctx, key)
 	e := k.Store.Get(key, in)
 	if err != nil {

@@ -205,6 +205,9 @@ func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (
 	} else if err != nil {
 		return nil, err
 	}
+	if err := r.recoverHidden(ctx, p); err != nil {
+		return nil, err
+	}
 	if r.Live || r.Options.Mode == Uncached {
 		r.Store.Owned(owner.GetUID(), in)
 		found, err = r.listLive(ctx, namespace, nil)

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 
 var (
 	// ErrOutOfScope matches the error of a read that the kind's scope cannot answer.
-	ErrOutOfScope = errors.New("is outside the scope that the kind was declared with")
+	ErrOutOfScope = errors.New("is outside the scope of the cache")
 	// ErrUnavailable matches the error of a read of a kind that cannot be listed.
 	ErrUnavailable = errors.New("is not available")
 )
@@ -39,11 +40,11 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 	if err := k.state(); err != nil {
 		return fmt.Errorf("the %s cache is not ready: %w", k.Resource.GVK.Kind, err)
 	}
-	err := k.Fresh().Wait(ctx)
+	err := cmp.Or(k.Fresh().Wait(ctx), k.behind(namespace))
 	if err == nil {
 		feeds := k.feedsFor(namespace)
 		if len(feeds) == 0 && namespace != "" {
-			return fmt.Errorf("namespace %s %w (%s in %s)", namespace, ErrOutOfScope, k.Resource.GVK.Kind, k.describeNamespaces())
+			return fmt.Errorf("namespace %s %w (%s in %s); widen it in WatchOptions, or with --namespace", namespace, ErrOutOfScope, k.Resource.GVK.Kind, k.describeNamespaces())
 		}
 		for i := 0; i < len(feeds) && err == nil; i++ {
 			if err = feeds[i].health.Wait(ctx); err == nil && k.Options.Optional {

@@ -64,6 +64,8 @@ type Kind struct {
 	released  chan struct{}
 	fresh     atomic.Pointer[cache.Health]
 	memory    memory
+	hidden    atomic.Pointer[hidden]
+	defaults  defaults
 
 	// users and stop are guarded by set.mu.
 	users int
@@ -117,6 +119,7 @@ func (s *Set) newKind(resource *api.Resource, opts Options) *Kind {
 			k.Store.WakeUnready()
 		}
 	})
+	k.hidden.Store(newHidden())
 	k.Store.Listen(nil, k.memory.forget)
 	return k
 }

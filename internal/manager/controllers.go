@@ -61,6 +61,11 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 	if tune := m.options.Tuning[config.Name]; tune != nil {
 		tune(&config)
 	}
+	if config.Burst > 0 && config.QPS == 0 {
+		return nil, errors.New("it has a Burst, but no QPS to burst over")
+	} else if b := config.Backoff; b.Max > 0 && b.Base > b.Max {
+		return nil, fmt.Errorf("its Backoff starts at %v, above its maximum of %v", b.Base, b.Max)
+	}
 	c := &Controller{Config: config, removed: make(chan struct{})}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -85,6 +90,9 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 	m.controllers = append(m.controllers, c)
 	if t := m.termFor(config.EveryReplica); t != nil {
 		t.startControllers(c)
+	}
+	if config.EveryReplica && m.leading != nil && !config.For.Fresh().IsSynced() {
+		m.leading.elect(c)
 	}
 	return c, nil
 }
@@ -197,6 +205,9 @@ func (m *Manager) checkSetup() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.options.Tuning)) {
 		unknown("the tuning", name)
+		if slices.ContainsFunc(m.tasks, func(task Task) bool { return task.Name == name }) {
+			errs = append(errs, fmt.Errorf("the tuning names %q, which is a task and not a controller", name))
+		}
 	}
 	for _, c := range m.controllers {
 		if err := m.checkOrder(c.Config, true); err != nil {

@@ -22,6 +22,7 @@ type worker struct {
 	// the saving of its results.
 	stop            func()
 	cancel, abandon func(cause error)
+	termEnded       time.Time
 	// running describes what has not returned.
 	running func() []string
 }

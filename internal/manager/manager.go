@@ -102,7 +102,7 @@ func New(config *rest.Config, options Options) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.client, err = api.NewClient(config, options.Log, api.Guard{Before: m.beforeRequest, After: m.afterRequest}); err != nil {
+	if m.client, err = api.NewClient(config, options.Log, api.Guard{Before: m.beforeRequest, Term: m.termContext, After: m.afterRequest}); err != nil {
 		return nil, err
 	}
 	if options.Election != nil {
@@ -159,6 +159,13 @@ func (m *Manager) termCheck() (check func() error, leading bool) {
 func (m *Manager) Monitor(create func() any) any {
 	m.monitorOnce.Do(func() { m.monitor = create() })
 	return m.monitor
+}
+
+func (m *Manager) termContext() context.Context {
+	if term := m.lease.Load(); term != nil {
+		return term.Context()
+	}
+	return nil
 }
 
 // SetHooks must be called before Run.

@@ -1,19 +1,23 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
-// flushTime bounds the sending of Events at a stop.
-const flushTime = 3 * time.Second
+const (
+	// flushTime bounds the sending of Events at a stop.
+	flushTime = 3 * time.Second
+	// defaultLease is package leader's.
+	defaultLease = 15 * time.Second
+)
 
 // Run runs the Manager until ctx ends.
 func (m *Manager) Run(ctx context.Context) error {
@@ -55,15 +59,17 @@ func (m *Manager) Run(ctx context.Context) error {
 	}
 	var stopped bool
 	err := m.elector.Run(ctx, func(halt context.Context, lease *leader.Term) error {
+		// It outlasts halt: a pass that a stop lets finish must not get a stale cache.
+		catchingUp, cancel := context.WithCancel(lease.Context())
+		defer m.kinds.CatchUp(catchingUp)()
+		defer cancel()
 		m.lead(halt, lease)
+		if ctx.Err() == nil {
+			m.dropTerm(ctx)
+		}
 		if stopped = ctx.Err() != nil; stopped {
 			return m.stopWork(lasting) // An error keeps the lease from being released.
 		}
-		m.options.Log.Info("Dropped all passes with the lease, and will campaign again")
-		if err := drain(lasting, m.end(&m.leading), 0); err != nil {
-			m.options.Log.Error(err, "Work has outlived the lease; its writes are refused")
-		}
-		m.events.Discard()
 		return nil
 	})
 	if stopped {
@@ -74,23 +80,23 @@ func (m *Manager) Run(ctx context.Context) error {
 
 // lead starts the leader's work, and returns when halt has ended.
 func (m *Manager) lead(halt context.Context, lease *leader.Term) {
-	defer m.kinds.CatchUp(halt)()
 	m.lease.Store(lease)
 	m.begin(context.WithValue(lease.Context(), termKey{}, lease), halt, false)
-	var waking sync.WaitGroup
-	defer waking.Wait()
-	for _, c := range m.Controllers() {
-		if l := c.Loop(); l != nil && c.Config.EveryReplica {
-			waking.Go(func() {
-				select {
-				case <-l.For.Fresh().Synced():
-					l.WakeAll("elected")
-				case <-halt.Done():
-				}
-			})
-		}
-	}
 	<-halt.Done()
+}
+
+// dropTerm ends the work of a term that was lost.
+func (m *Manager) dropTerm(ctx context.Context) {
+	m.options.Log.Info("Dropped all passes with the lease, and will campaign again")
+	workers := m.end(&m.leading)
+	if err := drain(ctx, workers, 0); err != nil {
+		m.options.Log.Error(err, "Work has outlived the lease; its writes are refused")
+		// A candidate that is stopped frees a Lease that still has its name. Let it expire first.
+		expired, cancel := context.WithTimeout(ctx, cmp.Or(m.options.Election.LeaseDuration, defaultLease))
+		defer cancel()
+		await(expired, workers)
+	}
+	m.events.Discard()
 }
 
 // stopWork ends all controllers and tasks, and sends their last Events.

@@ -41,16 +41,9 @@ func (m *Manager) AddTask(task Task) error {
 // startTask needs m.mu.
 func (t *term) startTask(task Task) {
 	log := t.m.options.Log.WithValues("task", task.Name)
-	ctx, cancel := context.WithCancel(logr.NewContext(t.ctx, log))
-	done := make(chan struct{})
 	earlier := slices.DeleteFunc(slices.Clone(t.m.lingering), func(w worker) bool { return w.task != task.Name })
-	t.workers = append(t.workers, worker{
-		task: task.Name, done: done, stop: cancel, cancel: func(error) {}, abandon: func(error) {},
-		running: func() []string { return []string{"task " + task.Name} },
-	})
-	go func() {
-		defer close(done)
-		defer cancel()
+	w := worker{task: task.Name, running: func() []string { return []string{"task " + task.Name} }}
+	t.startWorker(logr.NewContext(t.ctx, log), w, func(ctx context.Context) {
 		if !await(ctx, earlier) { // A run from an earlier term that has not returned.
 			return
 		}
@@ -72,5 +65,17 @@ func (t *term) startTask(task Task) {
 			report.Error(err, "The task failed", "retry", "in "+delay.Round(time.Millisecond).String())
 			cache.Sleep(ctx, delay)
 		}
-	}()
+	})
+}
+
+// StuckTasks returns the tasks that still run, though their term ended before the given time.
+func (m *Manager) StuckTasks(before time.Time) (names []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, w := range m.lingering {
+		if w.task != "" && !w.ended() && w.termEnded.Before(before) {
+			names = append(names, w.task)
+		}
+	}
+	return names
 }

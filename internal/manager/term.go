@@ -43,11 +43,47 @@ func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
 		m.leading = t
 	}
 	t.startControllers(slices.DeleteFunc(slices.Clone(m.controllers), func(c *Controller) bool { return c.Config.EveryReplica != everyReplica })...)
+	for _, c := range m.controllers {
+		if c.Config.EveryReplica && !everyReplica {
+			t.elect(c)
+		}
+	}
 	for _, task := range m.tasks {
 		if task.EveryReplica == everyReplica {
 			t.startTask(task)
 		}
 	}
+}
+
+// elect gives every object of a controller that runs on every replica a pass
+// that may write, once its cache has caught up.
+func (t *term) elect(c *Controller) {
+	fresh := c.Config.For.Fresh()
+	if t.m.elector == nil {
+		return
+	}
+	t.startWorker(t.halt, worker{controller: c, running: func() []string { return nil }}, func(ctx context.Context) {
+		select {
+		case <-fresh.Synced():
+			if l := c.Loop(); l != nil {
+				l.WakeAll("elected")
+			}
+		case <-ctx.Done():
+		}
+	})
+}
+
+// startWorker runs f until ctx ends or w is stopped.
+func (t *term) startWorker(ctx context.Context, w worker, f func(context.Context)) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	w.done, w.stop, w.cancel, w.abandon = done, cancel, func(error) {}, func(error) {}
+	t.workers = append(t.workers, w)
+	go func() {
+		defer close(done)
+		defer cancel()
+		f(ctx)
+	}()
 }
 
 // end takes a term's workers, so that nothing is added to it any more.
@@ -57,6 +93,9 @@ func (m *Manager) end(t **term) []worker {
 	ended := *t
 	if *t = nil; ended == nil {
 		return nil
+	}
+	for i := range ended.workers {
+		ended.workers[i].termEnded = time.Now()
 	}
 	m.lingering = append(slices.DeleteFunc(m.lingering, worker.ended), ended.workers...)
 	return ended.workers

@@ -50,11 +50,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [foo-controller]
-    verbs: [get, watch, update]
-  # RBAC cannot limit create to a name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
+    verbs: [get, watch, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
