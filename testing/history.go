@@ -215,11 +215,12 @@ func (m moment) String() string {
 			text += strings.TrimRight(fmt.Sprintf(" %s %s %s %s", step.Verb, step.Kind, step.Name, step.Note), " ") + ";"
 		}
 	}
-	if r.Err == nil {
+	switch {
+	case r.Err == nil:
 		text += " ok"
-	} else if r.Verdict.Poll && !r.Verdict.Failed {
+	case r.Verdict.Poll && !r.Verdict.Failed:
 		text += fmt.Sprintf(" waiting: %.200q", r.Err)
-	} else {
+	default:
 		text += fmt.Sprintf(" returned %.200q", r.Err)
 	}
 	if r.Next.Why != "" {

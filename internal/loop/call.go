@@ -45,8 +45,8 @@ func Protect(f func() error) (err error) {
 }
 
 func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {
-	if undecodable := e.Broken != nil; undecodable || t.Claims == nil {
-		return true, nil
+	if t.Claims == nil || e.Broken != nil {
+		return true, nil //nolint:nilerr // Claims cannot judge it, and its pass reports why.
 	}
 	err = Protect(func() error {
 		claimed = t.Claims(e.Copy())
