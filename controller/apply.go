@@ -14,7 +14,8 @@ import (
 
 // ErrNotOwned matches the error with which Apply refuses an object that the
 // pass's object does not control. That error is permanent: the next pass comes
-// when the object in the way changes or goes.
+// when the object in the way changes or goes, or after [WatchOptions.Poll] if the
+// kind's selectors hide it.
 var ErrNotOwned = kind.ErrNotOwned
 
 // Outcome says what an Apply did.
@@ -102,7 +103,8 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 // Prune asks for the children of this kind to be deleted that this controller
 // applied for the pass's object before, and neither applies nor keeps in this
 // pass. That happens when Reconcile returns nil or errors.Waiting, and only if
-// no Apply failed. So call it after the last early return that skips an Apply.
+// no Apply of any kind failed, even one whose error was ignored, except for a
+// missing optional kind. So call it after the last early return that skips an Apply.
 //
 // Outside a pass it does nothing.
 func (k *Kind[T]) Prune(ctx context.Context) {

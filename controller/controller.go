@@ -43,7 +43,8 @@ type Config[T reconcile.Object] struct {
 
 	// Claims says which objects are this controller's. By default all are. The
 	// others get no pass and no write. One that holds Finalizer keeps it, and
-	// gets cleanup when it is deleted.
+	// gets cleanup when it is deleted. Two instances that split a kind need
+	// different Names and finalizers.
 	Claims func(obj T) bool
 	// CleanupUnclaimed runs cleanup and removes Finalizer as soon as an object
 	// is no longer claimed.

@@ -57,6 +57,11 @@ func (e *Env) create(kind servedKind, obj *unstructured.Unstructured) (*unstruct
 	} else {
 		obj.SetNamespace("")
 		e.cluster.claim(kind.resource, obj.GetName())
+		if kind.gvk.GroupKind() == (schema.GroupKind{Kind: "Namespace"}) && obj.GetName() != "" {
+			e.mu.Lock()
+			e.namespaces[obj.GetName()] = true
+			e.mu.Unlock()
+		}
 	}
 	e.step(fmt.Sprintf("create %s %s", kind.gvk.Kind, cmp.Or(obj.GetName(), obj.GetGenerateName())))
 	client := e.client(kind, obj.GetNamespace())

@@ -12,7 +12,7 @@ type Guard struct {
 	// Before may delay a request, or refuse it. It runs after any rate limiter,
 	// as late as a check can be made.
 	Before func(ctx context.Context, write bool) error
-	// Term returns a context with which a write that is under way ends, or nil.
+	// Term, if set, returns a context with which a write that is under way ends, or nil.
 	Term func() context.Context
 	// After is told of each request that was sent. code is 0 if no response came.
 	After func(req *http.Request, code int, took time.Duration)
@@ -42,7 +42,7 @@ func (g guarded) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	start := time.Now()
 	send := g.next.RoundTrip
-	if write && !upgrade {
+	if write && !upgrade && g.Term != nil {
 		send = g.sendWithinTerm
 	}
 	resp, err := send(req)

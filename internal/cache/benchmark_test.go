@@ -56,10 +56,10 @@ func TestAnEventReachesOnlyTheSubscriptionsThatItConcerns(t *testing.T) {
 	}
 }
 
+// Both Stores exist throughout, so that the two runs have the same heap to collect.
 func BenchmarkEvent(b *testing.B) {
-	for _, size := range []int{1000, 100_000} {
-		b.Run(fmt.Sprint(size, " objects and subscribers"), func(b *testing.B) {
-			c := newCrowd(size)
+	for _, c := range []*crowd{newCrowd(1000), newCrowd(100_000)} {
+		b.Run(fmt.Sprint(c.feed.store.Len(), " objects and subscribers"), func(b *testing.B) {
 			for b.Loop() {
 				c.feed.Event(c.entry(c.version%100), false)
 			}

@@ -85,14 +85,13 @@ func (s *Store) allConcerns(change Change) *concerns {
 
 // update refiles an object, and adds the topics that it concerns.
 func (i *Index) update(c Change, concerns *concerns) {
-	before := i.keys(c.Old)
-	for _, key := range before {
+	for _, key := range i.add(c.New) { // First, so that a key that stays keeps its set.
+		concerns.add(i.topic(key), sideNew)
+	}
+	for _, key := range i.keys(c.Old) {
 		if delete(i.entries[key], c.Old); len(i.entries[key]) == 0 {
 			delete(i.entries, key)
 		}
 		concerns.add(i.topic(key), sideOld)
-	}
-	for _, key := range i.add(c.New) {
-		concerns.add(i.topic(key), sideNew)
 	}
 }

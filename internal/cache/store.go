@@ -190,14 +190,8 @@ func (s *Store) show(key object.Key, next *Entry) {
 	if same(old, next) {
 		return
 	}
-	if old != nil {
-		s.unindex(key, old)
-	}
-	if next != nil {
-		s.index(key, next)
-	} else if len(s.view[key.Namespace]) == 0 {
-		delete(s.view, key.Namespace)
-	}
+	s.file(key, old, next)
+	s.fileByOwner(old, next)
 	delete(s.whole, key)
 	change := Change{Key: key, Old: old, New: next}
 	concerns := s.concerns(change)
@@ -214,22 +208,37 @@ func (s *Store) announce(c *concerns) {
 	s.topics.each(c, func(sub *subscription) { s.deliver(notice{c.Change, sub.Interest}) })
 }
 
-func (s *Store) index(key object.Key, e *Entry) {
-	if s.view[key.Namespace] == nil {
-		s.view[key.Namespace] = map[string]*Entry{}
+// file and fileByOwner overwrite where they can: a large map that is deleted from
+// and added to keeps rehashing.
+func (s *Store) file(key object.Key, old, next *Entry) {
+	names := s.view[key.Namespace]
+	if next == nil {
+		s.size--
+		if delete(names, key.Name); len(names) == 0 {
+			delete(s.view, key.Namespace)
+		}
+		return
 	}
-	s.view[key.Namespace][key.Name] = e
-	s.size++
-	if owner := object.ControllerUID(e.Object); owner != "" {
-		s.byOwner[owner] = append(s.byOwner[owner], e)
+	if names == nil {
+		names = map[string]*Entry{}
+		s.view[key.Namespace] = names
+	}
+	if names[key.Name] = next; old == nil {
+		s.size++
 	}
 }
 
-func (s *Store) unindex(key object.Key, e *Entry) {
-	delete(s.view[key.Namespace], key.Name)
-	s.size--
-	owner := object.ControllerUID(e.Object)
-	if rest := slices.DeleteFunc(s.byOwner[owner], func(child *Entry) bool { return child == e }); len(rest) > 0 {
+func (s *Store) fileByOwner(old, next *Entry) {
+	if next != nil {
+		if owner := object.ControllerUID(next.Object); owner != "" {
+			s.byOwner[owner] = append(s.byOwner[owner], next)
+		}
+	}
+	if old == nil {
+		return
+	}
+	owner := object.ControllerUID(old.Object)
+	if rest := slices.DeleteFunc(s.byOwner[owner], func(child *Entry) bool { return child == old }); len(rest) > 0 {
 		s.byOwner[owner] = rest
 	} else {
 		delete(s.byOwner, owner)

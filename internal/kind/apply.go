@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -46,8 +47,12 @@ func (r Reader) Apply(ctx context.Context, relation Relation, typed bool, descri
 	if err != nil {
 		return Applied{}, err
 	}
+	if relation.Unowned && relation.Adopt {
+		return Applied{}, errors.Permanent(fmt.Errorf("cannot apply a %s as both Unowned and Adopt", r.Resource.GVK.Kind))
+	}
 	key, desired, err := r.desire(ctx, p, body, relation, typed)
 	if err != nil {
+		succeeded = r.absent(err) // A cluster without an optional kind must still be pruned.
 		return Applied{}, err
 	}
 	p.Keep(r.Kind, key)
@@ -57,8 +62,10 @@ func (r Reader) Apply(ctx context.Context, relation Relation, typed bool, descri
 	}
 	if !relation.Unowned {
 		p.Note(func(a *pass.Asked) { a.HasChildren = true })
-		if result.After.Outside {
+		if selector := r.Options.Labels; selector != nil && !selector.Matches(labels.Set(result.After.Object.GetLabels())) && result.After.Outside {
 			return Applied{}, r.hiddenChild(key)
+		} else if result.After.Outside {
+			r.unwatched(ctx)
 		}
 	}
 	result.After = r.AsRead(result.After)

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -64,7 +65,7 @@ func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object) error
 }
 
 func (k *Kind) hiddenChild(key object.Key) error {
-	return errors.Permanent(fmt.Errorf("%w, so Owned and Prune would miss it; make it match, or widen the selector", k.outOfScope(key)))
+	return errors.Permanent(fmt.Errorf("%s %w (%s), so Owned and Prune would miss it; make it match, or widen the selector", k.Resource.Describe(key), ErrOutOfScope, k.Options.Labels))
 }
 
 // beforeChild makes sure that the owner is there, and will take the child with it.
@@ -108,9 +109,20 @@ func IsChildFinalizer(name, controller string) bool {
 // DeleteChildren deletes the children that a finalizer of p's object stands for.
 // It asks the server, since a cache may lack one.
 func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer string) error {
-	declared := false
+	name, _, _ := strings.Cut(finalizer, childFinalizerDomain)
+	resource, declared := schema.ParseGroupResource(name), false
+	// The label does not say which controller made a child, and another may still need its own.
+	onlyOurs := !p.Owner.Terminating() || slices.ContainsFunc(p.Owner.Object.GetFinalizers(), func(other string) bool {
+		return other != finalizer && strings.HasPrefix(other, name+childFinalizerDomain)
+	})
 	for _, child := range k.set.All() {
-		if child.Resource.Known() == nil || child.childFinalizer(p.Controller) != finalizer {
+		if gvk := child.Resource.GVK; child.Resource.Known() == nil {
+			if gvk.Group == resource.Group && !declared { // With its CRD gone, so are the children.
+				_, err := k.set.Client.KindOf(ctx, resource.WithVersion(gvk.Version))
+				declared = errors.Is(err, api.ErrNotServed)
+			}
+			continue
+		} else if child.Resource.Known().Resource != resource {
 			continue
 		}
 		declared = true
@@ -121,7 +133,7 @@ func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer strin
 			return noteFailure(ctx, err)
 		}
 		for _, e := range found {
-			if !e.Terminating() && object.Controls(p.Owner.Object, e.Object) {
+			if !e.Terminating() && object.Controls(p.Owner.Object, e.Object) && (!onlyOurs || writtenFor(p, e)) {
 				if err := child.delete(ctx, e, "", nil); err != nil {
 					return err
 				}
@@ -129,7 +141,6 @@ func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer strin
 		}
 	}
 	if !declared {
-		resource, _, _ := strings.Cut(finalizer, childFinalizerDomain)
 		return fmt.Errorf("cannot delete the object's %s: that kind is not declared or not served; Watch it in Setup, or remove finalizer %s by hand", resource, finalizer)
 	}
 	return nil
@@ -163,7 +174,7 @@ func (k *Kind) eachLabelled(ctx context.Context, selector string, visit func(obj
 		if err := list([]string{""})[0]; !apierrors.IsForbidden(err) {
 			return err
 		}
-		if err := k.ready(ctx, ""); err != nil { // Until then, its namespaces are not known.
+		if err := k.Health.Wait(ctx); err != nil { // Until then, its namespaces are not known.
 			return err
 		}
 	}

@@ -50,9 +50,6 @@ func (k *Kind) prepareChild(ctx context.Context, p *pass.Pass, key object.Key, o
 	if err := k.makeChild(p, key, obj); err != nil {
 		return err
 	}
-	if !k.Selects(obj) {
-		return k.hiddenChild(key)
-	}
 	if err := p.ConfirmOwner(ctx); err != nil {
 		return err
 	}

@@ -63,6 +63,9 @@ func goneAfterDelete(e *cache.Entry) bool {
 // PruneNow deletes the children that p's controller has applied and not kept.
 func (k *Kind) PruneNow(ctx context.Context, p *pass.Pass, kept map[object.Key]bool) error {
 	children, err := Reader{Kind: k}.children(ctx, p, p.Interest(cache.Managed))
+	if k.absent(err) {
+		return nil
+	}
 	errs := []error{err}
 	for _, child := range children {
 		if _, applied := child.Applied(p.FieldManager); !applied && !child.WrittenBy(p.FieldManager, p.Inherit) || kept[child.Key()] || child.Terminating() {

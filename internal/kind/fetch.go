@@ -101,6 +101,11 @@ func (k *Kind) keepWhole(e *cache.Entry) {
 
 // listLive lists the scope's whole objects on the server.
 func (r Reader) listLive(ctx context.Context, namespace string, selector labels.Selector) ([]*cache.Entry, error) {
+	return r.listWhere(ctx, namespace, selector, text(r.Options.Fields))
+}
+
+// listWhere is listLive with another field selector.
+func (r Reader) listWhere(ctx context.Context, namespace string, selector labels.Selector, fields string) ([]*cache.Entry, error) {
 	info, err := r.info(ctx)
 	if err != nil || r.imaginary {
 		return nil, err
@@ -127,7 +132,7 @@ func (r Reader) listLive(ctx context.Context, namespace string, selector labels.
 	var found []*cache.Entry
 	for _, namespace := range namespaces {
 		c := r.collection(namespace)
-		c.Labels, c.Metadata = strings.Trim(c.Labels+","+text(selector), ","), false
+		c.Labels, c.Fields, c.Metadata = strings.Trim(c.Labels+","+text(selector), ","), fields, false
 		if _, err := r.Resource.Each(ctx, c, func(obj object.Object) { found = append(found, r.reported(r.entry(obj))) }); err != nil {
 			return nil, r.readFailed(ctx, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -18,18 +19,20 @@ import (
 type hidden struct {
 	// lock is a channel because it is held across requests.
 	lock chan struct{}
-	// of holds, for each controller that has looked, the keys by their owner.
-	of map[string]map[types.UID][]object.Key
+	// of holds the keys by their owner, for each part that has been looked through.
+	of map[hiddenPart]map[types.UID][]object.Key
 }
+
+type hiddenPart struct{ controller, namespace string }
 
 func newHidden() *hidden {
-	return &hidden{lock: make(chan struct{}, 1), of: map[string]map[types.UID][]object.Key{}}
+	return &hidden{lock: make(chan struct{}, 1), of: map[hiddenPart]map[types.UID][]object.Key{}}
 }
 
-// recoverHidden relabels the hidden children of the pass's object. The first
-// call for a controller lists the kind's metadata, without the selector.
-func (k *Kind) recoverHidden(ctx context.Context, p *pass.Pass) error {
-	if k.Options.Labels == nil || p.Standby {
+// recoverHidden relabels the hidden children of the pass's object in a namespace,
+// or in all. The first call lists their metadata, without the selector.
+func (k *Kind) recoverHidden(ctx context.Context, p *pass.Pass, namespace string) error {
+	if k.Options.Labels == nil || p.Standby || k.sharesChildren() {
 		return nil
 	}
 	h, owner := k.hidden.Load(), p.Owner.Object.GetUID()
@@ -39,25 +42,36 @@ func (k *Kind) recoverHidden(ctx context.Context, p *pass.Pass) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if h.of[p.Controller] == nil {
-		found := map[types.UID][]object.Key{}
-		err := k.EachInScopeOrNot(ctx, func(obj object.Object) {
-			if uid := object.ControllerUID(obj); uid != "" && !k.Options.Labels.Matches(labels.Set(obj.GetLabels())) && writtenFor(p, k.entry(obj)) {
-				found[uid] = append(found[uid], object.KeyOf(obj))
+	for _, f := range k.feedsFor(namespace) {
+		part := hiddenPart{p.Controller, f.namespace}
+		if h.of[part] == nil {
+			found := map[types.UID][]object.Key{}
+			_, err := k.Resource.Each(ctx, api.Collection{Namespace: f.namespace, Metadata: true}, func(obj object.Object) {
+				if uid := object.ControllerUID(obj); uid != "" && !k.Options.Labels.Matches(labels.Set(obj.GetLabels())) && writtenFor(p, k.entry(obj)) {
+					found[uid] = append(found[uid], object.KeyOf(obj))
+				}
+			})
+			if err != nil {
+				return k.readFailed(ctx, err)
 			}
-		})
-		if err != nil {
-			return noteFailure(ctx, err)
+			h.of[part] = found
 		}
-		h.of[p.Controller] = found
-	}
-	for _, key := range h.of[p.Controller][owner] {
-		if err := k.Relabel(ctx, p, key); err != nil {
-			return err
+		for _, key := range h.of[part][owner] {
+			if err := k.Relabel(ctx, p, key); err != nil {
+				return err
+			}
 		}
+		delete(h.of[part], owner)
 	}
-	delete(h.of[p.Controller], owner)
 	return nil
+}
+
+// sharesChildren reports whether the kind is also declared with other labels. A
+// child without ours may then be that declaration's.
+func (k *Kind) sharesChildren() bool {
+	return slices.ContainsFunc(k.set.All(), func(other *Kind) bool {
+		return other.GroupKind() == k.GroupKind() && text(other.Options.Labels) != text(k.Options.Labels)
+	})
 }
 
 // writtenFor reports whether p's controller, or one that it succeeds, wrote e.
@@ -75,14 +89,10 @@ func (k *Kind) Relabel(ctx context.Context, p *pass.Pass, key object.Key) error 
 		return err
 	}
 	_, err = k.Update(ctx, e.Object, func(obj object.Object) error {
-		given := obj.GetLabels()
-		requirements, _ := k.Options.Labels.Requirements()
-		for _, r := range requirements {
-			if !r.Matches(labels.Set(given)) {
-				delete(given, r.Key())
-			}
+		// A label that is there was set on purpose, so it is never changed.
+		if restored := k.withScopeLabels(obj.GetLabels()); k.Options.Labels.Matches(labels.Set(restored)) {
+			obj.SetLabels(restored)
 		}
-		obj.SetLabels(k.withScopeLabels(given))
 		return nil
 	})
 	if apierrors.IsNotFound(err) {

@@ -78,7 +78,7 @@ func (o *Options) normalise(managerNamespaces []string) error {
 		return errors.New("a borrowed informer takes no Mode, Transform or NamespaceLabels")
 	case o.Mode == Uncached && o.Transform != nil:
 		return errors.New("an uncached kind takes no Transform")
-	case !scoped && o.Informer == nil:
+	case !scoped:
 		o.Namespaces = managerNamespaces
 	}
 	if o.Poll == 0 {

@@ -205,17 +205,21 @@ func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (
 	} else if err != nil {
 		return nil, err
 	}
-	if err := r.recoverHidden(ctx, p); err != nil {
+	if err := r.recoverHidden(ctx, p, namespace); err != nil {
 		return nil, err
 	}
-	if r.Live || r.Options.Mode == Uncached {
+	// No label can keep a child within a field selector, so only the server knows them all.
+	if r.Live || r.Options.Mode == Uncached || r.Options.Fields != nil {
 		r.Store.Owned(owner.GetUID(), in)
-		found, err = r.listLive(ctx, namespace, nil)
+		found, err = r.listWhere(ctx, namespace, nil, "")
 	} else if err = r.settleDoubts(ctx, namespace); err == nil {
 		found = r.Store.Owned(owner.GetUID(), in)
 	}
 	if found = slices.DeleteFunc(found, func(e *cache.Entry) bool { return !object.Controls(owner, e.Object) }); len(found) > 0 {
 		p.Note(func(a *pass.Asked) { a.HasChildren = true })
+	}
+	if r.Options.Fields != nil && slices.ContainsFunc(found, func(e *cache.Entry) bool { return !r.Selects(e.Object) }) {
+		r.unwatched(ctx)
 	}
 	return found, err
 }

@@ -44,7 +44,7 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 	if err == nil {
 		feeds := k.feedsFor(namespace)
 		if len(feeds) == 0 && namespace != "" {
-			return fmt.Errorf("namespace %s %w (%s in %s); widen it in WatchOptions, or with --namespace", namespace, ErrOutOfScope, k.Resource.GVK.Kind, k.describeNamespaces())
+			return fmt.Errorf("namespace %s %w (%s in %s); widen WatchOptions.Namespaces or, if that is not set, --namespace", namespace, ErrOutOfScope, k.Resource.GVK.Kind, k.describeNamespaces())
 		}
 		for i := 0; i < len(feeds) && err == nil; i++ {
 			if err = feeds[i].health.Wait(ctx); err == nil && k.Options.Optional {
@@ -95,7 +95,7 @@ func (k *Kind) describeNamespaces() string {
 
 func (k *Kind) outOfScope(key object.Key) error {
 	selectors := strings.Trim(text(k.Options.Labels)+","+text(k.Options.Fields), ",")
-	return fmt.Errorf("%s %w (%s)", k.Resource.Describe(key), ErrOutOfScope, selectors)
+	return fmt.Errorf("%s %w (%s); make it match, or read it with Live", k.Resource.Describe(key), ErrOutOfScope, selectors)
 }
 
 // Selects reports whether a whole object matches the kind's selectors, as the

@@ -108,6 +108,6 @@ func inspect(manager string, e *cache.Entry) (owned *apply.Owned, fields map[str
 	if applied, found := e.Applied(manager); found {
 		owned = apply.ParseOwned(applied)
 	}
-	fields, err := apply.Named(e.Object)
+	fields, err := apply.Named(object.WithoutStatus(e.Object))
 	return owned, fields, err == nil && e.Broken == nil
 }

@@ -26,7 +26,11 @@ func (c *Config) heldBy(name string) bool {
 
 // mustFinalize reports whether it is time to let go of obj.
 func (c *Config) mustFinalize(obj object.Object, claimed bool) bool {
-	return (obj.GetDeletionTimestamp() != nil || !claimed && c.CleanupUnclaimed) && slices.ContainsFunc(obj.GetFinalizers(), c.heldBy)
+	if obj.GetDeletionTimestamp() != nil {
+		return slices.ContainsFunc(obj.GetFinalizers(), c.heldBy)
+	}
+	// A finalizer for children alone may be that of another instance with our name.
+	return !claimed && c.CleanupUnclaimed && slices.ContainsFunc(obj.GetFinalizers(), c.ownFinalizer)
 }
 
 // finalize runs cleanup and, if it succeeds, lets go of the object. One that is

@@ -11,7 +11,9 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
@@ -93,8 +95,10 @@ func (t *turn) relabelChildren() error {
 		if k := t.For.Of(child.store); k != nil && k.Options.Labels != nil && !t.pass.Standby {
 			ctx, cancel := t.loopContext()
 			err := k.Relabel(ctx, t.pass, child.key)
-			if cancel(); err != nil {
+			if cancel(); !errors.Is(err, kind.ErrUnavailable) && api.Unavailable(err) || errors.Classify(err).Conflict {
 				return err
+			} else if err != nil { // A refusal would keep the object from every further pass.
+				t.log.Error(err, "Cannot restore the labels of a child, which Owned and Prune now miss")
 			}
 		}
 		t.mu.Lock()

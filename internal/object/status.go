@@ -82,10 +82,11 @@ func member(v reflect.Value, name string) reflect.Value {
 // SameButForStatus reports whether a and b differ only in their status and in
 // the bookkeeping that a status write moves.
 func SameButForStatus(a, b Object) bool {
-	return reflect.DeepEqual(withoutStatus(a), withoutStatus(b))
+	return reflect.DeepEqual(WithoutStatus(a), WithoutStatus(b))
 }
 
-func withoutStatus(obj Object) Object {
+// WithoutStatus returns a shallow copy of obj with no status and no bookkeeping.
+func WithoutStatus(obj Object) Object {
 	bare := ShallowCopy(obj) // Not deep, since this runs per event.
 	if u, ok := bare.(runtime.Unstructured); ok {
 		delete(u.UnstructuredContent(), "status")

@@ -193,7 +193,7 @@ func (p *Pass) Trace(step Step) {
 // Event sends an Event about the pass's object, unless the pass may not write.
 func Event(ctx context.Context, eventType, reason, message string) {
 	p := From(ctx)
-	if p == nil || p.Owner.Object.GetUID() == "" || Refusal(ctx) != nil {
+	if p == nil || Refusal(ctx) != nil || p.Owner.Object.GetUID() == "" {
 		return
 	}
 	owner := p.Owner.Object

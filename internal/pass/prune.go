@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -44,7 +45,8 @@ func (p *Pass) Prune(ctx context.Context) error {
 	p.mu.Lock()
 	pruners, failed := p.pruners, p.asked.ApplyFailed
 	p.mu.Unlock()
-	if failed {
+	if failed && len(pruners) > 0 {
+		logr.FromContextOrDiscard(ctx).Info("Pruning nothing, since an Apply failed in this pass")
 		return nil
 	}
 	var errs []error
