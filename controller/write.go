@@ -36,7 +36,8 @@ func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, e
 }
 
 // UpdateStatus is [Kind.Update] for the status. The pass's own object does not
-// need it, except to save something before the pass ends.
+// need it, except to save something before the pass ends. If obj is that object,
+// it gets the saved change too.
 func (k *Kind[T]) UpdateStatus(ctx context.Context, obj T, mutate func(T) error) (T, error) {
 	return k.write(func() (*cache.Entry, error) {
 		return k.reader.UpdateStatus(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
