@@ -1,0 +1,146 @@
+// Package deliver empties the outboxes into the sink, each in its order.
+//
+// It is a controller of its own, so that a sink which hangs cannot keep events
+// from being made.
+package deliver
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/examples/cdevents/internal/event"
+	"github.com/evenkeel-dev/evenkeel/examples/cdevents/internal/record"
+	"github.com/evenkeel-dev/evenkeel/examples/cdevents/internal/sink"
+	"github.com/evenkeel-dev/evenkeel/queue"
+)
+
+// turn is how long a pass goes on starting deliveries. With the last one's
+// timeout it fits the grace period, so that a stop cuts none short.
+const turn = 5 * time.Second
+
+// Config says where events come from, and where they go.
+type Config struct {
+	Store      record.Store
+	Records    *controller.Kind[*corev1.ConfigMap]
+	MaxPending int
+	Release    event.Release
+	Send       sink.Send
+	// DropRefusedAfter is how long the sink may go on refusing an event. 0 is for ever.
+	DropRefusedAfter time.Duration
+}
+
+type deliverer struct {
+	Config
+	metrics *metrics
+
+	mu    sync.Mutex
+	heads map[types.UID]*head
+}
+
+// head is what is known of an outbox's first event. Losing it costs only a repeat.
+type head struct {
+	id string
+	// done keeps an outage of the API server from flooding the sink with one event.
+	done         bool
+	refusedSince time.Time
+}
+
+// Setup adds the controller and its metrics to m.
+func Setup(m *controller.Manager, config Config) (err error) {
+	d := &deliverer{Config: config, heads: map[types.UID]*head{}}
+	if d.metrics, err = register(m, config); err != nil {
+		return err
+	}
+	_, err = controller.New(m, controller.Config[*corev1.ConfigMap]{
+		Name:       "delivery",
+		For:        d.Records,
+		Claims:     d.waiting,
+		Reconciler: d,
+		OnGone:     func(_ context.Context, cm *corev1.ConfigMap) { d.forget(cm) },
+		Backoff:    queue.Backoff{Base: 500 * time.Millisecond, Max: time.Minute},
+	})
+	return err
+}
+
+func (c Config) waiting(cm *corev1.ConfigMap) bool {
+	return c.Store.Holds(cm) && record.Pending(cm) > 0
+}
+
+func (d *deliverer) Reconcile(ctx context.Context, cm *corev1.ConfigMap) error {
+	for start := time.Now(); record.Pending(cm) > 0 && time.Since(start) < turn; {
+		e, remove, err := record.Oldest(cm)
+		if err != nil {
+			return err
+		}
+		if err := d.deliver(ctx, e, d.head(cm, e)); err != nil {
+			return fmt.Errorf("cannot deliver %s about %s (%d waiting): %w", e.Type, e.Subject, record.Pending(cm), err)
+		}
+		cm, err = d.Records.Update(ctx, cm, func(latest *corev1.ConfigMap) error {
+			remove(latest)
+			return nil
+		})
+		if apierrors.IsNotFound(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		d.forget(cm)
+	}
+	return nil // If events are left, the pass's own write brings the next.
+}
+
+// deliver returns nil once e may leave its outbox.
+func (d *deliverer) deliver(ctx context.Context, e event.Event, h *head) error {
+	if h.done {
+		return nil
+	}
+	message, err := d.Release.Encode(e)
+	if err != nil {
+		return err
+	}
+	err = d.Send(ctx, message)
+	if !errors.Is(err, sink.ErrRefused) {
+		h.refusedSince = time.Time{}
+	} else if h.refusedSince.IsZero() {
+		h.refusedSince = time.Now()
+	}
+	log := logr.FromContextOrDiscard(ctx).WithValues("type", e.Type, "subject", e.Subject, "id", e.ID)
+	switch {
+	case err == nil:
+		d.metrics.count(e.Type, delivered)
+		log.V(1).Info("Delivered an event")
+	case !h.refusedSince.IsZero() && d.DropRefusedAfter > 0 && time.Since(h.refusedSince) >= d.DropRefusedAfter:
+		d.metrics.count(e.Type, dropped)
+		log.Error(err, "Dropped an event, so that later ones can follow", "event", string(message.Body))
+	default:
+		d.metrics.count(e.Type, failed)
+		return err
+	}
+	h.done = true
+	return nil
+}
+
+// head returns a value that only this pass uses, since a record has one pass at a time.
+func (d *deliverer) head(cm *corev1.ConfigMap, e event.Event) *head {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if h := d.heads[cm.UID]; h == nil || h.id != e.ID {
+		d.heads[cm.UID] = &head{id: e.ID}
+	}
+	return d.heads[cm.UID]
+}
+
+func (d *deliverer) forget(cm *corev1.ConfigMap) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.heads, cm.UID)
+}

@@ -1,0 +1,93 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/evenkeel-dev/evenkeel/examples/cdevents/internal/event"
+)
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	headerName   = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+)
+
+// secrets are the texts that must not reach a log, longest first.
+type secrets []string
+
+func (s *secrets) add(texts ...string) {
+	*s = slices.DeleteFunc(append(*s, texts...), func(text string) bool { return text == "" })
+	slices.SortFunc(*s, func(a, b string) int { return len(b) - len(a) })
+}
+
+func (s *secrets) hide(text string) string {
+	var pairs []string
+	for _, secret := range *s {
+		pairs = append(pairs, secret, "***")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// expand replaces each ${NAME}, and remembers the values.
+func (s *secrets) expand(text string, lookup func(string) (string, bool)) (string, error) {
+	var expanded strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "${")
+		expanded.WriteString(before)
+		if !found {
+			return expanded.String(), nil
+		}
+		name, rest, closed := strings.Cut(after, "}")
+		if !closed || !variableName.MatchString(name) {
+			return "", errors.New("want the name of an environment variable, and then }, after ${")
+		}
+		value, _ := lookup(name)
+		// A Secret that was made from a file often ends in a newline.
+		if value = strings.TrimSpace(value); value == "" {
+			return "", fmt.Errorf("the environment variable %s is not set, or is empty", name)
+		}
+		s.add(value)
+		expanded.WriteString(value)
+		text = rest
+	}
+}
+
+// headers checks and expands the configured headers, and remembers their values.
+func (s *secrets) headers(configured map[string]string, lookup func(string) (string, bool)) (http.Header, error) {
+	headers := http.Header{}
+	for _, name := range slices.Sorted(maps.Keys(configured)) {
+		if !headerName.MatchString(name) {
+			// It is not quoted, since it may be a whole "name: value".
+			return nil, errors.New("settings.headers: a name has a character that HTTP forbids, such as a space or a colon")
+		}
+		value, err := s.expand(strings.TrimSpace(configured[name]), lookup)
+		if err := cmp.Or(err, checkHeader(headers, http.CanonicalHeaderKey(name), value)); err != nil {
+			return nil, fmt.Errorf("settings.headers.%s: %w", name, err)
+		}
+		s.add(value)
+		headers.Set(name, value)
+	}
+	return headers, nil
+}
+
+func checkHeader(earlier http.Header, name, value string) error {
+	_, attribute := attributes(event.Message{})[name]
+	switch {
+	case attribute, slices.Contains([]string{"Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Host"}, name):
+		return errors.New("the program sets this header itself")
+	case earlier[name] != nil:
+		return errors.New("it is given twice")
+	case value == "":
+		return errors.New("the value is empty")
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return errors.New("the value has a line break or another control character")
+	}
+	return nil
+}
