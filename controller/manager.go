@@ -43,7 +43,8 @@ type Options struct {
 	LeaderElection *leader.Options
 	// Controllers selects among the controllers and tasks that are added before
 	// Run: "a" enables a, "-a" disables it, and "*" enables the rest. If it enables
-	// none by name, "*" is implied.
+	// none by name, "*" is implied. One named "a/b" is a part of a, and follows it
+	// unless it is named itself.
 	Controllers []string
 	// Tuning overrides the Config of controllers, by their names.
 	Tuning map[string]Tuning

@@ -48,11 +48,16 @@ func (m *Manager) Controllers() []*Controller {
 // Enabled reports whether the selection has the named controller or task.
 func (m *Manager) Enabled(name string) bool {
 	list := m.options.Selection
-	if slices.Contains(list, "-"+name) {
-		return false
+	whole, _, _ := strings.Cut(name, "/")
+	for _, name := range []string{name, whole} { // A part's own name beats that of the whole.
+		if slices.Contains(list, "-"+name) {
+			return false
+		} else if slices.Contains(list, name) {
+			return true
+		}
 	}
 	onlyExcludes := !slices.ContainsFunc(list, func(item string) bool { return !strings.HasPrefix(item, "-") })
-	return onlyExcludes || slices.Contains(list, name) || slices.Contains(list, "*")
+	return onlyExcludes || slices.Contains(list, "*")
 }
 
 // Add adds a controller, which starts at once if the Manager is running. The
