@@ -36,7 +36,7 @@ func (e *Env) Bind(fake *clienttesting.Fake, addToScheme ...func(*runtime.Scheme
 			}
 		}
 	}
-	client, err := dynamic.NewForConfig(e.controllerConfig())
+	client, err := dynamic.NewForConfig(e.controllerConfig(nil))
 	e.must(err)
 	server := bind.Server{Context: e.ctx, Client: client, Scheme: scheme}
 

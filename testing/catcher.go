@@ -2,6 +2,8 @@ package ktest
 
 import (
 	"fmt"
+	"path"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,6 +21,9 @@ type catcher struct {
 	failed   bool
 	skipped  bool
 	cleanups []func()
+	helpers  map[uintptr]bool
+	// muted drops failures. One that would end the test skips it instead.
+	muted bool
 }
 
 // within calls f with c standing in for t, or with t if c is nil.
@@ -58,8 +63,57 @@ func (c *catcher) locked(f func()) {
 func line(args []any) string { return strings.TrimSuffix(fmt.Sprintln(args...), "\n") }
 
 func (c *catcher) Errorf(format string, args ...any) {
-	c.locked(func() { c.failures, c.failed = append(c.failures, fmt.Sprintf(format, args...)), true })
+	text := fmt.Sprintf(format, args...)
+	c.locked(func() {
+		if !c.muted {
+			c.failures, c.failed = append(c.failures, c.caller()+text), true
+		}
+	})
 }
+
+// caller returns the place of a failure as package testing would. It needs c.mu.
+func (c *catcher) caller() string {
+	helpers := map[string]bool{}
+	for pc := range c.helpers {
+		frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
+		helpers[frame.Function] = true
+	}
+	stack := make([]uintptr, 64)
+	frames := runtime.CallersFrames(stack[:runtime.Callers(1, stack)])
+	ours := reflect.TypeFor[catcher]().PkgPath() + "."
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if pkg, _, _ := strings.Cut(frame.Function, "."); !helpers[frame.Function] && !strings.HasPrefix(frame.Function, ours) && pkg != "runtime" && pkg != "sync" && pkg != "testing" {
+			return fmt.Sprintf("%s:%d: ", path.Base(frame.File), frame.Line)
+		}
+	}
+	return ""
+}
+
+func (c *catcher) Helper() {
+	var pc [1]uintptr
+	runtime.Callers(2, pc[:])
+	c.locked(func() {
+		if c.helpers == nil {
+			c.helpers = map[uintptr]bool{}
+		}
+		c.helpers[pc[0]] = true
+	})
+}
+
+func (c *catcher) FailNow() {
+	c.locked(func() { c.failed, c.skipped = c.failed || !c.muted, c.muted })
+	runtime.Goexit()
+}
+
+func (c *catcher) isMuted() (muted bool) {
+	c.locked(func() { muted = c.muted })
+	return muted
+}
+
+func (c *catcher) mute()   { c.locked(func() { c.muted = true }) }
+func (c *catcher) unmute() { c.locked(func() { c.muted = false }) }
 
 func (c *catcher) Logf(format string, args ...any) {
 	c.locked(func() { c.logs = append(c.logs, fmt.Sprintf(format, args...)) })
@@ -75,11 +129,9 @@ func (c *catcher) Skipped() (skipped bool) {
 	return skipped
 }
 
-func (c *catcher) Helper()                           {}
 func (c *catcher) Log(args ...any)                   { c.Logf("%s", line(args)) }
 func (c *catcher) Error(args ...any)                 { c.Errorf("%s", line(args)) }
-func (c *catcher) Fail()                             { c.locked(func() { c.failed = true }) }
-func (c *catcher) FailNow()                          { c.Fail(); runtime.Goexit() }
+func (c *catcher) Fail()                             { c.locked(func() { c.failed = c.failed || !c.muted }) }
 func (c *catcher) Fatal(args ...any)                 { c.Error(args...); c.FailNow() }
 func (c *catcher) Fatalf(format string, args ...any) { c.Errorf(format, args...); c.FailNow() }
 func (c *catcher) SkipNow()                          { c.locked(func() { c.skipped = true }); runtime.Goexit() }

@@ -49,6 +49,9 @@ const (
 	DeepCopies Check = "DeepCopies"
 	// Leaks: no goroutine is left when the controllers have stopped.
 	Leaks Check = "Leaks"
+	// Leftovers: under [Explore], the test ends with no child that has outlived
+	// its owner, and no object that waits on a finalizer of the controllers.
+	Leftovers Check = "Leftovers"
 )
 
 func (c Check) optOut() string { return "(to allow this, pass ktest.Without(ktest." + string(c) + "))" }
@@ -170,6 +173,9 @@ func (e *Env) checkConditions(c change) {
 func (e *Env) finalChecks() {
 	e.t.Helper()
 	e.checkIdempotence()
+	if e.trial != nil && e.trial.clean != nil {
+		return // Another fault may have taken the place of the test's own.
+	}
 	e.mu.Lock()
 	unused := slices.DeleteFunc(slices.Clone(e.faults), func(f *fault) bool { return f.hits > 0 })
 	e.mu.Unlock()

@@ -2,6 +2,7 @@ package ktest
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -42,6 +43,9 @@ type Env struct {
 	setups   []func(*controller.Manager) error
 	programs []func(context.Context, *rest.Config) error
 	process  *process
+	// standby is a second replica, in a run that changes the leader.
+	standby *process
+	trial   *trial
 	// unsettled counts the calls of Together under way.
 	unsettled int
 	// progress gets a token whenever a controller has done something.
@@ -53,6 +57,8 @@ type Env struct {
 	history    history
 	faults     []*fault
 	watchdog   watchdog
+	stored     stored
+	invariants []func(Snapshot) error
 	// unseen holds, by name, what has changed since the stand-ins last looked.
 	unseen map[schema.GroupVersionKind]map[string]*unstructured.Unstructured
 }
@@ -60,7 +66,8 @@ type Env struct {
 func newEnv(t testing.TB, s settings) *Env {
 	e := &Env{t: t, settings: s, began: time.Now(), progress: make(chan struct{}, 1), namespaces: map[string]bool{}}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
-	e.wire = &wire.Wire{Judge: e.judge, Done: e.requestDone}
+	e.wire = &wire.Wire{Judge: e.judge, Done: e.requestDone, Generated: e.nameGenerated}
+	e.stored = newStored()
 	e.unseen = map[schema.GroupVersionKind]map[string]*unstructured.Unstructured{}
 	e.watchdog.reset()
 	return e
@@ -74,6 +81,7 @@ func (e *Env) open() {
 		e.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Observe: func(c apiserver.Change) {
 			e.changed(c.Before, c.After, c.UserAgent == controllerAgent)
 			e.showStandIns(c)
+			e.mirror(c)
 		}})
 		e.config, e.namespace = e.server.Config(), "default"
 		e.must(e.server.InstallCRDs(e.settings.crds...))
@@ -93,6 +101,9 @@ func (e *Env) open() {
 
 func (e *Env) close() {
 	e.t.Helper()
+	if e.trial != nil {
+		e.trial.catcher.unmute()
+	}
 	e.stop()
 	if e.cluster != nil {
 		e.cluster.tidy(e)
@@ -102,7 +113,10 @@ func (e *Env) close() {
 		e.server.Close()
 	}
 	e.reportFindings()
-	if e.t.Failed() {
+	switch {
+	case e.trial != nil && e.trial.clean != nil:
+		e.trial.story = e.tellMoments(e.trial.moments)
+	case e.t.Failed():
 		e.t.Log(e.timeline())
 	}
 }
@@ -130,19 +144,30 @@ func (e *Env) Context() context.Context { return e.ctx }
 
 // Config returns a client configuration for the test's own requests, which are
 // neither recorded nor made to fail. Call [Env.Settle] after writing with it.
-func (e *Env) Config() *rest.Config { return rest.CopyConfig(e.config) }
+func (e *Env) Config() *rest.Config {
+	config := rest.CopyConfig(e.config)
+	if e.trial != nil {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return ownRequests{e, next} })
+	}
+	return config
+}
 
 // Clientset returns a client made from [Env.Config].
-func (e *Env) Clientset() kubernetes.Interface { return kubernetes.NewForConfigOrDie(e.config) }
+func (e *Env) Clientset() kubernetes.Interface { return kubernetes.NewForConfigOrDie(e.Config()) }
 
 // Dynamic returns a client made from [Env.Config].
-func (e *Env) Dynamic() dynamic.Interface { return e.dynamic }
+func (e *Env) Dynamic() dynamic.Interface { return dynamic.NewForConfigOrDie(e.Config()) }
 
-// controllerConfig is for the code under test.
-func (e *Env) controllerConfig() *rest.Config {
-	config := e.Config()
+// controllerConfig is for the code under test. p is nil if the fixture did not start that.
+func (e *Env) controllerConfig(p *process) *rest.Config {
+	config := rest.CopyConfig(e.config)
 	config.UserAgent, config.WarningHandlerWithContext = controllerAgent, warnings{e}
-	config.Wrap(e.wire.Wrap)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		if e.trial == nil {
+			return e.wire.Wrap(next)
+		}
+		return lifeline{e, p, e.wire.Wrap(next), next}
+	})
 	return config
 }
 

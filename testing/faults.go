@@ -3,6 +3,7 @@ package ktest
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -38,6 +39,11 @@ func (f *fault) matches(r wire.Request) bool {
 // request fails the test, which would otherwise pass without testing anything.
 func (e *Env) Fail(f Fault) (undo func()) {
 	injected := &fault{Fault: f}
+	e.barrier()
+	resume := func() {}
+	if f.Times == 0 && (f.Verb == "" || f.Verb == "list" || f.Verb == "watch") {
+		resume = sync.OnceFunc(e.exemptFromFaults()) // A restart would fail.
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.faults = append(e.faults, injected)
@@ -47,14 +53,25 @@ func (e *Env) Fail(f Fault) (undo func()) {
 		e.mu.Lock()
 		injected.undone = true
 		e.mu.Unlock()
+		resume()
 		e.settle()
 	}
 }
 
 func (e *Env) judge(r wire.Request) wire.Verdict {
+	if err := e.authorize(r); err != nil {
+		return wire.Verdict{Err: err}
+	}
 	if e.throttle(r) {
 		return wire.Verdict{Err: apierrors.NewServiceUnavailable("the test fixture is breaking a hot loop")}
 	}
+	if verdict := e.injected(r); verdict.Err != nil || verdict.Lose {
+		return verdict
+	}
+	return e.disturb(r)
+}
+
+func (e *Env) injected(r wire.Request) wire.Verdict {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, f := range e.faults {
@@ -103,7 +120,7 @@ func (e *Env) holdWatch(resource string, lose bool) func() {
 		e.t.Fatalf("ktest: no controller is watching %q; start it first, and name the resource by its plural in lower case", resource)
 	}
 	e.step("hold the watch of " + resource)
-	release := e.wire.Hold(resource)
+	release, resume := e.wire.Hold(resource), sync.OnceFunc(e.exemptFromFaults())
 	return func() {
 		e.t.Helper()
 		e.step("release the watch of " + resource)
@@ -112,5 +129,6 @@ func (e *Env) holdWatch(resource string, lose bool) func() {
 		}
 		release()
 		e.settle()
+		resume()
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/plan"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
@@ -56,10 +57,11 @@ type history struct {
 	activity int
 }
 
-// moment is a step of the test, a pass, or a request of a hand-written controller.
+// moment is a step of the test, a fault, a pass, or a request of a hand-written controller.
 type moment struct {
 	at    time.Time
 	step  string
+	fault string
 	pass  *loop.Record
 	write *Request
 }
@@ -74,32 +76,37 @@ func (h *history) note(m moment) {
 	h.timeline = append(h.timeline, m)
 }
 
-// Requests returns the controllers' requests so far, except for discovery.
-func (e *Env) Requests() []Request {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Clone(e.history.requests)
+// note needs e.mu.
+func (e *Env) note(m moment) {
+	e.history.note(m)
+	if tr := e.trial; tr != nil && tr.state == nil {
+		tr.moments = append(tr.moments, m)
+	}
 }
+
+// recorded returns a copy of one of the history's lists.
+func recorded[T any](e *Env, what string, list *[]T) []T {
+	return historic(e, what, func() []T {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		return slices.Clone(*list)
+	})
+}
+
+// Requests returns the controllers' requests so far, except for discovery.
+func (e *Env) Requests() []Request { return recorded(e, "requests", &e.history.requests) }
 
 // Writes returns the [Env.Requests] that asked for a change, except for Events.
 func (e *Env) Writes() []Request {
-	return slices.DeleteFunc(e.Requests(), func(r Request) bool { return !wire.Request(r).IsWrite() || r.Resource == "events" })
+	return slices.DeleteFunc(e.Requests(), func(r Request) bool { return !wire.Request{Verb: r.Verb}.IsWrite() || r.Resource == "events" })
 }
 
 // Passes returns the passes so far, in the order in which they ended.
-func (e *Env) Passes() []Pass {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Clone(e.history.passes)
-}
+func (e *Env) Passes() []Pass { return recorded(e, "passes", &e.history.passes) }
 
 // Logs returns the lines that the Manager and its passes have logged, up to
 // verbosity 1.
-func (e *Env) Logs() []string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Clone(e.history.logs)
-}
+func (e *Env) Logs() []string { return recorded(e, "logs", &e.history.logs) }
 
 // ClearHistory empties [Env.Requests], [Env.Writes], [Env.Passes] and [Env.Logs].
 func (e *Env) ClearHistory() {
@@ -113,6 +120,11 @@ func (e *Env) ClearHistory() {
 func (e *Env) Events() []*corev1.Event {
 	e.t.Helper()
 	e.settle()
+	return historic(e, "events", e.events)
+}
+
+func (e *Env) events() []*corev1.Event {
+	e.t.Helper()
 	if p := e.process; p != nil && p.manager != nil {
 		for tries := 0; p.manager.Events().Hasten() && tries < maxRounds; tries++ {
 			if e.cluster != nil {
@@ -122,7 +134,12 @@ func (e *Env) Events() []*corev1.Event {
 			}
 		}
 	}
-	events := List[*corev1.Event](e)
+	items, err := e.listOurs(e.ctx, kindFor[*corev1.Event](e).resource, true)
+	e.must(err)
+	events := make([]*corev1.Event, len(items))
+	for i, item := range items {
+		events[i] = decode[*corev1.Event](e, item)
+	}
 	stamp := func(event *corev1.Event) string { return event.Name[strings.LastIndex(event.Name, ".")+1:] }
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
 		return cmp.Or(a.FirstTimestamp.Compare(b.FirstTimestamp.Time), cmp.Compare(stamp(a), stamp(b)))
@@ -138,14 +155,21 @@ func (e *Env) logger() logr.Logger {
 	}, funcr.Options{Verbosity: 1})
 }
 
-// step notes something that the test does, unless what is empty. Each step
-// earns the controllers a fresh allowance of retries and writes.
-func (e *Env) step(what string) {
+// step notes something that the test does, unless what is empty.
+func (e *Env) step(what string) { e.beginStep(plan.Step{Label: what}) }
+
+// writeStep is step for a write, which Explore can make come early.
+func (e *Env) writeStep(what string) { e.beginStep(earlyStep(what)) }
+
+// beginStep earns the controllers a fresh allowance of retries and writes.
+func (e *Env) beginStep(step plan.Step) {
+	e.t.Helper()
+	e.traceStep(step)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.watchdog.reset()
-	if what != "" {
-		e.history.note(moment{at: time.Now(), step: what})
+	if step.Label != "" {
+		e.note(moment{at: time.Now(), step: step.Label})
 	}
 }
 
@@ -156,12 +180,13 @@ func (e *Env) activity() int {
 }
 
 func (e *Env) requestDone(r wire.Request) {
+	e.authorizeResult(r)
 	e.mu.Lock()
-	request := Request(r)
+	request := Request{r.Verb, r.Group, r.Resource, r.Namespace, r.Name, r.Code}
 	e.history.requests = append(e.history.requests, request)
 	e.history.activity++
 	if r.IsWrite() && r.Resource != "events" && e.history.tellsWrites {
-		e.history.note(moment{at: time.Now(), write: &request})
+		e.note(moment{at: time.Now(), write: &request})
 	}
 	e.mu.Unlock()
 	e.signal()
@@ -174,19 +199,28 @@ func (e *Env) passEnded(r loop.Record) {
 	defer e.mu.Unlock()
 	e.history.activity++
 	e.history.passes = append(e.history.passes, Pass{r.Controller, r.Key.Namespace, r.Key.Name, r.Cause.String(), r.Start, r.Err, r.Next.After})
-	e.history.note(moment{at: r.Start, pass: &r})
+	e.note(moment{at: r.Start, pass: &r})
+	if tr := e.trial; tr != nil && tr.unsettled != nil {
+		tr.unsettled[passKey{r.Controller, r.Key}] = r.Next.Why != "" && r.Next.Why != loop.Resync
+	}
 }
 
 func (e *Env) timeline() string {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	var text strings.Builder
-	text.WriteString("timeline:")
-	moments := e.history.timeline
+	moments := slices.Clone(e.history.timeline)
+	e.mu.Unlock()
 	if len(moments) > timelineLength {
-		moments = moments[len(moments)-timelineLength:]
-		text.WriteString("\n  ...")
+		return "timeline:\n  ..." + e.tellMoments(moments[len(moments)-timelineLength:])
 	}
+	return "timeline:" + e.tellMoments(moments)
+}
+
+// tellMoments returns a line for each of the first moments.
+func (e *Env) tellMoments(moments []moment) string {
+	if len(moments) > timelineLength {
+		return e.tellMoments(moments[:timelineLength]) + "\n  ..."
+	}
+	var text strings.Builder
 	line := func(m moment) string { return fmt.Sprintf("\n%8v  %s", m.at.Sub(e.began).Round(time.Millisecond), m) }
 	for len(moments) > 0 {
 		first, repeats := line(moments[0]), 1
@@ -203,6 +237,8 @@ func (e *Env) timeline() string {
 
 func (m moment) String() string {
 	switch {
+	case m.fault != "":
+		return "FAULT: " + m.fault
 	case m.write != nil:
 		return "  " + m.write.String()
 	case m.pass == nil:

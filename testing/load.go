@@ -11,6 +11,14 @@ func (e *Env) Load(paths ...string) {
 	e.t.Helper()
 	documents, err := manifest.Read(paths...)
 	e.must(err)
+	e.Together(func() {
+		e.t.Helper()
+		e.load(documents)
+	})
+}
+
+func (e *Env) load(documents []manifest.Document) {
+	e.t.Helper()
 	for _, document := range documents {
 		gvk := document.Object.GroupVersionKind()
 		for goType, known := range e.types.kinds {
@@ -28,5 +36,4 @@ func (e *Env) Load(paths ...string) {
 			e.t.Fatalf("ktest: %s: %v", document.Source, err)
 		}
 	}
-	e.settle()
 }

@@ -63,11 +63,14 @@ func (e *Env) create(kind servedKind, obj *unstructured.Unstructured) (*unstruct
 			e.mu.Unlock()
 		}
 	}
-	e.step(fmt.Sprintf("create %s %s", kind.gvk.Kind, cmp.Or(obj.GetName(), obj.GetGenerateName())))
-	client := e.client(kind, obj.GetNamespace())
-	created, err := client.Create(e.ctx, obj, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	e.writeStep(fmt.Sprintf("create %s %s", kind.gvk.Kind, cmp.Or(obj.GetName(), obj.GetGenerateName())))
 	status, _ := obj.Object["status"].(map[string]any)
-	if err != nil || len(status) == 0 || !kind.hasStatus {
+	twoWrites := len(status) > 0 && kind.hasStatus
+	if twoWrites && e.unsettled == 0 {
+		defer e.asOneStep()()
+	}
+	created, err := e.client(kind, obj.GetNamespace()).Create(e.ctx, obj, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	if err != nil || !twoWrites {
 		return created, err
 	}
 	return e.edit(kind, object.KeyOf(created), true, func(current *unstructured.Unstructured) (from, to map[string]any) {
@@ -111,13 +114,18 @@ func edit[T reconcile.Object](e *Env, name string, status bool, mutate func(T)) 
 	e.t.Helper()
 	kind := kindFor[T](e)
 	if status {
-		e.step(fmt.Sprintf("edit the status of %s %s", kind.gvk.Kind, name))
+		e.writeStep(fmt.Sprintf("edit the status of %s %s", kind.gvk.Kind, name))
 	} else {
-		e.step(fmt.Sprintf("edit %s %s", kind.gvk.Kind, name))
+		e.writeStep(fmt.Sprintf("edit %s %s", kind.gvk.Kind, name))
 	}
 	var obj T
+	checked := false
 	edited, err := e.edit(kind, e.keyFor(kind, name), status, func(current *unstructured.Unstructured) (from, to map[string]any) {
 		e.t.Helper()
+		if !checked {
+			e.checkEdit(current)
+			checked = true
+		}
 		obj = decode[T](e, current)
 		before := object.Copy(obj)
 		mutate(obj)
@@ -163,7 +171,7 @@ func settled[T reconcile.Object](e *Env, kind servedKind, written *unstructured.
 	e.t.Helper()
 	if e.unsettled == 0 && (e.process != nil || e.settings.standIns) {
 		e.settle()
-		if now, ok := e.get(kind, object.KeyOf(written)); ok {
+		if now, ok := e.see(kind, object.KeyOf(written)); ok {
 			written = now
 		}
 	}
@@ -177,7 +185,7 @@ func settled[T reconcile.Object](e *Env, kind servedKind, written *unstructured.
 func Delete[T reconcile.Object](e *Env, name string, policy ...metav1.DeletionPropagation) {
 	e.t.Helper()
 	kind := kindFor[T](e)
-	e.step(fmt.Sprintf("delete %s %s", kind.gvk.Kind, name))
+	e.writeStep(fmt.Sprintf("delete %s %s", kind.gvk.Kind, name))
 	key := e.keyFor(kind, name)
 	propagation := cmp.Or(append(slices.Clip(policy), metav1.DeletePropagationBackground)...)
 	var uid types.UID
@@ -197,7 +205,7 @@ func Get[T reconcile.Object](e *Env, name string) T {
 	e.t.Helper()
 	e.settle()
 	kind := kindFor[T](e)
-	obj, ok := e.get(kind, e.keyFor(kind, name))
+	obj, ok := e.see(kind, e.keyFor(kind, name))
 	if !ok {
 		e.t.Fatalf("ktest: %s %s does not exist", kind.gvk.Kind, object.Name(e.keyFor(kind, name)))
 	}
@@ -209,7 +217,7 @@ func Exists[T reconcile.Object](e *Env, name string) bool {
 	e.t.Helper()
 	e.settle()
 	kind := kindFor[T](e)
-	_, ok := e.get(kind, e.keyFor(kind, name))
+	_, ok := e.see(kind, e.keyFor(kind, name))
 	return ok
 }
 
@@ -219,8 +227,12 @@ func List[T reconcile.Object](e *Env) []T {
 	e.t.Helper()
 	e.settle()
 	kind := kindFor[T](e)
-	items, err := e.listOurs(e.ctx, kind.resource, kind.namespaced)
-	e.must(err)
+	items := e.observe("list "+kind.gvk.Kind, func() []*unstructured.Unstructured {
+		e.t.Helper()
+		items, err := e.listOurs(e.ctx, kind.resource, kind.namespaced)
+		e.must(err)
+		return items
+	})
 	objs := make([]T, len(items))
 	for i, item := range items {
 		objs[i] = decode[T](e, item)
@@ -248,6 +260,22 @@ func (e *Env) listOurs(ctx context.Context, resource schema.GroupVersionResource
 		}
 	}
 	return found, nil
+}
+
+// see is get, for an object that the test gets to look at.
+func (e *Env) see(kind servedKind, key object.Key) (*unstructured.Unstructured, bool) {
+	e.t.Helper()
+	found := e.observe("get "+kind.gvk.Kind, func() []*unstructured.Unstructured {
+		e.t.Helper()
+		if obj, ok := e.get(kind, key); ok {
+			return []*unstructured.Unstructured{obj}
+		}
+		return nil
+	})
+	if len(found) == 0 {
+		return nil, false
+	}
+	return found[0], true
 }
 
 func (e *Env) get(kind servedKind, key object.Key) (*unstructured.Unstructured, bool) {

@@ -8,6 +8,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/endstate"
 )
 
 // Option configures a test.
@@ -23,10 +24,16 @@ type settings struct {
 	standIns  bool
 	retries   int
 	skipped   map[Check]bool
+	rbac      rbacSettings
+
+	except       []FaultKind
+	ignored      map[endstate.Field]bool
+	combinations int
+	seed         uint64
 }
 
 func newSettings(opts []Option) settings {
-	s := settings{retries: 10, skipped: map[Check]bool{}}
+	s := settings{retries: 10, combinations: 20, seed: 1, skipped: map[Check]bool{}}
 	for _, opt := range opts {
 		opt(&s)
 	}

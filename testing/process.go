@@ -15,23 +15,31 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/plan"
 )
 
 // process is the code under test, from one start to its stop.
 type process struct {
 	ctx     context.Context
-	cancel  context.CancelFunc
+	cancel  context.CancelCauseFunc
 	ended   []chan struct{}  // one for the Manager and each program
 	manager *manager.Manager // nil until a Setup has run
 	// allow, if set, says which passes may run.
 	allow       func(*loop.Config, object.Key) bool
 	hasPrograms bool
+	// Env.mu guards these. led is set once the Manager runs.
+	led, crashed bool
+}
+
+func (e *Env) newProcess() *process {
+	p := &process{}
+	p.ctx, p.cancel = context.WithCancelCause(e.ctx)
+	return p
 }
 
 func (e *Env) currentProcess() *process {
 	if e.process == nil {
-		e.process = &process{}
-		e.process.ctx, e.process.cancel = context.WithCancel(e.ctx)
+		e.setProcess(e.newProcess())
 	}
 	return e.process
 }
@@ -41,7 +49,7 @@ func (e *Env) spawn(p *process, run func(context.Context) error) {
 	p.ended = append(p.ended, ended)
 	go func() {
 		defer close(ended)
-		if err := run(p.ctx); err != nil && !errors.Is(err, context.Canceled) {
+		if err := run(p.ctx); err != nil && !errors.Is(err, context.Canceled) && !e.dead(p) {
 			e.found("the controller ended with an error: %v", err)
 		}
 	}()
@@ -52,7 +60,7 @@ func (e *Env) spawn(p *process, run func(context.Context) error) {
 // before, as an upgrade would.
 func (e *Env) Start(setups ...func(*controller.Manager) error) {
 	e.t.Helper()
-	e.step("start")
+	e.beginStep(plan.Step{Label: "start", MayBeOvertaken: true})
 	e.forgetStopped()
 	e.setups = append(e.setups, setups...)
 	e.start(setups)
@@ -69,7 +77,25 @@ func (e *Env) start(setups []func(*controller.Manager) error) {
 	e.t.Helper()
 	p := e.currentProcess()
 	fresh := p.manager == nil
-	if fresh {
+	if fresh && e.needsStandby() {
+		e.standby = e.newProcess()
+	}
+	if e.standby != nil { // First, so that what a Setup leaves in a variable is the leader's.
+		e.setUp(e.standby, setups)
+	}
+	if e.setUp(p, setups); fresh {
+		e.freeLease()
+		e.runManager(p)
+	}
+	if fresh && e.standby != nil {
+		e.wait() // Until the first has the Lease.
+		e.runManager(e.standby)
+	}
+}
+
+func (e *Env) setUp(p *process, setups []func(*controller.Manager) error) {
+	e.t.Helper()
+	if p.manager == nil {
 		p.manager = e.newManager(p)
 	}
 	e.must((*controller.Manager)(p.manager).Setup(setups...))
@@ -81,21 +107,27 @@ func (e *Env) start(setups []func(*controller.Manager) error) {
 			e.serve(k.GoType(), k.Resource.GVK)
 		}
 	}
-	if !fresh {
-		return
-	}
-	if e.cluster != nil {
-		e.cluster.listen(e, p.manager)
-	}
+}
+
+func (e *Env) runManager(p *process) {
+	e.t.Helper()
 	m := p.manager
+	if e.cluster != nil {
+		e.cluster.listen(e, m)
+	}
+	e.mu.Lock()
+	p.led = true
+	e.mu.Unlock()
 	e.spawn(p, func(ctx context.Context) error {
 		err := m.Run(ctx)
 		if m.WaitForSync(context.WithoutCancel(ctx)) != nil {
-			return nil //nolint:nilerr // start reports it, below.
+			return nil //nolint:nilerr // It is reported below.
 		}
 		return err
 	})
-	e.must(m.WaitForSync(e.ctx))
+	if err := m.WaitForSync(e.ctx); !e.dead(p) {
+		e.must(err)
+	}
 }
 
 func (e *Env) newManager(p *process) *manager.Manager {
@@ -108,12 +140,17 @@ func (e *Env) newManager(p *process) *manager.Manager {
 		opts.GracePeriod = cmp.Or(opts.GracePeriod, 2*time.Second)
 		opts.StartupTimeout = cmp.Or(opts.StartupTimeout, 30*time.Second)
 	}
-	public, err := controller.NewManager(e.controllerConfig(), opts)
+	opts.LeaderElection = e.election()
+	public, err := controller.NewManager(e.controllerConfig(p), opts)
 	e.must(err)
 	m := (*manager.Manager)(public)
-	m.Observe(e.passEnded)
+	m.Observe(func(r loop.Record) {
+		if !e.dead(p) {
+			e.passEnded(r)
+		}
+	})
 	m.SetHooks(loop.Hooks{Rested: e.rested, Allow: func(c *loop.Config, key object.Key) bool {
-		return e.mayPass(c, key) && (p.allow == nil || p.allow(c, key))
+		return e.mayPass(c, key) && e.awaitDelivery(p) && (p.allow == nil || p.allow(c, key))
 	}})
 	return m
 }
@@ -125,7 +162,7 @@ func (e *Env) newManager(p *process) *manager.Manager {
 // moves the clock on until a second passes with no request.
 func (e *Env) StartProgram(run func(ctx context.Context, config *rest.Config) error) {
 	e.t.Helper()
-	e.step("start a program")
+	e.beginStep(plan.Step{Label: "start a program", MayBeOvertaken: true})
 	e.forgetStopped()
 	e.programs = append(e.programs, run)
 	e.startProgram(run)
@@ -133,7 +170,8 @@ func (e *Env) StartProgram(run func(ctx context.Context, config *rest.Config) er
 }
 
 func (e *Env) startProgram(run func(context.Context, *rest.Config) error) {
-	p, config := e.currentProcess(), e.controllerConfig()
+	p := e.currentProcess()
+	config := e.controllerConfig(p)
 	p.hasPrograms = true
 	e.mu.Lock()
 	e.history.tellsWrites = true
@@ -150,11 +188,19 @@ func (e *Env) Stop() {
 }
 
 func (e *Env) stop() {
-	p := e.process
+	defer e.exemptFromFaults()()
+	e.dropDelays()
+	e.stopStandby()
+	e.stopProcess(e.process)
+	e.setProcess(nil)
+}
+
+// stopProcess accepts nil.
+func (e *Env) stopProcess(p *process) {
 	if p == nil {
 		return
 	}
-	p.cancel()
+	p.cancel(nil)
 	patience := e.settings.manager.GracePeriod + time.Minute
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -162,10 +208,11 @@ func (e *Env) stop() {
 		select {
 		case <-ended:
 		case <-ctx.Done():
-			e.found("a program still runs %v after its context ended", patience)
+			if !e.dead(p) {
+				e.found("a program still runs %v after its context ended", patience)
+			}
 		}
 	}
-	e.process = nil
 }
 
 // Restart stops the controllers if they run, starts them again with empty
@@ -197,6 +244,7 @@ func Reconcile[T reconcile.Object](e *Env, name string, setup func(*controller.M
 		e.t.Fatal("ktest: Reconcile runs a Manager of its own; call it without Start, or after Stop")
 	}
 	e.step("one pass over " + name)
+	defer e.exemptFromFaults()()
 	var once sync.Once
 	target := sync.OnceValues(func() (object.Key, string) {
 		kind := kindFor[T](e)

@@ -16,11 +16,11 @@ import (
 // checks. The test may be parallel.
 func Run(t *testing.T, body func(t testing.TB, env *Env), opts ...Option) {
 	t.Helper()
-	run(t, body, newSettings(opts), nil)
+	run(t, body, newSettings(opts), nil, nil)
 }
 
-// run reports to the catcher instead of t, if there is one.
-func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher) {
+// run reports to the catcher instead of t, if there is one. tr is nil outside Explore.
+func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher, tr *trial) {
 	t.Helper()
 	play := func(t *testing.T) {
 		t.Helper()
@@ -28,8 +28,12 @@ func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher) {
 			t.Helper()
 			env := newEnv(t, s)
 			defer env.close()
+			if tr != nil {
+				defer env.beginTrial(tr, c)()
+			}
 			env.open()
 			body(t, env)
+			env.endTrial()
 			env.finalChecks()
 		})
 	}
@@ -38,7 +42,11 @@ func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher) {
 		return
 	}
 	dropErrorPause()
-	if leaked := inBubble(t, play); leaked != "" && !s.skipped[Leaks] {
+	switch leaked, blocked := inBubble(t, play); {
+	case blocked:
+		c.or(t).Errorf("ktest: the test waits for something that never happens:\n\n%s", leaked)
+	case tr != nil && tr.crashed: // That leaves goroutines behind through no fault of theirs.
+	case leaked != "" && !s.skipped[Leaks]:
 		c.or(t).Errorf("ktest: goroutines are left after the controllers stopped; end them with their context:\n\n%s\n%s", leaked, Leaks.optOut())
 	}
 }
@@ -53,7 +61,8 @@ var dropErrorPause = sync.OnceFunc(func() {
 var bubbleName = regexp.MustCompile(`synctest bubble \d+\b`)
 
 // inBubble runs f in a bubble, and returns the stacks of the goroutines left in it.
-func inBubble(t *testing.T, f func(*testing.T)) (leaked string) {
+// blocked is set if f is one of them.
+func inBubble(t *testing.T, f func(*testing.T)) (leaked string, blocked bool) {
 	t.Helper()
 	name := make(chan string, 1)
 	defer func() {
@@ -61,10 +70,10 @@ func inBubble(t *testing.T, f func(*testing.T)) (leaked string) {
 		if value == nil {
 			return
 		}
-		if !strings.Contains(fmt.Sprint(value), "blocked goroutines remain") {
+		if !strings.HasPrefix(fmt.Sprint(value), "deadlock: ") {
 			panic(value)
 		}
-		leaked = stacksIn(<-name)
+		leaked, blocked = stacksIn(<-name), !strings.Contains(fmt.Sprint(value), "blocked goroutines remain")
 	}()
 	synctest.Test(t, func(t *testing.T) {
 		t.Helper()
@@ -72,7 +81,7 @@ func inBubble(t *testing.T, f func(*testing.T)) (leaked string) {
 		name <- string(bubbleName.Find(header[:runtime.Stack(header, false)]))
 		f(t)
 	})
-	return ""
+	return "", false
 }
 
 func stacksIn(bubble string) string {

@@ -1,7 +1,6 @@
 package ktest
 
 import (
-	"testing/synctest"
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
@@ -24,7 +23,11 @@ func (e *Env) Settle() {
 
 func (e *Env) settle() {
 	e.t.Helper()
-	if e.unsettled == 0 {
+	switch {
+	case e.unsettled > 0:
+	case e.trial != nil:
+		e.settleTrial()
+	default:
 		e.quiesce(true)
 		e.reportFindings()
 	}
@@ -34,7 +37,9 @@ func (e *Env) settle() {
 // make many objects quickly, or to act while a pass is blocked.
 func (e *Env) Together(f func()) {
 	e.t.Helper()
+	e.traceStep(earlyStep(""))
 	func() {
+		defer e.asOneStep()()
 		e.unsettled++
 		defer func() { e.unsettled-- }()
 		f()
@@ -62,8 +67,8 @@ func (e *Env) advance(d time.Duration) {
 			due = true
 		case <-e.progress:
 		}
-		for synctest.Wait(); e.runStandIns(); {
-			synctest.Wait()
+		for e.wait(); e.revive() || e.runStandIns() || e.recoverFromFaults(); {
+			e.wait()
 		}
 		e.reportFindings()
 	}
@@ -89,7 +94,10 @@ func (e *Env) quiesce(retry bool) {
 		} else {
 			e.rest()
 		}
-		if more := !e.tripped() && (e.runStandIns() || retry && e.hasten() || e.programsActive()); !more {
+		if e.tripped() || e.isPaused() {
+			return
+		}
+		if more := e.revive() || e.runStandIns() || retry && e.hasten() || e.recoverFromFaults() || e.programsActive(); !more {
 			return
 		}
 	}
@@ -103,8 +111,9 @@ func (e *Env) quiesce(retry bool) {
 func (e *Env) rest() {
 	const reconnectStep, reconnectLimit = 50 * time.Millisecond, 20 * time.Second
 	for reconnecting := time.Duration(0); ; {
-		synctest.Wait()
-		if until := e.busyUntil(); !until.IsZero() {
+		if e.wait(); e.isPaused() || e.dead(nil) {
+			return
+		} else if until := e.busyUntil(); !until.IsZero() {
 			e.awaitProgress(time.Until(until))
 		} else if reconnecting < reconnectLimit && e.reconnecting() {
 			reconnecting += reconnectStep
@@ -186,7 +195,7 @@ func (e *Env) programsActive() bool {
 	before := e.activity()
 	time.Sleep(programQuiet)
 	if e.server != nil {
-		synctest.Wait()
+		e.wait()
 	}
-	return e.activity() != before
+	return e.activity() != before || e.dead(nil)
 }

@@ -37,7 +37,7 @@ func standIn[T reconcile.Object](e *Env, finish func(T) bool) (changed int) {
 		e.must(err)
 		changed++
 		e.mu.Lock()
-		e.history.note(moment{at: time.Now(), step: fmt.Sprintf("a stand-in makes %s %s ready", kind.gvk.Kind, obj.GetName())})
+		e.note(moment{at: time.Now(), step: fmt.Sprintf("a stand-in makes %s %s ready", kind.gvk.Kind, obj.GetName())})
 		e.mu.Unlock()
 		_, err = e.client(kind, obj.GetNamespace()).UpdateStatus(e.ctx, &unstructured.Unstructured{Object: fields}, metav1.UpdateOptions{})
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) { // The next round sees what came between.

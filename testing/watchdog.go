@@ -138,7 +138,7 @@ func (e *Env) throttle(r wire.Request) (refused bool) {
 	if !r.IsWrite() || r.Resource == "events" || r.Name == "" {
 		return false
 	}
-	r.Verb = ""
+	r.Verb, r.Query = "", ""
 	e.mu.Lock()
 	e.tick()
 	e.watchdog.writes[r]++

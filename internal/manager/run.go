@@ -19,6 +19,10 @@ const (
 	defaultLease = 15 * time.Second
 )
 
+// ErrKilled, as the cause of Run's context, stops the Manager as a crash would:
+// with no grace period, no last Events and no release of the lease.
+var ErrKilled = errors.New("the process was killed")
+
 // Run runs the Manager until ctx ends.
 func (m *Manager) Run(ctx context.Context) error {
 	m.mu.Lock()
@@ -46,7 +50,13 @@ func (m *Manager) Run(ctx context.Context) error {
 	}
 
 	// Work keeps ctx's values but not its end, so that a stop lets it finish.
-	lasting := context.WithoutCancel(ctx)
+	lasting, kill := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer kill(nil)
+	defer context.AfterFunc(ctx, func() {
+		if errors.Is(context.Cause(ctx), ErrKilled) {
+			kill(ErrKilled)
+		}
+	})()
 	m.begin(lasting, ctx, true)
 	if m.elector == nil {
 		m.begin(lasting, ctx, false)
@@ -108,6 +118,9 @@ func (m *Manager) stopWork(ctx context.Context) error {
 	workers := slices.Clone(m.lingering)
 	m.mu.Unlock()
 	err := drain(ctx, workers, m.options.GracePeriod)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	m.events.Flush(flushTime)
 	return err
 }

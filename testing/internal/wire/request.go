@@ -18,6 +18,8 @@ type Request struct {
 	Namespace, Name string
 	// Code is the HTTP status of the response, or 0 if none came.
 	Code int
+	// Query is that of the URL.
+	Query string
 }
 
 // IsWrite reports whether r asks for a change.
@@ -25,7 +27,7 @@ func (r Request) IsWrite() bool { return r.Verb != "get" && r.Verb != "list" && 
 
 // Parse tells what req asks for. It reports false for discovery and the like.
 func Parse(req *http.Request) (Request, bool) {
-	var r Request
+	r := Request{Query: req.URL.RawQuery}
 	path := strings.Split(strings.Trim(req.URL.Path, "/"), "/")
 	switch {
 	case path[0] == "api" && len(path) > 2:

@@ -70,6 +70,20 @@ func (w *Wire) Watches(resource string) (open int, held bool) {
 	return len(g.streams), g.holds > 0
 }
 
+// Watched returns the resources that have an open watch.
+func (w *Wire) Watched() (resources []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for resource, g := range w.gates {
+		g.mu.Lock()
+		if len(g.streams) > 0 {
+			resources = append(resources, resource)
+		}
+		g.mu.Unlock()
+	}
+	return resources
+}
+
 func (g *gate) watch(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	g.mu.Lock()
 	expired := g.expired > 0

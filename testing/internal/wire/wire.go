@@ -30,6 +30,8 @@ type Wire struct {
 	Judge func(Request) Verdict
 	// Done is told of each request, once it is answered.
 	Done func(Request)
+	// Generated is told of each create that has a generateName, before Judge.
+	Generated func(name, prefix string)
 
 	mu    sync.Mutex
 	gates map[string]*gate
@@ -49,7 +51,10 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.next.RoundTrip(req)
 	}
 	if r.Verb == "create" && r.Name == "" && r.Resource != "events" {
-		r.Name = createdName(req)
+		var prefix string
+		if r.Name, prefix = createdName(req); prefix != "" {
+			t.Generated(r.Name, prefix)
+		}
 	}
 	var resp *http.Response
 	var err error
