@@ -24,6 +24,8 @@ func service(metadata, spec string) string {
 	return object("v1", "Service", metadata, "spec: {"+spec+"}")
 }
 
+const endpoints = "/api/v1/namespaces/$NS/endpoints"
+
 const fullPodSpec = `{serviceAccountName: robot,
   initContainers: [{name: init, image: "registry:5000/init"}],
   containers: [{name: main, image: "app:latest", ports: [{containerPort: 80}],
@@ -45,6 +47,10 @@ func TestDefaultsAgreeWithTheRealServer(t *testing.T) {
 		{statefulSets, statefulSet("name: a", "volumeClaimTemplates: [{metadata: {name: v}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]")},
 		{statefulSets, statefulSet("name: b", "updateStrategy: {type: RollingUpdate}")},
 		{apps + "replicasets", object("apps/v1", "ReplicaSet", "name: a", selected+podTemplate+"}")},
+		{"/api/v1/namespaces/$NS/replicationcontrollers", object("v1", "ReplicationController", "name: a", "spec: {"+podTemplate+"}")},
+		{endpoints, object("v1", "Endpoints", "name: a", "subsets: [{addresses: [{ip: 10.0.0.1}], ports: [{port: 80}]}]")},
+		{"/apis/discovery.k8s.io/v1/namespaces/$NS/endpointslices", object("discovery.k8s.io/v1", "EndpointSlice", "name: a",
+			"addressType: IPv4, endpoints: [{addresses: [10.0.0.1]}], ports: [{port: 80}]")},
 		{jobs, job("name: a", "")},
 		{jobs, job("name: b, labels: {own: label}", "parallelism: 2")},
 		{pods, object("v1", "Pod", "name: a", "spec: "+fullPodSpec)},
@@ -93,6 +99,17 @@ func TestImmutableFieldsAreRefused(t *testing.T) {
 		c.merge(configMaps+"/x", "{data: {a: b}}").invalid("data")
 		c.merge(configMaps+"/x", "{immutable: false}").invalid("immutable")
 		c.merge(configMaps+"/x", "{data: {}, metadata: {labels: {a: b}}}").is(200)
+	})
+}
+
+func TestADeletedServiceTakesItsEndpointsAlong(t *testing.T) {
+	onBoth(t, func(_ *testing.T, c *cluster) {
+		c.create(services, service("name: x", "clusterIP: None"))
+		c.create(endpoints, object("v1", "Endpoints", "name: x", ""))
+		c.create(endpoints, object("v1", "Endpoints", "name: other", ""))
+		c.delete(services+"/x", "").is(200)
+		c.get(endpoints + "/x").is(404)
+		c.get(endpoints + "/other").is(200)
 	})
 }
 

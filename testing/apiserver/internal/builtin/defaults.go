@@ -13,6 +13,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -47,7 +48,18 @@ func Default(obj runtime.Object) {
 	case *corev1.PodTemplate:
 		defaultPodSpec(&o.Template.Spec)
 	case *corev1.ReplicationController:
-		fill(&o.Spec.Replicas, new(int32(1)))
+		defaultReplicationController(o)
+	case *corev1.Endpoints: //nolint:staticcheck // deprecated, and still served
+		for _, subset := range o.Subsets {
+			for i := range subset.Ports {
+				fill(&subset.Ports[i].Protocol, corev1.ProtocolTCP)
+			}
+		}
+	case *discoveryv1.EndpointSlice:
+		for i := range o.Ports {
+			fill(&o.Ports[i].Name, new(""))
+			fill(&o.Ports[i].Protocol, new(corev1.ProtocolTCP))
+		}
 	case *corev1.Service:
 		defaultService(o)
 	case *corev1.Secret:
@@ -113,6 +125,21 @@ func defaultDaemonSet(s *appsv1.DaemonSetSpec) {
 		fill(&s.UpdateStrategy.RollingUpdate.MaxSurge, new(intstr.FromInt32(0)))
 	}
 	defaultPodSpec(&s.Template.Spec)
+}
+
+func defaultReplicationController(rc *corev1.ReplicationController) {
+	fill(&rc.Spec.Replicas, new(int32(1)))
+	template := rc.Spec.Template
+	if template == nil {
+		return
+	}
+	if len(rc.Spec.Selector) == 0 {
+		rc.Spec.Selector = maps.Clone(template.Labels)
+	}
+	if len(rc.Labels) == 0 {
+		rc.Labels = maps.Clone(template.Labels)
+	}
+	defaultPodSpec(&template.Spec)
 }
 
 func defaultJob(job *batchv1.Job) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/store"
@@ -23,13 +24,26 @@ func (r *Registry) settle(ctx context.Context, q *Request) {
 	collector := as("kube-controller-manager", "generic-garbage-collector")
 	sweeper := as("kube-controller-manager", "namespace-controller")
 	definer := as("kube-apiserver", "crd-controller")
+	services := as("kube-apiserver", "services")
 	for i := 0; i < len(*q.changes); i++ {
 		event := (*q.changes)[i]
 		collector.collectGarbage(event)
 		sweeper.sweepNamespace(event)
 		definer.followDefinition(event)
+		services.dropEndpoints(event)
 	}
 	q.changes = nil
+}
+
+// dropEndpoints deletes the Endpoints of a Service that is gone, which has no
+// owner reference to do that.
+func (a actor) dropEndpoints(event store.Event) {
+	if key := event.Latest().Key(); event.After == nil && key.Resource == (schema.GroupResource{Resource: "services"}) {
+		key.Resource.Resource = "endpoints"
+		if e := a.Store.Get(key); e != nil {
+			a.delete(e, metav1.DeletePropagationBackground)
+		}
+	}
 }
 
 // actor writes in the name of one of the server's controllers.
