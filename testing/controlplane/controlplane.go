@@ -33,6 +33,10 @@ type Options struct {
 	// APIServerFlags follow kube-apiserver's other flags, as in
 	// "--feature-gates=WatchList=false".
 	APIServerFlags []string
+
+	// ControllerManagerFlags follow kube-controller-manager's other flags, as in
+	// "--node-monitor-grace-period=5s".
+	ControllerManagerFlags []string
 }
 
 // ControlPlane is a running etcd and kube-apiserver. Its methods are safe for
@@ -104,7 +108,7 @@ func (cp *ControlPlane) boot(ctx context.Context, opts Options, pickPort func() 
 		return nil
 	}
 	return onFreePort(pickPort, func(port int) error {
-		return cp.startControllerManager(ctx, port, opts.Controllers)
+		return cp.startControllerManager(ctx, port, opts)
 	})
 }
 

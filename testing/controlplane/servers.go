@@ -79,7 +79,7 @@ func (cp *ControlPlane) startAPIServer(ctx context.Context) (err error) {
 	return err
 }
 
-func (cp *ControlPlane) startControllerManager(ctx context.Context, port int, controllers []string) error {
+func (cp *ControlPlane) startControllerManager(ctx context.Context, port int, opts Options) error {
 	user, err := cp.ca.issueClient("system:kube-controller-manager", mastersGroup)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (cp *ControlPlane) startControllerManager(ctx context.Context, port int, co
 	}
 	args := append(cp.servingFlags(port),
 		"--kubeconfig="+cp.path(kubeconfigFile),
-		"--controllers="+strings.Join(controllers, ","),
+		"--controllers="+strings.Join(opts.Controllers, ","),
 		"--leader-elect=false",
 		"--root-ca-file="+cp.path(caFile),
 		"--service-account-private-key-file="+cp.path(tokenKeyFile),
@@ -101,6 +101,7 @@ func (cp *ControlPlane) startControllerManager(ctx context.Context, port int, co
 		"--kube-api-qps=1000",
 		"--kube-api-burst=1000",
 	)
+	args = append(args, opts.ControllerManagerFlags...)
 	cp.controllerManager, err = launch(ctx, cp.binaries.controllerManager, args, cp.dir, func(ctx context.Context) error {
 		return cp.send(ctx, call{method: http.MethodGet, url: "https://" + address(port) + "/healthz"}, nil)
 	})
