@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/evenkeel-dev/evenkeel/examples/coremanager"
+	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
+)
+
+const (
+	deployDir      = "../../deploy"
+	serviceAccount = "system:serviceaccount:coremanager-system:coremanager"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestAMistakeInTheSettingsIsNamed(t *testing.T) {
+	nowhere := kubeconfig(t, &rest.Config{Host: "https://127.0.0.1:0"})
+	for config, want := range map[string]string{
+		"controllers: [nodes]":                               `unknown controller "nodes"; there are endpoints, endpoints/leftovers`,
+		"settings: {grace: 1s}":                              "node-monitor-grace-period",
+		"settings: {node-monitor-grace-period: 0s}":          "node-monitor-grace-period is 0s; it must be above 0",
+		"settings: {node-eviction-rate: -1}":                 "node-eviction-rate is -1",
+		"settings: {unhealthy-zone-threshold: 55}":           "at most 1",
+		"settings: {max-endpoints-per-slice: 0}":             "from 1 to 1000",
+		"settings: {service-account-private-key-file: nope}": "service-account-private-key-file: open nope",
+		"settings: {root-ca-file: main.go}":                  "root-ca-file: main.go",
+	} {
+		err := run(t.Context(), io.Discard, "--kubeconfig", nowhere, "--config", file(t, config), "--startup-timeout=1ms")
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("with %s: %v, want %q", config, err, want)
+		}
+	}
+}
+
+func run(ctx context.Context, logs io.Writer, args ...string) error {
+	settings := coremanager.Defaults()
+	p := program(settings)
+	p.Output = logs
+	return p.Run(ctx, args, settings.Setup)
+}
+
+// deploy applies deploy/, and runs the program until the test ends as its Pod
+// would: with the service account's token, and with config.yaml after edit.
+func deploy(t *testing.T, cp *controlplane.ControlPlane, edit *strings.Replacer) {
+	admin := kubeconfig(t, cp.Config())
+	if out := kubectl(t, admin, "apply", "-k", deployDir); strings.Contains(out, "Warning") {
+		t.Fatalf("the server has objections, such as those of the restricted Pod Security Standard:\n%s", out)
+	}
+	account := rest.AnonymousClientConfig(cp.Config())
+	account.BearerToken = kubectl(t, admin, "create", "token", "coremanager", "-n", "coremanager-system")
+	config, err := os.ReadFile(filepath.Join(deployDir, "config.yaml"))
+	check(t, err)
+	args := []string{"--kubeconfig", kubeconfig(t, account), "--config", file(t, edit.Replace(string(config)))}
+
+	var logs strings.Builder
+	ended := make(chan error)
+	go func() { ended <- run(t.Context(), &logs, args...) }()
+	t.Cleanup(func() {
+		if err := <-ended; err != nil || t.Failed() {
+			t.Errorf("the program returned %v, and logged:\n%s", err, &logs)
+		}
+	})
+}
+
+func kubectl(t *testing.T, kubeconfig string, args ...string) string {
+	t.Helper()
+	path, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"))
+	if err != nil {
+		path, err = exec.LookPath("kubectl")
+	}
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip("this test needs kubectl, in KUBEBUILDER_ASSETS or on PATH")
+	}
+	check(t, err)
+	out, err := exec.Command(path, append(args, "--kubeconfig", kubeconfig, "--cache-dir", t.TempDir())...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// kubeconfig writes a file whose namespace is that of the program's Pods.
+func kubeconfig(t *testing.T, config *rest.Config) string {
+	text, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"": {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Namespace: "coremanager-system"}},
+		CurrentContext: "test",
+	})
+	check(t, err)
+	return file(t, string(text))
+}
+
+func file(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "file.yaml")
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
