@@ -106,7 +106,7 @@ func (e *Env) permits(need rbac.Need, r wire.Request, why string) bool {
 	if ledger.Allows(need, e.namespace) {
 		return true
 	}
-	if e.first("rbac " + need.Right.String()) {
+	if e.first("rbac " + need.String()) {
 		remedy := "add the rule " + need.Rule()
 		if need.Namespace == "" {
 			remedy += " to a ClusterRole that has a ClusterRoleBinding"

@@ -21,6 +21,9 @@ var plane = controlplane.Shared{Options: controlplane.Options{
 	Controllers: []string{"garbagecollector"},
 }}
 
+// rights fails each test in which the controller does what deploy/rbac.yaml does not allow.
+var rights = ktest.Rights{Manifests: []string{"deploy/rbac.yaml"}}
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(thenStop{m}) }
 
 // thenStop stops the control plane before goleak looks.
@@ -34,6 +37,7 @@ func (m thenStop) Run() int {
 // onBoth runs one test body in memory, and on a real API server.
 func onBoth(t *testing.T, body func(testing.TB, *ktest.Env), opts ...ktest.Option) {
 	t.Parallel()
+	opts = append(opts, ktest.RBAC(&rights))
 	t.Run("memory", func(t *testing.T) { ktest.Run(t, body, append(opts, ktest.CRDs("deploy/crd.yaml"))...) })
 	t.Run("real", func(t *testing.T) { ktest.Run(t, body, append(opts, ktest.OnCluster(&plane))...) })
 }

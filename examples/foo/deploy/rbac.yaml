@@ -8,7 +8,7 @@ kind: ClusterRole
 metadata:
   name: foo-controller
 rules:
-  # patch stores the finalizer.
+  # get follows a conflict, and patch stores the finalizer.
   - apiGroups: [samplecontroller.example.com]
     resources: [foos]
     verbs: [get, list, watch, patch]

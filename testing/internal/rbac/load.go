@@ -120,7 +120,7 @@ func (p *policy) sources(r role, visited map[id]bool) (sources []role, _ error) 
 }
 
 func (l *Ledger) grant(r role, where scope) error {
-	g := grant{scope: where, role: r.id.String()}
+	g := grant{scope: where, role: r.String()}
 	for _, rule := range r.spec.Rules {
 		names := rule.ResourceNames
 		if g.named = len(names) > 0; !g.named {

@@ -84,7 +84,7 @@ func After(r wire.Request) (Need, bool) {
 }
 
 func query(r wire.Request) url.Values {
-	values, _ := url.ParseQuery("") // The server, too, takes what can be parsed.
+	values, _ := url.ParseQuery(r.Query) // The server, too, takes what can be parsed.
 	return values
 }
 
