@@ -40,6 +40,9 @@ type Program struct {
 	// time.Duration is written as "30s". Fields that the file does not name keep
 	// their values. A flag that is bound to a field beats the file.
 	Settings any
+	// Namespace, if it points at a string that the flags and the file left empty,
+	// gets the namespace of the Pod or the context, before Configure is called.
+	Namespace *string
 	// Configure, if set, can check the program's own flags and change what the
 	// Manager is about to be made from.
 	Configure func(*rest.Config, *controller.Options) error
@@ -156,6 +159,9 @@ func (p Program) newManager(s *settings, log logr.Logger) (*controller.Manager, 
 		election := s.election
 		election.Name, election.Namespace = cmp.Or(election.Name, p.Name), cmp.Or(election.Namespace, namespace)
 		options.LeaderElection = &election
+	}
+	if p.Namespace != nil {
+		*p.Namespace = cmp.Or(*p.Namespace, namespace)
 	}
 	if p.Configure != nil {
 		if err := p.Configure(config, &options); err != nil {
