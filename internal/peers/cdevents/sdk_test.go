@@ -41,28 +41,33 @@ func validate(release string, body []byte) (api.CDEventV04, error) {
 }
 
 // receive reads a request as a CloudEvents receiver would, and holds it to the binding.
-func receive(release string, r *http.Request) (api.CDEventV04, []byte, error) {
+func receive(release string, r *http.Request) (predicate string, body []byte, err error) {
 	message := cehttp.NewMessageFromHttpRequest(r)
 	if encoding := message.ReadEncoding(); encoding != binding.EncodingBinary {
-		return nil, nil, fmt.Errorf("the encoding is %v, want binary", encoding)
+		return "", nil, fmt.Errorf("the encoding is %v, want binary", encoding)
 	}
 	envelope, err := binding.ToEvent(r.Context(), message)
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	if err := envelope.Validate(); err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	event, err := validate(release, envelope.Data())
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w in %s", err, envelope.Data())
+		return "", nil, fmt.Errorf("%w in %s", err, envelope.Data())
+	}
+	// GetType has a placeholder for a custom event.
+	var typed struct{ Context struct{ Type api.CDEventType } }
+	if err := json.Unmarshal(envelope.Data(), &typed); err != nil {
+		return "", nil, err
 	}
 	got := [...]string{envelope.SpecVersion(), envelope.DataContentType(), envelope.ID(), envelope.Source(), envelope.Type(), envelope.Subject(), envelope.Time().Format(time.RFC3339Nano)}
-	want := [...]string{"1.0", "application/json", event.GetId(), event.GetSource(), event.GetType().String(), event.GetSubjectId(), event.GetTimestamp().Format(time.RFC3339Nano)}
+	want := [...]string{"1.0", "application/json", event.GetId(), event.GetSource(), typed.Context.Type.String(), event.GetSubjectId(), event.GetTimestamp().Format(time.RFC3339Nano)}
 	if got != want {
-		return nil, nil, fmt.Errorf("the headers say %q, want %q", got, want)
+		return "", nil, fmt.Errorf("the headers say %q, want %q", got, want)
 	}
-	return event, envelope.Data(), nil
+	return typed.Context.Type.Predicate, envelope.Data(), nil
 }
 
 // artifact parses the artifactId of a body.

@@ -2,12 +2,8 @@
 package main
 
 import (
-	"cmp"
 	"flag"
 
-	"k8s.io/client-go/rest"
-
-	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/controller/app"
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents"
 )
@@ -21,11 +17,5 @@ func program(s *cdevents.Settings) app.Program {
 	flags := new(flag.FlagSet)
 	flags.StringVar(&s.Sink, "sink", "", "The collector's `URL`, or - for lines of JSON on standard output.")
 	flags.StringVar(&s.StateNamespace, "state-namespace", "", "The `namespace` for the program's own ConfigMaps, if not that of the Pod or the context.")
-	return app.Program{Name: "cdevents-controller", Flags: flags, Settings: s, Configure: func(_ *rest.Config, o *controller.Options) error {
-		if o.LeaderElection != nil {
-			s.StateNamespace = cmp.Or(s.StateNamespace, o.LeaderElection.Namespace)
-		}
-		s.StateNamespace = cmp.Or(s.StateNamespace, "default")
-		return nil
-	}}
+	return app.Program{Name: "cdevents-controller", Flags: flags, Settings: s, Namespace: &s.StateNamespace}
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -133,7 +134,9 @@ func (o *observer) advance(ctx context.Context, cm *corev1.ConfigMap) error {
 	if record.Full(cm, o.MaxPending) {
 		// Dropping events could leave an incident open for ever. To stop looking
 		// loses only what comes and goes before the next delivery wakes this pass.
-		return errors.Waiting("OutboxFull", "%d events about %s wait for the sink, and no more are made until it takes one", record.Pending(cm), state.Service)
+		logr.FromContextOrDiscard(ctx).Info("The outbox is full, so the service is not followed until the sink takes an event",
+			"service", state.Service.String(), "waiting", record.Pending(cm))
+		return nil
 	}
 	view, err := o.view(ctx, state.Service)
 	if err != nil {

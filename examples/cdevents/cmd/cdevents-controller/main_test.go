@@ -1,0 +1,192 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
+)
+
+const (
+	deployDir      = "../../deploy"
+	home           = "cdevents-system"
+	serviceAccount = "system:serviceaccount:" + home + ":cdevents-controller"
+)
+
+var (
+	// Kubernetes' own controllers run the rollouts. The tests play the kubelet.
+	plane  = controlplane.Shared{Options: controlplane.Options{Controllers: []string{"deployment", "replicaset", "garbagecollector"}}}
+	binary string
+)
+
+func TestMain(m *testing.M) { os.Exit(run(m)) }
+
+func run(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "cdevents-controller")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "cdevents-controller")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "cannot build the binary: %v\n%s", err, out)
+		return 1
+	}
+	defer plane.Stop()
+	return m.Run()
+}
+
+// cluster is a real API server with deploy/ applied.
+type cluster struct {
+	*controlplane.ControlPlane
+	t      testing.TB
+	client *kubernetes.Clientset
+	// admin and account are kubeconfig files. The second has the service account's token.
+	admin, account string
+}
+
+func deploy(t testing.TB, cp *controlplane.ControlPlane) *cluster {
+	t.Helper()
+	c := &cluster{ControlPlane: cp, t: t, client: kubernetes.NewForConfigOrDie(cp.Config()), admin: kubeconfig(t, cp.Config())}
+	if out := c.kubectl("apply", "-k", deployDir); strings.Contains(out, "Warning") {
+		t.Fatalf("the server has objections, such as those of the restricted Pod Security Standard:\n%s", out)
+	}
+	account := rest.AnonymousClientConfig(cp.Config())
+	account.BearerToken = c.kubectl("create", "token", "cdevents-controller")
+	c.account = kubeconfig(t, account)
+	return c
+}
+
+func (c *cluster) kubectl(args ...string) string {
+	c.t.Helper()
+	path, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"))
+	if err != nil {
+		path, err = exec.LookPath("kubectl")
+	}
+	if err != nil && os.Getenv("CI") == "" {
+		c.t.Skip("this test needs kubectl, in KUBEBUILDER_ASSETS or on PATH")
+	}
+	check(c.t, err)
+	cache := filepath.Join(filepath.Dir(c.admin), "cache")
+	out, err := exec.Command(path, append([]string{"--kubeconfig", c.admin, "--cache-dir", cache}, args...)...).CombinedOutput()
+	if err != nil {
+		c.t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// kubeconfig writes a file whose namespace is that of the controller's Pods.
+func kubeconfig(t testing.TB, config *rest.Config) string {
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	check(t, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: home}},
+		CurrentContext: "test",
+	}, path))
+	return path
+}
+
+// process is a running cdevents-controller.
+type process struct {
+	*exec.Cmd
+	t   testing.TB
+	dir string
+}
+
+// start runs the binary with the service account's rights, and more variables.
+func (c *cluster) start(env []string, args ...string) *process {
+	c.t.Helper()
+	p := &process{Cmd: exec.Command(binary, append([]string{"--kubeconfig", c.account}, args...)...), t: c.t, dir: c.t.TempDir()}
+	stdout, err := os.Create(filepath.Join(p.dir, "stdout"))
+	check(c.t, err)
+	defer stdout.Close()
+	stderr, err := os.Create(filepath.Join(p.dir, "stderr"))
+	check(c.t, err)
+	defer stderr.Close()
+	p.Stdout, p.Stderr, p.Env = stdout, stderr, append(os.Environ(), env...)
+	check(c.t, p.Start())
+	c.t.Cleanup(func() {
+		p.kill()
+		if log := p.read("stderr"); c.t.Failed() {
+			c.t.Logf("the log of %v ends:\n%s", args, log[max(0, len(log)-8000):])
+		}
+	})
+	return p
+}
+
+func (p *process) read(stream string) string {
+	text, err := os.ReadFile(filepath.Join(p.dir, stream))
+	check(p.t, err)
+	return string(text)
+}
+
+// metric returns the value of a series, or -1. The process must log JSON.
+func (p *process) metric(series string) float64 {
+	p.t.Helper()
+	address := regexp.MustCompile(`"url":"(http://127[^"]+)"`).FindStringSubmatch(p.read("stderr"))
+	if address == nil {
+		return -1
+	}
+	response, err := http.Get(address[1] + "/metrics")
+	check(p.t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	check(p.t, err)
+	value := -1.0
+	if _, rest, found := strings.Cut(string(text), "\n"+series+" "); found {
+		_, err = fmt.Sscan(rest, &value)
+		check(p.t, err)
+	}
+	return value
+}
+
+func (p *process) kill() {
+	_ = p.Process.Kill() // It may have exited.
+	_ = p.Wait()
+}
+
+func (p *process) stop() {
+	p.t.Helper()
+	check(p.t, p.Process.Signal(os.Interrupt))
+	check(p.t, p.Wait())
+}
+
+// write returns the path of a new config file.
+func write(t testing.TB, text string) string {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func await(t testing.TB, what string, limit time.Duration, done func() bool) {
+	t.Helper()
+	if wait.PollUntilContextTimeout(t.Context(), limit/2000, limit, true, func(context.Context) (bool, error) { return done(), nil }) != nil {
+		t.Fatalf("gave up waiting for %s", what)
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
