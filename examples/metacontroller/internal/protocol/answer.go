@@ -1,0 +1,175 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/form"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/resource"
+)
+
+// maxResyncSeconds keeps a huge number from overflowing into a negative one.
+const maxResyncSeconds = 1e9
+
+// Answer is what a sync or finalize hook said.
+type Answer struct {
+	// Status is nil if the hook gave none.
+	Status   map[string]any
+	Children []*form.Form
+	// In Labels and Annotations, nil removes a key.
+	Labels, Annotations map[string]*string
+	// ResyncAfter is 0 if the hook asked for no further pass.
+	ResyncAfter time.Duration
+	Finalized   bool
+	// Tutorial is set if the children came as an object of lists.
+	Tutorial bool
+	// bare is set if that object had no keys.
+	bare bool
+}
+
+type sharedFields struct {
+	Status             map[string]any `json:"status"`
+	ResyncAfterSeconds float64        `json:"resyncAfterSeconds"`
+	Finalized          bool           `json:"finalized"`
+}
+
+func (r Request) decode(body []byte, strict bool) (*Answer, error) {
+	var composite struct {
+		sharedFields
+		Children json.RawMessage `json:"children"`
+	}
+	var decorator struct {
+		sharedFields
+		Attachments json.RawMessage    `json:"attachments"`
+		Labels      map[string]*string `json:"labels"`
+		Annotations map[string]*string `json:"annotations"`
+	}
+	target, shared, children, name := any(&composite), &composite.sharedFields, &composite.Children, "children"
+	if r.Decorator {
+		target, shared, children, name = &decorator, &decorator.sharedFields, &decorator.Attachments, "attachments"
+	}
+	if err := unmarshal(body, target, strict); err != nil {
+		return nil, err
+	}
+	a := &Answer{Labels: decorator.Labels, Annotations: decorator.Annotations, Finalized: shared.Finalized}
+	if shared.Status != nil {
+		a.Status = form.Clean(shared.Status).(map[string]any)
+	}
+	if seconds := shared.ResyncAfterSeconds; seconds > 0 {
+		a.ResyncAfter = max(time.Duration(min(seconds, maxResyncSeconds)*float64(time.Second)), time.Millisecond)
+	}
+	invalid := append(metavalidation.ValidateLabels(present(a.Labels), field.NewPath("labels")),
+		apivalidation.ValidateAnnotations(present(a.Annotations), field.NewPath("annotations"))...)
+	if len(invalid) > 0 {
+		return nil, invalid.ToAggregate()
+	}
+	var value any
+	if len(*children) > 0 {
+		if err := kjson.UnmarshalCaseSensitivePreserveInts(*children, &value); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if lists, ok := value.(map[string]any); ok && !r.Decorator {
+		return a, a.addLists(lists, r.Children)
+	}
+	return a, a.add(name, value)
+}
+
+func present(changes map[string]*string) map[string]string {
+	values := map[string]string{}
+	for key, value := range changes {
+		if value != nil {
+			values[key] = *value
+		}
+	}
+	return values
+}
+
+func (a *Answer) add(path string, value any) error {
+	items, ok := value.([]any)
+	if !ok && value != nil {
+		return fmt.Errorf("%s is %s, not a list", path, describe(value))
+	}
+	for i, item := range items {
+		fields, ok := item.(map[string]any)
+		if !ok {
+			return fmt.Errorf("%s[%d] is %s, not an object", path, i, describe(item))
+		}
+		child, err := form.Parse(fields)
+		if err != nil {
+			return fmt.Errorf("%s[%d]: %w", path, i, err)
+		}
+		a.Children = append(a.Children, child)
+	}
+	return nil
+}
+
+// addLists flattens the tutorial's form.
+func (a *Answer) addLists(lists map[string]any, declared []resource.Group) error {
+	a.Tutorial, a.bare = true, len(lists) == 0
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		before := len(a.Children)
+		if err := a.add(fmt.Sprintf("children[%q]", key), lists[key]); err != nil {
+			return fmt.Errorf("children should be a list, and %w", err)
+		}
+		// Otherwise any stray object would pass for a wish to delete every child.
+		if len(a.Children) == before && !slices.ContainsFunc(declared, func(g resource.Group) bool { return pluralKey(g) == key }) {
+			return fmt.Errorf("children should be a list, and its key %q is no <plural>.<apiVersion> of a declared kind", key)
+		}
+	}
+	return nil
+}
+
+func describe(value any) string {
+	switch value.(type) {
+	case nil:
+		return "null"
+	case map[string]any:
+		return "an object"
+	case []any:
+		return "a list"
+	case string:
+		return "a string"
+	case bool:
+		return "a boolean"
+	}
+	return "a number"
+}
+
+// unmarshal quotes nothing of the body, which may hold a Secret.
+func unmarshal(body []byte, into any, strict bool) error {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	var complaints []error
+	var err error
+	if strict {
+		complaints, err = kjson.UnmarshalStrict(body, into)
+	} else {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(body, into)
+	}
+	isSyntax, offset := kjson.SyntaxErrorOffset(err)
+	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case len(body) == 0:
+		return errors.New("the answer is empty, not a JSON object")
+	case isSyntax:
+		return fmt.Errorf("the answer is not JSON in UTF-8: %w, at byte %d", err, offset)
+	case body[0] != '{':
+		return errors.New("the answer is not a JSON object")
+	case isMismatch:
+		return fmt.Errorf("%s cannot be a JSON %s", strings.TrimPrefix(mismatch.Field, "sharedFields."), mismatch.Value)
+	case len(complaints) > 0:
+		return fmt.Errorf("%w, which strict decoding refuses (responseUnMarshallMode)", complaints[0])
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+// Package protocol is what the host and its hooks say to each other.
+package protocol
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/api"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/resource"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/webhook"
+)
+
+// The names of the hooks.
+const (
+	Sync      = "sync"
+	Finalize  = "finalize"
+	Customize = "customize"
+)
+
+// Hook is one hook of one controller. It is safe for concurrent use.
+type Hook struct {
+	Name string
+	*webhook.Client
+	// tutorial is set while the hook is known to speak the tutorial's form.
+	tutorial atomic.Bool
+}
+
+// Error is a hook's failure, or a fault in its answer.
+type Error struct {
+	Hook *Hook
+	Err  error
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("the %s hook at %s failed: %v", e.Hook.Name, e.Hook.Endpoint, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Blame makes err the hook's Error, unless it is nil.
+func (h *Hook) Blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{h, err}
+}
+
+// Ask calls a sync or finalize hook.
+//
+// The shape of an answer shows which form of request the hook reads. An answer to
+// the other form was made without seeing the children, so it is never acted on.
+func (h *Hook) Ask(ctx context.Context, r Request, cache *webhook.Cache) (*Answer, error) {
+	tutorial := h.tutorial.Load()
+	for range 2 {
+		answer, err := h.call(ctx, r, cache, tutorial)
+		switch {
+		case err != nil:
+			h.tutorial.Store(false) // A hook that reads the real form may have taken its place.
+			return nil, h.Blame(err)
+		case answer.Tutorial == tutorial:
+			h.tutorial.Store(tutorial)
+			return answer, nil
+		case answer.bare && (r.Finalizing || !slices.ContainsFunc(r.Children, func(g resource.Group) bool { return len(g.Objects) > 0 })):
+			return answer, nil
+		case answer.bare:
+			return nil, h.Blame(errors.New("children is an empty object, not a list; to delete every child, answer with an empty list"))
+		}
+		tutorial = answer.Tutorial
+	}
+	return nil, h.Blame(errors.New("children is a list in one answer and an object in the next"))
+}
+
+func (h *Hook) call(ctx context.Context, r Request, cache *webhook.Cache, tutorial bool) (*Answer, error) {
+	body, err := r.encode(h.V2, tutorial)
+	if err != nil {
+		return nil, err
+	}
+	if body, err = h.Call(ctx, body, cache, tutorial); err != nil {
+		return nil, err
+	}
+	return r.decode(body, h.Strict)
+}
+
+// RelatedRule selects related objects.
+type RelatedRule struct {
+	api.Rule
+	LabelSelector     *metav1.LabelSelector `json:"labelSelector"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
+	Namespace         string                `json:"namespace"`
+	Names             []string              `json:"names"`
+}
+
+// AskRelated calls a customize hook.
+func (h *Hook) AskRelated(ctx context.Context, controller json.RawMessage, parent *unstructured.Unstructured, cache *webhook.Cache) ([]RelatedRule, error) {
+	body, err := json.Marshal(map[string]any{"controller": controller, "parent": parent.Object})
+	if err != nil {
+		return nil, err
+	}
+	if body, err = h.Call(ctx, body, cache, false); err != nil {
+		return nil, h.Blame(err)
+	}
+	var answer struct {
+		RelatedResources []RelatedRule `json:"relatedResources"`
+	}
+	err = unmarshal(body, &answer, h.Strict)
+	return answer.RelatedResources, h.Blame(err)
+}
