@@ -35,13 +35,14 @@ func BenchmarkMemory(b *testing.B) {
 	config := write(b, "sink: '-'\nstate-namespace: "+home+"\nsettings: {announceExisting: true}\n")
 
 	for _, mode := range []struct {
-		name  string
-		first bool
-		env   []string
+		name          string
+		first, relist bool
+		env           []string
 	}{
 		{name: "FirstStart", first: true},
 		{name: "Restart"},
 		{name: "RestartWithoutStreamingLists", env: []string{"KUBE_FEATURE_WatchListClient=false"}},
+		{name: "RestartThenRelist", relist: true},
 	} {
 		b.Run(mode.name, func(b *testing.B) {
 			peak := 0.0
@@ -57,6 +58,10 @@ func BenchmarkMemory(b *testing.B) {
 						p.metric(`evenkeel_passes_total{controller="deployments",result="success"}`) >= deployments &&
 						strings.Count(p.read("stdout"), "\n") >= events && p.metric("cdevents_pending_events") == 0
 				})
+				if mode.relist {
+					c.forceRelist(b, p)
+					events++
+				}
 				peak = max(peak, p.peakMiB())
 				p.stop()
 				if told := strings.Count(p.read("stdout"), "\n"); told != events {
@@ -67,6 +72,23 @@ func BenchmarkMemory(b *testing.B) {
 			b.ReportMetric(float64(podBytes), "JSON-bytes/Pod")
 		})
 	}
+}
+
+// forceRelist restarts the API server, which ends every watch for good, and waits
+// until p has told of a new Pod's incident.
+func (c *cluster) forceRelist(b *testing.B, p *process) {
+	namespace := c.Namespace(b) // A write that puts the watches behind.
+	check(b, c.StopAPIServer())
+	check(b, c.StartAPIServer(b.Context()))
+	pod, err := c.client.CoreV1().Pods(namespace).Create(b.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "late"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+	}, metav1.CreateOptions{})
+	check(b, err)
+	running(pod, metav1.Now())
+	waiting(pod, "ImagePullBackOff")
+	_, err = c.client.CoreV1().Pods(namespace).UpdateStatus(b.Context(), pod, metav1.UpdateOptions{})
+	check(b, err)
+	await(b, "the incident", 15*time.Minute, func() bool { return p.read("stdout") != "" })
 }
 
 func (p *process) peakMiB() float64 {

@@ -48,7 +48,7 @@ func (o *observer) view(ctx context.Context, key workload.Key) (detect.View, err
 }
 
 func (o *observer) revived(ctx context.Context, d *appsv1.Deployment) (bool, error) {
-	selector, err := metav1.LabelSelectorAsSelector(d.Spec.Selector)
+	selector, err := workload.Selector(d)
 	if err != nil {
 		return false, err
 	}

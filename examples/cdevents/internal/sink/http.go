@@ -32,6 +32,7 @@ type Collector struct {
 
 type poster struct {
 	client  http.Client
+	timeout time.Duration
 	url     string
 	headers http.Header
 	// name is the part of the URL that can be logged. A path can hold a token.
@@ -42,8 +43,8 @@ type poster struct {
 // HTTP posts each event to c in CloudEvents' binary mode. No error, from it or
 // from the result, shows the value of a header or of a variable.
 func HTTP(c Collector) (Send, error) {
-	p := &poster{client: http.Client{
-		Transport: c.Transport, Timeout: c.Timeout,
+	p := &poster{timeout: c.Timeout, client: http.Client{
+		Transport: c.Transport,
 		// Following one would turn the POST into a GET, or show the headers to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -65,6 +66,8 @@ func HTTP(c Collector) (Send, error) {
 }
 
 func (p *poster) send(ctx context.Context, m event.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url, bytes.NewReader(m.Body))
 	if err != nil {
 		return p.unreachable(err)

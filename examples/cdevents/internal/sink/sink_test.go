@@ -27,7 +27,7 @@ func post(t *testing.T, c Collector, handler http.HandlerFunc) error {
 	server := httptest.NewServer(handler)
 	defer server.Close()
 	c.URL = strings.Replace(c.URL, "HOST", server.Listener.Addr().String(), 1)
-	c.LookupEnv, c.Transport = lookupEnv, server.Client().Transport
+	c.LookupEnv, c.Transport, c.Timeout = lookupEnv, server.Client().Transport, time.Minute
 	send, err := HTTP(c)
 	if err != nil {
 		t.Fatal(err)

@@ -32,19 +32,27 @@ func (k Key) String() string {
 // OfDeployment returns the service that d is.
 func OfDeployment(d *appsv1.Deployment) Key { return Key{d.Namespace, DeploymentKind, d.Name} }
 
-// OfPod returns the service of which pod is a replica.
+// OfPod returns the service of which a shrunk Pod is a replica.
 func OfPod(pod *corev1.Pod) Key {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.Kind == "Node" { // A Node owns the mirrors of all its static Pods.
+	switch owner := metav1.GetControllerOfNoCopy(pod); {
+	case pod.GenerateName != "":
+		return Key{pod.Namespace, DeploymentKind, pod.GenerateName}
+	case owner == nil, owner.Kind == "Node": // A Node owns the mirrors of all its static Pods.
 		return Key{pod.Namespace, "Pod", pod.Name}
+	default:
+		return Key{pod.Namespace, Cut(owner.Kind, 63), Cut(owner.Name, 253)}
 	}
-	// A Deployment names its ReplicaSets so, which spares a cache of those.
-	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; owner.Kind == "ReplicaSet" && hash != "" {
-		if name, ok := strings.CutSuffix(owner.Name, "-"+hash); ok {
-			return Key{pod.Namespace, DeploymentKind, name}
+}
+
+// deploymentOf returns the name of a whole Pod's Deployment, or "". It goes by
+// how Deployments name their ReplicaSets, which spares a cache of those.
+func deploymentOf(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicaSet" {
+		if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
+			return name
 		}
 	}
-	return Key{pod.Namespace, Cut(owner.Kind, 63), Cut(owner.Name, 253)}
+	return ""
 }
 
 // Cut bounds text that the API server does not, to at most n bytes of valid UTF-8.

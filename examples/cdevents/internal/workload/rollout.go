@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 const (
@@ -63,6 +64,11 @@ func Replicas(d *appsv1.Deployment) int32 {
 		return 1
 	}
 	return *d.Spec.Replicas
+}
+
+// Selector returns the selector of a shrunk Deployment.
+func Selector(d *appsv1.Deployment) (labels.Selector, error) {
+	return labels.Parse(d.Annotations[selectorKey])
 }
 
 // Revived reports whether set carries d's current revision, and carried an earlier one.

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,8 +13,10 @@ import (
 )
 
 const (
-	// fingerprintKey is not a valid annotation, so no stored object has it.
-	fingerprintKey      = "template fingerprint"
+	// These two are not valid annotations, so no stored object has them.
+	fingerprintKey = "template fingerprint"
+	selectorKey    = "pod selector"
+
 	defaultContainerKey = "kubectl.kubernetes.io/default-container"
 
 	maxImages = 16
@@ -23,12 +24,14 @@ const (
 )
 
 // ShrinkDeployment is the Transform of Deployments. It leaves a fingerprint in
-// place of the Pod template, and puts the main container first.
+// place of the Pod template, text in place of the selector, and the containers'
+// images, the main one first.
 func ShrinkDeployment(d *appsv1.Deployment) {
 	template, _ := json.Marshal(d.Spec.Template) // It cannot fail for this type.
 	sum := sha256.Sum256(template)
 	d.Annotations = shortOnly(d.Annotations)
 	d.Annotations[fingerprintKey] = hex.EncodeToString(sum[:8])
+	d.Annotations[selectorKey] = metav1.FormatLabelSelector(d.Spec.Selector)
 
 	all := slices.Concat(d.Spec.Template.Spec.Containers, d.Spec.Template.Spec.InitContainers)
 	main := d.Spec.Template.Annotations[defaultContainerKey]
@@ -40,7 +43,7 @@ func ShrinkDeployment(d *appsv1.Deployment) {
 		containers[i] = corev1.Container{Name: all[i].Name, Image: Cut(all[i].Image, maxText)}
 	}
 	d.Spec = appsv1.DeploymentSpec{
-		Replicas: d.Spec.Replicas, Paused: d.Spec.Paused, Selector: d.Spec.Selector,
+		Replicas: d.Spec.Replicas, Paused: d.Spec.Paused,
 		Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: containers}},
 	}
 	d.Status.Conditions = slices.Clone(slices.DeleteFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
@@ -50,7 +53,8 @@ func ShrinkDeployment(d *appsv1.Deployment) {
 
 // ShrinkPod is the Transform of Pods. It leaves only the containers that have a
 // story, each with the image that its spec names. StartTime becomes the latest
-// start of any other.
+// start of any other, and GenerateName the name of the Pod's Deployment, since
+// even one label would cost a map.
 func ShrinkPod(pod *corev1.Pod) {
 	status := corev1.PodStatus{Phase: pod.Status.Phase}
 	var latest time.Time
@@ -73,16 +77,12 @@ func ShrinkPod(pod *corev1.Pod) {
 	status.InitContainerStatuses = notable(pod.Status.InitContainerStatuses, pod.Spec.InitContainers)
 	status.ContainerStatuses = notable(pod.Status.ContainerStatuses, pod.Spec.Containers)
 	status.StartTime = &metav1.Time{Time: latest}
-	pod.Spec, pod.Status, pod.GenerateName = corev1.PodSpec{}, status, ""
+	pod.Spec, pod.Status, pod.GenerateName = corev1.PodSpec{}, status, deploymentOf(pod)
 
 	if Suspect(pod) { // Templates may want these.
 		pod.Annotations = shortOnly(pod.Annotations)
-		return
-	}
-	hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	pod.Labels, pod.Annotations = nil, nil
-	if hash != "" {
-		pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
+	} else {
+		pod.Labels, pod.Annotations = nil, nil
 	}
 }
 
@@ -100,10 +100,11 @@ func shrinkState(s corev1.ContainerState) corev1.ContainerState {
 // shortOnly drops annotations such as kubectl's copy of the whole object.
 func shortOnly(annotations map[string]string) map[string]string {
 	kept := map[string]string{}
-	maps.Copy(kept, annotations)
-	maps.DeleteFunc(kept, func(key, value string) bool {
-		return len(value) > maxText || key == corev1.LastAppliedConfigAnnotation
-	})
+	for key, value := range annotations {
+		if len(value) <= maxText && key != corev1.LastAppliedConfigAnnotation {
+			kept[key] = value
+		}
+	}
 	return kept
 }
 
