@@ -99,8 +99,21 @@ func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	i.streamed = false
 	list := &internalversion.List{}
 	var err error
-	list.ResourceVersion, err = i.Resource.Each(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.Entry(obj)) })
+	list.ResourceVersion, err = i.Resource.Each(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.listed(obj)) })
 	return list, err
+}
+
+// listed reuses the entry of an object that has not changed, or a relist would
+// hold the cache twice.
+func (i *Informer) listed(obj object.Object) *Entry {
+	s, key := i.Feed.store, object.KeyOf(obj)
+	s.mu.RLock()
+	e, overlaid := s.get(key), s.overlays[key] != nil
+	s.mu.RUnlock()
+	if !overlaid && e.Is(obj) && e.Version() == obj.GetResourceVersion() {
+		return e
+	}
+	return i.Entry(obj)
 }
 
 func (i *Informer) close() {

@@ -23,7 +23,12 @@ func (s sink) entry(obj any) *Entry {
 
 // Transformer shrinks each object of a streamed list as it arrives.
 func (s sink) Transformer() toolscache.TransformFunc {
-	return func(obj any) (any, error) { return s.entry(obj), nil }
+	return func(obj any) (any, error) {
+		if e, done := obj.(*Entry); done {
+			return e, nil
+		}
+		return s.listed(obj.(object.Object)), nil
+	}
 }
 
 func (s sink) Add(obj any) error { return s.Update(obj) }
