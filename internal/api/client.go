@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/lru"
 )
 
 // Client is one Manager's connection to the API server.
@@ -42,7 +43,7 @@ func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, erro
 		config.UserAgent = rest.DefaultKubernetesUserAgent()
 	}
 	if config.WarningHandler == nil && config.WarningHandlerWithContext == nil {
-		config.WarningHandlerWithContext = warningLogger{log}
+		config.WarningHandlerWithContext = warningLogger{log, lru.New(256)}
 	}
 
 	// A dialer of our own keeps the transport out of client-go's shared pool,
@@ -73,7 +74,10 @@ func (c *Client) Config() *rest.Config {
 // Close closes every connection.
 func (c *Client) Close() { c.dialer.CloseAll() }
 
-type warningLogger struct{ fallback logr.Logger }
+type warningLogger struct {
+	fallback logr.Logger
+	seen     *lru.Cache
+}
 
 func (w warningLogger) HandleWarningHeaderWithContext(ctx context.Context, code int, _, text string) {
 	if code != 299 || text == "" {
@@ -83,5 +87,9 @@ func (w warningLogger) HandleWarningHeaderWithContext(ctx context.Context, code 
 	if err != nil {
 		log = w.fallback
 	}
+	if _, repeated := w.seen.Get(text); repeated { // A deprecated kind warns at every request.
+		log = log.V(2)
+	}
+	w.seen.Add(text, nil)
 	log.Info("Warning from the API server", "warning", text)
 }
