@@ -105,6 +105,26 @@ func TestACrashLoopIsOneIncidentThoughItsContainerIsReadyAtTimes(t *testing.T) {
 	})
 }
 
+func TestAContainerThatExitsCleanlyIsWellOnlyIfItIsMeantTo(t *testing.T) {
+	t.Parallel()
+	for policy, want := range map[corev1.RestartPolicy][]string{"Always": {"detected"}, "OnFailure": {"detected", "resolved"}} {
+		t.Run(string(policy), func(t *testing.T) {
+			run(t, func(w *world) {
+				w.start()
+				pod := newPod("a")
+				pod.Spec.RestartPolicy = policy
+				w.addPod(pod, "", "")
+				w.befall("a", crashes)
+				w.befall("a", func(c *corev1.ContainerStatus) {
+					c.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}}
+				})
+				w.Advance(5 * time.Minute)
+				w.want(want...)
+			})
+		})
+	}
+}
+
 func TestReplacingASickPodResolvesNothingUntilTheNewOneHasLasted(t *testing.T) {
 	run(t, func(w *world) {
 		w.serving("a")

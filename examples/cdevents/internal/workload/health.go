@@ -139,9 +139,7 @@ func ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-func up(c corev1.ContainerStatus) bool {
-	return c.State.Running != nil && c.Ready || c.State.Terminated != nil && succeeded(c.State.Terminated)
-}
+func up(c corev1.ContainerStatus) bool { return c.Ready && c.State.Waiting == nil }
 
 // succeeded looks at the reason too: a container whose child was killed can exit with 0.
 func succeeded(t *corev1.ContainerStateTerminated) bool {

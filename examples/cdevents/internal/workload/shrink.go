@@ -52,20 +52,27 @@ func ShrinkDeployment(d *appsv1.Deployment) {
 }
 
 // ShrinkPod is the Transform of Pods. It leaves only the containers that have a
-// story, each with the image that its spec names. StartTime becomes the latest
-// start of any other, and GenerateName the name of the Pod's Deployment, since
-// even one label would cost a map.
+// story, each with the image that its spec names, and Ready also if it has done
+// its job. StartTime becomes the latest start of any other, and GenerateName the
+// name of the Pod's Deployment, since even one label would cost a map.
 func ShrinkPod(pod *corev1.Pod) {
 	status := corev1.PodStatus{Phase: pod.Status.Phase}
 	var latest time.Time
-	notable := func(statuses []corev1.ContainerStatus, specs []corev1.Container) (kept []corev1.ContainerStatus) {
+	notable := func(statuses []corev1.ContainerStatus, specs []corev1.Container, policy corev1.RestartPolicy) (kept []corev1.ContainerStatus) {
 		for _, c := range statuses {
+			restarts := policy == corev1.RestartPolicyAlways
+			if i := slices.IndexFunc(specs, func(spec corev1.Container) bool { return spec.Name == c.Name }); i >= 0 {
+				c.Image = specs[i].Image
+				if own := specs[i].RestartPolicy; own != nil {
+					restarts = *own == corev1.ContainerRestartPolicyAlways
+				}
+			}
+			if t := c.State.Terminated; t != nil {
+				c.Ready = succeeded(t) && !restarts
+			}
 			if c.RestartCount == 0 && lastEnd(c) == nil && up(c) {
 				latest = later(latest, changedAt(c))
 				continue
-			}
-			if i := slices.IndexFunc(specs, func(spec corev1.Container) bool { return spec.Name == c.Name }); i >= 0 {
-				c.Image = specs[i].Image
 			}
 			kept = append(kept, corev1.ContainerStatus{
 				Name: c.Name, Image: Cut(c.Image, maxText), Ready: c.Ready, RestartCount: c.RestartCount,
@@ -74,8 +81,8 @@ func ShrinkPod(pod *corev1.Pod) {
 		}
 		return kept
 	}
-	status.InitContainerStatuses = notable(pod.Status.InitContainerStatuses, pod.Spec.InitContainers)
-	status.ContainerStatuses = notable(pod.Status.ContainerStatuses, pod.Spec.Containers)
+	status.InitContainerStatuses = notable(pod.Status.InitContainerStatuses, pod.Spec.InitContainers, corev1.RestartPolicyOnFailure)
+	status.ContainerStatuses = notable(pod.Status.ContainerStatuses, pod.Spec.Containers, pod.Spec.RestartPolicy)
 	status.StartTime = &metav1.Time{Time: latest}
 	pod.Spec, pod.Status, pod.GenerateName = corev1.PodSpec{}, status, deploymentOf(pod)
 
