@@ -67,6 +67,7 @@ func TestScalingSurvivesEveryFaultWithNoPodTooMany(t *testing.T) {
 		env.Settle()
 		scale(env, 1)
 		equal(t, "Pods", podsWhere(env, controlled), "orphan")
+		env.Settle()
 		ktest.Edit(env, "orphan", func(p *corev1.Pod) { p.Labels = nil })
 		equal(t, "status", counts(env), "1, 1 labeled, 0 ready, 0 available")
 	})

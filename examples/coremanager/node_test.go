@@ -258,6 +258,19 @@ func TestALostZoneIsEvictedButALostClusterIsNot(t *testing.T) {
 	})
 }
 
+func TestANodeThatCannotBeTaintedHoldsUpNoOtherZone(t *testing.T) {
+	inMemory(t, "node", func(t testing.TB, env *ktest.Env) {
+		k := withNodes(env, "a", "b")
+		k.join("west", "x", "y")
+		defer env.Fail(ktest.Fault{Verb: "patch", Resource: "nodes", Name: "a"})()
+		k.report(corev1.ConditionFalse, "a")
+		k.run(20 * time.Minute)
+		k.silence("x")
+		k.run(105 * time.Second)
+		equal(t, "Nodes that evict", k.evicting(), "x")
+	})
+}
+
 func TestThePodsOfADeletedNodeAreRemoved(t *testing.T) {
 	inMemory(t, "node", func(t testing.TB, env *ktest.Env) {
 		k := withNodes(env, "gone", "back")

@@ -64,6 +64,6 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
       volumes:
         - name: config
-          configMap: {name: coremanager}
+          configMap: {name: coremanager-config}
         - name: key
           secret: {secretName: coremanager-key, optional: true}

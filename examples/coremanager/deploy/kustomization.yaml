@@ -13,7 +13,7 @@ resources:
   - service.yaml
 # Its name gets a hash, so a change restarts the Pods.
 configMapGenerator:
-  - name: coremanager
+  - name: coremanager-config
     files: [config.yaml]
 images:
   # Build ../Dockerfile, and put the name under which you pushed it in newName.

@@ -44,7 +44,8 @@ func TestTheResultsAreThoseOfKubeControllerManager(t *testing.T) {
 	requests, err := clusters[1].plane.Requests(serviceAccount)
 	check(t, err)
 	for _, r := range requests {
-		if r.Code == http.StatusForbidden && r.Namespace != "refused-pods" && r.Namespace != "tokens" && r.IsWrite() {
+		byAdmission := r.Verb == "create" && (r.Namespace == "refused-pods" || r.Namespace == "tokens")
+		if r.Code == http.StatusForbidden && !byAdmission {
 			t.Errorf("deploy/ lacks a right: %+v", r)
 		}
 	}
@@ -78,7 +79,9 @@ func startClusters(t *testing.T) (clusters [2]*cluster) {
 		"# service-account-private-key-file: /etc/coremanager/key/sa.key", "service-account-private-key-file: "+keyFile,
 	))
 	// While one Node is up, neither side takes a failure for its own.
-	newStage(t, clusters, "anchor", nil).do(func(s *side) { s.join("anchor") })
+	st := newStage(t, clusters, "anchor", []string{"nodes"})
+	st.do(func(s *side) { s.join("anchor") })
+	st.expect("both have started, and have removed the taint that a new Node has", "^Node anchor", "!taints:")
 	return clusters
 }
 
@@ -127,9 +130,9 @@ func (st *stage) expectFor(hold time.Duration, what string, patterns ...string) 
 			return slices.ContainsFunc(theirs, regexp.MustCompile(pattern).MatchString) != negated
 		})
 		switch agree := slices.Equal(theirs, ours) && len(unmet) == 0; {
-		case !agree && time.Now().After(deadline):
+		case !agree && (time.Now().After(deadline) || st.t.Failed()):
 			st.t.Fatalf("%s: kube-controller-manager (-) and this program (+) differ in:\n%s\nand its objects fail the patterns %q:\n%s",
-				what, cmp.Diff(strings.Join(theirs, "\n"), strings.Join(ours, "\n")), unmet, strings.Join(theirs, "\n"))
+				what, cmp.Diff(words(theirs), words(ours)), unmet, strings.Join(theirs, "\n"))
 		case !agree:
 			since = time.Time{}
 		case since.IsZero(): // Look once more, in case both are in the middle of something.
@@ -139,3 +142,5 @@ func (st *stage) expectFor(hold time.Duration, what string, patterns ...string) 
 		}
 	}
 }
+
+func words(lines []string) []string { return strings.Fields(strings.Join(lines, " ")) }

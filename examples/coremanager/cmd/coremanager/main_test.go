@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -65,13 +66,13 @@ func deploy(t *testing.T, cp *controlplane.ControlPlane, edit *strings.Replacer)
 	args := []string{"--kubeconfig", kubeconfig(t, account), "--config", file(t, edit.Replace(string(config)))}
 
 	var logs strings.Builder
-	ended := make(chan error)
-	go func() { ended <- run(t.Context(), &logs, args...) }()
-	t.Cleanup(func() {
-		if err := <-ended; err != nil || t.Failed() {
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := run(t.Context(), &logs, args...); err != nil || t.Failed() {
 			t.Errorf("the program returned %v, and logged:\n%s", err, &logs)
 		}
 	})
+	t.Cleanup(running.Wait)
 }
 
 func kubectl(t *testing.T, kubeconfig string, args ...string) string {
@@ -94,9 +95,9 @@ func kubectl(t *testing.T, kubeconfig string, args ...string) string {
 // kubeconfig writes a file whose namespace is that of the program's Pods.
 func kubeconfig(t *testing.T, config *rest.Config) string {
 	text, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"": {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Namespace: "coremanager-system"}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: "coremanager-system"}},
 		CurrentContext: "test",
 	})
 	check(t, err)

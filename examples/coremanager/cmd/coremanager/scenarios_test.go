@@ -60,12 +60,14 @@ func mostOfAZoneIsDown(st *stage) {
 
 func everyNodeFallsSilent(st *stage) {
 	st.do(func(s *side) {
-		s.join("first", "last")
-		s.report("first", corev1.ConditionFalse)
+		s.join("one", "two")
+		s.alive.Clear()
+		s.alive.Store("anchor", true)
 	})
-	st.expect("one down", "^Node first .*NoExecute")
-	st.do(func(s *side) { s.alive.Clear() })
-	st.expectFor(aRound, "all down", "^Node first .*unreachable", "^Node last .*unreachable", "!NoExecute")
+	st.expectFor(aRound, "all zones but one are lost", "^Node one .*NoExecute", "^Node two .*NoExecute")
+	// The anchor is not compared: kube-controller-manager can leave the taint on the last Nodes to fail.
+	st.do(func(s *side) { s.report("anchor", corev1.ConditionFalse) })
+	st.expect("all are lost", "^Node one .*unreachable", "!NoExecute")
 }
 
 func aNodeIsDeleted(st *stage) {

@@ -34,7 +34,7 @@ func subsets(service *corev1.Service, pods []*corev1.Pod) []subset {
 		s := subset{Ports: ports}
 		for _, i := range members {
 			pod := pods[i]
-			h := host{IP: address(pod, family), Hostname: hostname(pod, service), NodeName: &pod.Spec.NodeName, TargetRef: reference(pod)}
+			h := host{IP: address(pod, family), Hostname: hostname(pod, service), NodeName: orNil(pod.Spec.NodeName), TargetRef: reference(pod)}
 			if everyone || podstate.Ready(pod) {
 				s.Addresses = append(s.Addresses, h)
 			} else {

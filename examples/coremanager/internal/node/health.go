@@ -29,7 +29,7 @@ func Health(grace, startupGrace time.Duration) func(*controller.Manager) error {
 			}),
 		}
 		_, err := controller.New(m, controller.Config[*corev1.Node]{
-			Name: "node", For: r.nodes, Reconciler: r,
+			Name: "node", For: r.nodes, Reconciler: r, Backoff: promptly(),
 			ReconcileDeleting: true, // A Node can fail while a finalizer drains it.
 			OnGone:            func(_ context.Context, node *corev1.Node) { r.silence.forget(node.UID) },
 		})

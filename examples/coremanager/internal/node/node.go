@@ -14,10 +14,16 @@ package node
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/evenkeel-dev/evenkeel/queue"
 )
+
+// promptly bounds the wait of a pass that failed, and so has set no timer.
+func promptly() queue.Backoff { return queue.Backoff{Max: 5 * time.Second} }
 
 // condition points at the Node's condition of a type, or is nil.
 func condition(node *corev1.Node, of corev1.NodeConditionType) *corev1.NodeCondition {

@@ -44,7 +44,7 @@ func Zones(limits Limits) func(*controller.Manager) error {
 		})
 		// The decision is about all Nodes at once, so the controller is for none.
 		_, err := controller.New(m, controller.Config[*metav1.PartialObjectMetadata]{
-			Name: "node/zones", For: controller.Singleton(m), Reconciler: &zones{Limits: limits, nodes: nodes},
+			Name: "node/zones", For: controller.Singleton(m), Reconciler: &zones{Limits: limits, nodes: nodes}, Backoff: promptly(),
 		})
 		return err
 	}
@@ -65,6 +65,9 @@ func (r *zones) Reconcile(ctx context.Context, _ *metav1.PartialObjectMetadata) 
 	}
 	// With no Node up at all, it is most likely this process that is cut off.
 	blackout := count(nodes).allDown()
+	if blackout {
+		logr.FromContextOrDiscard(ctx).Info("No Node is up, so evictions are called off")
+	}
 
 	var errs []error
 	byZone, waiting := map[zoneName][]*corev1.Node{}, map[types.UID]time.Time{}
