@@ -1,11 +1,11 @@
 package ktest
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -24,6 +24,12 @@ type catcher struct {
 	helpers  map[uintptr]bool
 	// muted drops failures. One that would end the test skips it instead.
 	muted bool
+	// sealed drops all that follows.
+	sealed bool
+
+	ctx context.Context
+	// abandon makes within return, though its function has not.
+	abandon context.CancelFunc
 }
 
 // within calls f with c standing in for t, or with t if c is nil.
@@ -34,18 +40,49 @@ func (c *catcher) within(t testing.TB, f func(testing.TB)) {
 		return
 	}
 	c.TB = t
-	apart(func() { f(c) })
-	for _, cleanup := range slices.Backward(c.cleanups) {
-		apart(cleanup)
+	ctx, cancel := context.WithCancel(context.Background())
+	patience, abandon := context.WithCancel(context.Background())
+	defer abandon()
+	c.ctx, c.abandon = ctx, abandon
+	apart(patience, func() { f(c) })
+	cancel()
+	for cleanup := c.nextCleanup(); cleanup != nil; cleanup = c.nextCleanup() {
+		apart(patience, cleanup)
 	}
 }
 
-// apart runs f on a goroutine of its own, which FailNow can end.
-func apart(f func()) {
-	var running sync.WaitGroup
-	running.Go(f)
-	running.Wait()
+func (c *catcher) nextCleanup() (cleanup func()) {
+	c.locked(func() {
+		if last := len(c.cleanups) - 1; last >= 0 {
+			cleanup, c.cleanups = c.cleanups[last], c.cleanups[:last]
+		}
+	})
+	return cleanup
 }
+
+// apart runs f on a goroutine of its own, which FailNow can end.
+func apart(patience context.Context, f func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f()
+	}()
+	select {
+	case <-done:
+	case <-patience.Done():
+	}
+}
+
+// seal ends the record with a last failure, or as skipped if that is empty.
+func (c *catcher) seal(failure string) {
+	c.locked(func() {
+		if c.sealed, c.skipped = true, failure == ""; failure != "" {
+			c.failures, c.failed = append(c.failures, failure), true
+		}
+	})
+}
+
+func (c *catcher) Context() context.Context { return c.ctx }
 
 func (c *catcher) or(t testing.TB) testing.TB {
 	if c == nil {
@@ -65,7 +102,7 @@ func line(args []any) string { return strings.TrimSuffix(fmt.Sprintln(args...), 
 func (c *catcher) Errorf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	c.locked(func() {
-		if !c.muted {
+		if !c.muted && !c.sealed {
 			c.failures, c.failed = append(c.failures, c.caller()+text), true
 		}
 	})
@@ -103,7 +140,8 @@ func (c *catcher) Helper() {
 }
 
 func (c *catcher) FailNow() {
-	c.locked(func() { c.failed, c.skipped = c.failed || !c.muted, c.muted })
+	c.Fail()
+	c.locked(func() { c.skipped = c.skipped || c.muted })
 	runtime.Goexit()
 }
 
@@ -131,7 +169,7 @@ func (c *catcher) Skipped() (skipped bool) {
 
 func (c *catcher) Log(args ...any)                   { c.Logf("%s", line(args)) }
 func (c *catcher) Error(args ...any)                 { c.Errorf("%s", line(args)) }
-func (c *catcher) Fail()                             { c.locked(func() { c.failed = c.failed || !c.muted }) }
+func (c *catcher) Fail()                             { c.locked(func() { c.failed = c.failed || !c.muted && !c.sealed }) }
 func (c *catcher) Fatal(args ...any)                 { c.Error(args...); c.FailNow() }
 func (c *catcher) Fatalf(format string, args ...any) { c.Errorf(format, args...); c.FailNow() }
 func (c *catcher) SkipNow()                          { c.locked(func() { c.skipped = true }); runtime.Goexit() }

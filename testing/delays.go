@@ -3,7 +3,6 @@ package ktest
 import (
 	"slices"
 	"sync"
-	"testing/synctest"
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/testing/internal/plan"
@@ -74,20 +73,6 @@ func (e *Env) delayWatches(f plan.Fault) {
 	}
 }
 
-// pause returns what the caller must wait for, or nil. It needs e.mu. Watches are
-// held too, so that the rest of the pass acts on what it knew.
-func (e *Env) pause(f plan.Fault) <-chan struct{} {
-	resume := make(chan struct{})
-	if !e.addDelay(f, delay{resume: resume}, e.wire.Watched()...) {
-		return nil
-	}
-	select {
-	case e.trial.paused <- struct{}{}:
-	default:
-	}
-	return resume
-}
-
 func (e *Env) anyDelay(is func(d delay, step int) bool) bool {
 	if e.trial == nil {
 		return false
@@ -101,37 +86,6 @@ func (e *Env) delaying() bool { return e.anyDelay(func(delay, int) bool { return
 
 func (e *Env) windowOpen() bool {
 	return e.anyDelay(func(d delay, step int) bool { return d.until > step })
-}
-
-func (e *Env) isPaused() bool {
-	return e.anyDelay(func(d delay, _ int) bool { return d.resume != nil })
-}
-
-// wait is synctest.Wait, but returns if a pass is paused. That pass may hold a
-// mutex, and a goroutine that waits for one never counts as idle.
-func (e *Env) wait() {
-	tr := e.trial
-	if tr == nil || tr.paused == nil {
-		synctest.Wait()
-		return
-	}
-	for fresh := false; !e.isPaused(); {
-		if tr.waiting == nil {
-			done := make(chan struct{})
-			tr.waiting, fresh = done, true
-			go func() {
-				synctest.Wait()
-				close(done)
-			}()
-		}
-		select {
-		case <-tr.paused:
-		case <-tr.waiting:
-			if tr.waiting = nil; fresh {
-				return
-			}
-		}
-	}
 }
 
 // settleTrial settles as far as the delays allow, and ends those that are due.
@@ -203,8 +157,10 @@ func (e *Env) releaseDue() (released bool) {
 		if d.relist != "" {
 			e.wire.Expire(d.relist)
 		}
-		e.deliver(d.release)
-		e.awaitWatches(d.relist, open)
+		e.deliver(func() {
+			d.release()
+			e.awaitWatches(d.relist, open)
+		})
 	}
 	return len(due) > 0
 }
@@ -241,12 +197,11 @@ func (e *Env) awaitDelivery(p *process) bool {
 
 // awaitWatches gives informers the time that they take to list again.
 func (e *Env) awaitWatches(resource string, want int) {
-	const step, limit = 50 * time.Millisecond, time.Minute
-	for waited := time.Duration(0); waited < limit && !e.trial.dying.Load() && !e.isPaused(); waited += step {
+	for limit := time.Now().Add(time.Minute); time.Now().Before(limit) && !e.trial.dying.Load() && !e.isPaused(); {
 		if open, held := e.wire.Watches(resource); open >= want || held {
 			return
 		}
-		time.Sleep(step)
+		e.awaitProgress(time.Until(limit))
 		e.wait()
 	}
 }
@@ -274,7 +229,11 @@ func (e *Env) asOneStep() (end func()) {
 		return func() {}
 	}
 	resume, release := e.exemptFromFaults(), sync.OnceFunc(e.holdWatches(e.wire.Watched()...))
-	blocked := time.AfterFunc(time.Nanosecond, release)
+	blocked := time.AfterFunc(time.Nanosecond, func() {
+		// It may be waiting for a pass, which no delay must then keep from it.
+		e.editStep(func(s *plan.Step) { *s = plan.Step{Label: s.Label, Led: s.Led} })
+		release()
+	})
 	return func() {
 		blocked.Stop()
 		resume()

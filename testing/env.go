@@ -115,7 +115,7 @@ func (e *Env) close() {
 	e.reportFindings()
 	switch {
 	case e.trial != nil && e.trial.clean != nil:
-		e.trial.story = e.tellMoments(e.trial.moments)
+		e.endStory()
 	case e.t.Failed():
 		e.t.Log(e.timeline())
 	}

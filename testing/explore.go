@@ -1,10 +1,13 @@
 package ktest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -12,8 +15,15 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/internal/plan"
 )
 
-// replayVariable names the environment variable that picks the faults of one run.
-const replayVariable = "KTEST_REPLAY"
+// The environment variables that pick the faults of one run, and ask for more seeds.
+const (
+	replayVariable = "KTEST_REPLAY"
+	seedsVariable  = "KTEST_SEEDS"
+)
+
+// headroom is held, untouched, during a search. Each run drops megabytes on a small
+// heap, and the collector would otherwise start several times in every one.
+const headroom = 32 << 20
 
 // Explore is [Run], and then runs body again for each fault that could disturb
 // the controllers at each point of that run; see [FaultKind]. Combinations of
@@ -59,6 +69,17 @@ func (x *explorer) explore(replay string) {
 		x.report.Error("ktest: Explore needs the in-memory server; use Run with OnCluster")
 		return
 	}
+	for _, kind := range x.settings.except {
+		if !slices.Contains([]FaultKind{Crashes, FailedWrites, LaggingWatches, Relists, EarlySteps, LeaderChanges}, kind) {
+			x.report.Errorf("ktest: Except: %q is not a FaultKind; use one of its constants, such as ktest.Crashes", kind)
+			return
+		}
+	}
+	seeds, err := strconv.Atoi(cmp.Or(os.Getenv(seedsVariable), "1"))
+	if err != nil || seeds < 1 {
+		x.report.Errorf("ktest: %s is %q; it must be a number of seeds, 1 or more", seedsVariable, os.Getenv(seedsVariable))
+		return
+	}
 	if !x.runClean() {
 		return
 	}
@@ -66,9 +87,10 @@ func (x *explorer) explore(replay string) {
 		x.replay(replay)
 		return
 	}
+	defer runtime.KeepAlive(make([]byte, headroom))
 	failures := map[string]*trial{}
 	result := plan.Search{
-		Wanted: x.settings.wants, Combinations: x.settings.combinations, Seed: x.settings.seed,
+		Wanted: x.settings.wants, Combinations: x.settings.combinations, Seed: x.settings.seed, Seeds: seeds,
 		Try: func(faults []plan.Fault) plan.Result {
 			tr := x.try(faults)
 			if len(tr.failures) > 0 {
@@ -80,7 +102,7 @@ func (x *explorer) explore(replay string) {
 	if result.Faults != nil {
 		x.report.Error(x.tell(failures[plan.Format(result.Faults)], result.Flaky))
 	}
-	x.report.Log(x.summary(result))
+	x.report.Log(x.summary(result, seeds))
 }
 
 // runClean runs the body twice without faults, and learns what is random in it.
@@ -135,10 +157,12 @@ func (x *explorer) run(tr *trial) *trial {
 func (x *explorer) play(tr *trial) {
 	c := &catcher{}
 	run(x.t, x.body, x.settings, c, tr)
-	tr.failures, tr.logs, tr.void = c.failures, c.logs, c.skipped
-	if c.failed && len(c.failures) == 0 {
-		tr.failures = []string{"the test called Fail"}
-	}
+	c.locked(func() {
+		tr.failures, tr.logs, tr.void = c.failures, c.logs, c.skipped
+		if c.failed && len(c.failures) == 0 {
+			tr.failures = []string{"the test called Fail"}
+		}
+	})
 }
 
 func (x *explorer) replay(text string) {
@@ -152,18 +176,23 @@ func (x *explorer) replay(text string) {
 	case len(tr.failures) > 0:
 		x.report.Error(x.tell(tr, false))
 	case tr.void:
-		x.report.Skipf("ktest: %q cannot happen in this test; run it without %s", text, replayVariable)
+		x.report.Logf("ktest: %q cannot happen in this test; run it without %s", text, replayVariable)
+		x.report.Cleanup(x.report.SkipNow) // Not yet, since it may be meant for a later Explore.
 	default:
 		x.report.Logf("ktest: the test passes with %q; run it without %s to try the other faults", text, replayVariable)
 	}
 }
 
-func (x *explorer) summary(r plan.Report) string {
+func (x *explorer) summary(r plan.Report, seeds int) string {
 	text := fmt.Sprintf("ktest: tried %d of %d single faults", r.SinglesTried, r.Singles)
 	if r.Void > 0 {
 		text += fmt.Sprintf(" (%d could not happen)", r.Void)
 	}
-	text += fmt.Sprintf(" and %d combinations by seed %d; left out", r.Combined, x.settings.seed)
+	if first := x.settings.seed; seeds == 1 {
+		text += fmt.Sprintf(" and %d combinations by seed %d; left out", r.Combined, first)
+	} else {
+		text += fmt.Sprintf(" and %d combinations by seeds %d to %d; left out", r.Combined, first, first+uint64(seeds-1))
+	}
 	if r.Excluded > 0 {
 		text += fmt.Sprintf(" %d single faults by Except,", r.Excluded)
 	}

@@ -36,7 +36,8 @@ func Except(kinds ...FaultKind) Option {
 }
 
 // Combinations sets how many runs with two or three faults [Explore] makes, and
-// the seed that picks them. The default is 20, by seed 1.
+// the seed that picks them. The default is 20, by seed 1. With KTEST_SEEDS=n in
+// the environment, it makes as many for each of n seeds, from that one up.
 func Combinations(count int, seed uint64) Option {
 	return func(s *settings) { s.combinations, s.seed = count, seed }
 }

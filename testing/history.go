@@ -30,7 +30,7 @@ type Request struct {
 }
 
 func (r Request) String() string {
-	return fmt.Sprintf("%s %s %s: %d", r.Verb, r.Resource, r.Name, r.Code)
+	return fmt.Sprintf("%s: %d", strings.TrimSpace(r.Verb+" "+r.Resource+" "+r.Name), r.Code)
 }
 
 // Pass is a finished pass.
@@ -64,6 +64,8 @@ type moment struct {
 	fault string
 	pass  *loop.Record
 	write *Request
+	// killed is set for a pass that a crash ended.
+	killed bool
 }
 
 // timelineLength is how many moments a failure prints.
@@ -200,9 +202,17 @@ func (e *Env) passEnded(r loop.Record) {
 	e.history.activity++
 	e.history.passes = append(e.history.passes, Pass{r.Controller, r.Key.Namespace, r.Key.Name, r.Cause.String(), r.Start, r.Err, r.Next.After})
 	e.note(moment{at: r.Start, pass: &r})
-	if tr := e.trial; tr != nil && tr.unsettled != nil {
-		tr.unsettled[passKey{r.Controller, r.Key}] = r.Next.Why != "" && r.Next.Why != loop.Resync
+	if e.trial != nil {
+		e.traceEnding(r)
 	}
+}
+
+// passKilled notes a pass that a crash has ended, for the story alone.
+func (e *Env) passKilled(r loop.Record) {
+	r.Found, r.Left = nil, nil
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.note(moment{at: r.Start, pass: &r, killed: true})
 }
 
 func (e *Env) timeline() string {
@@ -238,7 +248,7 @@ func (e *Env) tellMoments(moments []moment) string {
 func (m moment) String() string {
 	switch {
 	case m.fault != "":
-		return "FAULT: " + m.fault
+		return m.fault
 	case m.write != nil:
 		return "  " + m.write.String()
 	case m.pass == nil:
@@ -252,6 +262,8 @@ func (m moment) String() string {
 		}
 	}
 	switch {
+	case m.killed:
+		return text + " cut short"
 	case r.Err == nil:
 		text += " ok"
 	case r.Verdict.Poll && !r.Verdict.Failed:

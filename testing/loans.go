@@ -48,7 +48,7 @@ func answer[T any](e *Env, what string, borrow bool, read func() T) (value T, bo
 
 // historic returns read's result without faults, since a fault is bound to change it.
 func historic[T any](e *Env, what string, read func() []T) []T {
-	if e.trial == nil || goroutineNumber() != e.trial.body {
+	if e.trial == nil || !e.trial.onBody() {
 		return read()
 	}
 	value, _ := answer(e, what, true, read)

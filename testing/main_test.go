@@ -23,7 +23,8 @@ var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{crd
 func TestMain(m *testing.M) {
 	// Nothing outside a bubble can end a goroutine that was left in it.
 	goleak.VerifyTestMain(thenStop{m},
-		goleak.IgnoreAnyFunction("github.com/evenkeel-dev/evenkeel/testing_test.leakOnPurpose"))
+		goleak.IgnoreAnyFunction("github.com/evenkeel-dev/evenkeel/testing_test.leakOnPurpose"),
+		goleak.IgnoreAnyFunction("github.com/evenkeel-dev/evenkeel/testing_test.waitOnPurpose"))
 }
 
 func leakOnPurpose() { <-make(chan struct{}) }

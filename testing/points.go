@@ -24,11 +24,15 @@ import (
 //	id := cloud.add(name)
 //	env.CrashPoint("returning the ID of " + name)
 //
-// A crash ends the goroutine there, by [runtime.Goexit]. Under [Run], and when
-// the test itself calls the fake, CrashPoint does nothing.
+// A crash ends the goroutine there, by [runtime.Goexit]. Under [Run], and on the
+// test's own goroutine, there is none.
 func (e *Env) CrashPoint(name string) {
 	tr := e.trial
-	if tr == nil || goroutineNumber() == tr.body {
+	if tr == nil {
+		return
+	}
+	if tr.onBody() {
+		e.barrier() // What the test does to a fake may rely on the order.
 		return
 	}
 	if !tr.dying.Load() {
@@ -88,7 +92,7 @@ var errCrashed = errors.New("the process has crashed")
 
 // disturb decides what becomes of a request under Explore.
 func (e *Env) disturb(r wire.Request) wire.Verdict {
-	if e.trial == nil || !r.IsWrite() || r.Resource == "events" || e.isElection(r) || goroutineNumber() == e.trial.body {
+	if e.trial == nil || !r.IsWrite() || r.Resource == "events" || e.isElection(r) || e.trial.onBody() {
 		return wire.Verdict{}
 	}
 	target, exists := e.storedTarget(r)

@@ -145,7 +145,9 @@ func (e *Env) newManager(p *process) *manager.Manager {
 	e.must(err)
 	m := (*manager.Manager)(public)
 	m.Observe(func(r loop.Record) {
-		if !e.dead(p) {
+		if e.dead(p) {
+			e.passKilled(r)
+		} else {
 			e.passEnded(r)
 		}
 	})
@@ -189,6 +191,10 @@ func (e *Env) Stop() {
 
 func (e *Env) stop() {
 	defer e.exemptFromFaults()()
+	if e.trial != nil { // It may have crashed since the last helper.
+		e.kill()
+		defer e.trial.dying.Store(false)
+	}
 	e.dropDelays()
 	e.stopStandby()
 	e.stopProcess(e.process)

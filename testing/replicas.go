@@ -85,11 +85,20 @@ type lifeline struct {
 }
 
 func (l lifeline) RoundTrip(req *http.Request) (*http.Response, error) {
-	if l.env.dead(l.process) {
+	if l.process == nil && l.env.trial.onBody() { // The test itself uses a bound fake.
+		l.env.barrier()
+		return l.wired.RoundTrip(req)
+	}
+	if l.env.dead(l.process) && !l.env.trial.onBody() {
 		return wire.Refuse(req, errCrashed)
 	}
 	// The fixture's own election is no part of the test.
 	if l.env.settings.manager.LeaderElection == nil && l.env.election() != nil && strings.Contains(req.URL.Path, "/"+metav1.NamespacePublic+"/leases") {
+		// A watch that timed out would pause for part of the RetryPeriod, which is months.
+		req = req.Clone(req.Context())
+		query := req.URL.Query()
+		query.Del("timeoutSeconds")
+		req.URL.RawQuery = query.Encode()
 		return l.direct.RoundTrip(req)
 	}
 	resp, err := l.wired.RoundTrip(req)
@@ -115,7 +124,7 @@ func (e *Env) revive() bool {
 	e.setProcess(nil)
 	e.mu.Lock()
 	tr.dying.Store(false)
-	tr.unsettled = nil // Every object gets a pass anyway.
+	tr.disturbed = nil // Every object gets a pass anyway.
 	e.watchdog.reset()
 	e.mu.Unlock()
 	e.succeed()
@@ -130,7 +139,7 @@ func (e *Env) handOver(f plan.Fault) {
 		e.trial.moments = nil
 	}
 	e.fire(f)
-	e.trial.unsettled = nil
+	e.trial.disturbed = nil
 	e.watchdog.reset()
 	e.mu.Unlock()
 	resume := e.exemptFromFaults()
@@ -153,6 +162,13 @@ func (e *Env) succeed() {
 	e.setProcess(standby)
 	if e.wait(); !standby.manager.Leading() {
 		e.freeLease()
+	}
+	// A standby that is between two watches of the test's own Lease takes a moment.
+	for range 100 {
+		if e.wait(); standby.manager.Leading() || e.isPaused() || e.dead(standby) {
+			break
+		}
+		e.sleep(50 * time.Millisecond)
 	}
 	for _, run := range e.programs {
 		e.startProgram(run)

@@ -43,6 +43,7 @@ func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher, tr *
 	}
 	dropErrorPause()
 	switch leaked, blocked := inBubble(t, play); {
+	case tr != nil && tr.overdue: // That has been reported.
 	case blocked:
 		c.or(t).Errorf("ktest: the test waits for something that never happens:\n\n%s", leaked)
 	case tr != nil && tr.crashed: // That leaves goroutines behind through no fault of theirs.
@@ -84,10 +85,14 @@ func inBubble(t *testing.T, f func(*testing.T)) (leaked string, blocked bool) {
 	return "", false
 }
 
-func stacksIn(bubble string) string {
+func allStacks() []string {
 	all := make([]byte, 8<<20)
+	return strings.Split(string(all[:runtime.Stack(all, true)]), "\n\n")
+}
+
+func stacksIn(bubble string) string {
 	var found []string
-	for stack := range strings.SplitSeq(string(all[:runtime.Stack(all, true)]), "\n\n") {
+	for _, stack := range allStacks() {
 		if header, _, _ := strings.Cut(stack, "\n"); bubbleName.FindString(header) == bubble {
 			found = append(found, stack)
 		}

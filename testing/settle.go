@@ -54,7 +54,10 @@ func (e *Env) Advance(d time.Duration) {
 	e.needsMemory("virtual time")
 	e.step("advance " + d.String())
 	e.withholdRetries()
-	e.advance(d)
+	began := time.Now()
+	if e.advance(d); e.fireShiftedTimers(began) {
+		e.advance(0)
+	}
 }
 
 func (e *Env) advance(d time.Duration) {
@@ -117,7 +120,7 @@ func (e *Env) rest() {
 			e.awaitProgress(time.Until(until))
 		} else if reconnecting < reconnectLimit && e.reconnecting() {
 			reconnecting += reconnectStep
-			time.Sleep(reconnectStep)
+			e.sleep(reconnectStep)
 		} else {
 			return
 		}
@@ -193,9 +196,10 @@ func (e *Env) programsActive() bool {
 		return false
 	}
 	before := e.activity()
-	time.Sleep(programQuiet)
+	e.sleep(programQuiet)
 	if e.server != nil {
 		e.wait()
 	}
-	return e.activity() != before || e.dead(nil)
+	// One that polls a stale cache would never rest, so a delay gets one such spell.
+	return e.activity() != before && !e.delaying() || e.dead(nil)
 }

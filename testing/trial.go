@@ -1,9 +1,6 @@
 package ktest
 
 import (
-	"bytes"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -23,16 +20,18 @@ type trial struct {
 
 	catcher *catcher
 	// body is the number of the test's goroutine, which no fault touches.
-	body  string
+	body string
+	// bodyWaits is set while that goroutine waits for the controllers.
+	bodyWaits atomic.Bool
+
 	namer plan.Namer
 	// exempt counts the reasons for which no fault may begin now.
 	exempt int
 	// barrier is set if the next step must not come early.
 	barrier bool
 	fired   []plan.Fault
-	// unsettled has the timers that were set since a fault, and is nil once recovered from.
-	unsettled map[passKey]bool
 
+	timers
 	delays
 	reads
 	// victim is the process that a crash kills, and dying is set until it has gone.
@@ -48,37 +47,9 @@ type trial struct {
 	failures, differences, logs []string
 	// void is set if the run says nothing, since its faults could not happen.
 	void bool
-	took time.Duration
-}
-
-func goroutineNumber() string {
-	header := make([]byte, 32)
-	return string(bytes.Fields(header[:runtime.Stack(header, false)])[1])
-}
-
-// beginTrial returns a function to defer. In a run with faults, a body that
-// panics or blocks for ever fails that run alone.
-func (e *Env) beginTrial(tr *trial, c *catcher) (end func()) {
-	e.trial, tr.catcher, tr.body = tr, c, goroutineNumber()
-	if tr.clean == nil {
-		return func() {}
-	}
-	if slices.ContainsFunc(tr.faults, func(f plan.Fault) bool { return f.Kind == plan.Pause }) {
-		tr.paused = make(chan struct{}, 1)
-	}
-	// A body that waits for something that a fault prevented would let the clock run for ever.
-	guard := time.AfterFunc(2*tr.clean.took+24*time.Hour, func() {
-		c.unmute()
-		c.Errorf("the test is still waiting, a day of virtual time after the clean run had ended")
-		e.cancel()
-		e.server.Close()
-	})
-	return func() {
-		guard.Stop()
-		if value := recover(); value != nil {
-			c.Fatalf("the test panicked: %v\n%s", value, debug.Stack())
-		}
-	}
+	// overdue is set if the body was given up on.
+	overdue bool
+	took    time.Duration
 }
 
 // endTrial notes the state in which the body has left things.
@@ -92,7 +63,10 @@ func (e *Env) endTrial() {
 	e.settle()
 	e.exemptFromFaults()
 	e.checkLeftovers()
-	e.trial.state, e.trial.took = e.endState(), time.Since(e.began)
+	state := e.endState()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.trial.state, e.trial.took = state, time.Since(e.began)
 }
 
 // exemptFromFaults lets no fault begin until resume is called.
@@ -159,7 +133,7 @@ func (e *Env) traceStep(step plan.Step) {
 	}
 	e.mu.Unlock()
 	for _, f := range tr.faults {
-		if f.Step == n && f.Kind != plan.Handover && len(step.Changes) > 0 {
+		if f.Step == n && f.Kind != plan.Handover && len(step.Changes) > 0 && tr.clean.trace.Holds(n, f.Resource) {
 			e.delayWatches(f)
 		}
 	}
@@ -188,29 +162,8 @@ func (e *Env) barrier() {
 func (e *Env) fire(f plan.Fault) {
 	tr := e.trial
 	tr.fired = append(tr.fired, f)
-	if tr.unsettled == nil {
-		tr.unsettled = map[passKey]bool{}
+	if tr.disturbed == nil {
+		tr.disturbed = map[passKey]bool{}
 	}
-	e.note(moment{at: time.Now(), fault: f.Tell(tr.clean.trace.Steps)})
-}
-
-// recoverFromFaults fires the timers that were set since a fault. A controller is
-// free to try again later, and the test's next line must not come before that.
-func (e *Env) recoverFromFaults() (hastened bool) {
-	if e.trial == nil || e.delaying() {
-		return false
-	}
-	e.mu.Lock()
-	waiting := e.trial.unsettled
-	e.trial.unsettled = nil
-	e.mu.Unlock()
-	for _, l := range e.loops() {
-		for pass, hasTimer := range waiting {
-			if hasTimer && pass.controller == l.Name {
-				l.Hasten(pass.key)
-				hastened = true
-			}
-		}
-	}
-	return hastened
+	e.note(moment{at: time.Now(), fault: "FAULT: " + f.Tell(tr.clean.trace.Steps)})
 }

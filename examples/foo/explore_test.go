@@ -14,6 +14,10 @@ import (
 // Explore runs the body again for every crash, failed write, slow watch and race.
 func TestAFoosWholeLifeSurvivesEveryFault(t *testing.T) {
 	t.Parallel()
+	exploreLifeCycle(t)
+}
+
+func exploreLifeCycle(t *testing.T) {
 	ktest.Explore(t, lifeCycle, ktest.CRDs("deploy/crd.yaml"), ktest.StandIns())
 }
 

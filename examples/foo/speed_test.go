@@ -31,6 +31,20 @@ func TestSpeed(t *testing.T) {
 	}
 }
 
+// TestSpeedOfExploring is a benchmark too.
+func TestSpeedOfExploring(t *testing.T) {
+	if !*speed {
+		t.Skip("pass -speed to run it")
+	}
+	result := testing.Benchmark(func(b *testing.B) {
+		for b.Loop() {
+			exploreLifeCycle(t)
+		}
+	})
+	t.Logf("a Foo's whole life: %v, %d MB allocated, mean of %d",
+		time.Duration(result.NsPerOp()).Round(10*time.Millisecond), result.AllocedBytesPerOp()/1e6, result.N)
+}
+
 // converge is a whole test, from a new server to the stop, with all checks on.
 func converge(t *testing.T, foos int) {
 	ktest.Run(t, func(t testing.TB, env *ktest.Env) {

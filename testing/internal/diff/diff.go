@@ -39,11 +39,15 @@ func brief(v any) string {
 	if v == nil {
 		return "(absent)"
 	}
-	data, _ := json.Marshal(v) // It came from JSON.
-	if text := []rune(string(data)); len(text) > limit {
+	var data strings.Builder
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // It came from JSON.
+	text := []rune(strings.TrimSpace(data.String()))
+	if len(text) > limit {
 		return string(text[:limit]) + "..."
 	}
-	return string(data)
+	return string(text)
 }
 
 // Fields compares two objects, but not the bookkeeping that every write moves.

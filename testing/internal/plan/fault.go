@@ -93,9 +93,13 @@ func parse(name string) (f Fault, ok bool) {
 			f.Resource = word
 		}
 	}
+	ofOneWatch := f.Kind == Lag || f.Kind == Relist
+	if (f.Resource != "") != ofOneWatch || !ofOneWatch && (f.Span > 0) != (f.Kind == Early || f.Kind == Pause) {
+		return f, false
+	}
 	if slices.Contains([]Kind{Lag, Relist, Early, Handover}, f.Kind) {
 		f.Step, _ = strconv.Atoi(strings.TrimPrefix(where, "step "))
-		return f, f.Step > 0 && (f.Resource != "") == (f.Kind == Lag || f.Kind == Relist)
+		return f, f.Step > 0
 	}
 	f.Point = where
 	return f, where != "" && slices.Contains([]Kind{Crash, CrashAfter, Fail, Conflict, Lose, Failover, Pause}, f.Kind)

@@ -3,6 +3,7 @@ package plan
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 )
 
 // Result is how a run with faults ended.
@@ -19,9 +20,12 @@ type Search struct {
 	// Try runs the test with the faults.
 	Try func([]Fault) Result
 	// Wanted says which faults may be tried.
-	Wanted       func(Fault) bool
+	Wanted func(Fault) bool
+	// Combinations is how many to try for each seed.
 	Combinations int
 	Seed         uint64
+	// Seeds is how many seeds to use, from Seed up. 0 counts as 1.
+	Seeds int
 }
 
 // Report is what a search did and found.
@@ -51,27 +55,38 @@ func (s Search) Run(clean Trace) (r Report) {
 	singles := s.wanted(all)
 	r.Singles, r.Excluded = len(singles), len(all)-len(singles)
 	var bases []passed
-	try := func(faults []Fault) (done bool) {
-		result := s.Try(faults)
-		switch {
-		case result.Failed:
-			return s.confirm(faults, &r)
-		case result.Void && len(faults) == 1:
-			r.Void++
-		case !result.Void && len(faults) < maxCombined:
-			bases = append(bases, passed{faults, result.Trace})
-		}
-		return false
-	}
 	for _, f := range singles {
-		if r.SinglesTried++; try([]Fault{f}) {
+		if r.SinglesTried++; s.try([]Fault{f}, &bases, &r) {
 			return r
 		}
 	}
+	pairs := map[string]bool{}
+	for i := range uint64(max(s.Seeds, 1)) {
+		done := s.combine(s.Seed+i, slices.Clone(bases), pairs, &r)
+		if r.Pairs = len(pairs); done {
+			break
+		}
+	}
+	return r
+}
 
-	random := rand.New(rand.NewPCG(s.Seed, 0)) //nolint:gosec // It must repeat.
+// try adds a run that passes to bases. It reports whether the search is over.
+func (s Search) try(faults []Fault, bases *[]passed, r *Report) (done bool) {
+	switch result := s.Try(faults); {
+	case result.Failed:
+		return s.confirm(faults, r)
+	case result.Void && len(faults) == 1:
+		r.Void++
+	case !result.Void && len(faults) < maxCombined:
+		*bases = append(*bases, passed{faults, result.Trace})
+	}
+	return false
+}
+
+func (s Search) combine(seed uint64, bases []passed, pairs map[string]bool, r *Report) (done bool) {
+	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // It must repeat.
 	tried := map[string]bool{}
-	for draws := 0; r.Combined < s.Combinations && len(bases) > 0 && draws < 20*s.Combinations; draws++ {
+	for draws := 0; !done && len(tried) < s.Combinations && len(bases) > 0 && draws/20 < s.Combinations; draws++ {
 		// The added fault comes from the disturbed run, so it can hit the recovery.
 		base := bases[random.IntN(len(bases))]
 		choices := s.wanted(base.trace.Faults())
@@ -85,13 +100,11 @@ func (s Search) Run(clean Trace) (r Report) {
 		}
 		tried[key(faults)] = true
 		if r.Combined++; len(faults) == 2 {
-			r.Pairs++
+			pairs[key(faults)] = true
 		}
-		if try(faults) {
-			break
-		}
+		done = s.try(faults, &bases, r)
 	}
-	return r
+	return done
 }
 
 const maxCombined = 3
@@ -106,12 +119,7 @@ func (f Fault) excludes(other Fault) bool {
 }
 
 func key(faults []Fault) string {
-	return Format(slices.SortedFunc(slices.Values(faults), func(a, b Fault) int {
-		if a.String() < b.String() {
-			return -1
-		}
-		return 1
-	}))
+	return Format(slices.SortedFunc(slices.Values(faults), func(a, b Fault) int { return strings.Compare(a.String(), b.String()) }))
 }
 
 // confirm shrinks a failure and notes it. It reports whether it repeats every time.

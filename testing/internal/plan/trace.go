@@ -95,6 +95,16 @@ func (t *Trace) Reach(step int) (span int) {
 	return span
 }
 
+// Holds reports whether the watch of a resource may be held during a step. An
+// empty resource stands for all.
+func (t *Trace) Holds(step int, resource string) bool {
+	if step > len(t.Steps) {
+		return false
+	}
+	_, watched := t.Steps[step-1].Changes[resource]
+	return watched || resource == "" && len(t.Steps[step-1].Changes) > 0
+}
+
 // Faults returns every single fault, the simpler ones first.
 func (t *Trace) Faults() []Fault {
 	var faults []Fault
