@@ -33,6 +33,6 @@ class Hook(BaseHTTPRequestHandler):
 
 
 ThreadingHTTPServer.request_queue_size = 128  # The host calls for many objects at once.
-server = ThreadingHTTPServer((os.getenv("HOST", "127.0.0.1"), int(os.getenv("PORT", "8080"))), Hook)
+server = ThreadingHTTPServer((os.getenv("HOST") or "127.0.0.1", int(os.getenv("PORT", "8080"))), Hook)
 print("Listening on http://%s:%d" % server.server_address, flush=True)
 server.serve_forever()

@@ -10,11 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/api"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/resource"
 )
@@ -149,7 +147,7 @@ func (f *Family) confirm(ctx context.Context) error {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	} else if err != nil || now.GetUID() != f.Parent.GetUID() || now.GetDeletionTimestamp() != nil {
-		return overtaken(f.parents.Info, f.Parent)
+		return f.parents.Overtaken(f.Parent)
 	}
 	f.confirmed = true
 	return nil
@@ -159,18 +157,13 @@ func (f *Family) confirm(ctx context.Context) error {
 func (k *Kind) edit(ctx context.Context, seen *unstructured.Unstructured, change func(*unstructured.Unstructured)) (*unstructured.Unstructured, error) {
 	stored, err := k.Update(ctx, seen, func(obj *unstructured.Unstructured) error {
 		if obj.GetResourceVersion() != seen.GetResourceVersion() {
-			return overtaken(k.Info, seen)
+			return k.Overtaken(seen)
 		}
 		change(obj)
 		return nil
 	})
 	if apierrors.IsNotFound(err) {
-		err = overtaken(k.Info, seen)
+		err = k.Overtaken(seen)
 	}
 	return stored, err
-}
-
-// overtaken is a conflict, which the loop takes as routine and retries.
-func overtaken(info resource.Info, obj metav1.Object) error {
-	return apierrors.NewConflict(schema.GroupResource{Group: info.GVK.Group, Resource: info.Resource}, obj.GetName(), errors.New("it changed during the pass"))
 }

@@ -25,11 +25,24 @@ func (f *Family) Prune(ctx context.Context, wanted []Child) error {
 	for i, k := range f.Kinds {
 		for _, live := range f.Groups[i].Objects {
 			if id := f.id(k, live); !keep[id] {
-				errs = append(errs, about("delete", id, k.Delete(ctx, live)))
+				errs = append(errs, about("delete", id, f.delete(ctx, k, live)))
 			}
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (f *Family) delete(ctx context.Context, k *Kind, child *unstructured.Unstructured) error {
+	if f.Parent.GetDeletionTimestamp() != nil && child.GetDeletionTimestamp() == nil {
+		// A finished orphaning leaves no mark on the parent, and the child's watch may lag.
+		now, err := k.Live().Untracked().Get(ctx, child.GetNamespace(), child.GetName())
+		if apierrors.IsNotFound(err) || err == nil && !metav1.IsControlledBy(now, f.Parent) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return k.Delete(ctx, child)
 }
 
 // Write creates and updates the wanted children. usual is the method for kinds
@@ -75,7 +88,7 @@ func (f *Family) create(ctx context.Context, child Child, method api.Method) (er
 	if f.ServerSide {
 		stored, _, err = child.Kind.Apply(ctx, child.Form.New())
 	} else if stored, err = child.Kind.Create(ctx, child.Form.New()); apierrors.IsAlreadyExists(err) {
-		err = overtaken(child.Kind.Info, child.Form)
+		err = child.Kind.Overtaken(child.Form)
 	}
 	if err != nil || method == api.OnDelete {
 		return err
@@ -94,7 +107,7 @@ func (f *Family) update(ctx context.Context, child Child, live *unstructured.Uns
 	switch {
 	case len(difference.Paths) == 0:
 	case method == api.Recreate:
-		return child.Kind.Delete(ctx, live)
+		return f.delete(ctx, child.Kind, live)
 	case f.ServerSide && !f.needsMerge(live, difference):
 		live, _, err = child.Kind.Apply(ctx, child.Form.New())
 	default:

@@ -22,7 +22,7 @@ import (
 )
 
 // Form is what a hook wants of one child, spelled as the server would store it.
-// A null in it means that the field must be absent.
+// A null in it means that a plain value must be absent.
 type Form struct {
 	unstructured.Unstructured
 	// status counts only when the child is created.

@@ -87,16 +87,28 @@ func (m *merger) object(path string, live, last, want map[string]any) map[string
 		}
 	}
 	for name, was := range last {
-		if !has(want, name) && live[name] != nil {
+		if want[name] == nil && live[name] != nil {
 			before := len(m.changes)
 			set(name, m.value(path+"."+name, live[name], was, remainder(name, live[name])))
 			m.drops = m.drops || len(m.changes) > before
 		}
 	}
 	for name, value := range want {
-		set(name, m.value(path+"."+name, live[name], last[name], value))
+		if value != nil {
+			set(name, m.value(path+"."+name, live[name], last[name], value))
+		} else if last[name] == nil && !shared(live[name]) {
+			set(name, m.replace(path+"."+name, live[name], nil))
+		}
 	}
 	return merged
+}
+
+// shared reports whether several writers can have their parts in a value. A null
+// does not remove it, since typed hooks send one for each field that they leave out.
+func shared(live any) bool {
+	_, isMap := live.(map[string]any)
+	items, isList := live.([]any)
+	return isMap || isList && listKey(items) != ""
 }
 
 func has(fields map[string]any, name string) bool {

@@ -77,6 +77,8 @@ func shapeOf(fields map[string]any) map[string]any {
 	for name, value := range fields {
 		shape[name] = leaf
 		switch value := value.(type) {
+		case nil:
+			delete(shape, name)
 		case map[string]any:
 			shape[name] = shapeOf(value)
 		case []any:

@@ -79,7 +79,7 @@ func (o Options) Setup(m *controller.Manager) (err error) {
 	return errors.Join(
 		serve[*api.CompositeController](h, api.CompositeKind, "composite-metacontroller"),
 		serve[*api.DecoratorController](h, api.DecoratorKind, "decorator-metacontroller"),
-		m.AddTask(controller.Task{Name: "hook-connections", Run: h.closeConnections, EveryReplica: true}),
+		m.AddTask(controller.Task{Name: "metacontroller-term", Run: h.lead}),
 	)
 }
 
@@ -112,9 +112,11 @@ func serve[T definition](h *host, kind, name string) (err error) {
 	return err
 }
 
-func (h *host) closeConnections(ctx context.Context) error {
+// lead waits for a stop or the loss of the lease, and lets go of what only a leader needs.
+func (h *host) lead(ctx context.Context) error {
 	<-ctx.Done()
 	for _, running := range h.running.Range {
+		running.(*instance).Forget()
 		running.(*instance).closeConnections()
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -90,7 +91,7 @@ func (h *host) resolve(ctx context.Context, k key, obj *api.Controller) (api.Spe
 		}
 		return spec, v, parents.Invalid(err)
 	}
-	if spec.Hooks == (api.Hooks{}) {
+	if !slices.ContainsFunc(v.endpoints[:], webhook.Endpoint.Exists) {
 		return spec, v, parents.Invalid(errors.New("it has no hook; add spec.hooks.sync"))
 	}
 	return spec, v, nil

@@ -26,6 +26,8 @@ type memory struct {
 	// status sums up the last status that was sent, and what the server made of it.
 	status [sha256.Size]byte
 	events *rate.Limiter
+	// moves counts the steps of a rollout since the last rest.
+	moves int
 }
 
 type memories struct{ byUID sync.Map }
@@ -49,6 +51,18 @@ func (m *memory) resync(ctx context.Context, began time.Time, after time.Duratio
 	if !m.due.IsZero() {
 		reconcile.Again(ctx, max(time.Until(m.due), time.Millisecond))
 	}
+}
+
+// rests makes a pass do nothing now and then. The loop backs off after 32 passes in
+// a row that wake themselves, and a rollout with nothing to wait for has more.
+func (m *memory) rests(ctx context.Context) bool {
+	const maxMoves = 8 // Each takes up to three passes.
+	if m.moves < maxMoves {
+		return false
+	}
+	m.moves = 0
+	reconcile.Again(ctx, time.Millisecond)
+	return true
 }
 
 func (m *memory) warn(ctx context.Context, options Options, reason, message string) {
@@ -101,4 +115,13 @@ func (h *health) Failure() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.failing[h.shown]
+}
+
+// Forget drops what is known of the parents. Call it when the passes end with a
+// lease, since nothing tells of the parents that go meanwhile.
+func (c *Controller) Forget() {
+	c.byUID.Clear()
+	c.mu.Lock()
+	c.failing, c.shown = nil, ""
+	c.mu.Unlock()
 }

@@ -31,6 +31,9 @@ func (p *pass) saveStatus(ctx context.Context, status map[string]any) error {
 		return nil
 	}
 	stored, err := p.kind.UpdateStatus(ctx, identity(p.parent), func(obj *unstructured.Unstructured) error {
+		if p.Spec.Decorator && !reflect.DeepEqual(obj.Object["status"], p.parent.Object["status"]) {
+			return p.kind.Overtaken(obj) // The hook passes on the status of the target's own controller.
+		}
 		obj.Object["status"] = status
 		return nil
 	})

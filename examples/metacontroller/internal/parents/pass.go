@@ -53,6 +53,9 @@ func (t *target) cleanup(ctx context.Context, parent *unstructured.Unstructured)
 
 func (t *target) run(ctx context.Context, parent *unstructured.Unstructured, hook *protocol.Hook) (finalized bool, err error) {
 	p := &pass{target: t, parent: parent, hook: hook, memory: t.memories.of(parent.GetUID())}
+	if p.memory.rests(ctx) {
+		return false, nil
+	}
 	began := time.Now()
 	answer, wanted, err := p.decide(ctx)
 	if err == nil {
@@ -121,7 +124,9 @@ func (p *pass) roll(ctx context.Context, request protocol.Request) (*protocol.An
 	if answer.Status == nil {
 		answer.Status = map[string]any{}
 	}
-	progress.Report(answer.Status)
+	if progress.Report(answer.Status); progress.Moved() {
+		p.memory.moves++
+	}
 	if p.leaving(answer) { // A namespace that is being deleted would refuse a new revision.
 		return answer, wanted, nil
 	}

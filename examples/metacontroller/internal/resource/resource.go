@@ -32,6 +32,11 @@ type Info struct {
 	Namespaced, HasStatus bool
 }
 
+// Overtaken returns a conflict over obj, which the loop takes as routine and retries.
+func (i Info) Overtaken(obj metav1.Object) error {
+	return apierrors.NewConflict(schema.GroupResource{Group: i.GVK.Group, Resource: i.Resource}, obj.GetName(), errors.New("it changed during the pass"))
+}
+
 // Kind is a watched resource. Close it when it is no longer needed.
 type Kind struct {
 	Info

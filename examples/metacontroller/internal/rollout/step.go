@@ -10,6 +10,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/children"
 )
 
+const progressing = "RolloutProgressing"
+
 // Progress is the parent's condition Updated.
 type Progress struct{ status, reason, message string }
 
@@ -52,7 +54,7 @@ func Step(family *children.Family, revisions []*Revision) ([]children.Child, Pro
 	id := wanted[next].ID
 	delete(from.members, id)
 	newest.members[id] = true
-	return wanted, Progress{"False", "RolloutProgressing", "updating " + id.String()}
+	return wanted, Progress{"False", progressing, "updating " + id.String()}
 }
 
 // unready says why a child on the newest revision holds up the rest, or returns "".
@@ -91,6 +93,9 @@ func findCondition(status map[string]any, conditionType string) (list []any, ind
 		return fields["type"] == conditionType
 	})
 }
+
+// Moved reports whether the step sent a child on its way.
+func (p Progress) Moved() bool { return p.reason == progressing }
 
 // Report puts the condition into a status. It has no timestamp, so that it changes only with the rollout.
 func (p Progress) Report(status map[string]any) {

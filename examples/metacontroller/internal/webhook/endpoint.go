@@ -105,13 +105,12 @@ func (e *Endpoint) authenticate(ctx context.Context, c api.Connection, read Read
 		if ref.Key = key; err == nil {
 			text, err = read(ctx, kind, ref)
 		}
-		// Editors add line ends and byte order marks.
-		return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+		return trim(text)
 	}
 	if ca := c.CABundle; ca != nil {
 		switch {
 		case ca.Inline != nil && ca.SecretRef == nil && ca.ConfigMapRef == nil:
-			e.roots = *ca.Inline
+			e.roots = trim(*ca.Inline)
 		case ca.Inline == nil && ca.SecretRef != nil && ca.ConfigMapRef == nil:
 			e.roots = value("Secret", *ca.SecretRef, cmp.Or(ca.SecretRef.Key, "ca.crt"))
 		case ca.Inline == nil && ca.SecretRef == nil && ca.ConfigMapRef != nil:
@@ -146,3 +145,6 @@ func (e *Endpoint) authenticate(ctx context.Context, c api.Connection, read Read
 	}
 	return err
 }
+
+// trim removes the line ends and the byte order mark that editors add.
+func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }

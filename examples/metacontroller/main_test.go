@@ -1,0 +1,341 @@
+package metacontroller_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/evenkeel-dev/evenkeel/conditions"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/api"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/host"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
+	ktest "github.com/evenkeel-dev/evenkeel/testing"
+	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
+)
+
+var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{"deploy", "testdata", "hooks/application/controller.yaml", "hooks/database/controller.yaml"}}}
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(withPlane{m}) }
+
+type withPlane struct{ *testing.M }
+
+func (m withPlane) Run() int {
+	defer plane.Stop()
+	return m.M.Run()
+}
+
+// world is a cluster with the host in it, and hooks that need no socket.
+type world struct {
+	testing.TB
+	env     *ktest.Env
+	options host.Options
+
+	mu    sync.Mutex
+	hooks map[string]func(call) any
+	calls []call
+}
+
+// run runs body in memory. The host starts with the first controller, or with start.
+func run(t *testing.T, body func(w *world), opts ...ktest.Option) {
+	t.Helper()
+	ktest.Run(t, inWorld(body), append(inMemory(), opts...)...)
+}
+
+func inMemory() []ktest.Option {
+	return []ktest.Option{ktest.CRDs("deploy/crds.yaml", "testdata"), ktest.Types(addKinds), ktest.Retries(2)}
+}
+
+// runReal runs body on a real API server.
+func runReal(t *testing.T, body func(w *world), opts ...ktest.Option) {
+	t.Helper()
+	ktest.Run(t, inWorld(body), append(opts, ktest.OnCluster(&plane), ktest.Types(addKinds))...)
+}
+
+func inWorld(body func(w *world)) func(testing.TB, *ktest.Env) {
+	return func(t testing.TB, env *ktest.Env) {
+		w := &world{TB: t, env: env, options: host.Defaults(), hooks: map[string]func(call) any{}}
+		w.options.Hooks.Transport = w
+		body(w)
+	}
+}
+
+func (w *world) start() { w.Helper(); w.env.Start(w.options.Setup) }
+
+// call is a request to a hook.
+type call struct {
+	*http.Request
+	body object
+}
+
+// reply is an answer that is more than a JSON body.
+type reply struct {
+	code   int
+	header http.Header
+	body   string
+}
+
+// hook serves a path. f returns a reply, a string to send as it is, or a value to encode.
+func (w *world) hook(path string, f func(call) any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.hooks[path] = f
+}
+
+func (w *world) answer(path string, answer any) { w.hook(path, func(call) any { return answer }) }
+
+func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
+	defer request.Body.Close()
+	c := call{Request: request}
+	data, err := io.ReadAll(request.Body)
+	if err == nil {
+		err = utiljson.Unmarshal(data, &c.body)
+	}
+	w.mu.Lock()
+	f := w.hooks[strings.TrimPrefix(request.URL.Path, "/")]
+	w.calls = append(w.calls, c)
+	w.mu.Unlock()
+	if err != nil {
+		return nil, err
+	} else if f == nil {
+		return nil, errors.New("connection refused")
+	}
+	r := reply{code: http.StatusOK}
+	switch answer := f(c).(type) {
+	case reply:
+		r = answer
+	case string:
+		r.body = answer
+	default:
+		r.body = encode(answer)
+	}
+	if err := request.Context().Err(); err != nil {
+		return nil, err
+	}
+	recorder := httptest.NewRecorder()
+	for name, values := range r.header {
+		recorder.Header()[name] = values
+	}
+	recorder.WriteHeader(r.code)
+	recorder.Body.WriteString(r.body)
+	return recorder.Result(), nil
+}
+
+// called returns the calls of a path since the last forget.
+func (w *world) called(path string) []call {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(w.calls), func(c call) bool { return c.URL.Path != "/"+path })
+}
+
+func (w *world) last(path string) call {
+	w.Helper()
+	calls := w.called(path)
+	if len(calls) == 0 {
+		w.Fatalf("the hook at /%s was not called", path)
+	}
+	return calls[len(calls)-1]
+}
+
+func (w *world) forget() {
+	w.env.ClearHistory()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.calls = nil
+}
+
+// at follows a path of keys, and returns nil where it ends early.
+func at(value any, path ...string) any {
+	for _, key := range path {
+		fields, _ := value.(object)
+		value = fields[key]
+	}
+	return value
+}
+
+func (c call) spec(field string) any { return at(c.body, "parent", "spec", field) }
+
+// keys returns the sorted keys of the object at a path.
+func (c call) keys(path ...string) []string {
+	keys := []string{}
+	fields, _ := at(c.body, path...).(object)
+	for key := range fields {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+func encode(value any) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(data)
+}
+
+// parse reads YAML, after formatting it.
+func parse(format string, args ...any) (fields object) {
+	data, err := yaml.YAMLToJSONStrict(fmt.Appendf(nil, strings.ReplaceAll(format, "\t", "  "), args...))
+	if err == nil {
+		err = utiljson.Unmarshal(data, &fields)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return fields
+}
+
+func (w *world) create(format string, args ...any) *unstructured.Unstructured {
+	w.Helper()
+	return ktest.Create(w.env, &unstructured.Unstructured{Object: parse(format, args...)})
+}
+
+const (
+	things    = `parentResource: {apiVersion: test.example.com/v1, resource: things}`
+	fleets    = `parentResource: {apiVersion: test.example.com/v1, resource: fleets}`
+	generated = things + `, generateSelector: true`
+	syncHook  = `sync: {webhook: {url: "http://hook.test/sync"}}`
+	lastHook  = `finalize: {webhook: {url: "http://hook.test/finalize"}}`
+	onlySync  = `hooks: {` + syncHook + `}`
+	bothHooks = `hooks: {` + syncHook + `, ` + lastHook + `}`
+)
+
+func configMaps(method string) string {
+	return fmt.Sprintf(`{apiVersion: v1, resource: configmaps, updateStrategy: {method: %q}}`, method)
+}
+
+func childResources(rules ...string) string {
+	return "childResources: [" + strings.Join(rules, ", ") + "]"
+}
+
+// define creates a controller, whose spec has the given members.
+func (w *world) define(kind, name string, spec ...string) {
+	w.Helper()
+	w.create(`{apiVersion: metacontroller.k8s.io/v1alpha1, kind: %s, metadata: {name: %s}, spec: {%s}}`, kind, name, strings.Join(spec, ", "))
+}
+
+// composite creates the CompositeController "test", and starts the host.
+func (w *world) composite(spec ...string) {
+	w.Helper()
+	w.define(api.CompositeKind, "test", spec...)
+	w.start()
+}
+
+func (w *world) redefine(spec ...string) {
+	w.Helper()
+	ktest.Edit(w.env, "test", func(c composite) { c.Spec.Raw = []byte(encode(parse("{%s}", strings.Join(spec, ", ")))) })
+}
+
+func (w *world) thing(name, spec string) *unstructured.Unstructured {
+	w.Helper()
+	return w.create(`{apiVersion: test.example.com/v1, kind: Thing, metadata: {name: %s}, spec: {%s}}`, name, spec)
+}
+
+// set edits the spec of the Thing "a".
+func (w *world) set(field string, value any) {
+	w.Helper()
+	ktest.Edit(w.env, "a", func(t thing) { t.Spec = merged(t.Spec, field, value) })
+}
+
+func merged(fields object, field string, value any) object {
+	if fields == nil {
+		fields = object{}
+	}
+	fields[field] = value
+	return fields
+}
+
+func configMap(name string, data any) object {
+	return object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": object{"name": name}, "data": data}
+}
+
+func wanting(children ...any) object { return object{"children": append([]any{}, children...)} }
+
+// mirror is a sync hook that copies spec.data to the ConfigMap "child".
+func mirror(c call) any {
+	return object{"children": []any{configMap("child", c.spec("data"))}, "status": object{"seen": len(c.keys("children", "ConfigMap.v1"))}}
+}
+
+func (w *world) configMap(name string) *corev1.ConfigMap {
+	w.Helper()
+	return ktest.Get[*corev1.ConfigMap](w.env, name)
+}
+
+func names[T reconcile.Object](w *world) []string {
+	w.Helper()
+	names := []string{}
+	for _, obj := range ktest.List[T](w.env) {
+		names = append(names, obj.GetName())
+	}
+	return names
+}
+
+func equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func contains(t testing.TB, what, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("%s lacks %q: %s", what, part, got)
+		}
+	}
+}
+
+// events returns the messages of the Events with a reason, one on each line.
+func (w *world) events(reason string) string {
+	w.Helper()
+	var lines []string
+	for _, e := range w.env.Events() {
+		if e.Reason == reason {
+			lines = append(lines, e.InvolvedObject.Kind+": "+e.Message)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// ready returns the condition Ready of the CompositeController "test".
+func (w *world) ready() metav1.Condition {
+	w.Helper()
+	c, _ := conditions.Get(ktest.Get[composite](w.env, "test").Status.Conditions, conditions.Ready)
+	return c
+}
+
+// requests lists the host's requests about parents and children, but for those that fill caches.
+func (w *world) requests() []string {
+	requests := []string{}
+	for _, r := range w.env.Requests() {
+		if r.Verb != "watch" && r.Verb != "list" && r.Resource != "events" && !strings.Contains(r.Resource, "controllers") {
+			requests = append(requests, strings.TrimSpace(r.Verb+" "+r.Resource+" "+r.Name))
+		}
+	}
+	return requests
+}
+
+// silentAfterRestart checks that a restart calls the hook and sends no request.
+func (w *world) silentAfterRestart() {
+	w.Helper()
+	w.forget()
+	w.env.Restart()
+	w.last("sync")
+	equal(w, "requests after a restart", w.requests(), []string{})
+}
