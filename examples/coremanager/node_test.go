@@ -268,7 +268,7 @@ func TestANodeThatCannotBeTaintedHoldsUpNoOtherZone(t *testing.T) {
 		k.silence("x")
 		k.run(105 * time.Second)
 		equal(t, "Nodes that evict", k.evicting(), "x")
-	})
+	}, ktest.Retries(0))
 }
 
 func TestThePodsOfADeletedNodeAreRemoved(t *testing.T) {
