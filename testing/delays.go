@@ -175,10 +175,10 @@ func (e *Env) deliver(release func()) {
 		e.trial.passes = to
 	}
 	set(gate)
+	defer close(gate)
+	defer set(nil)
 	release()
 	e.wait()
-	set(nil)
-	close(gate)
 }
 
 // awaitDelivery reports whether a pass may begin, once it may.

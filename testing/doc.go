@@ -31,6 +31,11 @@
 // Every test is also checked for the faults that [Check] lists. A test that
 // fails prints a timeline of its last passes.
 //
+// # Faults
+//
+// [Explore] takes the same body as [Run], and runs it again for each crash,
+// failed write, slow watch and race that could disturb the controllers.
+//
 // # Limits
 //
 // The body runs in a testing/synctest bubble. Make channels, timers and fakes

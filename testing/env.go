@@ -84,7 +84,7 @@ func (e *Env) open() {
 			e.mirror(c)
 		}})
 		e.config, e.namespace = e.server.Config(), "default"
-		e.must(e.server.InstallCRDs(e.settings.crds...))
+		e.installCRDs()
 		for _, r := range e.settings.resources {
 			e.must(e.server.Register(r))
 		}

@@ -35,7 +35,7 @@ const headroom = 32 << 20
 // two runs without faults. [Ignore] widens it, and [Env.Outside] adds to it.
 //
 // The first failure is shrunk to the fewest faults and told as a story, with a
-// command that replays it alone.
+// command that replays it alone. docs/exploring.md has an example, and the limits.
 //
 // Since body runs hundreds of times, one after another, it must make its own
 // fakes. What a crash should wipe out belongs in the Setup function. In a run

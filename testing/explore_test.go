@@ -16,6 +16,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
@@ -278,4 +279,14 @@ func TestTheStoryTellsWhatACrashedPassHadDone(t *testing.T) {
 	if !regexp.MustCompile(`apply ConfigMap default/a;.* cut short\n.*woken by start`).MatchString(report) {
 		t.Errorf("the crashed pass is missing from:\n%s", report)
 	}
+}
+
+func TestEveryRunHasTheCRDs(t *testing.T) {
+	t.Parallel()
+	survives(t, "crash: "+firstApply, func(t testing.TB, env *ktest.Env) {
+		env.Start(widgets("widget", paint))
+		w := colored("a", "red")
+		w.Spec.Parts = []widget.Part{{Name: "bolt"}}
+		equal(t, "the schema's default", ktest.Create(env, w).Spec.Parts[0].Count, 1)
+	}, ktest.CRDs(crds))
 }

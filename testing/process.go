@@ -83,14 +83,18 @@ func (e *Env) start(setups []func(*controller.Manager) error) {
 	if e.standby != nil { // First, so that what a Setup leaves in a variable is the leader's.
 		e.setUp(e.standby, setups)
 	}
-	if e.setUp(p, setups); fresh {
-		e.freeLease()
-		e.runManager(p)
+	if e.setUp(p, setups); !fresh {
+		return
 	}
-	if fresh && e.standby != nil {
+	if e.freeLease(); e.standby == nil {
+		e.runManager(p)
+		return
+	}
+	e.deliver(func() { // A pass that was paused meanwhile would hold the standby's first list.
+		e.runManager(p)
 		e.wait() // Until the first has the Lease.
 		e.runManager(e.standby)
-	}
+	})
 }
 
 func (e *Env) setUp(p *process, setups []func(*controller.Manager) error) {

@@ -31,6 +31,9 @@ type trial struct {
 	barrier bool
 	fired   []plan.Fault
 
+	// definitions are the CRDs that the clean run installed, as JSON.
+	definitions [][]byte
+
 	timers
 	delays
 	reads

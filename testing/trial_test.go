@@ -129,6 +129,15 @@ func TestAPassCanBePausedWhileOthersWaitForItsMutex(t *testing.T) {
 	}
 }
 
+func TestAPassCanBePausedAsSoonAsTwoReplicasHaveStarted(t *testing.T) {
+	t.Parallel()
+	survives(t, "pause +1: "+firstApply+"; failover: apply configmaps default/a #2", func(_ testing.TB, env *ktest.Env) {
+		ktest.Create(env, colored("a", "red"))
+		env.Start(widgets("widget", paint))
+		recolor(env, "blue")
+	}, ktest.CRDs(crds))
+}
+
 // forgetful drops the error of its write, so that one fault makes it miss.
 func forgetful(env *ktest.Env) (painted chan struct{}) {
 	painted = make(chan struct{})
