@@ -96,6 +96,10 @@ type Config[T reconcile.Object] struct {
 	// nor Events are saved. On election every object gets a pass. It rules out a
 	// Finalizer.
 	EveryReplica bool
+	// Unsharded keeps all of the controller's objects on one leader, in spite of
+	// [Options.Shards]. Use it if passes share state in memory. Tasks, and
+	// controllers for a [Singleton], always run there.
+	Unsharded bool
 }
 
 // Controller gives passes to the objects of one kind.
@@ -187,6 +191,7 @@ func (c Config[T]) untyped(m *Manager) loop.Config {
 		KeepPrevious:      c.KeepPrevious,
 		StartAfter:        slices.Clone(c.StartAfter),
 		EveryReplica:      c.EveryReplica,
+		Unsharded:         c.Unsharded,
 	}
 	c.tuning().apply(&untyped)
 	if f := c.Finalizer; f != nil {

@@ -24,7 +24,7 @@ func (s *site) candidate() *replica {
 	return s.replica(controller.Options{LeaderElection: &leader.Options{Namespace: s.namespace, Name: "lease"}})
 }
 
-func (r *replica) leads() bool { return r.Term() != nil }
+func (r *replica) leads() bool { return r.Term(context.Background()) != nil }
 
 func (r *replica) lead() {
 	r.site.Helper()
@@ -347,9 +347,9 @@ func TestAFloodAtTheRateLimitDoesNotStarveTheRenewal(t *testing.T) {
 			return errors.Join(err, errors.New("always"))
 		})
 		r.lead()
-		term := r.Term()
+		term := r.Term(context.Background())
 		elapse(2 * time.Minute)
-		equal(s, "the term", r.Term(), term)
+		equal(s, "the term", r.Term(context.Background()), term)
 		equal(s, "flooded", r.logs.count("always") > 100, true)
 	})
 }

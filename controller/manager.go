@@ -16,6 +16,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -41,6 +42,13 @@ type Options struct {
 	// others keep their caches warm. A replica that loses the Lease drops its
 	// passes and campaigns again.
 	LeaderElection *leader.Options
+	// Shards, if set, makes all replicas work at once. Objects fall into this many
+	// shards, at most 256, which the replicas divide evenly. Each caches only its
+	// share. It needs LeaderElection, which names and times the Leases; see
+	// docs/scaling.md.
+	Shards int
+	// ShardByNamespace keeps the objects of a namespace in one shard.
+	ShardByNamespace bool
 	// Controllers selects among the controllers and tasks that are added before
 	// Run: "a" enables a, "-a" disables it, and "*" enables the rest. If it enables
 	// none by name, "*" is implied. One named "a/b" is a part of a, and follows it
@@ -100,7 +108,12 @@ func NewManager(config *rest.Config, opts Options) (*Manager, error) {
 		}
 		tuning[name] = t.apply
 	}
+	layout, err := opts.layout()
+	if err != nil {
+		return nil, err
+	}
 	m, err := manager.New(config, manager.Options{
+		Layout:         layout,
 		Namespaces:     slices.Clone(opts.Namespaces),
 		Election:       opts.LeaderElection,
 		Selection:      slices.Clone(opts.Controllers),
@@ -114,6 +127,20 @@ func NewManager(config *rest.Config, opts Options) (*Manager, error) {
 		return nil, err
 	}
 	return (*Manager)(m), nil
+}
+
+func (o Options) layout() (*shard.Layout, error) {
+	switch {
+	case o.LeaderElection != nil && o.LeaderElection.Shared:
+		return nil, errors.New("a Manager's LeaderElection cannot be Shared, or all replicas would work on every object; set Shards")
+	case o.Shards == 0 && o.ShardByNamespace:
+		return nil, errors.New("the option ShardByNamespace needs Shards")
+	case o.Shards == 0:
+		return nil, nil
+	case o.LeaderElection == nil:
+		return nil, errors.New("the option Shards needs LeaderElection, which names the Leases")
+	}
+	return shard.NewLayout(o.LeaderElection.Name, o.Shards, o.ShardByNamespace)
 }
 
 func (m *Manager) inner() *manager.Manager { return (*manager.Manager)(m) }
@@ -156,9 +183,10 @@ func (m *Manager) AddTask(task Task) error {
 // ErrNotLeader matches the error of a write by a replica that does not lead.
 var ErrNotLeader = pass.ErrNotLeader
 
-// Term returns the term in which this replica leads, whose number can fence
-// writes to other systems. It is nil on a standby, and without leader election.
-func (m *Manager) Term() *leader.Term { return m.inner().Term() }
+// Term returns the term that lets ctx write, whose number can fence writes to
+// other systems. For a sharded pass that is its shard's, and otherwise the
+// leader's. It is nil once that is over, on a standby, and without leader election.
+func (m *Manager) Term(ctx context.Context) *leader.Term { return m.inner().Term(ctx) }
 
 // RESTConfig returns a configuration for other clients, such as generated ones,
 // for exec, evictions or token requests. Their writes are refused whenever m's

@@ -77,6 +77,11 @@ type WatchOptions[T reconcile.Object] struct {
 	// kind, and objects outside the selectors. It defaults to a minute.
 	Poll time.Duration
 
+	// Unsharded caches the whole kind on every replica, in spite of [Options.Shards],
+	// and puts no shard label on its objects. Without it, reading an object of
+	// another shard costs a request, and is repeated after Poll.
+	Unsharded bool
+
 	// Informer is a host's informer to use instead of a watch of our own. The host
 	// runs it. If it is narrowed, give the same Namespaces, Labels and Fields here.
 	Informer cache.SharedIndexInformer
@@ -145,7 +150,7 @@ func declare[T reconcile.Object](m *Manager, opts []WatchOptions[T], is func(*ap
 func (o WatchOptions[T]) untyped() kind.Options {
 	untyped := kind.Options{
 		Namespaces: o.Namespaces, NamespaceLabels: o.NamespaceLabels, Labels: o.Labels, Fields: o.Fields,
-		Mode: kind.Mode(o.Mode), KeepManagedFields: o.KeepManagedFields, Optional: o.Optional, Poll: o.Poll, Informer: o.Informer,
+		Mode: kind.Mode(o.Mode), KeepManagedFields: o.KeepManagedFields, Optional: o.Optional, Poll: o.Poll, Informer: o.Informer, Unsharded: o.Unsharded,
 	}
 	if o.Transform != nil {
 		untyped.Transform = func(obj object.Object) { o.Transform(obj.(T)) }

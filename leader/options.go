@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -21,9 +22,14 @@ type Options struct {
 	Namespace, Name string
 
 	// Identity begins the name under which this elector holds the Lease. The
-	// default is the host name. A random suffix is always added, since two
+	// default is the host name. A random suffix is added, since two
 	// processes with one identity would both lead.
 	Identity string
+
+	// Shared lets all electors with the same Identity, which then gets no suffix,
+	// hold the Lease together, and keeps out the rest. Each has terms of its own,
+	// whose numbers fence nothing. None of them releases the Lease.
+	Shared bool
 
 	// LeaseDuration is how long others wait behind this elector once it has
 	// stopped renewing. It is a whole number of seconds, 15 by default.
@@ -51,6 +57,11 @@ func (o Options) complete() (Options, error) {
 	o.RetryPeriod = cmp.Or(o.RetryPeriod, o.RenewDeadline/5)
 	if err := errors.Join(o.checkNames(), o.checkTimes()); err != nil {
 		return o, err
+	}
+	if o.Shared && (o.Identity == "" || !utf8.ValidString(o.Identity)) {
+		return o, errors.New("a Shared Lease needs an Identity, in valid UTF-8")
+	} else if o.Shared {
+		return o, nil
 	}
 	if o.Identity == "" {
 		host, _ := os.Hostname() // The suffix alone makes it unique.

@@ -118,7 +118,7 @@ func (e *Elector) renew(term *Term) error {
 // withdraw frees a Lease that a stopped candidate holds without leading: it was
 // stopped in the middle of taking it, or just after losing a term.
 func (e *Elector) withdraw(ctx context.Context) {
-	if !e.mayHold {
+	if !e.mayHold || e.options.Shared {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
@@ -135,7 +135,7 @@ func (e *Elector) withdraw(ctx context.Context) {
 func (e *Elector) release(ctx context.Context, within time.Duration) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), within)
 	defer cancel()
-	for tries := 0; holder(e.view.lease) == e.options.Identity; tries++ {
+	for tries := 0; holder(e.view.lease) == e.options.Identity && !e.options.Shared; tries++ {
 		err := e.write(ctx, e.view.vacated())
 		switch {
 		case err == nil:

@@ -88,8 +88,11 @@ func (v *view) claim(o Options, number int32, began time.Time) *coordinationv1.L
 		// With a coarse wall clock, the others would not see this renewal.
 		renewed.Time = renewed.Add(time.Microsecond)
 	}
+	// Another holder of a shared Lease may count on a longer duration than ours.
+	if !o.Shared || holder(lease) != o.Identity || duration(lease) < o.LeaseDuration {
+		spec.LeaseDurationSeconds = new(int32(o.LeaseDuration / time.Second))
+	}
 	spec.HolderIdentity = &o.Identity
-	spec.LeaseDurationSeconds = new(int32(o.LeaseDuration / time.Second))
 	spec.LeaseTransitions = &number
 	spec.AcquireTime = new(metav1.NewMicroTime(began))
 	spec.RenewTime = &renewed

@@ -81,9 +81,7 @@ func (e *Env) loops() []*loop.Loop {
 	var loops []*loop.Loop
 	if e.process != nil && e.process.manager != nil {
 		for _, c := range e.process.manager.Controllers() {
-			if l := c.Loop(); l != nil {
-				loops = append(loops, l)
-			}
+			loops = append(loops, c.Loops()...)
 		}
 	}
 	return loops

@@ -40,6 +40,7 @@ type report struct {
 	Leading     bool              `json:"leading"`
 	Leader      string            `json:"leader,omitempty"`
 	LeaseError  string            `json:"leaseError,omitempty"`
+	Shards      *shardsState      `json:"shards,omitempty"`
 	Controllers []controllerState `json:"controllers"`
 	Caches      []cacheState      `json:"caches"`
 	Objects     []objectState     `json:"objects"`
@@ -61,9 +62,11 @@ type controllerState struct {
 }
 
 type cacheState struct {
-	Kind    string    `json:"kind"`
-	Synced  bool      `json:"synced"`
-	Objects int       `json:"objects"`
+	Kind    string `json:"kind"`
+	Synced  bool   `json:"synced"`
+	Objects int    `json:"objects"`
+	// Share is set if the cache leaves out the objects of other replicas.
+	Share   bool      `json:"share,omitempty"`
 	HeardAt time.Time `json:"heardAt,omitzero"`
 	Problem string    `json:"problem,omitempty"`
 }
@@ -128,15 +131,19 @@ func (d *debugPage) report(controllers []*manager.Controller, q query) report {
 		status := elector.Status()
 		r.Leader, r.LeaseError = status.Holder, textOf(status.Err)
 	}
+	if group := d.manager.Group(); group != nil {
+		status := group.Status()
+		r.Leader, r.LeaseError, r.Shards = status.Leader, textOf(status.Err), describeShards(d.manager, status)
+	}
 	for _, k := range d.manager.Kinds().All() {
 		_, problem := problemOf(k)
-		r.Caches = append(r.Caches, cacheState{k.Resource.GVK.GroupKind().String(), k.Health.IsSynced(), k.Store.Len(), k.Store.HeardAt().UTC(), textOf(problem)})
+		r.Caches = append(r.Caches, cacheState{k.Resource.GVK.GroupKind().String(), k.Health.IsSynced(), k.Store.Len(), k.Split(), k.Store.HeardAt().UTC(), textOf(problem)})
 	}
 
 	// Running passes come first, then objects in trouble, then the rest.
 	views, keys := map[string]controllerView{}, []trailKey{}
 	for _, c := range controllers {
-		view := d.view(c)
+		view := d.view(c, r.Shards)
 		views[c.Config.Name], r.Controllers = view, append(r.Controllers, view.controllerState)
 		for _, pass := range view.running {
 			keys = append(keys, trailKey{c.Config.Name, pass.Key})
@@ -150,6 +157,10 @@ func (d *debugPage) report(controllers []*manager.Controller, q query) report {
 	}
 	if q.Name != "" { // It may have had no pass, or none that is remembered.
 		for _, c := range controllers {
+			key := object.Key{Namespace: q.Namespace, Name: q.Name}
+			if view, info := views[c.Config.Name], c.Config.For.Resource.Known(); view.shards.isElsewhere(key) && info != nil && info.Namespaced == (q.Namespace != "") {
+				keys = append(keys, trailKey{c.Config.Name, key})
+			}
 			for _, e := range c.Config.For.Store.List(q.Namespace, nil, cache.Interest{}) {
 				if e.Object.GetName() == q.Name {
 					keys = append(keys, trailKey{c.Config.Name, e.Key()})
@@ -190,30 +201,35 @@ func textOf(err error) string {
 // controllerView is a controller at one moment.
 type controllerView struct {
 	controllerState
-	config  *loop.Config
-	loop    *loop.Loop // nil unless it gives passes
+	config *loop.Config
+	// loops are those that give passes.
+	loops []*loop.Loop
+	// shards is nil unless the controller is sharded.
+	shards  *shardsState
 	running []loop.Running
 }
 
-func (d *debugPage) view(c *manager.Controller) controllerView {
+func (d *debugPage) view(c *manager.Controller, shards *shardsState) controllerView {
 	v := controllerView{config: &c.Config}
 	v.Name, v.Kind, v.Workers = c.Config.Name, c.Config.For.Resource.GVK.Kind, c.Config.Workers
-	l := c.Loop()
-	if l != nil {
-		stats := l.Stats()
-		v.running = l.Running()
-		v.Running, v.Queued, v.Timers = len(v.running), stats.Ready, stats.Delayed
+	stats, loops := c.Stats(), c.Loops()
+	v.running, v.loops = c.Running(), slices.DeleteFunc(slices.Clone(loops), func(l *loop.Loop) bool { return !l.Started() })
+	v.Running, v.Queued, v.Timers = len(v.running), stats.Ready, stats.Delayed
+	if d.manager.Sharded(c.Config) {
+		v.shards = shards
 	}
 	switch {
-	case l != nil && l.Started():
-		v.State, v.loop = "running", l
+	case len(v.loops) > 0:
+		v.State = "running"
+	case v.shards != nil && len(loops) == 0:
+		v.State = "holding no shard"
 	case !c.Config.For.Fresh().IsSynced():
 		v.State = "waiting for its cache"
-	case !d.manager.Leading() && !c.Config.EveryReplica:
+	case !d.manager.Leading() && !c.Config.EveryReplica && v.shards == nil:
 		v.State = "on standby"
 	case v.Running > 0:
 		v.State = "stopping"
-	case l != nil && len(c.Config.StartAfter) > 0:
+	case len(loops) > 0 && len(c.Config.StartAfter) > 0:
 		v.State = "waiting for " + strings.Join(c.Config.StartAfter, ", ")
 	default:
 		v.State = "not running"
@@ -231,8 +247,9 @@ func (v controllerView) describe(key object.Key, t trail) objectState {
 	if e == nil || e.Object.GetUID() == t.uid {
 		o.Passes = append(o.Passes, t.passes...)
 	}
-	if v.loop != nil {
-		if due, ok := v.loop.Due(key); ok {
+	own := slices.IndexFunc(v.loops, func(l *loop.Loop) bool { return l.Has(key) })
+	if own >= 0 {
+		if due, ok := v.loops[own].Due(key); ok {
 			o.NextPass = due.UTC()
 		}
 	}
@@ -244,9 +261,11 @@ func (v controllerView) describe(key object.Key, t trail) objectState {
 		if time.Now().After(pass.HungAt) {
 			o.State += ", which ignores its deadline"
 		}
+	case own < 0 && v.shards != nil:
+		o.State = v.shards.whereIs(key)
 	case e == nil:
 		o.State = "gone"
-	case v.loop == nil:
+	case own < 0:
 		o.State = "its controller is " + v.State
 	case !o.NextPass.IsZero():
 		o.State = fmt.Sprintf("next pass in %v, or when something that it read changes", duration(max(time.Until(o.NextPass), 0)))

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -69,6 +70,9 @@ func newSettings() *settings {
 	f.Var(value(&s.election.LeaseDuration, parsePositiveDuration), "leader-elect-lease-duration", "Standbys wait this `duration` behind a leader that has gone silent.")
 	f.Var(value(&s.election.RenewDeadline, parsePositiveDuration), "leader-elect-renew-deadline", "A leader that cannot renew stops after this `duration`, by default two thirds of the lease's.")
 	f.Var(value(&s.election.RetryPeriod, parsePositiveDuration), "leader-elect-retry-period", "The `duration` between renewals, by default a fifth of the renew deadline.")
+
+	f.Var(value(&s.options.Shards, atLeast(0)), "shards", "Divide the objects into this `number` of shards, which all replicas work on at once. It implies --leader-elect.")
+	f.Var(value(&s.options.ShardByNamespace, parseBool), "shard-by-namespace", "Keep the objects of a namespace in one shard.")
 
 	f.Var(value(&s.probeAddress, parseAddress), "health-probe-bind-address", "Serve /healthz and /readyz at this `address`, such as :8081.")
 	f.Var(value(&s.metrics.Address, parseAddress), "metrics-bind-address", "Serve /metrics and /debug/controllers at this `address`, such as :8443.")
@@ -205,7 +209,14 @@ func (s *settings) checkTogether() error {
 		return fmt.Errorf("%s: the certificate would go unused, since %s turns TLS off", s.origins["metrics-cert-path"], s.origins["metrics-secure"])
 	case s.metrics.CertDir != "" && s.metrics.Address == "":
 		return fmt.Errorf("%s: the certificate would go unused; set metrics-bind-address too", s.origins["metrics-cert-path"])
-	case s.leaderElect:
+	case s.options.ShardByNamespace && s.options.Shards == 0:
+		return fmt.Errorf("%s: there are no shards; set shards too", s.origins["shard-by-namespace"])
+	case s.options.Shards > shard.Max:
+		return fmt.Errorf("%s: there can be at most %d shards", s.origins["shards"], shard.Max)
+	case s.options.Shards > 0 && !s.leaderElect && s.origins["leader-elect"] != "":
+		return fmt.Errorf("%s: shards need Leases, which %s turns off", s.origins["shards"], s.origins["leader-elect"])
+	case s.leaderElect, s.options.Shards > 0:
+		s.leaderElect = true
 		return s.checkElection()
 	}
 	for name, origin := range s.origins {

@@ -1,13 +1,14 @@
 package app
 
 import (
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
-	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
 // stateMetrics reads its gauges off the Manager at each scrape, so they follow
@@ -18,6 +19,7 @@ type stateMetrics struct {
 
 	workers, active, depth, delayed, unfinished, longest *prometheus.Desc
 	byCondition, objects, synced, broken, heard, leading *prometheus.Desc
+	shardHeld, replicas, waiting                         *prometheus.Desc
 	all                                                  []*prometheus.Desc
 }
 
@@ -40,6 +42,9 @@ func newStateMetrics(m *manager.Manager) *stateMetrics {
 	s.broken = gauge("evenkeel_cache_broken_seconds", "How long the watch has been failing, or 0.", "group", "version", "kind")
 	s.heard = gauge("evenkeel_cache_last_heard_timestamp_seconds", "When the watch last delivered anything, a bookmark included.", "group", "version", "kind")
 	s.leading = gauge("leader_election_master_status", "1 on the leader and 0 on a standby, by the name of the Lease.", "name")
+	s.shardHeld = gauge("evenkeel_shard_held", "1 for each shard whose objects get their passes on this replica, and 0 for the rest.", "name", "shard")
+	s.replicas = gauge("evenkeel_shard_replicas", "The replicas among which the shards are divided.", "name")
+	s.waiting = gauge("evenkeel_shard_waiting", "1 while a plain leader, or replicas with other shards, have the objects.", "name")
 	return s
 }
 
@@ -71,18 +76,23 @@ func (s *stateMetrics) Collect(metrics chan<- prometheus.Metric) {
 	if election := s.manager.Options().Election; election != nil {
 		out.set(s.leading, oneIf(s.manager.Leading()), election.Name)
 	}
+	if group := s.manager.Group(); group != nil {
+		name, status, held := s.manager.Options().Election.Name, group.Status(), s.manager.HeldShards()
+		for i := range status.Holders {
+			out.set(s.shardHeld, oneIf(slices.Contains(held, i)), name, strconv.Itoa(i))
+		}
+		out.set(s.replicas, float64(len(status.Replicas)), name)
+		out.set(s.waiting, oneIf(status.Waiting != ""), name)
+	}
 }
 
 func (s *stateMetrics) collectQueue(out gauges, c *manager.Controller) {
-	var stats queue.Stats
 	var active, unfinished, longest float64
-	if l := c.Loop(); l != nil {
-		stats = l.Stats()
-		for _, pass := range l.Running() {
-			age := time.Since(pass.Since).Seconds()
-			active, unfinished, longest = active+1, unfinished+age, max(longest, age)
-		}
+	for _, pass := range c.Running() {
+		age := time.Since(pass.Since).Seconds()
+		active, unfinished, longest = active+1, unfinished+age, max(longest, age)
 	}
+	stats := c.Stats()
 	name := c.Config.Name
 	out.set(s.workers, float64(c.Config.Workers), name)
 	out.set(s.active, active, name)

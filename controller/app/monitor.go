@@ -95,8 +95,8 @@ func (mon *Monitor) OnPass(f func(Pass)) {
 // while it does not run.
 func (mon *Monitor) Queue(controller string) queue.Stats {
 	for _, c := range mon.manager.Controllers() {
-		if l := c.Loop(); l != nil && c.Config.Name == controller {
-			return l.Stats()
+		if c.Config.Name == controller {
+			return c.Stats()
 		}
 	}
 	return queue.Stats{}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
-	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 )
 
@@ -26,9 +24,7 @@ const patience = time.Minute
 type probes struct {
 	manager *manager.Manager
 
-	mu sync.Mutex
-	// loops also holds those of lost terms, which a hung pass keeps from ending.
-	loops        []*loop.Loop
+	mu           sync.Mutex
 	leaseFailing time.Time
 }
 
@@ -44,17 +40,9 @@ func probe(problems func() []string) http.HandlerFunc {
 }
 
 func (p *probes) stuck() (problems []string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.loops = slices.DeleteFunc(p.loops, (*loop.Loop).Ended)
 	for _, c := range p.manager.Controllers() {
-		if l := c.Loop(); l != nil && !slices.Contains(p.loops, l) {
-			p.loops = append(p.loops, l)
-		}
-	}
-	for _, l := range p.loops {
-		if running := l.Running(); len(running) > 0 && time.Since(running[0].HungAt) >= patience {
-			problems = append(problems, fmt.Sprintf("controller %s has a pass that is stuck: it has run for %v, and its deadline was %v", l.Name, age(running[0].Since), l.Timeout))
+		if running := c.Running(); len(running) > 0 && time.Since(running[0].HungAt) >= patience {
+			problems = append(problems, fmt.Sprintf("controller %s has a pass that is stuck: it has run for %v, and its deadline was %v", c.Config.Name, age(running[0].Since), c.Config.Timeout))
 		}
 	}
 	for _, name := range p.manager.StuckTasks(time.Now().Add(-patience)) {
@@ -86,6 +74,8 @@ func (p *probes) unready() (problems []string) {
 func (p *probes) leaseProblem() (since time.Time, err error) {
 	if elector := p.manager.Elector(); elector != nil {
 		err = elector.Status().Err
+	} else if group := p.manager.Group(); group != nil {
+		err = group.Status().Err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

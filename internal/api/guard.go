@@ -13,7 +13,7 @@ type Guard struct {
 	// as late as a check can be made.
 	Before func(ctx context.Context, write bool) error
 	// Term, if set, returns a context with which a write that is under way ends, or nil.
-	Term func() context.Context
+	Term func(context.Context) context.Context
 	// After is told of each request that was sent. code is 0 if no response came.
 	After func(req *http.Request, code int, took time.Duration)
 }
@@ -57,7 +57,7 @@ func (g guarded) RoundTrip(req *http.Request) (*http.Response, error) {
 // sendWithinTerm keeps a write that waits for a connection from leaving once
 // another replica may lead.
 func (g guarded) sendWithinTerm(req *http.Request) (*http.Response, error) {
-	term := g.Term()
+	term := g.Term(req.Context())
 	if term == nil {
 		return g.next.RoundTrip(req)
 	}

@@ -24,6 +24,10 @@ type Entry struct {
 	Reduced bool
 	// Outside is set for an object that the kind's selectors do not match.
 	Outside bool
+	// Foreign is set for an object that is left to another replica's cache.
+	Foreign bool
+	// Shard is the value of the label of the object's own shard, which Object lacks.
+	Shard string
 
 	managers []managedFields
 }
@@ -108,6 +112,9 @@ func (e *Entry) Version() string {
 	}
 	return e.Object.GetResourceVersion()
 }
+
+// Unwatched reports whether the cache leaves the object out, so no event tells of it.
+func (e *Entry) Unwatched() bool { return e.Outside || e.Foreign }
 
 // Terminating reports whether the object is being deleted.
 func (e *Entry) Terminating() bool { return e.Object.GetDeletionTimestamp() != nil }

@@ -85,7 +85,7 @@ func (f *Feed) Event(e *Entry, deleted bool) {
 	defer s.mu.Unlock()
 	switch {
 	case !f.hear(e.Version()):
-	case deleted:
+	case deleted || e.Foreign:
 		s.watched(e.Key(), nil, f.version)
 	default:
 		s.watched(e.Key(), e, f.version)
@@ -118,8 +118,10 @@ func (f *Feed) Replace(entries []*Entry, version string) {
 	}
 	listed := make(map[object.Key]bool, len(entries))
 	for _, e := range entries {
-		listed[e.Key()] = true
-		s.watched(e.Key(), e, version)
+		if !e.Foreign {
+			listed[e.Key()] = true
+			s.watched(e.Key(), e, version)
+		}
 	}
 	f.keepOnly(func(e *Entry) bool { return listed[e.Key()] })
 	s.tidy()

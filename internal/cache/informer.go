@@ -29,7 +29,9 @@ type Informer struct {
 	Resource   *api.Resource
 	Collection api.Collection
 	// Entry takes over each object as it arrives.
-	Entry  func(object.Object) *Entry
+	Entry func(object.Object) *Entry
+	// Listed, if set, is called when a list has gone into the Feed.
+	Listed func()
 	Health *Health
 	Log    logr.Logger
 

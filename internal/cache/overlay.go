@@ -41,7 +41,7 @@ func (o *overlay) ahead(reached string) bool {
 // lay shows an object that a request returned, unless a later one is known.
 func (s *Store) lay(e *Entry) {
 	shown := e
-	if e.Outside {
+	if e.Unwatched() {
 		shown = nil
 	}
 	s.overlay(e, &overlay{version: e.Version()}, shown)

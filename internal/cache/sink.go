@@ -48,7 +48,9 @@ func (s sink) Replace(objs []any, version string) error {
 	for i, obj := range objs {
 		entries[i] = s.entry(obj)
 	}
-	s.Feed.Replace(entries, version)
+	if s.Feed.Replace(entries, version); s.Listed != nil {
+		s.Listed()
+	}
 	// After a plain list, the cache works only once its watch is let in too.
 	if s.streamed {
 		s.working()

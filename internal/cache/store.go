@@ -101,7 +101,7 @@ func (s *Store) Follow(key object.Key, seen *Entry, in Interest) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.topics.subscribe(in, keyTopic(key), nil)
-	if seen != nil && seen.Outside || s.feed(key.Namespace) == nil {
+	if seen != nil && seen.Unwatched() || s.feed(key.Namespace) == nil {
 		seen = nil
 	}
 	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || older(seen.Version(), now.Version())) {
@@ -164,14 +164,28 @@ func (s *Store) Len() int {
 	return s.size
 }
 
-// Listen calls existing, unless it is nil, for every object, and then changed
-// for every change until stop is called.
+// Listen calls existing, unless it is nil, for every object in order, and then
+// changed for every change until stop is called.
 func (s *Store) Listen(existing func(*Entry), changed func(Change)) (stop func()) {
+	return s.ListenTo(func(object.Key) bool { return true }, existing, changed)
+}
+
+// ListenTo is Listen for the wanted keys.
+func (s *Store) ListenTo(wanted func(object.Key) bool, existing func(*Entry), heard func(Change)) (stop func()) {
+	changed := func(c Change) {
+		if wanted(c.Key) {
+			heard(c)
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if existing != nil {
 		var all []*Entry
-		s.each("", func(e *Entry) { all = append(all, e) })
+		s.each("", func(e *Entry) {
+			if wanted(e.Key()) {
+				all = append(all, e)
+			}
+		})
 		for _, e := range Sorted(all) {
 			existing(e)
 		}

@@ -253,3 +253,16 @@ func (s *Store) WakeUnready() {
 		sub.Subscriber.notify(s, Change{}, sub.Mode, false)
 	}
 }
+
+// WakeReaders tells those who acted on an answer to read it again.
+func (s *Store) WakeReaders() {
+	s.topics.mu.Lock()
+	defer s.topics.mu.Unlock()
+	for _, first := range s.topics.first {
+		for sub := first; sub != nil; sub = sub.next {
+			if sub.Mode == Read {
+				sub.Subscriber.notify(s, Change{}, sub.Mode, false)
+			}
+		}
+	}
+}

@@ -47,10 +47,10 @@ func (s *Store) deliver(n notice) {
 // Stored ends a write that turned base, or no object if that is nil, into result.
 func (w *Write) Stored(base, result *Entry) {
 	shown := result
-	if result.Outside {
+	if result.Unwatched() {
 		shown = nil
 	}
-	if base != nil && base.Outside {
+	if base != nil && base.Unwatched() {
 		base = nil
 	}
 	w.end(Change{w.key, base, shown}, func() { w.store.lay(result) }, func(c Change) bool {

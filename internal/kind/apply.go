@@ -64,7 +64,7 @@ func (r Reader) Apply(ctx context.Context, relation Relation, typed bool, descri
 		p.Note(func(a *pass.Asked) { a.HasChildren = true })
 		if selector := r.Options.Labels; selector != nil && !selector.Matches(labels.Set(result.After.Object.GetLabels())) && result.After.Outside {
 			return Applied{}, r.hiddenChild(key)
-		} else if result.After.Outside {
+		} else if result.After.Unwatched() {
 			r.unwatched(ctx)
 		}
 	}
@@ -92,7 +92,7 @@ func managerFor(p *pass.Pass, relation Relation) string {
 
 func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desired apply.Desired, relation Relation) (Applied, error) {
 	manager := managerFor(p, relation)
-	live, err := r.lookUp(ctx, key, r.interest(ctx, cache.Managed))
+	live, err := r.lookUp(ctx, key, r.interest(ctx, cache.Managed), !relation.Unowned)
 	for attempt := 1; err == nil && attempt <= maxAttempts; attempt++ {
 		if err := r.mayApply(ctx, p, key, live, relation); err != nil {
 			return Applied{}, err
@@ -172,7 +172,7 @@ func (r Reader) mayApply(ctx context.Context, p *pass.Pass, key object.Key, live
 	} else if uid := object.ControllerUID(live.Object); uid != "" {
 		why = fmt.Sprintf("its owner is %s (UID %s)", live.Object.GetAnnotations()[object.OwnerAnnotation], uid)
 	}
-	if live.Outside {
+	if live.Unwatched() {
 		r.unwatched(ctx)
 	}
 	r.traceRead(ctx, "apply", object.Name(key), "refused")
@@ -233,6 +233,9 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 		return key, apply.Desired{}, err
 	}
 	if !relation.Unowned {
+		if err := k.needChildren(ctx, p, key.Namespace); err != nil {
+			return key, apply.Desired{}, err
+		}
 		if err := k.makeChild(p, key, &given); err != nil {
 			return key, apply.Desired{}, err
 		}

@@ -23,7 +23,7 @@ func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 	var running sync.WaitGroup
 	for _, k := range s.All() {
 		k.hidden.Store(newHidden()) // A standby follows no children.
-		if k.Options.Mode == Uncached || k.Options.Informer != nil {
+		if !k.ownsWatch() {
 			continue
 		}
 		fresh := cache.NewHealth(func(problem error, _ bool) {
@@ -36,7 +36,7 @@ func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 			// A first list that is under way may have been answered before the election.
 			if k.awaitFirstList(ctx, fresh) {
 				for _, f := range k.feedsFor("") {
-					if k.catchUp(ctx, f, fresh) {
+					if k.catchUp(ctx, f, f.listsBegun(), fresh) {
 						running.Go(func() { k.catchUpAlone(ctx, f) })
 					}
 				}
@@ -75,7 +75,7 @@ func (k *Kind) awaitFirstList(ctx context.Context, fresh *cache.Health) bool {
 // catchUpAlone keeps trying for a tenant that refuses, while the others are served.
 func (k *Kind) catchUpAlone(ctx context.Context, f *feed) {
 	const pause = 15 * time.Second
-	for cache.Sleep(ctx, pause); k.catchUp(ctx, f, cache.NewHealth(nil)); {
+	for cache.Sleep(ctx, pause); k.catchUp(ctx, f, f.listsBegun(), cache.NewHealth(nil)); {
 		cache.Sleep(ctx, pause)
 	}
 	f.behind.Store(nil)
@@ -84,7 +84,7 @@ func (k *Kind) catchUpAlone(ctx context.Context, f *feed) {
 
 // behind returns why a namespace, or any if it is empty, has not caught up.
 func (k *Kind) behind(namespace string) error {
-	if k.Options.NamespaceLabels == nil {
+	if !k.skipsRefusals() {
 		return nil
 	}
 	for _, f := range k.feedsFor(namespace) {
@@ -95,11 +95,14 @@ func (k *Kind) behind(namespace string) error {
 	return nil
 }
 
-// catchUp reports whether it gave up on a tenant that refuses the list.
-func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) (refused bool) {
+// skipsRefusals reports whether a catch-up goes on without a feed that is refused.
+// One tenant, or one kind, must not keep all shards from starting.
+func (k *Kind) skipsRefusals() bool { return k.Options.NamespaceLabels != nil || k.set.Layout != nil }
+
+// catchUp brings a feed up to the present. Any list after the given one does that
+// too. It reports whether it gave up on one that is refused.
+func (k *Kind) catchUp(ctx context.Context, f *feed, staleList int, fresh *cache.Health) (refused bool) {
 	pauses := queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
-	collection := k.collection(f.namespace)
-	collection.Metadata = true
 	var census *cache.Census
 	start, logged := time.Now(), false
 	select {
@@ -107,22 +110,27 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) (refus
 	case <-ctx.Done():
 	}
 	for attempt := 1; ctx.Err() == nil && k.state() == nil && f.health.IsSynced() && slices.Contains(k.feedsFor(f.namespace), f); attempt++ {
-		var err error
-		if census == nil {
-			taken := &cache.Census{}
-			if taken.Version, err = k.Resource.Each(ctx, collection, taken.Add); err == nil {
-				census = taken
-			} else if k.Options.NamespaceLabels != nil && !api.Unavailable(err) {
-				if f.behind.Swap(&err) == nil {
-					k.log.Error(err, "Cannot catch up with a namespace after the election; serving the others")
-				}
-				return true
-			}
-		}
-		if census != nil && f.cache.CatchUp(census) {
+		begun, done, listed := f.state()
+		if done > staleList {
 			return false
 		}
-		if err == nil && time.Since(start) > catchUpPatience {
+		var err error
+		switch s := *f.filled.Load(); {
+		case begun > done || s != k.share(): // Another list is on its way.
+			_, err = f.health.Problem()
+		case census == nil:
+			census, err = k.takeCensus(ctx, f.namespace, s)
+		}
+		if err != nil && k.skipsRefusals() && !api.Unavailable(err) && (!k.Options.Optional || k.Options.NamespaceLabels != nil) {
+			if f.behind.Swap(&err) == nil {
+				k.log.Error(err, "Cannot catch up with this cache after the election; serving the rest")
+			}
+			return true
+		}
+		if census != nil && f.applyCensus(census, done) {
+			return false
+		}
+		if err == nil && census != nil && time.Since(start) > catchUpPatience {
 			err = fmt.Errorf("the watch of %s lags behind the server, and a new leader waits for it", k.Resource.Known().Resource)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -134,9 +142,30 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, fresh *cache.Health) (refus
 		if _, problem := f.health.Problem(); k.Options.Optional && problem != nil && !api.Unavailable(problem) {
 			return false // Reads are refused until its watch works again.
 		}
-		cache.Sleep(ctx, pauses.Delay(attempt))
+		select {
+		case <-listed:
+		case <-time.After(pauses.Delay(attempt)):
+		case <-ctx.Done():
+		}
 	}
 	return false
+}
+
+func (k *Kind) takeCensus(ctx context.Context, namespace string, s share) (_ *cache.Census, err error) {
+	census, collection := &cache.Census{}, k.collectionOf(namespace, s)
+	collection.Metadata = true
+	if census.Version, err = k.Resource.Each(ctx, collection, census.Add); err != nil {
+		return nil, err
+	}
+	return census, nil
+}
+
+// applyCensus reports whether the feed has caught up. A census of an earlier
+// informer's share would drop objects, and make the next list look stale.
+func (f *feed) applyCensus(census *cache.Census, informer int) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.begun == informer && f.cache.CatchUp(census)
 }
 
 // OnlyTenantsRefuse reports whether all that is wrong with the cache is that some

@@ -47,6 +47,9 @@ func (k *Kind) prepareChild(ctx context.Context, p *pass.Pass, key object.Key, o
 	if err := k.ready(ctx, key.Namespace); err != nil {
 		return err
 	}
+	if err := k.needChildren(ctx, p, key.Namespace); err != nil {
+		return err
+	}
 	if err := k.makeChild(p, key, obj); err != nil {
 		return err
 	}

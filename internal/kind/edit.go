@@ -32,7 +32,8 @@ type Part int
 const (
 	Main Part = iota
 	Status
-	Finalizers
+	// Metadata is an edit that needs nothing else.
+	Metadata
 )
 
 // planner returns the patch for current, or none if there is nothing to do.
@@ -97,9 +98,9 @@ func StatusFields(obj object.Object) (map[string]any, error) {
 func (k *Kind) Edit(ctx context.Context, target object.Object, part Part, edit Edit) (*cache.Entry, error) {
 	return k.patch(ctx, target, part == Status, func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
 		// A difference made from a reduced object could erase what that lacks.
-		if current.Reduced && (part != Finalizers || k.Options.Mode == OnDemand) && stored == nil {
+		if current.Reduced && (part != Metadata || k.Options.Mode == OnDemand) && stored == nil {
 			return nil, true, nil
-		} else if current.Broken != nil && part != Finalizers {
+		} else if current.Broken != nil && part != Metadata {
 			return nil, false, current.Broken
 		}
 		from, to, err := edit(current)

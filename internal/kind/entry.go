@@ -21,7 +21,7 @@ func (k *Kind) entry(obj object.Object) *cache.Entry {
 		obj, reduced = k.metadataOf(partial), true
 	}
 	e := cache.NewEntry(obj, k.Resource.GVK, k.Options.KeepManagedFields)
-	e.Broken, e.Reduced = broken, reduced
+	e.Broken, e.Reduced, e.Shard = broken, reduced, k.takeShardLabel(obj)
 	return e
 }
 
@@ -34,15 +34,8 @@ func (k *Kind) metadataOf(from metav1.Object) object.Object {
 // answered is entry for the response to a request, which may lie outside the scope.
 func (k *Kind) answered(obj object.Object) *cache.Entry {
 	e := k.entry(obj)
-	e.Outside = !k.Selects(e.Object)
+	e.Outside, e.Foreign = !k.Selects(e.Object), k.foreign(k.share(), e)
 	return e
-}
-
-// watched is entry for an object of a list or watch, in its cached form.
-func (k *Kind) watched(obj object.Object) *cache.Entry {
-	e := k.entry(obj)
-	k.transform(e)
-	return k.reported(e)
 }
 
 // reported logs e if it is broken, since lists leave it out without an error.

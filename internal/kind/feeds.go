@@ -20,9 +20,11 @@ type feed struct {
 	namespace string
 	health    *cache.Health
 	// cache is nil for an uncached kind.
-	cache *cache.Feed
-	stop  context.CancelFunc
-	// behind is set while a new leader cannot catch up with this tenant.
+	cache   *cache.Feed
+	stop    context.CancelFunc
+	stopped <-chan struct{}
+	lists
+	// behind is set while a new leader, or a shard's new holder, cannot catch up with it.
 	behind atomic.Pointer[error]
 }
 
@@ -64,7 +66,7 @@ func (k *Kind) addFeed(ctx context.Context, running *sync.WaitGroup, namespace s
 	if namespace != "" {
 		log = log.WithValues("namespace", namespace)
 	}
-	f := &feed{namespace: namespace, stop: cancel, health: k.newHealth(log, func(error) { k.review() })}
+	f := &feed{namespace: namespace, stop: cancel, stopped: ctx.Done(), health: k.newHealth(log, func(error) { k.review() })}
 	if k.Options.Mode != Uncached {
 		f.cache = k.Store.AddFeed(namespace)
 	}
@@ -80,8 +82,7 @@ func (k *Kind) addFeed(ctx context.Context, running *sync.WaitGroup, namespace s
 		case k.Options.Informer != nil:
 			k.borrow(ctx, f)
 		default:
-			informer := &cache.Informer{Feed: f.cache, Resource: k.Resource, Collection: k.collection(namespace), Entry: k.watched, Health: f.health, Log: log}
-			informer.Run(ctx)
+			k.inform(ctx, f, log)
 		}
 	})
 }

@@ -82,16 +82,19 @@ func writtenFor(p *pass.Pass, e *cache.Entry) bool {
 	})
 }
 
-// Relabel brings back a child that is not in the cache only because it lacks a label.
+// Relabel brings back a child that is not in the cache only because of a label.
 func (k *Kind) Relabel(ctx context.Context, p *pass.Pass, key object.Key) error {
 	e, err := k.Fetch(ctx, key)
-	if err != nil || e == nil || !e.Outside || e.Broken != nil || !object.Controls(p.Owner.Object, e.Object) || !writtenFor(p, e) {
+	if err != nil || e == nil || !e.Unwatched() || e.Broken != nil || !object.Controls(p.Owner.Object, e.Object) || !writtenFor(p, e) {
 		return err
 	}
 	_, err = k.Update(ctx, e.Object, func(obj object.Object) error {
 		// A label that is there was set on purpose, so it is never changed.
-		if restored := k.withScopeLabels(obj.GetLabels()); k.Options.Labels.Matches(labels.Set(restored)) {
+		if restored := k.withScopeLabels(obj.GetLabels()); e.Outside && k.Options.Labels.Matches(labels.Set(restored)) {
 			obj.SetLabels(restored)
+		}
+		if e.Foreign {
+			obj.SetLabels(k.withOwnerShard(p, key, obj.GetLabels()))
 		}
 		return nil
 	})

@@ -39,6 +39,7 @@ type Options struct {
 	Optional          bool
 	Poll              time.Duration
 	Informer          toolscache.SharedIndexInformer
+	Unsharded         bool
 }
 
 const defaultPoll = time.Minute
@@ -106,7 +107,7 @@ func (o Options) shares(other Options) bool {
 	return o.Transform == nil && other.Transform == nil && o.Informer == other.Informer && slices.Equal(o.Namespaces, other.Namespaces) &&
 		(o.NamespaceLabels == nil) == (other.NamespaceLabels == nil) && text(o.NamespaceLabels) == text(other.NamespaceLabels) &&
 		text(o.Labels) == text(other.Labels) && text(o.Fields) == text(other.Fields) &&
-		o.Mode == other.Mode && o.KeepManagedFields == other.KeepManagedFields && o.Optional == other.Optional && o.Poll == other.Poll
+		o.Mode == other.Mode && o.KeepManagedFields == other.KeepManagedFields && o.Optional == other.Optional && o.Poll == other.Poll && o.Unsharded == other.Unsharded
 }
 
 func text(selector fmt.Stringer) string {

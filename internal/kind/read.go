@@ -45,7 +45,7 @@ func (r Reader) Get(ctx context.Context, key object.Key) (object.Object, error) 
 	if err != nil {
 		return nil, err
 	}
-	e, err := r.lookUp(ctx, key, r.interest(ctx, cache.Read))
+	e, err := r.lookUp(ctx, key, r.interest(ctx, cache.Read), false)
 	if e == nil && err == nil && !r.Live && r.Options.NamespaceLabels != nil {
 		err = r.ready(ctx, key.Namespace) // The namespace may have just left the scope.
 	}
@@ -81,14 +81,17 @@ func (r Reader) resolveReady(ctx context.Context, key object.Key) (object.Key, e
 }
 
 // lookUp returns an object as a read shows it, or nil. It asks the server where
-// the cache cannot tell, and may then find one that is Outside.
-func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest) (*cache.Entry, error) {
+// the cache cannot tell, and may then find one that is Unwatched. For a child it
+// does not look in other shards: the apply that follows can only create.
+func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest, child bool) (*cache.Entry, error) {
+	elsewhere := func() bool { return !child && r.partial(key.Namespace) && !r.inShard(ctx, key) }
 	direct := r.Live || r.Options.Mode == Uncached
 	if !direct {
 		if err := r.settleDoubt(ctx, key); err != nil {
 			return nil, err
 		}
-		if e := r.Store.Get(key, cache.Interest{}); r.answers(e) && r.Store.Get(key, in) == e {
+		sure := !elsewhere()
+		if e := r.Store.Get(key, cache.Interest{}); r.answers(e) && (e != nil || sure) && r.Store.Get(key, in) == e && (e != nil || !elsewhere()) {
 			return r.filled(ctx, e)
 		}
 	}
@@ -99,7 +102,7 @@ func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest) (
 	}
 	// Subscribing after the fetch keeps the pass from being woken by what it has just seen.
 	r.Store.Follow(key, e, in)
-	if e != nil && e.Outside || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
+	if e != nil && e.Unwatched() || e == nil && elsewhere() || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
 		r.unwatched(ctx)
 	}
 	if direct || r.Options.Mode == OnDemand {
@@ -140,7 +143,16 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 	}
 	var entries []*cache.Entry
 	var err error
+	inShard := r.inShard(ctx, object.Key{Namespace: namespace})
+	if !r.Live && !inShard {
+		if err := r.needWhole(ctx, "it is listed"); err != nil {
+			return nil, err
+		}
+	}
 	if r.Live || r.Options.Mode == Uncached {
+		if r.Split() && !inShard {
+			r.unwatched(ctx)
+		}
 		r.Store.FollowList(namespace, selector, r.interest(ctx, cache.Read))
 		entries, err = r.listLive(ctx, namespace, selector)
 	} else if err = r.settleDoubts(ctx, namespace); err == nil {
@@ -152,6 +164,9 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 // Lookup returns copies of the objects that index files under key.
 func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) ([]object.Object, error) {
 	err := r.ready(ctx, "")
+	if err == nil {
+		err = r.needWhole(ctx, "it is looked up by an index")
+	}
 	if err == nil {
 		err = r.settleDoubts(ctx, "")
 	}
@@ -203,6 +218,9 @@ func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (
 		r.Store.Owned(owner.GetUID(), in)
 		return nil, nil
 	} else if err != nil {
+		return nil, err
+	}
+	if err := r.needChildren(ctx, p, namespace); err != nil {
 		return nil, err
 	}
 	if err := r.recoverHidden(ctx, p, namespace); err != nil {

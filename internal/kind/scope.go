@@ -47,7 +47,11 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 			return fmt.Errorf("namespace %s %w (%s in %s); widen WatchOptions.Namespaces or, if that is not set, --namespace", namespace, ErrOutOfScope, k.Resource.GVK.Kind, k.describeNamespaces())
 		}
 		for i := 0; i < len(feeds) && err == nil; i++ {
-			if err = feeds[i].health.Wait(ctx); err == nil && k.Options.Optional {
+			err = feeds[i].health.Wait(ctx)
+			if id := pass.From(ctx).ShardID(); err == nil && id != nil {
+				err = feeds[i].awaitList(ctx, func(s share) bool { return s.covers(id) })
+			}
+			if err == nil && k.Options.Optional {
 				// A CRD or a right can be taken away again. An outage is no reason to stop reading.
 				if _, problem := feeds[i].health.Problem(); !api.Unavailable(problem) {
 					err = problem
@@ -161,13 +165,16 @@ func (k *Kind) unwatched(ctx context.Context) {
 
 // Caches reports whether a whole object belongs in the cache as things stand.
 func (k *Kind) Caches(obj object.Object) bool {
-	return k.Options.Mode != Uncached && len(k.feedsFor(obj.GetNamespace())) > 0 && k.Selects(obj)
+	return k.Options.Mode != Uncached && len(k.feedsFor(obj.GetNamespace())) > 0 && k.Selects(obj) &&
+		(!k.Split() || !k.foreign(k.share(), k.entry(object.ShallowCopy(obj))))
 }
 
 // Watches returns how many watches of its own the kind keeps open when all is well.
 func (k *Kind) Watches() int {
-	if k.Options.Mode == Uncached || k.Options.Informer != nil {
+	if !k.ownsWatch() {
 		return 0
 	}
 	return len(k.feedsFor(""))
 }
+
+func (k *Kind) ownsWatch() bool { return k.Options.Mode != Uncached && k.Options.Informer == nil }

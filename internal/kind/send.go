@@ -64,7 +64,7 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	doubt(w.key, strangers)
 	var result *cache.Entry
 	if obj != nil {
-		if result = k.answered(obj); result.Outside && w.verb == "apply" {
+		if result = k.answered(obj); result.Unwatched() && w.verb == "apply" {
 			k.unwatched(ctx) // No event would tell of drift.
 		}
 	}
@@ -104,7 +104,7 @@ func (k *Kind) rescoped(sibling *Kind, e *cache.Entry) *cache.Entry {
 		return e
 	}
 	rescoped := *e
-	rescoped.Outside = !k.Selects(e.Object)
+	rescoped.Outside, rescoped.Foreign = !k.Selects(e.Object), k.foreign(k.share(), e)
 	return &rescoped
 }
 

@@ -12,10 +12,12 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
 var (
@@ -41,6 +43,10 @@ type Host struct {
 // Set is the kinds of one Manager.
 type Set struct {
 	Host
+	// Layout is nil without shards.
+	Layout *shard.Layout
+	// resharded and mislabelled get a token when there is work of that sort.
+	resharded, mislabelled chan struct{}
 
 	mu        sync.Mutex
 	kinds     []*Kind // Replaced and never edited, so that it can be read unlocked.
@@ -48,6 +54,9 @@ type Set struct {
 	stopped   bool
 	informers sync.WaitGroup
 	tenants   map[string]*tenants // by selector
+	holdings  holdings
+	// primaries are the resources that sharded controllers are for.
+	primaries []schema.GroupKind
 }
 
 // Kind is one Go type of one resource, with one scope.
@@ -66,6 +75,7 @@ type Kind struct {
 	memory    memory
 	hidden    atomic.Pointer[hidden]
 	defaults  defaults
+	sharing   sharing
 
 	// users and stop are guarded by set.mu.
 	users int
@@ -101,6 +111,10 @@ func (s *Set) Declare(opts Options, is func(*api.Resource) bool, connect func(*a
 		return nil, fmt.Errorf("the WatchOptions of %s: %w", resource.GVK.Kind, invalid)
 	}
 	k := s.newKind(resource, opts)
+	if k.labelled() && slices.Contains(s.primaries, k.GroupKind()) {
+		k.sharing.wanted.Store(&share{s.Layout.ObjectLabel, s.holdings.held})
+	}
+	k.sharing.primary.Store(slices.Contains(s.primaries, k.GroupKind()))
 	s.kinds = append(slices.Clip(s.kinds), k)
 	if s.running != nil && !s.stopped {
 		s.start(k)

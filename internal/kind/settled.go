@@ -44,12 +44,13 @@ func (k *Kind) remember(key object.Key, manager string, v verdict) {
 		m.of[key] = map[string]verdict{}
 	}
 	m.of[key][manager] = v
-	if k.Options.Mode == Uncached || k.Options.Selective() {
+	unwatched := k.Options.Mode == Uncached || k.Options.Selective() || k.Split()
+	if unwatched {
 		m.bound()
 	}
 	m.mu.Unlock()
 	// No event will tell of its deletion if that came first.
-	if k.Options.Mode != Uncached && !k.Options.Selective() && k.Store.Get(key, cache.Interest{}) == nil {
+	if !unwatched && k.Store.Get(key, cache.Interest{}) == nil {
 		m.forget(cache.Change{Key: key})
 	}
 }

@@ -51,7 +51,7 @@ func (s *Set) watchTenants(selector labels.Selector) (t *tenants, release func()
 		if err != nil {
 			return nil, nil, err
 		}
-		t = &tenants{namespaces: s.newKind(resource, Options{Labels: selector, Mode: MetadataOnly}), followers: map[*Kind]bool{}}
+		t = &tenants{namespaces: s.newKind(resource, Options{Labels: selector, Mode: MetadataOnly, Unsharded: true}), followers: map[*Kind]bool{}}
 		t.namespaces.Health = cache.NewHealth(func(error, bool) { t.tell() })
 		if s.tenants == nil {
 			s.tenants = map[string]*tenants{}

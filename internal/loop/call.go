@@ -82,6 +82,9 @@ func (t *turn) setLoopWrites(loopWrites bool) {
 }
 
 func (t *turn) tellGone(last *cache.Entry) {
+	if t.onlyMislabelled(last) {
+		return
+	}
 	claimed, err := t.claims(last)
 	if claimed && last.Broken == nil {
 		err = t.supervise(t.newPass(last, 1), func(ctx context.Context) error {
@@ -92,6 +95,18 @@ func (t *turn) tellGone(last *cache.Entry) {
 	if p, ok := errors.AsType[*PanicError](err); ok {
 		t.log.Error(err, "OnGone panicked", "stack", p.Stack)
 	}
+}
+
+// onlyMislabelled reports whether an object left the cache because someone gave
+// it another shard's label. It comes back once that is corrected.
+func (t *turn) onlyMislabelled(last *cache.Entry) bool {
+	if !t.For.Split() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(t.host.Saving, saveTimeout)
+	defer cancel()
+	now, _ := t.For.Fetch(ctx, t.key) // A deletion is by far the likelier cause.
+	return now.Is(last.Object) && !now.Outside
 }
 
 // supervise runs f under the pass timeout, and returns only when f has, which
@@ -131,6 +146,7 @@ func (t *turn) awaitOverdue(result <-chan error, hung func()) error {
 	}
 	if !t.replaced {
 		t.replaced = true
+		t.freeSlot()
 		t.addWorker()
 		t.seen(t.key)
 	}

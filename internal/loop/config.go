@@ -14,6 +14,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/events"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
@@ -49,6 +50,7 @@ type Config struct {
 
 	StartAfter   []string
 	EveryReplica bool
+	Unsharded    bool
 }
 
 // Host is what a loop needs from its Manager.
@@ -58,7 +60,9 @@ type Host struct {
 	// Observers returns who wants a Record of each pass.
 	Observers func() []func(Record)
 	Hooks
-	Locks *Locks
+	Common *Common
+	// Shard, if set, limits the loop to its objects.
+	Shard *shard.ID
 	// Term returns the check of the present leadership, which is nil without
 	// leader election. leading is false on a standby.
 	Term func() (check func() error, leading bool)

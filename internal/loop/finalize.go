@@ -135,17 +135,52 @@ func (t *turn) removeFinalizers() error {
 	return err
 }
 
+// addShardLabel lets the other replicas' watches leave the object out. The pass
+// does not depend on that.
+func (t *turn) addShardLabel() {
+	if key, _ := t.missingShardLabel(t.pass.Owner); key == "" {
+		return
+	}
+	ctx, cancel := t.loopContext()
+	defer cancel()
+	stored, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
+		if current.Version() != t.pass.Owner.Version() {
+			return nil, errMoved
+		}
+		return current.Object.GetFinalizers(), nil
+	})
+	if err == nil {
+		t.pass.Owner = t.For.AsRead(stored)
+	} else if !errors.Is(err, errMoved) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !t.common.labelRefused.Swap(true) {
+		t.log.Error(err, "Cannot label an object with its shard; every replica's watch carries those that lack the label")
+	}
+}
+
+func (t *turn) missingShardLabel(e *cache.Entry) (key, value string) {
+	if t.host.Shard == nil || e.Terminating() {
+		return "", ""
+	}
+	return t.For.MissingShardLabel(e)
+}
+
+// editFinalizers also stores a missing shard label, which so costs no request.
 func (t *turn) editFinalizers(ctx context.Context, edit func(*cache.Entry) ([]string, error)) (*cache.Entry, error) {
-	return t.For.Edit(ctx, t.pass.Owner.Object, kind.Finalizers, func(current *cache.Entry) (from, to map[string]any, err error) {
+	return t.For.Edit(ctx, t.pass.Owner.Object, kind.Metadata, func(current *cache.Entry) (from, to map[string]any, err error) {
 		edited, err := edit(current)
-		return finalizerFields(current.Object.GetFinalizers()), finalizerFields(edited), err
+		from, to = map[string]any{}, map[string]any{}
+		if key, value := t.missingShardLabel(current); key != "" {
+			from, to = kind.LabelFields(key, current.Shard), kind.LabelFields(key, value)
+		}
+		object.Section(from, "metadata")["finalizers"] = asList(current.Object.GetFinalizers())
+		object.Section(to, "metadata")["finalizers"] = asList(edited)
+		return from, to, err
 	})
 }
 
-func finalizerFields(names []string) map[string]any {
+func asList(names []string) []any {
 	list := make([]any, len(names))
 	for i, name := range names {
 		list[i] = name
 	}
-	return map[string]any{"metadata": map[string]any{"finalizers": list}}
+	return list
 }

@@ -6,16 +6,16 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Locks outlives a controller's loops. It keeps a pass that ignored the end of
-// one term from overlapping with a pass of the next.
-type Locks struct {
+// locks keeps a pass that ignored the end of one term from overlapping with a
+// pass of the next.
+type locks struct {
 	mu sync.Mutex
 	// held has, for each key in a pass, the loop that waits for it, or nil.
 	held map[object.Key]*Loop
 }
 
 // try takes key. If it cannot, l gets a pass over key once that is free.
-func (locks *Locks) try(key object.Key, l *Loop) bool {
+func (locks *locks) try(key object.Key, l *Loop) bool {
 	locks.mu.Lock()
 	defer locks.mu.Unlock()
 	if _, taken := locks.held[key]; taken {
@@ -29,7 +29,7 @@ func (locks *Locks) try(key object.Key, l *Loop) bool {
 	return true
 }
 
-func (locks *Locks) release(key object.Key) {
+func (locks *locks) release(key object.Key) {
 	locks.mu.Lock()
 	waiting := locks.held[key]
 	delete(locks.held, key)

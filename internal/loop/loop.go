@@ -1,15 +1,12 @@
 package loop
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
@@ -23,11 +20,10 @@ type Loop struct {
 	host Host
 	log  logr.Logger
 
-	queue *queue.Queue[object.Key]
-	// budget and pace may be nil.
-	budget, pace *rate.Limiter
-	workers      sync.WaitGroup
-	ended        atomic.Bool
+	queue   *queue.Queue[object.Key]
+	common  *Common
+	workers sync.WaitGroup
+	ended   atomic.Bool
 	// needsSweep is set once an object is known to hold a finalizer for children.
 	needsSweep atomic.Bool
 
@@ -92,19 +88,12 @@ type running struct {
 // New returns a Loop that is ready to Run.
 func New(config Config, host Host) *Loop {
 	l := &Loop{
-		Config: config, host: host,
+		Config: config, host: host, common: host.Common,
 		log:     host.Log.WithValues("controller", config.Name, "kind", config.For.Resource.GVK.Kind),
 		objects: map[object.Key]*state{},
 		unseen:  map[object.Key]bool{},
 	}
 	l.queue = queue.New(queue.Options[object.Key]{Group: func(key object.Key) string { return key.Namespace }, Waited: l.waited})
-	const unlimited = 1e9
-	if config.QPS > 0 && config.QPS < unlimited {
-		l.budget = rate.NewLimiter(rate.Limit(config.QPS), cmp.Or(config.Burst, int(math.Ceil(config.QPS))))
-	}
-	if config.PassRate > 0 && config.PassRate < unlimited {
-		l.pace = rate.NewLimiter(rate.Limit(config.PassRate), 1)
-	}
 	return l
 }
 
@@ -122,7 +111,7 @@ func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
 		}
 	}
 	l.setListening(true)
-	unlisten := l.For.Store.Listen(l.found, l.objectChanged)
+	unlisten := l.For.Store.ListenTo(l.host.Shard.Has, l.found, l.objectChanged)
 	l.seen(object.Key{})
 	for range l.Workers {
 		l.addWorker()
@@ -183,6 +172,9 @@ func (l *Loop) Started() bool {
 	defer l.mu.Unlock()
 	return l.listening
 }
+
+// Has reports whether key is this loop's.
+func (l *Loop) Has(key object.Key) bool { return l.host.Shard.Has(key) }
 
 // Ended reports whether Run has returned.
 func (l *Loop) Ended() bool { return l.ended.Load() }

@@ -23,11 +23,17 @@ func (l *Loop) process(key object.Key) (replaced bool) {
 	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
 		return false
 	}
-	if l.pace != nil && l.pace.Wait(l.host.Halt) != nil || l.host.Halt.Err() != nil || !l.host.Locks.try(key, l) {
+	freeSlot := l.takeSlot()
+	if freeSlot == nil {
 		return false
 	}
-	defer l.host.Locks.release(key)
+	defer freeSlot()
+	if pace := l.common.pace; pace != nil && pace.Wait(l.host.Halt) != nil || l.host.Halt.Err() != nil || !l.common.locks.try(key, l) {
+		return false
+	}
+	defer l.common.locks.release(key)
 	t := l.begin(key)
+	t.freeSlot = freeSlot
 	current, err := t.read()
 	for _, last := range t.takeGone() {
 		t.tellGone(last)
@@ -123,7 +129,7 @@ func (t *turn) prepare(current *cache.Entry) {
 func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 	return &pass.Pass{
 		Controller: t.Name, Owner: owner, Attempt: attempt, Events: t.host.Events,
-		Budget: t.budget, Standby: t.standby, Term: t.term,
+		Budget: t.common.budget, Shard: t.host.Shard, Standby: t.standby, Term: t.term,
 		FieldManager: t.FieldManager, Inherit: t.Inherit,
 		// These are for OnGone, whose object can have no more children.
 		ConfirmOwner: func(context.Context) error { return t.ownerGone() },

@@ -24,8 +24,8 @@ func (t *turn) saveStatus(obj object.Object, result error) error {
 	if err == nil {
 		return result
 	}
-	err = errors.Join(result, err)
-	if obj != nil && apierrors.IsInvalid(err) {
+	refused := apierrors.IsInvalid(err)
+	if err = errors.Join(result, err); obj != nil && refused {
 		// The server refuses what the reconciler wrote. The conditions can still say so.
 		_ = t.store(nil, err) // If this fails too, err has the cause.
 	}

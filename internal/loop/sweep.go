@@ -1,12 +1,28 @@
 package loop
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
+
+// sweeps lets the loops of several shards use one list.
+type sweeps struct {
+	// lock is a channel because it is held across requests.
+	lock chan struct{}
+	last finds
+}
+
+type finds struct {
+	at time.Time
+	// due are ready for cleanup. anyHeld is set if any object has a finalizer of ours.
+	due     []object.Key
+	anyHeld bool
+}
 
 // sweep finds the objects that hold our finalizer and are due for cleanup, but
 // that the kind's scope hides. No event tells of them. It returns at Halt.
@@ -14,23 +30,49 @@ func (l *Loop) sweep() {
 	ctx := l.host.Halt
 	for first := true; ctx.Err() == nil; first = false {
 		if first || l.Finalizer != nil || l.needsSweep.Load() {
-			err := l.For.EachInScopeOrNot(ctx, l.sweepOver)
+			found, err := l.find(ctx)
 			if err != nil && ctx.Err() == nil {
 				l.log.Error(err, "Cannot look for objects that left the selector with a finalizer; retrying")
+			}
+			if err != nil || found.anyHeld {
 				l.needsSweep.Store(true)
+			}
+			for _, key := range found.due {
+				l.wakeStray(key)
 			}
 		}
 		cache.Sleep(ctx, l.For.Options.Poll)
 	}
 }
 
-func (l *Loop) sweepOver(obj object.Object) {
-	if !slices.ContainsFunc(obj.GetFinalizers(), l.heldBy) {
-		return
+func (l *Loop) find(ctx context.Context) (finds, error) {
+	s := &l.common.sweeps
+	select {
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
+	case <-ctx.Done():
+		return finds{}, ctx.Err()
 	}
-	l.needsSweep.Store(true)
-	key := object.KeyOf(obj)
-	if !l.mustFinalize(obj, false) || l.For.Store.Get(key, cache.Interest{}) != nil {
+	if l.host.Shard != nil && time.Since(s.last.at) < l.For.Options.Poll {
+		return s.last, nil
+	}
+	found := finds{at: time.Now()}
+	err := l.For.EachInScopeOrNot(ctx, func(obj object.Object) {
+		if !slices.ContainsFunc(obj.GetFinalizers(), l.heldBy) {
+			return
+		}
+		if found.anyHeld = true; l.mustFinalize(obj, false) {
+			found.due = append(found.due, object.KeyOf(obj))
+		}
+	})
+	if err == nil {
+		s.last = found
+	}
+	return found, err
+}
+
+func (l *Loop) wakeStray(key object.Key) {
+	if !l.host.Shard.Has(key) || l.For.Store.Get(key, cache.Interest{}) != nil {
 		return
 	}
 	l.mu.Lock()

@@ -44,6 +44,7 @@ type turn struct {
 	standby    bool
 	term       func() error
 	replaced   bool
+	freeSlot   func()
 	readFailed bool
 
 	ownerConfirmed atomic.Bool
@@ -78,6 +79,8 @@ func (t *turn) run() error {
 		} else if err != nil {
 			return t.saveStatus(nil, err)
 		}
+	default:
+		t.addShardLabel()
 	}
 	if err := t.relabelChildren(); err != nil {
 		return t.saveStatus(nil, err)
@@ -92,7 +95,7 @@ func (t *turn) relabelChildren() error {
 	departed := maps.Clone(t.state.departed)
 	t.mu.Unlock()
 	for child := range departed {
-		if k := t.For.Of(child.store); k != nil && k.Options.Labels != nil && !t.pass.Standby {
+		if k := t.For.Of(child.store); k != nil && (k.Options.Labels != nil || k.Split()) && !t.pass.Standby {
 			ctx, cancel := t.loopContext()
 			err := k.Relabel(ctx, t.pass, child.key)
 			if cancel(); !errors.Is(err, kind.ErrUnavailable) && api.Unavailable(err) || errors.Classify(err).Conflict {
@@ -128,7 +131,7 @@ func (t *turn) reconcileAndPrune(ctx context.Context, obj object.Object) error {
 func (t *turn) confirmOwner(ctx context.Context) error {
 	found := t.pass.Owner
 	now := t.For.Store.Get(t.key, cache.Interest{})
-	if !t.ownerConfirmed.Load() || now == nil && t.For.Options.Selective() {
+	if !t.ownerConfirmed.Load() || now == nil && (t.For.Options.Selective() || t.For.Split()) {
 		var err error
 		if now, err = t.For.Fetch(ctx, t.key); err != nil {
 			return err

@@ -13,6 +13,9 @@ func (l *Loop) Enqueue(key object.Key) {
 	if info := l.For.Resource.Known(); info != nil && !info.Namespaced {
 		key.Namespace = ""
 	}
+	if !l.Has(key) {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.wake(key, Cause{What: "enqueued"}, queue.Normal)

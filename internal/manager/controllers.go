@@ -11,29 +11,47 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
 // Controller is a controller of a Manager.
 type Controller struct {
 	Config loop.Config
 
-	loop    atomic.Pointer[loop.Loop]
-	locks   loop.Locks
+	// loops is written under Manager.mu.
+	loops   atomic.Pointer[[]*loop.Loop]
+	common  *loop.Common
 	removed chan struct{}
 }
 
-// Loop returns the controller's loop, or nil while it is not running.
-func (c *Controller) Loop() *loop.Loop {
-	if l := c.loop.Load(); l != nil && !l.Ended() {
-		return l
+// Loops returns the loops that have not ended: one for each shard, and those of
+// earlier terms whose passes have not returned.
+func (c *Controller) Loops() []*loop.Loop {
+	return slices.DeleteFunc(slices.Clone(deref(c.loops.Load())), (*loop.Loop).Ended)
+}
+
+// Stats adds up the counts of the loops' queues.
+func (c *Controller) Stats() (sum queue.Stats) {
+	for _, l := range c.Loops() {
+		stats := l.Stats()
+		sum.Ready, sum.Delayed, sum.InProgress = sum.Ready+stats.Ready, sum.Delayed+stats.Delayed, sum.InProgress+stats.InProgress
 	}
-	return nil
+	return sum
+}
+
+// Running returns the passes under way in all loops, oldest first.
+func (c *Controller) Running() (passes []loop.Running) {
+	for _, l := range c.Loops() {
+		passes = append(passes, l.Running()...)
+	}
+	slices.SortFunc(passes, func(a, b loop.Running) int { return a.Since.Compare(b.Since) })
+	return passes
 }
 
 // Enqueue asks for a pass. With no loop there is no need: every object gets one
 // when it starts.
 func (c *Controller) Enqueue(key object.Key) {
-	if l := c.Loop(); l != nil {
+	for _, l := range c.Loops() {
 		l.Enqueue(key)
 	}
 }
@@ -71,7 +89,7 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 	} else if b := config.Backoff; b.Max > 0 && b.Base > b.Max {
 		return nil, fmt.Errorf("its Backoff starts at %v, above its maximum of %v", b.Base, b.Max)
 	}
-	c := &Controller{Config: config, removed: make(chan struct{})}
+	c := &Controller{Config: config, common: loop.NewCommon(config), removed: make(chan struct{})}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if slices.Contains(m.names(), config.Name) {
@@ -93,7 +111,12 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 		return nil, err
 	}
 	m.controllers = append(m.controllers, c)
-	if t := m.termFor(config.EveryReplica); t != nil {
+	if m.Sharded(config) {
+		config.For.MarkPrimary()
+	} else {
+		config.For.KeepWhole("controller " + config.Name + " is for it, and is not sharded")
+	}
+	for _, t := range m.termsOf(config) {
 		t.startControllers(c)
 	}
 	if config.EveryReplica && m.leading != nil && !config.For.Fresh().IsSynced() {
@@ -115,7 +138,7 @@ func (m *Manager) Remove(ctx context.Context, c *Controller) error {
 		close(c.removed)
 	}
 	var leaving []worker
-	for _, t := range []*term{m.everywhere, m.leading} {
+	for _, t := range m.terms() {
 		leaving = append(leaving, t.workersOf(c)...)
 	}
 	leaving = append(leaving, slices.DeleteFunc(slices.Clone(m.lingering), func(w worker) bool { return w.controller != c })...)
@@ -129,8 +152,9 @@ func (m *Manager) Remove(ctx context.Context, c *Controller) error {
 	defer m.mu.Unlock()
 	if i := slices.Index(m.controllers, c); i >= 0 {
 		m.controllers = slices.Delete(m.controllers, i, i+1)
-		m.everywhere.forget(c)
-		m.leading.forget(c)
+		for _, t := range m.terms() {
+			t.forget(c)
+		}
 		c.Config.For.Release()
 	}
 	return nil
@@ -166,6 +190,8 @@ func (m *Manager) checkOrder(config loop.Config, complete bool) error {
 			return errors.New("StartAfter makes it wait for itself")
 		case i >= 0 && config.EveryReplica && !m.controllers[i].Config.EveryReplica:
 			return fmt.Errorf("it runs on every replica, so it cannot start after %q, which runs only on the leader", name)
+		case i >= 0 && !m.controllers[i].Config.EveryReplica && m.Sharded(config) != m.Sharded(m.controllers[i].Config):
+			return fmt.Errorf("it cannot start after %q, since only one of the two is sharded and they may run on different replicas; make both Unsharded", name)
 		case i >= 0:
 			pending = append(pending, m.controllers[i].Config.StartAfter...)
 		case complete && !slices.Contains(m.disabled, name) && slices.Contains(config.StartAfter, name):
@@ -256,7 +282,7 @@ func (m *Manager) Declared(closeKind func()) {
 
 func (m *Manager) recovered() {
 	for _, c := range m.Controllers() {
-		if l := c.Loop(); l != nil {
+		for _, l := range c.Loops() {
 			l.Recovered()
 		}
 	}

@@ -4,7 +4,6 @@ package manager
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"sync"
@@ -18,7 +17,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/events"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/members"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -30,6 +31,8 @@ type Options struct {
 	StartupTimeout time.Duration
 	Namespaces     []string
 	Election       *leader.Options
+	// Layout is nil without shards.
+	Layout *shard.Layout
 	// Selection is a list such as "*", "-x".
 	Selection []string
 	// Tuning changes a controller's Config, by its name.
@@ -45,13 +48,15 @@ type Manager struct {
 	client  *api.Client
 	kinds   *kind.Set
 	events  *events.Recorder
+	// With an election there is one of these two.
 	elector *leader.Elector
+	group   *members.Group
 	hooks   loop.Hooks
 	// synced is closed when the start-up has ended, with startErr if it failed.
 	synced   chan struct{}
 	startErr error
 	stopped  atomic.Bool
-	lease    atomic.Pointer[leader.Term]
+	lease    atomic.Pointer[members.Tenure]
 
 	monitor     any
 	monitorOnce sync.Once
@@ -70,6 +75,7 @@ type Manager struct {
 	ran      bool
 	// everywhere runs what every replica runs, and leading the rest.
 	everywhere, leading *term
+	shards              map[int]*term
 	// lingering is what has outlived its term.
 	lingering []worker
 }
@@ -97,7 +103,7 @@ func deref[F any](list *[]F) []F {
 
 // New returns a Manager. It does not contact the server.
 func New(config *rest.Config, options Options) (*Manager, error) {
-	m := &Manager{options: options, config: rest.CopyConfig(config), synced: make(chan struct{})}
+	m := &Manager{options: options, config: rest.CopyConfig(config), synced: make(chan struct{}), shards: map[int]*term{}}
 	err := kind.CheckNamespaces(options.Namespaces)
 	if err != nil {
 		return nil, err
@@ -110,11 +116,19 @@ func New(config *rest.Config, options Options) (*Manager, error) {
 		if election.Logger.GetSink() == nil {
 			election.Logger = options.Log
 		}
-		if m.elector, err = leader.New(config, election); err != nil {
+		if options.Layout != nil {
+			m.group, err = members.New(config, election, options.Layout)
+		} else {
+			m.elector, err = leader.New(config, election)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	m.kinds = &kind.Set{Host: kind.Host{Client: m.client, Log: options.Log, Namespaces: options.Namespaces, Recovered: m.recovered, MayWrite: m.mayWrite}}
+	if options.Layout != nil {
+		m.kinds.Shard(options.Layout)
+	}
 	m.events, err = events.NewRecorder(m.client, options.Log)
 	return m, err
 }
@@ -134,38 +148,13 @@ func (m *Manager) Kinds() *kind.Set { return m.kinds }
 // Events returns the Manager's recorder.
 func (m *Manager) Events() *events.Recorder { return m.events }
 
-// Elector returns the Manager's elector, or nil without leader election.
+// Elector returns the Manager's elector, or nil without plain leader election.
 func (m *Manager) Elector() *leader.Elector { return m.elector }
-
-// Term returns the current term of leadership, or nil.
-func (m *Manager) Term() *leader.Term {
-	if term := m.lease.Load(); term != nil && term.Check() == nil {
-		return term
-	}
-	return nil
-}
-
-// Leading reports whether this replica may write.
-func (m *Manager) Leading() bool { return m.elector == nil || m.Term() != nil }
-
-func (m *Manager) termCheck() (check func() error, leading bool) {
-	if term := m.Term(); term != nil {
-		return term.Check, true
-	}
-	return nil, m.elector == nil
-}
 
 // Monitor returns what package app keeps for m, which create makes on the first call.
 func (m *Manager) Monitor(create func() any) any {
 	m.monitorOnce.Do(func() { m.monitor = create() })
 	return m.monitor
-}
-
-func (m *Manager) termContext() context.Context {
-	if term := m.lease.Load(); term != nil {
-		return term.Context()
-	}
-	return nil
 }
 
 // SetHooks must be called before Run.
@@ -186,25 +175,6 @@ func (m *Manager) Refuse(err error) {
 	defer m.mu.Unlock()
 	m.mistakes = append(m.mistakes, err)
 }
-
-// mayWrite is the fence.
-func (m *Manager) mayWrite(ctx context.Context) error {
-	switch {
-	case m.stopped.Load():
-		return kind.ErrStopped
-	case !m.Leading():
-		return pass.ErrNotLeader
-	}
-	// The process may have lost the lease and won it again since this work began.
-	if term, ok := ctx.Value(termKey{}).(*leader.Term); ok {
-		if err := term.Check(); err != nil {
-			return errors.Join(pass.ErrNotLeader, err)
-		}
-	}
-	return pass.Refusal(ctx)
-}
-
-type termKey struct{}
 
 func (m *Manager) beforeRequest(ctx context.Context, write bool) error {
 	if err := pass.AwaitBudget(ctx); err != nil || !write {

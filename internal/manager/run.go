@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/internal/members"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -40,7 +41,11 @@ func (m *Manager) Run(ctx context.Context) error {
 	defer m.client.Close()
 	defer m.stopped.Store(true)
 	defer m.kinds.Start(ctx)()
-	defer m.events.Start(ctx)()
+	if m.group != nil {
+		defer m.events.Start(context.WithValue(ctx, eventsKey{}, true))()
+	} else {
+		defer m.events.Start(ctx)()
+	}
 	if err := m.awaitCaches(ctx); err != nil {
 		m.started(err)
 		if ctx.Err() != nil {
@@ -58,22 +63,28 @@ func (m *Manager) Run(ctx context.Context) error {
 		}
 	})()
 	m.begin(lasting, ctx, true)
-	if m.elector == nil {
+	if m.options.Election == nil {
 		m.begin(lasting, ctx, false)
 	}
 	m.started(nil)
 	m.options.Log.Info("Started", "controllers", len(m.Controllers()))
-	if m.elector == nil {
-		<-ctx.Done()
-		return m.stopWork(lasting)
+	switch {
+	case m.group != nil:
+		return m.runSharded(ctx, lasting)
+	case m.elector != nil:
+		return m.runElected(ctx, lasting)
 	}
+	<-ctx.Done()
+	return m.stopWork(lasting)
+}
+
+// runElected works whenever this replica leads, until ctx ends, and stops.
+func (m *Manager) runElected(ctx, lasting context.Context) error {
 	var stopped bool
 	err := m.elector.Run(ctx, func(halt context.Context, lease *leader.Term) error {
-		// It outlasts halt: a pass that a stop lets finish must not get a stale cache.
-		catchingUp, cancel := context.WithCancel(lease.Context())
-		defer m.kinds.CatchUp(catchingUp)()
-		defer cancel()
-		m.lead(halt, lease)
+		tenure := members.Alone(lease)
+		defer m.catchUp(tenure)()
+		m.lead(halt, tenure)
 		if ctx.Err() == nil {
 			m.dropTerm(ctx)
 		}
@@ -88,10 +99,21 @@ func (m *Manager) Run(ctx context.Context) error {
 	return errors.Join(err, m.stopWork(lasting))
 }
 
+// catchUp brings the caches up to date for a new leader. It outlasts a halt: a
+// pass that a stop lets finish must not get a stale cache.
+func (m *Manager) catchUp(tenure *members.Tenure) (stop func()) {
+	ctx, cancel := context.WithCancel(tenure.Context())
+	wait := m.kinds.CatchUp(ctx)
+	return func() {
+		cancel()
+		wait()
+	}
+}
+
 // lead starts the leader's work, and returns when halt has ended.
-func (m *Manager) lead(halt context.Context, lease *leader.Term) {
-	m.lease.Store(lease)
-	m.begin(context.WithValue(lease.Context(), termKey{}, lease), halt, false)
+func (m *Manager) lead(halt context.Context, tenure *members.Tenure) {
+	m.lease.Store(tenure)
+	m.begin(fenced(tenure), halt, false)
 	<-halt.Done()
 }
 
@@ -117,12 +139,15 @@ func (m *Manager) stopWork(ctx context.Context) error {
 	m.mu.Lock()
 	workers := slices.Clone(m.lingering)
 	m.mu.Unlock()
-	err := drain(ctx, workers, m.options.GracePeriod)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	return errors.Join(drain(ctx, workers, m.options.GracePeriod), m.flushEvents(ctx))
+}
+
+// flushEvents returns ErrKilled if there is no time for that.
+func (m *Manager) flushEvents(lasting context.Context) error {
+	if lasting.Err() == nil {
+		m.events.Flush(flushTime)
 	}
-	m.events.Flush(flushTime)
-	return err
+	return context.Cause(lasting)
 }
 
 func (m *Manager) started(err error) {

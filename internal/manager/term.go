@@ -3,14 +3,18 @@ package manager
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/members"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
 // term is a stretch of time in which controllers and tasks run: the life of
-// the process for those on every replica, and one leadership for the rest.
+// the process for those on every replica, and one leadership or one hold of
+// a shard for the rest.
 // Its fields are guarded by m.mu.
 type term struct {
 	m *Manager
@@ -22,6 +26,23 @@ type term struct {
 	// settled has a channel for each controller, which is closed once every
 	// object that it found at its start has had a pass.
 	settled map[string]chan struct{}
+	// These are set for a shard.
+	shard  *shard.ID
+	tenure *members.Tenure
+}
+
+func (m *Manager) newTerm(ctx, halt context.Context) *term {
+	return &term{m: m, ctx: ctx, halt: halt, settled: map[string]chan struct{}{}}
+}
+
+// termsOf returns the present terms in which a controller runs.
+func (m *Manager) termsOf(c loop.Config) []*term {
+	if m.Sharded(c) {
+		return slices.Collect(maps.Values(m.shards))
+	} else if t := m.termFor(c.EveryReplica); t != nil {
+		return []*term{t}
+	}
+	return nil
 }
 
 func (m *Manager) termFor(everyReplica bool) *term {
@@ -34,7 +55,7 @@ func (m *Manager) termFor(everyReplica bool) *term {
 // begin starts the controllers and tasks of one sort. No pass begins once halt
 // has ended, and all are cancelled when ctx has.
 func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
-	t := &term{m: m, ctx: ctx, halt: halt, settled: map[string]chan struct{}{}}
+	t := m.newTerm(ctx, halt)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if everyReplica {
@@ -42,7 +63,7 @@ func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
 	} else {
 		m.leading = t
 	}
-	t.startControllers(slices.DeleteFunc(slices.Clone(m.controllers), func(c *Controller) bool { return c.Config.EveryReplica != everyReplica })...)
+	t.startControllers(slices.DeleteFunc(slices.Clone(m.controllers), func(c *Controller) bool { return c.Config.EveryReplica != everyReplica || m.Sharded(c.Config) })...)
 	for _, c := range m.controllers {
 		if c.Config.EveryReplica && !everyReplica {
 			t.elect(c)
@@ -59,13 +80,13 @@ func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
 // that may write, once its cache has caught up.
 func (t *term) elect(c *Controller) {
 	fresh := c.Config.For.Fresh()
-	if t.m.elector == nil {
+	if t.m.options.Election == nil {
 		return
 	}
 	t.startWorker(t.halt, worker{controller: c, running: func() []string { return nil }}, func(ctx context.Context) {
 		select {
 		case <-fresh.Synced():
-			if l := c.Loop(); l != nil {
+			for _, l := range c.Loops() {
 				l.WakeAll("elected")
 			}
 		case <-ctx.Done():
@@ -128,7 +149,7 @@ func (t *term) startController(c *Controller, after []<-chan struct{}) {
 	halt, stop := context.WithCancel(t.halt)
 	l := loop.New(c.Config, loop.Host{
 		Log: m.options.Log, Events: m.events, Observers: m.passObservers.all, Hooks: m.hooks,
-		Locks: &c.locks, Term: m.termCheck, Halt: halt, Work: work, Saving: saving,
+		Common: c.common, Shard: t.shard, Term: m.termCheck, Halt: halt, Work: work, Saving: saving,
 	})
 	t.workers = append(t.workers, worker{
 		controller: c, done: done, stop: stop, cancel: cancel, abandon: abandon,
@@ -144,26 +165,28 @@ func (t *term) startController(c *Controller, after []<-chan struct{}) {
 		stop()
 	default:
 	}
-	c.loop.Store(l)
+	c.loops.Store(new(append(c.Loops(), l)))
 	go func() {
 		defer close(done)
 		defer abandon(nil)
 		defer stop()
 		l.Run(after, settled)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		c.loops.Store(new(c.Loops()))
 	}()
 }
 
-// workersOf and forget accept a nil term.
 func (t *term) workersOf(c *Controller) []worker {
-	if t == nil {
-		return nil
-	}
 	return slices.DeleteFunc(slices.Clone(t.workers), func(w worker) bool { return w.controller != c })
 }
 
 func (t *term) forget(c *Controller) {
-	if t != nil {
-		t.workers = slices.DeleteFunc(t.workers, func(w worker) bool { return w.controller == c })
-		delete(t.settled, c.Config.Name)
-	}
+	t.workers = slices.DeleteFunc(t.workers, func(w worker) bool { return w.controller == c })
+	delete(t.settled, c.Config.Name)
+}
+
+// terms returns all present terms.
+func (m *Manager) terms() []*term {
+	return slices.DeleteFunc(slices.AppendSeq([]*term{m.everywhere, m.leading}, maps.Values(m.shards)), func(t *term) bool { return t == nil })
 }

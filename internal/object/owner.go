@@ -1,7 +1,10 @@
 package object
 
 import (
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -33,4 +36,11 @@ func Referable(owner metav1.Object, namespace string) bool {
 func Controls(owner, child metav1.Object) bool {
 	byReference := metav1.GetControllerOfNoCopy(child) != nil
 	return ControllerUID(child) == owner.GetUID() && byReference == Referable(owner, child.GetNamespace())
+}
+
+// RemoteOwner returns what a child's OwnerAnnotation names.
+func RemoteOwner(child metav1.Object) (schema.GroupKind, Key) {
+	kind, name, _ := strings.Cut(child.GetAnnotations()[OwnerAnnotation], " ")
+	namespace, name, _ := strings.Cut(name, "/")
+	return schema.ParseGroupKind(kind), Key{Namespace: namespace, Name: name}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
 var (
@@ -53,6 +54,8 @@ type Pass struct {
 	Standby bool
 	// Term, if set, fails once the leadership in which the pass began is over.
 	Term func() error
+	// Shard is that of Owner, if its controller is sharded.
+	Shard *shard.ID
 	// Tracing turns on the record of reads and writes.
 	Tracing bool
 
@@ -164,6 +167,14 @@ func (p *Pass) Interest(mode cache.Mode) cache.Interest {
 		return cache.Interest{}
 	}
 	return cache.Interest{Subscriber: p.Subscriber, Mode: mode}
+}
+
+// ShardID returns Shard, and accepts a nil Pass.
+func (p *Pass) ShardID() *shard.ID {
+	if p == nil {
+		return nil
+	}
+	return p.Shard
 }
 
 // Note records something about the pass.

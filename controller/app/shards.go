@@ -1,0 +1,70 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/members"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
+)
+
+// shardsState is the debug page's account of who holds what.
+type shardsState struct {
+	layout  *shard.Layout
+	holders []string
+
+	Layout  string `json:"layout"`
+	Replica string `json:"replica"`
+	// Held are the shards whose objects get their passes here.
+	Held     []int          `json:"held"`
+	Waiting  string         `json:"waiting,omitempty"`
+	Replicas []replicaState `json:"replicas"`
+	Free     []int          `json:"free,omitempty"`
+}
+
+type replicaState struct {
+	Name string `json:"name"`
+	// Alive is false for one that is stopping or has gone silent.
+	Alive  bool  `json:"alive"`
+	Shards []int `json:"shards"`
+}
+
+func describeShards(m *manager.Manager, status members.Status) *shardsState {
+	layout := m.Options().Layout
+	s := &shardsState{
+		layout: layout, holders: status.Holders, Replicas: []replicaState{},
+		Layout: layout.String(), Replica: status.Replica, Held: append([]int{}, m.HeldShards()...), Waiting: status.Waiting,
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(status.Replicas, status.Holders)))) {
+		shards := []int{}
+		for i, holder := range status.Holders {
+			if holder == name {
+				shards = append(shards, i)
+			}
+		}
+		if name == "" {
+			s.Free = shards
+		} else {
+			s.Replicas = append(s.Replicas, replicaState{name, slices.Contains(status.Replicas, name), shards})
+		}
+	}
+	return s
+}
+
+// isElsewhere accepts a nil s.
+func (s *shardsState) isElsewhere(key object.Key) bool {
+	return s != nil && !slices.Contains(s.Held, s.layout.Of(key))
+}
+
+func (s *shardsState) whereIs(key object.Key) string {
+	switch i := s.layout.Of(key); s.holders[i] {
+	case "":
+		return fmt.Sprintf("its name is in shard %d, which no replica holds", i)
+	case s.Replica:
+		return fmt.Sprintf("its name is in shard %d, which this replica is taking or giving up", i)
+	default:
+		return fmt.Sprintf("its name is in shard %d; ask replica %s", i, s.holders[i])
+	}
+}

@@ -1,0 +1,255 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
+)
+
+// share is the part of a kind that one replica caches. The zero share is the whole.
+type share struct {
+	// label is the one that the watch filters by.
+	label string
+	held  shard.Set
+}
+
+func (s share) whole() bool { return s.label == "" }
+
+// covers reports whether s has all that the passes of a shard own. id may be nil.
+func (s share) covers(id *shard.ID) bool { return s.whole() || id == nil || s.held.Has(id.Number) }
+
+// sharing decides a kind's share. Nothing declares which kinds are children, so
+// a kind is whole until a child's label shows up in it, and it is whole for good
+// once it is read in a way that a share cannot answer.
+type sharing struct {
+	wanted atomic.Pointer[share]
+	// primary is set if a sharded controller is for the resource.
+	primary, hasChildren, pinned atomic.Bool
+
+	mu sync.Mutex
+	// mislabelled are the objects whose label hides them from their own shard.
+	mislabelled map[object.Key]bool
+}
+
+func (k *Kind) share() share {
+	if s := k.sharing.wanted.Load(); s != nil {
+		return *s
+	}
+	return share{}
+}
+
+// Split reports whether the cache leaves out the objects of other replicas.
+func (k *Kind) Split() bool { return !k.share().whole() }
+
+// labelled reports whether the objects that are written through k get a shard's label.
+func (k *Kind) labelled() bool {
+	return k.set.Layout != nil && !k.imaginary && !k.Options.Unsharded && k.Options.Informer == nil && k.Options.Mode != Uncached
+}
+
+// reshare works out the share again, and has the feeds list it if it changed.
+func (k *Kind) reshare() {
+	if !k.labelled() {
+		return
+	}
+	s := &k.sharing
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var next share
+	switch layout := k.set.Layout; {
+	case s.pinned.Load():
+	case s.primary.Load():
+		next = share{layout.ObjectLabel, k.set.heldShards()}
+	case s.hasChildren.Load():
+		next = share{layout.OwnerLabel, k.set.heldShards()}
+	}
+	was := k.share()
+	if next == was {
+		return
+	}
+	s.wanted.Store(&next)
+	for _, f := range k.feedsFor("") {
+		f.restart()
+	}
+	if was.whole() {
+		k.Store.WakeReaders() // The watch no longer covers what they read.
+	}
+}
+
+// MarkPrimary tells the declarations of k's resource, later ones too, that a
+// sharded controller is for it.
+func (k *Kind) MarkPrimary() {
+	s := k.set
+	s.mu.Lock()
+	s.primaries = append(s.primaries, k.GroupKind())
+	s.mu.Unlock()
+	for _, other := range s.All() {
+		if other.GroupKind() == k.GroupKind() && !other.sharing.primary.Swap(true) {
+			if other.sharing.hasChildren.Load() {
+				other.KeepWhole("it holds both children and a controller's own objects")
+			}
+			other.reshare()
+		}
+	}
+}
+
+// KeepWhole makes the cache whole for good.
+func (k *Kind) KeepWhole(why string) {
+	if !k.labelled() || k.sharing.pinned.Load() && !k.Split() {
+		return
+	}
+	wasSplit := k.Split()
+	if !k.sharing.pinned.Swap(true) && (wasSplit || k.sharing.primary.Load()) {
+		k.log.Info("Caching the whole kind and not this replica's share, since " + why)
+	}
+	k.reshare()
+}
+
+// needWhole is KeepWhole for a read, which it holds until the cache can answer.
+func (k *Kind) needWhole(ctx context.Context, why string) error {
+	if !k.labelled() {
+		return nil
+	}
+	k.KeepWhole(why)
+	for _, f := range k.feedsFor("") {
+		if err := f.awaitList(ctx, share.whole); err != nil {
+			k.Store.AwaitReady(pass.From(ctx).Interest(cache.Managed))
+			return k.unavailable(fmt.Errorf("listing all of it: %w", err))
+		}
+	}
+	return nil
+}
+
+// partial reports whether the cache may lack an object of its scope because that
+// is another replica's. Shares change, so ask both before and after a read.
+func (k *Kind) partial(namespace string) bool {
+	if !k.labelled() {
+		return false
+	}
+	for _, f := range k.feedsFor(namespace) {
+		if filled := f.filled.Load(); filled != nil && !filled.whole() {
+			return true
+		}
+	}
+	return k.Split()
+}
+
+// inShard reports whether any object with that key would be in the pass's own
+// shard. An empty name stands for a whole namespace.
+func (k *Kind) inShard(ctx context.Context, key object.Key) bool {
+	id := pass.From(ctx).ShardID()
+	if id == nil || key == (object.Key{}) {
+		return false
+	}
+	return (id.ByNamespace || k.sharing.primary.Load() && key.Name != "") && id.Has(key)
+}
+
+// needChildren returns once the cache has the children of the pass's object in a
+// namespace or, if that is empty, in all.
+func (k *Kind) needChildren(ctx context.Context, p *pass.Pass, namespace string) error {
+	switch {
+	case k.set.Layout == nil:
+		return nil
+	case p.Shard == nil:
+		return k.needWhole(ctx, "controller "+p.Controller+" is not sharded, and has children of it")
+	case k.sharing.primary.Load() && (namespace == "" || !k.inShard(ctx, object.Key{Namespace: namespace})):
+		return k.needWhole(ctx, "it holds both children and a controller's own objects")
+	}
+	return nil
+}
+
+// withOwnerShard returns a child's labels with that of its owner's shard. It may modify them.
+func (k *Kind) withOwnerShard(p *pass.Pass, key object.Key, labels map[string]string) map[string]string {
+	id := p.Shard
+	if id == nil {
+		return labels
+	}
+	// By namespace, a label must not hide anything from the holder of its namespace.
+	if !k.labelled() || k.sharing.primary.Load() || id.ByNamespace && !id.Has(key) {
+		delete(labels, id.OwnerLabel)
+		return labels
+	}
+	return with(labels, id.OwnerLabel, id.Value(id.Number))
+}
+
+// takeShardLabel removes the label of an object's own shard, and returns its
+// value. A reconciler that copies its object's labels into a selector or a Pod
+// template must not pass that one on.
+func (k *Kind) takeShardLabel(obj object.Object) (value string) {
+	var rest map[string]string
+	for key, v := range obj.GetLabels() {
+		if !shard.IsObjectLabel(key) {
+			continue
+		}
+		if rest == nil {
+			rest = maps.Clone(obj.GetLabels()) // A borrowed informer shares its map.
+		}
+		if delete(rest, key); k.set.Layout != nil && key == k.set.Layout.ObjectLabel {
+			value = v
+		}
+	}
+	if rest != nil && len(rest) == 0 {
+		obj.SetLabels(nil)
+	} else if rest != nil {
+		obj.SetLabels(rest)
+	}
+	return value
+}
+
+// MissingShardLabel returns the label that e should be given, if any.
+func (k *Kind) MissingShardLabel(e *cache.Entry) (key, value string) {
+	if layout := k.set.Layout; k.labelled() && k.sharing.primary.Load() {
+		if value := layout.Value(layout.Of(e.Key())); value != e.Shard {
+			return layout.ObjectLabel, value
+		}
+	}
+	return "", ""
+}
+
+// foreign reports whether the untransformed e is outside the share.
+func (k *Kind) foreign(s share, e *cache.Entry) bool {
+	if s.whole() {
+		return false
+	}
+	layout, value := k.set.Layout, e.Shard
+	if s.label == layout.OwnerLabel {
+		value = e.Object.GetLabels()[s.label]
+	} else if !s.held.Has(layout.Of(e.Key())) {
+		return true
+	}
+	i, valid := layout.Index(value)
+	return valid && !s.held.Has(i)
+}
+
+// watchedIn is entry for an object of a list or watch with the given share, in its cached form.
+func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
+	e := k.entry(obj)
+	if k.labelled() {
+		k.inspectLabels(e)
+	}
+	if k.foreign(s, e) { // A list is held until its end, so keep no more than the name.
+		return &cache.Entry{Foreign: true, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+			Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion(),
+		}}}
+	}
+	k.transform(e)
+	return k.reported(e)
+}
+
+func (k *Kind) inspectLabels(e *cache.Entry) {
+	layout := k.set.Layout
+	if _, isChild := layout.Index(e.Object.GetLabels()[layout.OwnerLabel]); isChild && !k.sharing.primary.Load() && !k.sharing.hasChildren.Swap(true) {
+		k.reshare()
+	}
+	if label, _ := k.misplaced(e); label != "" {
+		k.noteMislabelled(e.Key())
+	}
+}

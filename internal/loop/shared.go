@@ -1,0 +1,49 @@
+package loop
+
+import (
+	"cmp"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/time/rate"
+)
+
+// Common is what a controller's loops share: those of successive terms, and those
+// of the shards that one replica holds.
+type Common struct {
+	locks locks
+	// budget and pace may be nil.
+	budget, pace *rate.Limiter
+	// slots keeps the passes of all shards together within Workers.
+	slots  chan struct{}
+	sweeps sweeps
+	// labelRefused keeps that failure to one line of the log.
+	labelRefused atomic.Bool
+}
+
+// NewCommon returns the Common of a controller.
+func NewCommon(config Config) *Common {
+	c := &Common{slots: make(chan struct{}, config.Workers), sweeps: sweeps{lock: make(chan struct{}, 1)}}
+	const unlimited = 1e9
+	if config.QPS > 0 && config.QPS < unlimited {
+		c.budget = rate.NewLimiter(rate.Limit(config.QPS), cmp.Or(config.Burst, int(math.Ceil(config.QPS))))
+	}
+	if config.PassRate > 0 && config.PassRate < unlimited {
+		c.pace = rate.NewLimiter(rate.Limit(config.PassRate), 1)
+	}
+	return c
+}
+
+// takeSlot returns a function that can be called twice, or nil at a halt.
+func (l *Loop) takeSlot() (free func()) {
+	if l.host.Shard == nil {
+		return func() {}
+	}
+	select {
+	case l.common.slots <- struct{}{}:
+		return sync.OnceFunc(func() { <-l.common.slots })
+	case <-l.host.Halt.Done():
+		return nil
+	}
+}

@@ -1,0 +1,106 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/members"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
+)
+
+// Group returns the replica's part among the others, or nil without shards.
+func (m *Manager) Group() *members.Group { return m.group }
+
+// Sharded reports whether a controller's objects are divided among the replicas.
+func (m *Manager) Sharded(c loop.Config) bool {
+	return m.options.Layout != nil && !c.Unsharded && !c.EveryReplica && !c.For.Imaginary()
+}
+
+// HeldShards returns the shards whose objects get their passes here, in order.
+func (m *Manager) HeldShards() []int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.shards)), func(i int) bool { return m.shards[i].tenure.Check() != nil })
+}
+
+// runSharded works on this replica's share until ctx ends, and stops. lasting
+// outlives ctx.
+func (m *Manager) runSharded(ctx, lasting context.Context) error {
+	var background sync.WaitGroup
+	var everywhere error
+	background.Go(func() { m.kinds.FollowShards(ctx) })
+	background.Go(func() { m.kinds.CorrectLabels(ctx, m.anyShard) })
+	background.Go(func() { // Within the same grace period as the shards.
+		<-ctx.Done()
+		m.options.Log.Info("Stopping")
+		everywhere = drain(lasting, m.end(&m.everywhere), m.options.GracePeriod)
+	})
+	err := m.group.Run(ctx, members.Work{
+		Hold: func(halt context.Context, i int, tenure *members.Tenure) error {
+			return m.hold(halt, lasting, i, tenure)
+		},
+		Lead: func(halt context.Context, tenure *members.Tenure) error {
+			defer m.catchUp(tenure)()
+			m.options.Log.Info("Became the leader of what is not sharded")
+			m.lead(halt, tenure)
+			return m.handOver(lasting, tenure, m.end(&m.leading))
+		},
+	})
+	background.Wait()
+	return errors.Join(err, everywhere, m.flushEvents(lasting))
+}
+
+// hold gives a shard's objects their passes, from when the caches have caught up
+// until halt ends.
+func (m *Manager) hold(halt, lasting context.Context, i int, tenure *members.Tenure) error {
+	defer m.kinds.Lose(i)
+	select {
+	case <-m.kinds.Gain(i):
+	case <-halt.Done():
+		return context.Cause(lasting)
+	}
+	t := m.newTerm(fenced(tenure), halt)
+	t.shard, t.tenure = &shard.ID{Layout: m.options.Layout, Number: i}, tenure
+	m.mu.Lock()
+	m.shards[i] = t
+	t.startControllers(slices.DeleteFunc(slices.Clone(m.controllers), func(c *Controller) bool { return !m.Sharded(c.Config) })...)
+	m.mu.Unlock()
+	m.options.Log.Info("Took a shard", "shard", i, "term", tenure.Term.Number())
+
+	<-halt.Done()
+	m.mu.Lock()
+	delete(m.shards, i)
+	m.mu.Unlock()
+	err := m.handOver(lasting, tenure, m.end(&t))
+	if lost := tenure.Check(); lost != nil {
+		m.options.Log.Info("Lost a shard, and dropped its passes", "shard", i, "cause", lost.Error())
+	} else if err == nil {
+		m.options.Log.Info("Gave up a shard", "shard", i)
+	}
+	return err
+}
+
+// handOver ends the work of a tenure. After an error, its Lease must not be released.
+func (m *Manager) handOver(lasting context.Context, tenure *members.Tenure, workers []worker) error {
+	grace := m.options.GracePeriod
+	if tenure.Check() != nil {
+		grace = 0
+	}
+	return errors.Join(drain(lasting, workers, grace), context.Cause(lasting))
+}
+
+// anyShard returns a context that may write while one of the held shards lasts, or nil.
+func (m *Manager) anyShard() context.Context {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.shards {
+		if t.tenure.Check() == nil {
+			return t.ctx
+		}
+	}
+	return nil
+}

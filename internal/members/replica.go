@@ -1,0 +1,150 @@
+package members
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
+	"github.com/evenkeel-dev/evenkeel/leader"
+)
+
+// replica is one session's campaign for its share.
+type replica struct {
+	*Group
+	lease, id string
+	work      Work
+}
+
+// campaign is a running elector.
+type campaign struct {
+	stop context.CancelFunc
+	done chan struct{}
+	err  error
+}
+
+func (c *campaign) ended() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// replicaOf strips the suffix that an elector adds to a replica's identity.
+func replicaOf(holder string) string { return holder[:max(strings.LastIndexByte(holder, '_'), 0)] }
+
+func (g *Group) holders(seen map[string]sighting) []string {
+	holders := make([]string, g.layout.Count)
+	for i := range holders {
+		holders[i] = replicaOf(seen[g.shardLease(i)].holder)
+	}
+	return holders
+}
+
+// replicas returns those of this layout that want shards.
+func (g *Group) replicas(seen map[string]sighting, dropSilent bool) (ids []string) {
+	for name, s := range seen {
+		if strings.HasPrefix(name, g.replicaPrefix()) && s.holder != "" && !s.leaving && (!dropSilent || !s.silentFor(s.duration)) {
+			ids = append(ids, s.holder)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// serve holds this replica's share of the shards until halt ends.
+func (r *replica) serve(halt context.Context, within *Tenure) error {
+	var running sync.WaitGroup
+	campaigns := map[string]*campaign{}
+	run := func(lease string, work func(context.Context, *Tenure) error) {
+		if c := campaigns[lease]; c != nil && !c.ended() {
+			return
+		} else if c != nil && c.err != nil {
+			r.log.Error(c.err, "Work has outlived its Lease, which is left to expire; its writes are refused", "lease", lease)
+		}
+		ctx, stop := context.WithCancel(halt)
+		c := &campaign{stop: stop, done: make(chan struct{})}
+		campaigns[lease] = c
+		running.Go(func() {
+			defer r.leases.wake()
+			defer close(c.done)
+			defer stop()
+			c.err = r.elector(lease, r.id, false).Run(ctx, func(halt context.Context, term *leader.Term) error { return work(halt, within.nest(term)) })
+		})
+	}
+
+	for began := time.Now(); halt.Err() == nil; {
+		seen := r.leases.snapshot()
+		own := seen[r.lease]
+		run(r.leaderLease(), r.work.Lead)
+		for i, holder := range r.plan(seen, time.Since(began)) {
+			if lease := r.shardLease(i); holder == r.id {
+				r.freeIfExpired(halt, seen[lease])
+				run(lease, func(halt context.Context, t *Tenure) error { return r.work.Hold(halt, i, t) })
+			} else if c := campaigns[lease]; c != nil {
+				c.stop()
+			}
+		}
+		r.collect(halt, seen)
+		r.leases.awaitChange(halt, max(own.duration/30, 50*time.Millisecond))
+	}
+
+	// Others then take each shard as it is released, and not after the slowest.
+	if within.Check() == nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(halt), leaveTime)
+		_ = r.leases.markLeaving(ctx, r.lease) // They also learn of it when the Lease goes.
+		cancel()
+	}
+	running.Wait()
+	var errs []error
+	for _, c := range campaigns {
+		errs = append(errs, c.err)
+	}
+	return errors.Join(errs...)
+}
+
+// plan returns who should hold each shard.
+func (r *replica) plan(seen map[string]sighting, serving time.Duration) []string {
+	own, holders := seen[r.lease], r.holders(seen)
+	replicas := r.replicas(seen, r.hearsItself(seen))
+	// Replicas that start together should not each list everything first.
+	if own.holder != r.id || len(replicas) == 1 && serving < own.duration/15 {
+		return holders
+	}
+	return shard.Assign(holders, replicas)
+}
+
+// hearsItself reports whether the watch is alive. If it is not, the silence of
+// others means nothing.
+func (r *replica) hearsItself(seen map[string]sighting) bool {
+	own := seen[r.lease]
+	return !own.silentFor(own.duration * 2 / 3)
+}
+
+// freeIfExpired spares a new elector the wait that this replica has sat out
+// already. The version that it names proves that no renewal came meanwhile.
+func (r *replica) freeIfExpired(ctx context.Context, s sighting) {
+	if s.holder != "" && s.duration > 0 && s.silentFor(s.duration) {
+		_ = r.leases.vacate(ctx, s.name, s.version) // Otherwise the elector waits.
+	}
+}
+
+var replicaLease = regexp.MustCompile(`^-\d+(ns)?-replica-[a-z0-9]{10}$`)
+
+// collect deletes the Leases of dead replicas, of any layout.
+func (r *replica) collect(ctx context.Context, seen map[string]sighting) {
+	if !r.hearsItself(seen) {
+		return
+	}
+	for name, s := range seen {
+		if s.silentFor(max(s.duration, seen[r.lease].duration)) && replicaLease.MatchString(strings.TrimPrefix(name, r.layout.Name)) {
+			_ = r.leases.delete(ctx, name, &s.version) // The next round tries again.
+		}
+	}
+}
