@@ -59,16 +59,17 @@ func TestASinkThatIsDownLosesNothingAndKeepsTheOrder(t *testing.T) {
 
 func TestAnyFailureButARefusalIsRetriedForEver(t *testing.T) {
 	run(t, func(w *world) {
+		w.settings.Delivery.DropRefusedAfter = time.Minute
 		w.start()
 		w.sink.answerWith(always(http.StatusInternalServerError))
 		w.deploy("books", "1")
 		then := time.Now()
 		for _, code := range []int{302, 401, 404, 429, 503} {
 			w.sink.answerWith(always(code))
-			w.Advance(61 * time.Minute)
+			w.Advance(6 * time.Minute)
 		}
-		if requests, _ := w.sink.counts(); requests > 5*61+60 {
-			w.t.Errorf("%d requests in five hours, want about one a minute", requests)
+		if requests, _ := w.sink.counts(); requests > 60 {
+			w.t.Errorf("%d requests in half an hour, want about one a minute", requests)
 		}
 		w.sink.answerWith(nil)
 		w.Advance(2 * time.Minute)

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents/internal/event"
 )
@@ -86,8 +85,8 @@ func checkHeader(earlier http.Header, name, value string) error {
 		return errors.New("it is given twice")
 	case value == "":
 		return errors.New("the value is empty")
-	case strings.ContainsFunc(value, unicode.IsControl):
-		return errors.New("the value has a line break or another control character")
+	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }):
+		return errors.New("the value has a character that is not printable ASCII, such as a line break or a no-break space")
 	}
 	return nil
 }

@@ -133,6 +133,7 @@ func TestABadURLOrHeaderIsRefusedWithoutItsValue(t *testing.T) {
 		{url, "A", "${TOKEN", "and then }"},
 		{url, "A", "${TOKEN:-hunter2}", "and then }"},
 		{url, "A", "${TWO_LINES}", "line break"},
+		{url, "A", "Bearer\u00a0${TOKEN}", "no-break space"},
 		{url, "A", "", "empty"},
 		{url, "A: hunter2", "b", "HTTP forbids"},
 		{url, "ce-id", "b", "sets this header itself"},
