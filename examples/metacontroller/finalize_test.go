@@ -90,3 +90,16 @@ func TestFinalizingDeletesNoChildOfAnOrphaningDelete(t *testing.T) {
 		equal(w, "owners", len(w.configMap("child").OwnerReferences), 0)
 	})
 }
+
+func TestFinalizingMakesNoChildDuringAForegroundDelete(t *testing.T) {
+	run(t, func(w *world) {
+		w.hook("sync", mirror)
+		w.answer("finalize", wanting(configMap("late", nil)))
+		w.composite(generated, childResources(configMaps("InPlace")), bothHooks)
+		w.thing("a", "")
+		ktest.Edit(w.env, "child", func(c *corev1.ConfigMap) { c.Finalizers = []string{"example.com/slow"} })
+		w.forget()
+		ktest.Delete[thing](w.env, "a", metav1.DeletePropagationForeground)
+		equal(w, "requests", w.requests(), []string{"patch things/status a"})
+	})
+}

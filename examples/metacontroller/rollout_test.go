@@ -66,7 +66,9 @@ func TestARolloutMovesOneChildAtATimeAndSurvivesARestart(t *testing.T) {
 			contains(w, "the condition", w.updated(), "Updated True OnLatestRevision")
 			first := ktest.Get[part](w.env, "p2")
 
+			w.forget()
 			w.set("version", "new")
+			contains(w, "the status after the first step", encode(at(w.called("sync")[2].body, "parent", "status")), "RolloutProgressing", "updating Part p2")
 			equal(w, "versions", w.versions(), "[old old new]")
 			equal(w, "same object", ktest.Get[part](w.env, "p2").UID == first.UID, method == "RollingInPlace")
 			contains(w, "the condition", w.updated(), "Updated False RolloutWaiting: Part p2 has no")

@@ -3,6 +3,9 @@ package metacontroller_test
 import (
 	"crypto/sha1"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -167,4 +170,26 @@ func TestUpstreamsFinalizersAndAttachmentsAreHonoured(t *testing.T) {
 			w.Errorf("the attachment was touched: %s", requests)
 		}
 	})
+}
+
+func TestUpstreamsCRDsWhichPruneTheControllersStatusWillDo(t *testing.T) {
+	ours, err := os.ReadFile("deploy/crds.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	bare := regexp.MustCompile(`(?s)\n {12}status:\n.*?\n---`).ReplaceAll(ours, []byte("\n            status: {type: object}\n---"))
+	path := filepath.Join(t.TempDir(), "crds.yaml")
+	if err := os.WriteFile(path, bare, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ktest.Run(t, inWorld(func(w *world) {
+		w.hook("sync", mirror)
+		w.composite(generated, childResources(configMaps("")), onlySync)
+		w.thing("a", "")
+		equal(w, "children", names[*corev1.ConfigMap](w), []string{"child"})
+		equal(w, "the controller's condition", w.ready(), metav1.Condition{})
+		w.forget()
+		w.env.Advance(w.options.DiscoveryInterval * 35 / 10)
+		equal(w, "writes in three and a half intervals", len(w.env.Writes()), 3)
+	}), ktest.CRDs(path, "testdata"), ktest.Types(addKinds), ktest.Without(ktest.UnknownFields))
 }

@@ -30,15 +30,15 @@ func NewMetrics(registry prometheus.Registerer, hooks ...string) (Metrics, error
 	}
 	for _, hook := range hooks {
 		prefix := "metacontroller_" + hook + "_"
-		histogram := func(name, help, label string) *prometheus.HistogramVec {
-			return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name + "_duration_histogram_seconds", Help: help}, labels(label))
+		histogram := func(name, help, label string, buckets ...float64) *prometheus.HistogramVec {
+			return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name + "_duration_histogram_seconds", Help: help, Buckets: buckets}, labels(label))
 		}
 		f := &families{
 			requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + "requests_total", Help: "Calls that the hook answered."}, labels("code", "method")),
 			inFlight: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + "in_flight_requests", Help: "Calls that wait for the hook."}, labels()),
-			duration: histogram("request", "Time until the hook's answer begins.", "method"),
-			dns:      histogram("dns", "Time from the start of a call to a step of its DNS look-up.", "event"),
-			tls:      histogram("tls", "Time from the start of a call to a step of its TLS handshake.", "event"),
+			duration: histogram("request", "Time until the hook's answer begins.", "method", prometheus.DefBuckets...),
+			dns:      histogram("dns", "Time from the start of a call to a step of its DNS look-up.", "event", .005, .01, .025, .05),
+			tls:      histogram("tls", "Time from the start of a call to a step of its TLS handshake.", "event", .05, .1, .25, .5),
 		}
 		metrics[hook] = f
 		for _, vec := range f.all() {
