@@ -31,6 +31,17 @@ func TestSetupAloneServesControllers(t *testing.T) {
 	})
 }
 
+func TestSetupWorksInAManagerWithShards(t *testing.T) {
+	run(t, func(w *world) {
+		w.hook("sync", mirror)
+		w.composite(generated, childResources(configMaps("InPlace")), onlySync)
+		w.env.Advance(time.Minute)
+		equal(w, "labels of the parent", len(w.thing("a", "data: {k: v}").GetLabels()), 0)
+		equal(w, "data", w.configMap("child").Data["k"], "v")
+		equal(w, "Ready", w.ready().Status, metav1.ConditionTrue)
+	}, ktest.ManagerOptions(controller.Options{Shards: 4, LeaderElection: &leader.Options{Namespace: metav1.NamespaceDefault, Name: "metacontroller"}}))
+}
+
 func TestRightsToTheKindsThatAControllerNamesAreEnough(t *testing.T) {
 	shipped, err := os.ReadFile("deploy/rbac.yaml")
 	if err != nil {

@@ -60,7 +60,7 @@ func (f *Family) Claim(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		all := append(kept, adopted...)
+		all := slices.Concat(kept, adopted)
 		if len(adopted) > 0 {
 			slices.SortFunc(all, func(a, b *unstructured.Unstructured) int { return cmp.Compare(f.id(k, a).Name, f.id(k, b).Name) })
 		}

@@ -106,6 +106,7 @@ func serve[T definition](h *host, kind, name string) (err error) {
 		Conditions: func(obj T) *[]metav1.Condition { return &obj.Shared().Status.Conditions },
 		// A standby follows the definitions too. So its caches are warm, and it never leads with one that is gone.
 		EveryReplica: true,
+		Unsharded:    true,
 		Resync:       h.DiscoveryInterval,
 		Backoff:      queue.Backoff{Base: min(100*time.Millisecond, h.DiscoveryInterval), Max: h.DiscoveryInterval},
 	})

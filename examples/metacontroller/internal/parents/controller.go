@@ -61,8 +61,9 @@ type Controller struct {
 	related *related.Finder  // nil without a customize hook
 	watched []resource.Kind
 	loops   []*controller.Controller[*unstructured.Unstructured]
-	memories
-	health
+
+	memories memories
+	health   health
 }
 
 // New watches the kinds that d names. Close ends that.

@@ -111,17 +111,17 @@ func (h *health) note(parent *unstructured.Unstructured, err error) {
 }
 
 // Failure returns a failure of a hook that has not been mended, or nil.
-func (h *health) Failure() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.failing[h.shown]
+func (c *Controller) Failure() error {
+	c.health.mu.Lock()
+	defer c.health.mu.Unlock()
+	return c.health.failing[c.health.shown]
 }
 
 // Forget drops what is known of the parents. Call it when the passes end with a
 // lease, since nothing tells of the parents that go meanwhile.
 func (c *Controller) Forget() {
-	c.byUID.Clear()
-	c.mu.Lock()
-	c.failing, c.shown = nil, ""
-	c.mu.Unlock()
+	c.memories.byUID.Clear()
+	c.health.mu.Lock()
+	defer c.health.mu.Unlock()
+	c.health.failing, c.health.shown = nil, ""
 }

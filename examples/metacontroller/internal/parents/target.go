@@ -33,6 +33,7 @@ func (t *target) config(name string) controller.Config[*unstructured.Unstructure
 		Claims: t.claims, ReconcileDeleting: true,
 		OnGone:  func(_ context.Context, last *unstructured.Unstructured) { t.forget(last) },
 		Timeout: writeTime, Resync: t.options.Resync,
+		Unsharded: true, // The leader, which writes the controller's status, must know how all its hooks fare.
 	}
 	if t.ignoreStatus {
 		config.For = t.kind.When(func(before, after *unstructured.Unstructured) bool {
