@@ -17,11 +17,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// collector notes each event as its predicate, its tag and any incident type.
+// collector notes each event as its predicate, its tag and any incident type. It
+// ignores a repeat of the latest one, which a lost Lease can cause, but of no other.
 type collector struct {
-	down atomic.Bool
-	mu   sync.Mutex
-	got  []string
+	down   atomic.Bool
+	mu     sync.Mutex
+	got    []string
+	lastID string
 }
 
 func (c *collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -36,6 +38,10 @@ func (c *collector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, tag, _ := strings.Cut(e.Subject.Content.ArtifactID, "tag=")
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if r.Header.Get("Ce-Id") == c.lastID {
+		return
+	}
+	c.lastID = r.Header.Get("Ce-Id")
 	c.got = append(c.got, strings.TrimSpace(strings.Split(r.Header.Get("Ce-Type"), ".")[3]+" "+tag+" "+e.CustomData.IncidentType))
 }
 
