@@ -66,7 +66,7 @@ func countsAttempts(ctx context.Context, w *Widget, maps *configMaps) error {
 }
 
 func TestTheReportCountsWhatRanAndWhatWasLeftOut(t *testing.T) {
-	t.Parallel()
+	t.Setenv("KTEST_SEEDS", "")
 	runs := 0
 	caught := ktest.CatchExplore(t, "", func(t testing.TB, env *ktest.Env) {
 		runs++

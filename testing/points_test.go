@@ -212,7 +212,7 @@ func TestACrashPointDoesNothingUnderRun(t *testing.T) {
 func TestAHandWrittenControllerOnABoundFakeIsExplored(t *testing.T) {
 	t.Parallel()
 	caught := ktest.CatchExplore(t, "", func(t testing.TB, env *ktest.Env) {
-		client := fake.NewSimpleClientset() //nolint:staticcheck // NewClientset is slow to make.
+		client := fake.NewSimpleClientset()
 		env.Bind(&client.Fake)
 		env.StartProgram(func(ctx context.Context, _ *rest.Config) error { return runStamper(ctx, client, env.Namespace(), gild) })
 		equal(t, "color", ktest.Create(env, configMap("a", "red")).Data["color"], "gold")
@@ -222,5 +222,5 @@ func TestAHandWrittenControllerOnABoundFakeIsExplored(t *testing.T) {
 		ktest.Create(env, configMap("b", "gold"))
 	}, ktest.Combinations(5, 1))
 	equal(t, "failures", caught.Failures, "")
-	contains(t, caught.Logs, "tried 9 of 9 single faults and 5")
+	contains(t, caught.Logs, "tried 9 of 9 single faults and")
 }

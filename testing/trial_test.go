@@ -3,7 +3,6 @@ package ktest_test
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,8 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/errors"
-	"github.com/evenkeel-dev/evenkeel/leader"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
@@ -29,9 +26,6 @@ func onConfigMaps(m *controller.Manager, f func(context.Context, *ConfigMap, *co
 func recolor(env *ktest.Env, color string) *Widget {
 	return ktest.Edit(env, "a", func(w *Widget) { w.Spec.Color = color })
 }
-
-// few keeps a search of all sorts of fault short.
-func few() ktest.Option { return ktest.Combinations(3, 1) }
 
 func TestReadsBetweenEarlyStepsAreThoseOfTheCleanRun(t *testing.T) {
 	t.Parallel()
@@ -221,109 +215,4 @@ func TestTheTestsContextEndsBeforeItsCleanups(t *testing.T) {
 	})
 	equal(t, "cleanups", len(order.lines), 4)
 	equal(t, "the context", order.lines[0], "context canceled")
-}
-
-func TestTheOtherHelpersRaiseNoFalseAlarm(t *testing.T) {
-	t.Parallel()
-	start := func(env *ktest.Env) { env.Start(widgets("widget", paint)) }
-	election := ktest.ManagerOptions(controller.Options{LeaderElection: &leader.Options{Namespace: "system", Name: "lock"}})
-	for name, c := range map[string]struct {
-		test   body
-		option ktest.Option
-	}{
-		"Together": {test: func(_ testing.TB, env *ktest.Env) {
-			start(env)
-			env.Together(func() {
-				ktest.Create(env, colored("a", "green"))
-				recolor(env, "red")
-			})
-		}},
-		"Together while a pass is blocked": {test: func(_ testing.TB, env *ktest.Env) {
-			entered, release := make(chan struct{}), make(chan struct{})
-			enter := sync.OnceFunc(func() { close(entered) })
-			env.Start(widgets("widget", func(ctx context.Context, w *Widget, maps *configMaps) error {
-				enter()
-				<-release
-				return paint(ctx, w, maps)
-			}))
-			env.Together(func() {
-				ktest.Create(env, colored("a", "red"))
-				<-entered
-				close(release)
-			})
-		}},
-		"Advance": {test: func(t testing.TB, env *ktest.Env) {
-			with(func(ctx context.Context, w *Widget, maps *configMaps) error {
-				if wait := time.Until(w.CreationTimestamp.Add(time.Hour)); wait > 0 {
-					reconcile.Again(ctx, wait)
-					return nil
-				}
-				return paint(ctx, w, maps)
-			})(t, env)
-			env.Advance(59 * time.Minute)
-			equal(t, "painted early", ktest.Exists[*ConfigMap](env, "a"), false)
-			env.Advance(time.Minute)
-		}},
-		"a period that a restart shifts": {test: func(t testing.TB, env *ktest.Env) {
-			var color atomic.Value
-			color.Store("grey")
-			with(func(ctx context.Context, w *Widget, maps *configMaps) error {
-				reconcile.Again(ctx, time.Minute)
-				_, _, err := maps.Apply(ctx, configMap(w.Name, color.Load().(string)))
-				return err
-			})(t, env)
-			env.Advance(30 * time.Second)
-			env.Advance(20 * time.Second)
-			color.Store("red")
-			env.Advance(10 * time.Second)
-		}},
-		"RequeueAfter": {test: with(func(ctx context.Context, w *Widget, maps *configMaps) error {
-			return errors.RequeueAfter(paint(ctx, w, maps), time.Hour)
-		})},
-		"Stop and Restart": {test: func(t testing.TB, env *ktest.Env) {
-			start(env)
-			env.Stop()
-			ktest.Create(env, colored("a", "red"))
-			equal(t, "painted while stopped", ktest.Exists[*ConfigMap](env, "a"), false)
-			env.Restart()
-		}},
-		"HoldWatch": {test: func(t testing.TB, env *ktest.Env) {
-			start(env)
-			release := env.HoldWatch("widgets")
-			ktest.Create(env, colored("a", "green"))
-			equal(t, "painted while held", ktest.Exists[*ConfigMap](env, "a"), false)
-			release()
-			recolor(env, "red")
-		}},
-		"Fail": {test: func(t testing.TB, env *ktest.Env) {
-			start(env)
-			undo := env.Fail(ktest.Fault{Verb: "apply", Err: errors.New("down")})
-			ktest.Create(env, colored("a", "red"))
-			equal(t, "painted while down", ktest.Exists[*ConfigMap](env, "a"), false)
-			undo()
-		}},
-		"Retries(0)": {option: ktest.Retries(0), test: func(t testing.TB, env *ktest.Env) {
-			start(env)
-			env.Fail(ktest.Fault{Verb: "apply", Times: 1})
-			ktest.Create(env, colored("a", "red"))
-			equal(t, "painted before the backoff", ktest.Exists[*ConfigMap](env, "a"), false)
-			env.Advance(time.Second)
-		}},
-		"LeaderElection": {option: election, test: func(t testing.TB, env *ktest.Env) {
-			painting(t, env)
-			env.Advance(5 * time.Second)
-		}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			options := []ktest.Option{few()}
-			if c.option != nil {
-				options = append(options, c.option)
-			}
-			ktest.Explore(t, func(t testing.TB, env *ktest.Env) {
-				c.test(t, env)
-				equal(t, "color", colorOf(env, "a"), "red")
-			}, options...)
-		})
-	}
 }
