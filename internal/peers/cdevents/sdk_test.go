@@ -58,7 +58,9 @@ func receive(release string, r *http.Request) (predicate string, body []byte, er
 		return "", nil, fmt.Errorf("%w in %s", err, envelope.Data())
 	}
 	// GetType has a placeholder for a custom event.
-	var typed struct{ Context struct{ Type api.CDEventType } }
+	var typed struct {
+		Context struct{ Type api.CDEventType }
+	}
 	if err := json.Unmarshal(envelope.Data(), &typed); err != nil {
 		return "", nil, err
 	}
