@@ -147,7 +147,9 @@ var Builtins = sync.OnceValue(func() []*Kind {
 	add("StorageVersionMigration", Status|VersionRequired)
 
 	apiVersion = "apiextensions.k8s.io/v1"
-	add("CustomResourceDefinition", Status|Generation|VersionRequired, "crd", "crds").schema = structural.ForType(nil)
+	definitions := add("CustomResourceDefinition", Status|Generation|VersionRequired, "crd", "crds")
+	// They stay untyped even if the program has added their type to client-go's scheme, as envtest does.
+	definitions.goType, definitions.schema = nil, structural.ForType(nil)
 
 	for _, k := range all {
 		switch {
