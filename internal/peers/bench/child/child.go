@@ -1,0 +1,108 @@
+// Package child runs a controller as a process, and reads what it costs.
+package child
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// Process is a controller that serves metrics and probes on loopback.
+type Process struct {
+	Started time.Time
+
+	pid             int
+	metrics, probes string
+	process         *os.Process
+	signalled       atomic.Bool
+	exited          chan struct{}
+}
+
+// Start runs a controller with this program's environment and a log in dir. It
+// calls fail if the controller cannot start, or exits before it is told to.
+func Start(dir string, command []string, fail func(error)) *Process {
+	p := &Process{exited: make(chan struct{})}
+	started := make(chan struct{})
+	go func() {
+		defer close(p.exited)
+		// Linux kills the child when the thread that started it ends.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if err := p.run(dir, command, started); err != nil {
+			fail(fmt.Errorf("%s: %w", command[0], err))
+		}
+	}()
+	select {
+	case <-started:
+	case <-p.exited:
+	}
+	return p
+}
+
+func (p *Process) run(dir string, command []string, started chan<- struct{}) (err error) {
+	for _, address := range []*string{&p.metrics, &p.probes} {
+		if *address, err = freeAddress(); err != nil {
+			return err
+		}
+	}
+	log, err := os.CreateTemp(dir, "log-")
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Args = append(cmd.Args, "--metrics-secure=false", "--metrics-bind-address="+p.metrics, "--health-probe-bind-address="+p.probes)
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, tether()
+	p.Started = time.Now()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.process, p.pid = cmd.Process, cmd.Process.Pid
+	close(started)
+	_ = cmd.Wait() // The result is in ProcessState.
+	if p.signalled.Load() {
+		return nil
+	}
+	text, _ := os.ReadFile(log.Name())
+	return fmt.Errorf("ended with %v; its log ends with:\n%s", cmd.ProcessState, text[max(0, len(text)-3000):])
+}
+
+// freeAddress stays below the ports that the system and package controlplane hand out.
+func freeAddress() (address string, err error) {
+	for range 100 {
+		address = fmt.Sprint("127.0.0.1:", 10000+rand.IntN(10000))
+		var l net.Listener
+		if l, err = net.Listen("tcp", address); err == nil {
+			return address, l.Close()
+		}
+	}
+	return "", fmt.Errorf("find a free port: %w", err)
+}
+
+// Signal tells the process to end, and does not wait.
+func (p *Process) Signal(s syscall.Signal) {
+	if p.signalled.Store(true); p.process != nil {
+		_ = p.process.Signal(s) // It may have exited.
+	}
+}
+
+// Wait returns when the process has exited, or ctx has ended.
+func (p *Process) Wait(ctx context.Context) {
+	select {
+	case <-p.exited:
+	case <-ctx.Done():
+	}
+}
+
+// Kill ends the process at once, and waits for it.
+func (p *Process) Kill() {
+	p.Signal(syscall.SIGKILL)
+	<-p.exited
+}
