@@ -21,6 +21,7 @@ func hang(c call) any {
 }
 
 func TestABadAnswerChangesNothingNamesItsCauseAndBacksOff(t *testing.T) {
+	t.Parallel()
 	// beside has a good child too, which must not be made, and lacks the old one, which must stay.
 	beside := func(child string) string {
 		return fmt.Sprintf(`{"status": {"bad": true}, "children": [%s, %s]}`, encode(configMap("new", nil)), child)
@@ -92,6 +93,7 @@ func TestABadAnswerChangesNothingNamesItsCauseAndBacksOff(t *testing.T) {
 }
 
 func TestStrictDecodingRefusesUnknownAndRepeatedFields(t *testing.T) {
+	t.Parallel()
 	for hook, strict := range map[string]bool{
 		`webhook: {url: "http://hook.test/sync"}`:                                             false,
 		`webhook: {url: "http://hook.test/sync", responseUnMarshallMode: strict}`:             true,
@@ -115,6 +117,7 @@ func TestStrictDecodingRefusesUnknownAndRepeatedFields(t *testing.T) {
 }
 
 func TestRetryAfterIsObeyedWithoutAnEvent(t *testing.T) {
+	t.Parallel()
 	for _, header := range []func() string{func() string { return "30" }, func() string { return time.Now().Add(30 * time.Second).UTC().Format(http.TimeFormat) }} {
 		run(t, func(w *world) {
 			w.hook("sync", func(call) any { return reply{code: 429, header: http.Header{"Retry-After": {header()}}} })
@@ -131,6 +134,7 @@ func TestRetryAfterIsObeyedWithoutAnEvent(t *testing.T) {
 }
 
 func TestAnAnswerWithAnETagIsActedOnAgainUntilItExpires(t *testing.T) {
+	t.Parallel()
 	for _, code := range []int{http.StatusNotModified, http.StatusPreconditionFailed} {
 		run(t, func(w *world) {
 			w.hook("sync", func(c call) any {
@@ -161,6 +165,7 @@ func TestAnAnswerWithAnETagIsActedOnAgainUntilItExpires(t *testing.T) {
 }
 
 func TestOneSlowHookHoldsUpNoOtherController(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("slow", hang)
 		w.hook("sync", mirror)
@@ -182,6 +187,7 @@ func TestOneSlowHookHoldsUpNoOtherController(t *testing.T) {
 }
 
 func TestEventsAboutAParentAreLimited(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.options.Parents.EventsBurst = 3
 		w.hook("sync", func(call) any { return reply{code: 500, body: time.Now().String()} })

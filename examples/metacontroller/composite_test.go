@@ -14,6 +14,7 @@ import (
 )
 
 func TestANewParentCostsItsCreatesAndStatusWritesAndAConvergedOneNothing(t *testing.T) {
+	t.Parallel()
 	for _, serverSide := range []bool{false, true} {
 		run(t, func(w *world) {
 			w.options.Parents.ServerSide = serverSide
@@ -37,6 +38,7 @@ func TestANewParentCostsItsCreatesAndStatusWritesAndAConvergedOneNothing(t *test
 }
 
 func TestARequestHasEveryFieldAndWholeObjects(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.composite(generated, childResources(configMaps(""), `{apiVersion: apps/v1, resource: deployments}`), onlySync)
@@ -55,6 +57,7 @@ func TestARequestHasEveryFieldAndWholeObjects(t *testing.T) {
 }
 
 func TestChildrenAreKeyedAsTheVersionAndTheScopesSay(t *testing.T) {
+	t.Parallel()
 	for _, version := range []string{"v1", "v2"} {
 		hooks := fmt.Sprintf(`hooks: {sync: {version: %s, webhook: {url: "http://hook.test/sync"}}}`, version)
 		run(t, func(w *world) {
@@ -77,6 +80,7 @@ func TestChildrenAreKeyedAsTheVersionAndTheScopesSay(t *testing.T) {
 }
 
 func TestEachMethodTreatsAChildThatDiffersInItsOwnWay(t *testing.T) {
+	t.Parallel()
 	for method, want := range map[string]struct {
 		value   string
 		sameOne bool
@@ -103,6 +107,7 @@ func TestEachMethodTreatsAChildThatDiffersInItsOwnWay(t *testing.T) {
 }
 
 func TestDriftIsRepairedDroppedFieldsGoAndOthersStay(t *testing.T) {
+	t.Parallel()
 	for _, serverSide := range []bool{false, true} {
 		run(t, func(w *world) {
 			w.options.Parents.ServerSide = serverSide
@@ -125,6 +130,7 @@ func labelled(name string) object {
 }
 
 func TestAParentAdoptsAndReleasesByItsSelector(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", wanting(labelled("early"), labelled("leaves")))
 		w.composite(things, childResources(configMaps("Recreate")), onlySync)
@@ -157,6 +163,7 @@ func TestAParentAdoptsAndReleasesByItsSelector(t *testing.T) {
 }
 
 func TestAParentThatIsGoneButStillCachedAdoptsNothing(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", wanting(labelled("child")))
 		w.composite(things, childResources(configMaps("InPlace")), onlySync)
@@ -170,6 +177,7 @@ func TestAParentThatIsGoneButStillCachedAdoptsNothing(t *testing.T) {
 }
 
 func TestStatusIsReplacedWholeAndStepsAHookThroughPhases(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", func(c call) any {
 			if at(c.body, "parent", "status", "phase") == nil {
@@ -187,6 +195,7 @@ func TestStatusIsReplacedWholeAndStepsAHookThroughPhases(t *testing.T) {
 }
 
 func TestOnlySelectedParentsAreServedAndStatusChangesCanBeIgnored(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", "{}")
 		w.composite(`parentResource: {apiVersion: test.example.com/v1, resource: things, ignoreStatusChanges: true, labelSelector: {matchLabels: {served: "yes"}}}`, onlySync)
@@ -201,6 +210,7 @@ func TestOnlySelectedParentsAreServedAndStatusChangesCanBeIgnored(t *testing.T) 
 }
 
 func TestResyncsComeByThePeriod(t *testing.T) {
+	t.Parallel()
 	for period, want := range map[string]time.Duration{"resyncPeriodSeconds: 60": time.Minute, "resyncPeriodSeconds: 0": time.Second, "generateSelector: false": 30 * time.Minute} {
 		run(t, func(w *world) {
 			w.answer("sync", "{}")
@@ -215,6 +225,7 @@ func TestResyncsComeByThePeriod(t *testing.T) {
 }
 
 func TestTheEarliestResyncAfterWinsAndOtherPassesDoNotCancelIt(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", func(c call) any { return object{"resyncAfterSeconds": c.spec("after")} })
 		w.composite(generated, onlySync)
@@ -232,6 +243,7 @@ func TestTheEarliestResyncAfterWinsAndOtherPassesDoNotCancelIt(t *testing.T) {
 }
 
 func TestOneFailingChildStopsNeitherTheOthersNorTheStatus(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", object{"status": object{"phase": "Trying"}, "children": []any{configMap("NOT_VALID", nil), configMap("fine", nil)}})
 		w.composite(generated, childResources(configMaps("")), onlySync)
@@ -242,6 +254,7 @@ func TestOneFailingChildStopsNeitherTheOthersNorTheStatus(t *testing.T) {
 }
 
 func TestAHookSeesTheHostsOwnWritesThoughTheWatchLags(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.composite(generated, childResources(configMaps("InPlace")), onlySync)
@@ -253,6 +266,7 @@ func TestAHookSeesTheHostsOwnWritesThoughTheWatchLags(t *testing.T) {
 }
 
 func TestAFreshChangeGoesBeforeTheResyncAfterARestart(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", "{}")
 		w.define(api.CompositeKind, "test", generated, onlySync)

@@ -15,6 +15,7 @@ const (
 )
 
 func TestADecoratorMergesLabelsAndAnnotationsAndTouchesStatusOnlyIfAsked(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", `{"labels": {"added": "v", "removed": null}, "annotations": {"added": "v"}}`)
 		w.define(api.DecoratorKind, "test", allThings, attachments, onlySync)
@@ -34,6 +35,7 @@ func TestADecoratorMergesLabelsAndAnnotationsAndTouchesStatusOnlyIfAsked(t *test
 }
 
 func TestADecoratorServesSeveralKindsWhereBothSelectorsOfTheLastRuleMatch(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", `{"labels": {"seen": "yes"}}`)
 		w.define(api.DecoratorKind, "test", onlySync, `resources: [
@@ -49,6 +51,7 @@ func TestADecoratorServesSeveralKindsWhereBothSelectorsOfTheLastRuleMatch(t *tes
 }
 
 func TestDecoratorsAndACompositeKeepOffEachOthersChildren(t *testing.T) {
+	t.Parallel()
 	for _, selector := range []string{"generateSelector: true", "generateSelector: false"} {
 		run(t, func(w *world) {
 			w.hook("sync", mirror)
@@ -72,6 +75,7 @@ func TestDecoratorsAndACompositeKeepOffEachOthersChildren(t *testing.T) {
 }
 
 func TestADecoratorsBadLabelChangesNothing(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", object{"labels": object{"k": "not a label value"}, "attachments": []any{configMap("one", nil)}})
 		w.define(api.DecoratorKind, "test", allThings, attachments, onlySync)
@@ -84,6 +88,7 @@ func TestADecoratorsBadLabelChangesNothing(t *testing.T) {
 }
 
 func TestADecoratorDoesNotOverwriteAStatusThatItHasNotSeen(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", func(c call) any {
 			status, _ := at(c.body, "object", "status").(object)

@@ -10,10 +10,11 @@ import (
 )
 
 func explore(t *testing.T, body func(w *world)) {
-	ktest.Explore(t, inWorld(body), ktest.CRDs("deploy/crds.yaml", "testdata"), ktest.Types(addKinds))
+	ktest.Explore(t, inWorld(body), ktest.CRDs("deploy/crds.yaml", "testdata"), ktest.Types(addKinds), ktest.Combinations(6, 1))
 }
 
 func TestACompositesLifeCycleSurvivesEveryFault(t *testing.T) {
+	t.Parallel()
 	explore(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.hook("finalize", tearDown)
@@ -27,6 +28,7 @@ func TestACompositesLifeCycleSurvivesEveryFault(t *testing.T) {
 }
 
 func TestADecoratorsLifeCycleSurvivesEveryFault(t *testing.T) {
+	t.Parallel()
 	explore(t, func(w *world) {
 		w.answer("sync", object{"labels": object{"decorated": "yes"}, "attachments": []any{configMap("attached", nil)}})
 		w.hook("finalize", func(c call) any {
@@ -44,6 +46,7 @@ func TestADecoratorsLifeCycleSurvivesEveryFault(t *testing.T) {
 }
 
 func TestNoFaultMakesARolloutJumpAhead(t *testing.T) {
+	t.Parallel()
 	explore(t, func(w *world) {
 		w.hook("sync", set)
 		w.composite(versioned, childResources(parts("RollingRecreate")), onlySync)

@@ -17,6 +17,7 @@ func tearDown(c call) any {
 }
 
 func TestAFinalizeAnswerIsActedOnUntilItSaysFinalized(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.hook("finalize", tearDown)
@@ -38,6 +39,7 @@ func TestAFinalizeAnswerIsActedOnUntilItSaysFinalized(t *testing.T) {
 }
 
 func TestAParentThatStopsMatchingIsFinalizedOnlyWithAFinalizeHook(t *testing.T) {
+	t.Parallel()
 	for hooks, left := range map[string][]string{bothHooks: {}, onlySync: {"child"}} {
 		run(t, func(w *world) {
 			w.hook("sync", mirror)
@@ -53,6 +55,7 @@ func TestAParentThatStopsMatchingIsFinalizedOnlyWithAFinalizeHook(t *testing.T) 
 }
 
 func TestTheFinalizerFollowsTheFinalizeHookAndOutlivesTheController(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", "{}")
 		w.composite(generated, bothHooks)
@@ -66,6 +69,7 @@ func TestTheFinalizerFollowsTheFinalizeHookAndOutlivesTheController(t *testing.T
 }
 
 func TestALingeringParentGetsItsStatusAndNoChild(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.composite(generated, childResources(configMaps("InPlace")), onlySync)
@@ -78,6 +82,7 @@ func TestALingeringParentGetsItsStatusAndNoChild(t *testing.T) {
 }
 
 func TestFinalizingDeletesNoChildOfAnOrphaningDelete(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", wanting(labelled("child")))
 		w.answer("finalize", `{"finalized": true}`)
@@ -92,6 +97,7 @@ func TestFinalizingDeletesNoChildOfAnOrphaningDelete(t *testing.T) {
 }
 
 func TestFinalizingMakesNoChildDuringAForegroundDelete(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.answer("finalize", wanting(configMap("late", nil)))

@@ -122,6 +122,7 @@ func TestTheNodeDatabaseIsStoppedBeforeItsStorageGoes(t *testing.T) {
 }
 
 func TestThePageShowsTheFilesThatAreTested(t *testing.T) {
+	t.Parallel()
 	read := func(path string) string {
 		text, err := os.ReadFile(path)
 		if err != nil {

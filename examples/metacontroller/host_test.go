@@ -16,6 +16,7 @@ import (
 )
 
 func TestAControllerStartsChangesAndStopsWithItsObject(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.answer("second", wanting(configMap("second", nil)))
@@ -48,6 +49,7 @@ func TestAControllerStartsChangesAndStopsWithItsObject(t *testing.T) {
 }
 
 func TestTheStatusSaysWhileACRDIsMissing(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		install := func() {
 			w.create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.test.example.com}, spec: {group: test.example.com, scope: Namespaced,
@@ -75,6 +77,7 @@ func TestTheStatusSaysWhileACRDIsMissing(t *testing.T) {
 }
 
 func TestASpecThatCannotRunStopsTheControllerAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	hook := func(webhook string) string { return generated + ", hooks: {sync: {webhook: {" + webhook + "}}}" }
 	const url, secret = `url: "http://hook.test/sync", `, `secretRef: {name: s, namespace: default, key: k}`
 	for spec, want := range map[string]string{
@@ -109,6 +112,7 @@ func TestASpecThatCannotRunStopsTheControllerAndSaysWhy(t *testing.T) {
 }
 
 func TestAControllerWithALongNameRuns(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", "{}")
 		w.define(api.CompositeKind, strings.Repeat("n", 200), generated, onlySync)
@@ -118,6 +122,7 @@ func TestAControllerWithALongNameRuns(t *testing.T) {
 }
 
 func TestOnlyTheSelectedControllerObjectsAreServed(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.options.Selector = labels.SelectorFromSet(labels.Set{"host": "ours"})
 		w.answer("sync", "{}")
@@ -134,6 +139,7 @@ func TestOnlyTheSelectedControllerObjectsAreServed(t *testing.T) {
 }
 
 func TestAFailingParentThatGoesClearsTheStatus(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.composite(`parentResource: {apiVersion: test.example.com/v1, resource: things, labelSelector: {matchExpressions: [{key: "off", operator: DoesNotExist}]}}`, onlySync)
 		w.thing("a", "")
@@ -146,6 +152,7 @@ func TestAFailingParentThatGoesClearsTheStatus(t *testing.T) {
 }
 
 func TestAHookIsReachedByItsURLOrItsService(t *testing.T) {
+	t.Parallel()
 	for webhook, want := range map[string]string{
 		`service: {name: s, namespace: ns}, path: /sync`:                                "http://s.ns:80/sync",
 		`service: {name: s, namespace: ns, port: 8443, protocol: https}, path: /sync`:   "https://s.ns:8443/sync",
@@ -161,6 +168,7 @@ func TestAHookIsReachedByItsURLOrItsService(t *testing.T) {
 }
 
 func TestCredentialsAreSentAndFollowTheirSecret(t *testing.T) {
+	t.Parallel()
 	const token, basic = `authorization: {secretRef: {name: s, namespace: hooks, key: token}}`, `basicAuth: {secretRef: {name: s, namespace: hooks}}`
 	pair := "Basic " + base64.StdEncoding.EncodeToString([]byte("user:old"))
 	for _, c := range []struct{ webhook, endpoints, want string }{
@@ -194,6 +202,7 @@ func TestCredentialsAreSentAndFollowTheirSecret(t *testing.T) {
 }
 
 func TestNoMessageHoldsTheCredentialsInAURL(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.composite(generated, `hooks: {sync: {webhook: {url: "http://user:hunter2@hook.test/sync?token=hunter2"}}}`)
 		w.thing("a", "")

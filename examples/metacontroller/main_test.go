@@ -60,7 +60,8 @@ func inMemory() []ktest.Option {
 	return []ktest.Option{ktest.CRDs("deploy/crds.yaml", "testdata"), ktest.Types(addKinds), ktest.Retries(2)}
 }
 
-// runReal runs body on a real API server.
+// runReal runs body on a real API server. Such tests share the names of their
+// controllers, so they cannot be parallel.
 func runReal(t *testing.T, body func(w *world), opts ...ktest.Option) {
 	t.Helper()
 	ktest.Run(t, inWorld(body), append(opts, ktest.OnCluster(&plane), ktest.Types(addKinds))...)

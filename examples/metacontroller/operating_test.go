@@ -24,6 +24,7 @@ func elected() ktest.Option {
 }
 
 func TestSetupAloneServesControllers(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.env.Start(metacontroller.Setup)
 		w.define(api.CompositeKind, "test", generated, onlySync)
@@ -32,6 +33,7 @@ func TestSetupAloneServesControllers(t *testing.T) {
 }
 
 func TestSetupWorksInAManagerWithShards(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		w.composite(generated, childResources(configMaps("InPlace")), onlySync)
@@ -43,6 +45,7 @@ func TestSetupWorksInAManagerWithShards(t *testing.T) {
 }
 
 func TestRightsToTheKindsThatAControllerNamesAreEnough(t *testing.T) {
+	t.Parallel()
 	shipped, err := os.ReadFile("deploy/rbac.yaml")
 	if err != nil {
 		t.Fatal(err)
@@ -72,6 +75,7 @@ func TestRightsToTheKindsThatAControllerNamesAreEnough(t *testing.T) {
 }
 
 func TestAMissingRightShowsInTheStatusAndDeletesNothing(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
 		grant := w.env.Fail(ktest.Fault{Resource: "configmaps", Err: apierrors.NewForbidden(corev1.Resource("configmaps"), "", errors.New("no rule allows it"))})
@@ -87,6 +91,7 @@ func TestAMissingRightShowsInTheStatusAndDeletesNothing(t *testing.T) {
 }
 
 func TestAReplicaThatLeadsAgainKnowsWhatChangedMeanwhile(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("gone", "{}")
 		w.define(api.DecoratorKind, "gone", allThings, `hooks: {sync: {webhook: {url: "http://hook.test/gone"}}}`)

@@ -15,6 +15,7 @@ func customized(syncVersion, customizeVersion string) string {
 }
 
 func TestAChangeToARelatedObjectStartsASync(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("customize", func(c call) any {
 			return parse(`relatedResources: [{apiVersion: v1, resource: configmaps, names: [%s]}]`, c.spec("source"))
@@ -45,6 +46,7 @@ func TestAChangeToARelatedObjectStartsASync(t *testing.T) {
 }
 
 func TestRelatedRulesSelectAsTheirVersionSays(t *testing.T) {
+	t.Parallel()
 	const secrets, volumes = "apiVersion: v1, resource: secrets", "apiVersion: test.example.com/v1, resource: fleets"
 	for _, c := range []struct {
 		sync, customize, rule string

@@ -46,6 +46,7 @@ func TestWhatARealServerRewritesCausesNoUpdateAndNoRecreate(t *testing.T) {
 }
 
 func TestWhatAdmissionRewritesIsAcceptedUntilEitherSideChanges(t *testing.T) {
+	t.Parallel()
 	shout := func(_ context.Context, change apiserver.Change) error {
 		if change.After != nil && change.After.GetKind() == "ConfigMap" {
 			value, _, _ := unstructured.NestedString(change.After.Object, "data", "k")
@@ -69,6 +70,7 @@ func TestWhatAdmissionRewritesIsAcceptedUntilEitherSideChanges(t *testing.T) {
 }
 
 func TestAFieldThatTheServerDropsIsNoErrorAndNoLoop(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", wanting(merged(configMap("child", nil), "misspelled", "v")))
 		w.composite(generated, childResources(configMaps("Recreate")), onlySync)
@@ -79,6 +81,7 @@ func TestAFieldThatTheServerDropsIsNoErrorAndNoLoop(t *testing.T) {
 }
 
 func TestAHookThatEchoesItsChildrenChangesOnlyWhatItEdits(t *testing.T) {
+	t.Parallel()
 	for _, method := range []string{"InPlace", "Recreate"} {
 		run(t, func(w *world) {
 			w.hook("sync", func(c call) any {
@@ -101,6 +104,7 @@ func TestAHookThatEchoesItsChildrenChangesOnlyWhatItEdits(t *testing.T) {
 }
 
 func TestNoValueIsCopiedIntoMetadataSoAChildCanBeLarge(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		many := object{"large": strings.Repeat("x", 600<<10)}
 		for i := range 1500 {

@@ -55,6 +55,7 @@ func (w *world) updated() string {
 }
 
 func TestARolloutMovesOneChildAtATimeAndSurvivesARestart(t *testing.T) {
+	t.Parallel()
 	for _, method := range []string{"RollingRecreate", "RollingInPlace"} {
 		run(t, func(w *world) {
 			w.hook("sync", set)
@@ -93,6 +94,7 @@ func TestARolloutMovesOneChildAtATimeAndSurvivesARestart(t *testing.T) {
 }
 
 func TestWhatDoesNotRollTakesEffectAtOnce(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", func(c call) any {
 			return object{"children": append(set(c).(object)["children"].([]any), configMap("plain", object{"version": c.spec("version")})), "status": object{"version": c.spec("version")}}
@@ -116,6 +118,7 @@ func TestWhatDoesNotRollTakesEffectAtOnce(t *testing.T) {
 }
 
 func TestChildrenThatANewRevisionDoesNotChangeJoinItAtOnce(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", set)
 		w.composite(generated, childResources(parts("RollingRecreate")), onlySync)
@@ -133,6 +136,7 @@ func TestChildrenThatANewRevisionDoesNotChangeJoinItAtOnce(t *testing.T) {
 }
 
 func TestAClusterScopedParentRollsToo(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.options.Parents.RevisionNamespace = w.env.Namespace()
 		w.hook("sync", func(c call) any {
@@ -155,6 +159,7 @@ func TestAClusterScopedParentRollsToo(t *testing.T) {
 }
 
 func TestAParentThatIsMadeAgainAdoptsItsRevisionsAndGoesOn(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", func(c call) any {
 			answer := set(c)
@@ -175,6 +180,7 @@ func TestAParentThatIsMadeAgainAdoptsItsRevisionsAndGoesOn(t *testing.T) {
 }
 
 func TestTheAnswersOfAllRevisionsAreWeighed(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		old := func(c call) bool { return c.spec("version") == "old" }
 		w.hook("sync", set)
@@ -206,6 +212,7 @@ func TestTheAnswersOfAllRevisionsAreWeighed(t *testing.T) {
 }
 
 func TestALongRolloutWithNothingToWaitForIsNotTakenForASpin(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", set)
 		w.composite(versioned, childResources(rule("test.example.com/v1", "parts", "RollingRecreate")), onlySync)

@@ -173,6 +173,7 @@ func TestUpstreamsFinalizersAndAttachmentsAreHonoured(t *testing.T) {
 }
 
 func TestUpstreamsCRDsWhichPruneTheControllersStatusWillDo(t *testing.T) {
+	t.Parallel()
 	ours, err := os.ReadFile("deploy/crds.yaml")
 	if err != nil {
 		t.Fatal(err)

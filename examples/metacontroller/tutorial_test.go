@@ -67,6 +67,7 @@ func TestAHookInTheTutorialsFormWorksUnchanged(t *testing.T) {
 }
 
 func TestTheFormIsKnownForEachHookAndARealOneNeverActsOnTheOther(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", plural)
 		w.hook("real", mirror)
@@ -94,6 +95,7 @@ func TestTheFormIsKnownForEachHookAndARealOneNeverActsOnTheOther(t *testing.T) {
 }
 
 func TestAnETagOfTheDiscardedAnswerIsNotReused(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", plural)
 		w.composite(blogs, `hooks: {sync: {webhook: {url: "http://hook.test/sync", etag: {enabled: true}}}}`)
@@ -109,6 +111,7 @@ func TestAnETagOfTheDiscardedAnswerIsNotReused(t *testing.T) {
 }
 
 func TestAPrunedStatusFieldIsNotWrittenAtEveryPass(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", `{"status": {"phase": "Up", "unknown": 1}}`)
 		w.composite(blogs, "resyncPeriodSeconds: 1", onlySync)
@@ -119,6 +122,7 @@ func TestAPrunedStatusFieldIsNotWrittenAtEveryPass(t *testing.T) {
 }
 
 func TestAControllerWithOnlyACustomizeHookWritesNothingAndWarnsOnce(t *testing.T) {
+	t.Parallel()
 	const customize = `customize: {webhook: {url: "http://hook.test/customize"}}`
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
@@ -145,6 +149,7 @@ func TestAControllerWithOnlyACustomizeHookWritesNothingAndWarnsOnce(t *testing.T
 }
 
 func TestAFinalizeHookThatNeedsAStatusIsRetried(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("finalize", func(c call) any {
 			if at(c.body, "parent", "status") == nil {
@@ -162,6 +167,7 @@ func TestAFinalizeHookThatNeedsAStatusIsRetried(t *testing.T) {
 }
 
 func TestStatusChecksMeanNothingUnderInPlace(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", set)
 		w.composite(generated, childResources(parts("InPlace")), onlySync)
@@ -172,6 +178,7 @@ func TestStatusChecksMeanNothingUnderInPlace(t *testing.T) {
 }
 
 func TestThereIsNoKindCustomController(t *testing.T) {
+	t.Parallel()
 	run(t, func(w *world) {
 		served, err := w.env.Clientset().Discovery().ServerResourcesForGroupVersion(api.GroupVersion.String())
 		if err != nil {

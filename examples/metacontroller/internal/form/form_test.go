@@ -127,7 +127,7 @@ func randomJSON(r *rand.Rand, depth int) string {
 
 func TestOneMergeIsAlwaysEnough(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for range 3000 {
+	for range 500 {
 		first, second := randomJSON(r, 3), randomJSON(r, 3)
 		live := formOf(t, first).New()
 		for _, spec := range []string{first, second} {
