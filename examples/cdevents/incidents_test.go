@@ -127,6 +127,7 @@ func TestAContainerThatExitsCleanlyIsWellOnlyIfItIsMeantTo(t *testing.T) {
 
 func TestReplacingASickPodResolvesNothingUntilTheNewOneHasLasted(t *testing.T) {
 	run(t, func(w *world) {
+		w.settings.Selectors.Pods = "team" // The cache keeps no labels of a Pod that never failed.
 		w.serving("a")
 		w.befall("a", crashes)
 		w.addPod(&corev1.Pod{ObjectMeta: newPod("b").ObjectMeta, Spec: newPod("b").Spec}, "ReplicaSet", "books-5d4f")

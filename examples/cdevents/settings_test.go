@@ -13,6 +13,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents"
+	"github.com/evenkeel-dev/evenkeel/leader"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -76,6 +77,37 @@ func TestSelectorsNarrowAndLeavingOneIsNoRemoval(t *testing.T) {
 		w.Advance(2 * time.Minute)
 		w.want("removed")
 	})
+}
+
+func TestAServiceThatComesBackIntoScopeRepeatsNoIncident(t *testing.T) {
+	run(t, func(w *world) {
+		w.settings.Selectors.Deployments = "team=shop"
+		w.serving("a")
+		w.befall("a", dies("OOMKilled", 137), runs)
+		for _, team := range []string{"another", "shop"} {
+			ktest.Edit(w.Env, "books", func(d *appsv1.Deployment) { d.Labels["team"] = team })
+			w.Advance(2 * time.Minute)
+		}
+		w.want("detected", "resolved")
+	})
+}
+
+func TestAManagerWithShardsLabelsNoWorkload(t *testing.T) {
+	t.Parallel()
+	options := controller.Options{Shards: 2, LeaderElection: &leader.Options{Namespace: "default", Name: "host"}}
+	ktest.Run(t, inWorld(func(w *world) {
+		w.start()
+		w.Advance(30 * time.Second) // For the elections.
+		w.deploy("books", "1")
+		w.addPods("a")
+		w.befall("a", crashes)
+		w.want("deployed", "detected")
+		for _, write := range w.Writes() {
+			if write.Resource != "configmaps" && write.Resource != "leases" {
+				w.t.Errorf("the program sent %s", write)
+			}
+		}
+	}), ktest.ManagerOptions(options))
 }
 
 func TestOnlyTheChosenNamespacesAreWatchedAndStateStaysInItsOwn(t *testing.T) {

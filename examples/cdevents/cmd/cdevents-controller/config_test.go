@@ -72,3 +72,13 @@ func TestAMisspeltRuleIsRefusedWithItsLine(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+func TestShardsAreRefused(t *testing.T) {
+	p := program(cdevents.DefaultSettings())
+	p.Output = io.Discard
+	args := []string{"--shards=4", "--leader-elect", "--kubeconfig", kubeconfig(t, &rest.Config{Host: "https://cluster.invalid"})}
+	err := p.Run(t.Context(), args, func(*controller.Manager) error { return errors.New("it went on") })
+	if err == nil || !strings.Contains(err.Error(), "--shards is not supported") {
+		t.Errorf("the error is %v", err)
+	}
+}

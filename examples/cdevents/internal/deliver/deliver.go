@@ -67,6 +67,7 @@ func Setup(m *controller.Manager, config Config) (err error) {
 		Reconciler: d,
 		OnGone:     func(_ context.Context, cm *corev1.ConfigMap) { d.forget(cm) },
 		Backoff:    queue.Backoff{Base: 500 * time.Millisecond, Max: time.Minute},
+		Unsharded:  true, // As are the controllers that fill the outboxes.
 	})
 	return err
 }

@@ -71,6 +71,9 @@ func (r *Rules) Advance(state *record.State, view View) (Result, error) {
 	s := &step{Rules: r, View: view, State: state}
 	if view.Hidden {
 		// The history stays, so that a service which comes back is not deployed again.
+		if s.PodIncident != nil && s.State.Deployment != nil {
+			s.Accounted = s.when(s.Now) // Nor are its terminations told again.
+		}
 		s.resolve(&s.RolloutIncident, unwatched)
 		s.resolve(&s.PodIncident, unwatched)
 		return s.Result, nil

@@ -46,10 +46,18 @@ func (s *step) followRollout(history *record.Deployment, r workload.Rollout) err
 	case last == nil && s.predates(r):
 		history.Running, history.Completed = s.newRollout(r), []string{r.Template}
 		history.Running.Time = s.when(cmp.Or(r.CompletedAt, s.View.Deployment.CreationTimestamp.Time))
-	case last == nil || !same(last, r):
+	case last == nil:
 		s.begin(history, r)
+	case r.Revision != 0 && r.Revision < last.Revision && r.Template == last.Template:
+		// An exported manifest has overwritten the revision, or the count has started
+		// again. Either way, only the template can tell the next rollout from this one.
+		last.Revision = 0
+	case !same(last, r):
+		s.begin(history, r)
+	case outdated(history, r):
+		return nil
 	}
-	if !r.Complete {
+	if !r.Complete && !completedUnseen(history, r) {
 		if r.Failure != "" {
 			s.failRollout(r)
 		}
@@ -88,6 +96,21 @@ func same(known *record.Rollout, r workload.Rollout) bool {
 	return known.Template == r.Template
 }
 
+// outdated reports whether r has another template under the pending revision. On a
+// way back, the Deployment controller saves the status a sync before the revision.
+func outdated(history *record.Deployment, r workload.Rollout) bool {
+	p := history.Pending
+	return p != nil && p.Template != r.Template && (p.Artifact != event.Purl(r.Image) || slices.Contains(history.Completed, r.Template))
+}
+
+// completedUnseen reports whether the pending rollout was complete, and has since
+// lost a replica or been scaled up. A way back can leave the condition as it was,
+// so there it proves nothing.
+func completedUnseen(history *record.Deployment, r workload.Rollout) bool {
+	return history.Pending != nil && r.Replaced && !r.CompletedAt.IsZero() && !slices.Contains(history.Completed, r.Template) &&
+		(history.Running == nil || r.CompletedAt.After(history.Running.Time))
+}
+
 func (s *step) newRollout(r workload.Rollout) *record.Rollout {
 	d := s.View.Deployment
 	which := "revision " + strconv.FormatInt(r.Revision, 10)
@@ -104,10 +127,10 @@ func (s *step) begin(history *record.Deployment, r workload.Rollout) {
 		history.Abandoned = remember(history.Abandoned, history.Pending.Template)
 	}
 	p := s.newRollout(r)
-	if r.Complete { // Its start was missed, and cannot have been after its end.
+	history.Pending = p
+	if r.Complete || completedUnseen(history, r) { // Its start was missed, and cannot have been after its end.
 		p.Time = s.completion(history, r)
 	}
-	history.Pending = p
 	s.tellIfOn(event.Event{ID: event.NewID(p.ID, "started"), Type: event.Started, Time: p.Time, Artifact: p.Artifact}, s.rolloutData(history, r))
 }
 

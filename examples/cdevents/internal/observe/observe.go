@@ -77,8 +77,9 @@ func Setup(m *controller.Manager, config Config) error {
 	)
 }
 
+// add opts out of shards, which would put a label on each Deployment and Pod.
 func add[T reconcile.Object](m *controller.Manager, name string, kind *controller.Kind[T], claims func(T) bool, f reconcile.Func[T]) error {
-	_, err := controller.New(m, controller.Config[T]{Name: name, For: kind, Claims: claims, Reconciler: f})
+	_, err := controller.New(m, controller.Config[T]{Name: name, For: kind, Claims: claims, Reconciler: f, Unsharded: true})
 	return err
 }
 

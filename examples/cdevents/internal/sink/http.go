@@ -38,6 +38,8 @@ type poster struct {
 	// name is the part of the URL that can be logged. A path can hold a token.
 	name    string
 	secrets secrets
+	// path is not among the secrets, or hardly any answer could be quoted.
+	path secrets
 }
 
 // HTTP posts each event to c in CloudEvents' binary mode. No error, from it or
@@ -49,7 +51,7 @@ func HTTP(c Collector) (Send, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	var err error
-	if p.url, err = p.secrets.expand(c.URL, c.LookupEnv); err != nil {
+	if p.url, err = p.secrets.expand(c.URL, c.LookupEnv, escapeInURL); err != nil {
 		return nil, fmt.Errorf("sink: %w", err)
 	}
 	u, err := url.Parse(p.url)
@@ -58,6 +60,7 @@ func HTTP(c Collector) (Send, error) {
 	}
 	password, _ := u.User.Password()
 	p.secrets.add(u.User.Username(), password, u.RawQuery)
+	p.path = pathSecrets(u)
 	p.name = p.secrets.hide(u.Scheme + "://" + u.Host)
 	if p.headers, err = p.secrets.headers(c.Headers, c.LookupEnv); err != nil {
 		return nil, err
@@ -96,7 +99,7 @@ func (p *poster) unreachable(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	return fmt.Errorf("cannot reach the sink at %s: %s", p.name, p.secrets.hide(err.Error()))
+	return fmt.Errorf("cannot reach the sink at %s: %s", p.name, p.path.hide(p.secrets.hide(err.Error())))
 }
 
 func (p *poster) judge(response *http.Response, answer []byte) error {
@@ -106,7 +109,7 @@ func (p *poster) judge(response *http.Response, answer []byte) error {
 	}
 	err := fmt.Errorf("%s answered %d %s", p.name, code, http.StatusText(code))
 	// An answer can echo a secret in a spelling that hide would miss.
-	if answer = bytes.TrimSpace(answer); len(p.secrets) == 0 && len(answer) > 0 {
+	if answer = bytes.TrimSpace(answer); len(p.secrets) == 0 && len(answer) > 0 && !p.path.occurIn(string(answer)) {
 		err = fmt.Errorf("%w: %.200q", err, answer)
 	}
 	switch {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +17,15 @@ import (
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	headerName   = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+
+	// These match the text of a URL before and after a variable.
+	inQueryValue = regexp.MustCompile(`\?(.*&)?[^&=]*=[^&]*$`)
+	inAuthority  = regexp.MustCompile(`^[^:/?#]+://[^/?#]*$`)
+	beforeHost   = regexp.MustCompile(`^[^/?#]*@`)
 )
+
+// minToken is the length from which a segment of a path may be a token.
+const minToken = 8
 
 // secrets are the texts that must not reach a log, longest first.
 type secrets []string
@@ -34,8 +43,37 @@ func (s *secrets) hide(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
+func (s *secrets) occurIn(text string) bool {
+	return slices.ContainsFunc(*s, func(secret string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(secret)) })
+}
+
+func pathSecrets(u *url.URL) (s secrets) {
+	for _, path := range []string{u.Path, u.EscapedPath()} {
+		if path != "/" {
+			s.add(path)
+		}
+		s.add(slices.DeleteFunc(strings.Split(path, "/"), func(segment string) bool { return len(segment) < minToken })...)
+	}
+	return s
+}
+
+// escapeInURL keeps a token's "+", "/" or "#" from changing the token, or the
+// host that it goes to. Elsewhere a variable stands for a part of the URL itself.
+func escapeInURL(before, value, after string) string {
+	escaped := strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+	switch {
+	case inQueryValue.MatchString(before):
+		return escaped
+	case inAuthority.MatchString(before) && beforeHost.MatchString(after):
+		return strings.ReplaceAll(escaped, "%3A", ":") // It may be "user:password".
+	}
+	return value
+}
+
+func verbatim(_, value, _ string) string { return value }
+
 // expand replaces each ${NAME}, and remembers the values.
-func (s *secrets) expand(text string, lookup func(string) (string, bool)) (string, error) {
+func (s *secrets) expand(text string, lookup func(string) (string, bool), escape func(before, value, after string) string) (string, error) {
 	var expanded strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "${")
@@ -52,8 +90,9 @@ func (s *secrets) expand(text string, lookup func(string) (string, bool)) (strin
 		if value = strings.TrimSpace(value); value == "" {
 			return "", fmt.Errorf("the environment variable %s is not set, or is empty", name)
 		}
-		s.add(value)
-		expanded.WriteString(value)
+		escaped := escape(expanded.String(), value, rest)
+		s.add(value, escaped)
+		expanded.WriteString(escaped)
 		text = rest
 	}
 }
@@ -66,7 +105,7 @@ func (s *secrets) headers(configured map[string]string, lookup func(string) (str
 			// It is not quoted, since it may be a whole "name: value".
 			return nil, errors.New("settings.headers: a name has a character that HTTP forbids, such as a space or a colon")
 		}
-		value, err := s.expand(strings.TrimSpace(configured[name]), lookup)
+		value, err := s.expand(strings.TrimSpace(configured[name]), lookup, verbatim)
 		if err := cmp.Or(err, checkHeader(headers, http.CanonicalHeaderKey(name), value)); err != nil {
 			return nil, fmt.Errorf("settings.headers.%s: %w", name, err)
 		}

@@ -17,7 +17,7 @@ import (
 var message = event.Message{ID: "1", Source: "/s", Type: "t", Subject: "a \"é\" 100%\r\nX: y", Time: "2026-05-04T09:30:12Z", Body: []byte(`{"a":1}`)}
 
 func lookupEnv(name string) (string, bool) {
-	value, ok := map[string]string{"TOKEN": " hunter2\n", "TWO_LINES": "hunter2\nmore", "EMPTY": ""}[name]
+	value, ok := map[string]string{"TOKEN": " hunter2\n", "TWO_LINES": "hunter2\nmore", "EMPTY": "", "BASE64": "x/a+b=#&?%", "LOGIN": "me:a@b"}[name]
 	return value, ok
 }
 
@@ -56,13 +56,32 @@ func TestARequestIsInBinaryModeWithEncodedAttributes(t *testing.T) {
 	}
 }
 
+func TestAVariableStaysOneValueInAQueryOrAPassword(t *testing.T) {
+	const value = "x/a+b=#&?%"
+	for url, want := range map[string][3]string{
+		"http://HOST/?a=b&key=${BASE64}": {"", "", value},
+		"http://me:${BASE64}@HOST/":      {"me", value, ""},
+		"http://${LOGIN}@HOST/":          {"me", "a@b", ""},
+	} {
+		err := post(t, Collector{URL: url}, func(_ http.ResponseWriter, r *http.Request) {
+			user, password, _ := r.BasicAuth()
+			if got := [3]string{user, password, r.URL.Query().Get("key")}; got != want {
+				t.Errorf("%s gives %q, want %q", url, got, want)
+			}
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestTheStatusDecidesAndNoRedirectIsFollowed(t *testing.T) {
 	for code, want := range map[int]string{
 		200: "taken", 201: "taken", 204: "taken", 400: "refused", 413: "refused", 422: "refused",
 		302: "failed", 307: "failed", 401: "failed", 404: "failed", 429: "failed", 500: "failed",
 	} {
 		var requests atomic.Int32
-		err := post(t, Collector{URL: "http://HOST"}, func(w http.ResponseWriter, _ *http.Request) {
+		err := post(t, Collector{URL: "http://HOST/webhook/east"}, func(w http.ResponseWriter, _ *http.Request) {
 			requests.Add(1)
 			w.Header().Set("Location", "/elsewhere")
 			http.Error(w, "because", code)
@@ -95,13 +114,14 @@ func TestRetryAfterIsHonouredWithinALimit(t *testing.T) {
 func TestNoErrorShowsASecret(t *testing.T) {
 	echo := func(r *http.Request) string {
 		user, password, _ := r.BasicAuth()
-		return r.Header.Get("X-Key") + r.URL.RawQuery + user + password
+		return r.Header.Get("X-Key") + r.URL.Path + r.URL.RawQuery + user + password
 	}
 	for _, c := range []Collector{
 		{URL: "http://HOST", Headers: map[string]string{"X-Key": "${TOKEN}"}},
 		{URL: "http://HOST", Headers: map[string]string{"X-Key": "hunter2"}},
 		{URL: "http://HOST/hunter2?key=hunter2"},
 		{URL: "http://user:${TOKEN}@HOST"},
+		{URL: "http://HOST/hooks/hunter2-and-more"},
 	} {
 		for name, handler := range map[string]http.HandlerFunc{
 			"an echo": func(w http.ResponseWriter, r *http.Request) {

@@ -28,6 +28,8 @@ type Rollout struct {
 	// Complete is set while all replicas are new and available. The condition
 	// Available will not do: it stays true through a rolling update.
 	Complete bool
+	// Replaced is set while there are replicas, and all are new.
+	Replaced bool
 	// CompletedAt is when the Deployment controller first found it complete, if
 	// it says so. That stays while a replica is down.
 	CompletedAt time.Time
@@ -47,6 +49,7 @@ func RolloutOf(d *appsv1.Deployment) (Rollout, bool) {
 		r.Image, r.Images[c.Name] = c.Image, c.Image
 	}
 	r.Complete = s.UpdatedReplicas == want && s.Replicas == want && s.AvailableReplicas == want
+	r.Replaced = s.Replicas > 0 && s.UpdatedReplicas == s.Replicas
 	for _, c := range s.Conditions {
 		switch c.Reason {
 		case "NewReplicaSetAvailable":
