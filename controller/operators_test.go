@@ -145,7 +145,7 @@ func TestAnOperatorReplacesAStatefulSetButNotItsPods(t *testing.T) {
 				ServiceName: fmt.Sprint("db", w.Spec.Size), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: pod,
 			}}
 			if live, err := sets.Get(ctx, w.Namespace, "db"); err == nil && live.Spec.ServiceName != want.Spec.ServiceName {
-				return sets.Delete(ctx, live, metav1.DeletePropagationOrphan)
+				return sets.Delete(ctx, live, controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 			}
 			_, _, err := sets.Apply(ctx, want)
 			return err

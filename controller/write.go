@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -50,19 +52,26 @@ func (k *Kind[T]) Patch(ctx context.Context, obj T, patchType types.PatchType, p
 	return k.write(func() (*cache.Entry, error) { return k.reader.Patch(ctx, obj, patchType, patch) })
 }
 
+// DeleteOptions adjusts [Kind.Delete].
+type DeleteOptions struct {
+	// PropagationPolicy defaults to deleting the dependents in the background.
+	// An object that is terminating already keeps the policy that it had.
+	PropagationPolicy metav1.DeletionPropagation
+	// GracePeriodSeconds replaces a Pod's own, or shortens one that has begun.
+	// With 0, the Pod goes without waiting for its kubelet.
+	GracePeriodSeconds *int64
+}
+
 // Delete deletes obj, found as by [Kind.Update], and never a namesake. It is no
-// error if obj is gone already. Its dependents are deleted in the background,
-// unless one other policy is given.
-func (k *Kind[T]) Delete(ctx context.Context, obj T, policy ...metav1.DeletionPropagation) error {
+// error if obj is gone already. It takes at most one DeleteOptions.
+func (k *Kind[T]) Delete(ctx context.Context, obj T, options ...DeleteOptions) error {
 	switch {
 	case k.err != nil:
 		return k.err
-	case len(policy) > 1:
-		return errors.New("a delete takes at most one propagation policy")
-	case len(policy) == 1:
-		return k.reader.Delete(ctx, obj, policy[0])
+	case len(options) > 1:
+		return errors.New("a delete takes at most one DeleteOptions")
 	}
-	return k.reader.Delete(ctx, obj, "")
+	return k.reader.Delete(ctx, obj, kind.DeleteOptions(cmp.Or(options...)))
 }
 
 func (k *Kind[T]) write(do func() (*cache.Entry, error)) (T, error) {

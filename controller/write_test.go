@@ -139,7 +139,7 @@ func TestDeleteTakesAPropagationPolicy(t *testing.T) {
 			return err
 		})
 		noError(t, r.widgets.Delete(r.Context(), r.create("a")))
-		noError(t, r.widgets.Delete(r.Context(), r.create("b"), metav1.DeletePropagationOrphan))
+		noError(t, r.widgets.Delete(r.Context(), r.create("b"), controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan}))
 		equal(t, "a's child exists", ktest.Exists[*corev1.ConfigMap](r.Env, "a"), false)
 		equal(t, "b's child exists", ktest.Exists[*corev1.ConfigMap](r.Env, "b"), true)
 	})

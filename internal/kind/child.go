@@ -134,7 +134,7 @@ func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer strin
 		}
 		for _, e := range found {
 			if !e.Terminating() && object.Controls(p.Owner.Object, e.Object) && (!onlyOurs || writtenFor(p, e)) {
-				if err := child.delete(ctx, e, "", nil); err != nil {
+				if err := child.delete(ctx, e, DeleteOptions{}, nil); err != nil {
 					return err
 				}
 			}

@@ -7,34 +7,49 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
+// DeleteOptions is controller.DeleteOptions.
+type DeleteOptions struct {
+	PropagationPolicy  metav1.DeletionPropagation
+	GracePeriodSeconds *int64
+}
+
 // Delete deletes target and no namesake. It is no error if target is gone.
-func (k *Kind) Delete(ctx context.Context, target object.Object, policy metav1.DeletionPropagation) error {
+func (k *Kind) Delete(ctx context.Context, target object.Object, options DeleteOptions) error {
 	current, _, err := k.locate(ctx, target)
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if current.Terminating() && policy == "" {
+	if current.Terminating() && options.PropagationPolicy == "" && !hastens(options.GracePeriodSeconds, current) {
 		return nil // Asking again would change nothing, and converged means silent.
 	}
-	return k.delete(ctx, current, policy, nil)
+	return k.delete(ctx, current, options, nil)
+}
+
+// hastens reports whether a delete with that grace period would get a terminating object any further.
+func hastens(grace *int64, e *cache.Entry) bool {
+	// A server that fails between the two steps of a delete leaves an object that looks gone.
+	return grace != nil && (*grace < ptr.Deref(e.Object.GetDeletionGracePeriodSeconds(), 0) || goneAfterDelete(e))
 }
 
 // delete also needs the object to be at version, unless that is nil.
-func (k *Kind) delete(ctx context.Context, current *cache.Entry, policy metav1.DeletionPropagation, version *string) error {
-	if policy == "" {
-		policy = metav1.DeletePropagationBackground // The server's default orphans a Job's Pods.
-	}
+func (k *Kind) delete(ctx context.Context, current *cache.Entry, options DeleteOptions, version *string) error {
 	opts := metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: version},
-		PropagationPolicy: &policy,
+		Preconditions:      &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: version},
+		GracePeriodSeconds: options.GracePeriodSeconds,
+	}
+	if options.PropagationPolicy != "" {
+		opts.PropagationPolicy = &options.PropagationPolicy
+	} else if !current.Terminating() { // Else it would replace the policy of the first delete.
+		opts.PropagationPolicy = new(metav1.DeletePropagationBackground) // The server's default orphans a Job's Pods.
 	}
 	_, err := k.send(ctx, write{
 		verb: "delete", key: current.Key(), base: current, removed: goneAfterDelete,
@@ -73,7 +88,7 @@ func (k *Kind) PruneNow(ctx context.Context, p *pass.Pass, kept map[object.Key]b
 		}
 		// The version proves that it is still ours. If it has moved, the pass
 		// hears of that, and the next one looks again.
-		if err := k.delete(ctx, child, "", new(child.Version())); !apierrors.IsConflict(err) {
+		if err := k.delete(ctx, child, DeleteOptions{}, new(child.Version())); !apierrors.IsConflict(err) {
 			errs = append(errs, err)
 		}
 	}

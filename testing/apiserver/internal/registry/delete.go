@@ -35,7 +35,11 @@ func (r *Registry) Delete(ctx context.Context, q *Request, options *metav1.Delet
 		}
 		obj := markDeleted(old, options)
 		if gone = finalized(obj); gone {
-			return old, r.commit(q, old, nil)
+			last := old
+			if _, ok := obj.(*corev1.Pod); ok { // The real server marks a Pod first, and answers with that.
+				last = &store.Entry{Kind: old.Kind, Object: old.Kind.Stored(obj)}
+			}
+			return last, r.commit(q, old, nil)
 		}
 		if kinds.Equal(obj, old.Object) {
 			return old, nil
