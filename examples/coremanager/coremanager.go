@@ -67,6 +67,9 @@ func Defaults() *Settings {
 // Setup adds the four controllers to m, with the values that s has by then.
 // [controller.Options.Controllers] selects among them, and one that is left out
 // needs no rights.
+//
+// All run on the leader, also with [controller.Options.Shards]. Each replica would
+// need every Pod and Node anyway, and shards would put a label on each of them.
 func (s *Settings) Setup(m *controller.Manager) error {
 	if err := s.validate(); err != nil {
 		return err

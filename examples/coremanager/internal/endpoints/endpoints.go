@@ -31,6 +31,7 @@ func Setup(m *controller.Manager) error {
 		For:        controller.Watch[*corev1.Service](m, corev1.AddToScheme),
 		Reconciler: &reconciler{pods: watchPods(m), endpoints: controller.Watch[*endpoints](m, corev1.AddToScheme)},
 		Claims:     hasBackends,
+		Unsharded:  true,
 		// A Service that waits for its load balancer to be removed still gets traffic.
 		ReconcileDeleting: true,
 	})
@@ -80,7 +81,7 @@ func Leftovers(m *controller.Manager) error {
 	all := controller.Watch[*endpoints](m, corev1.AddToScheme)
 	services := controller.Watch[*corev1.Service](m, corev1.AddToScheme)
 	_, err := controller.New(m, controller.Config[*endpoints]{
-		Name: "endpoints/leftovers", For: all,
+		Name: "endpoints/leftovers", For: all, Unsharded: true,
 		Claims: func(e *endpoints) bool { return e.Labels[managedByLabel] == endpointsManager },
 		Reconciler: reconcile.Func[*endpoints](func(ctx context.Context, e *endpoints) error {
 			for _, services := range []*controller.Kind[*corev1.Service]{services, services.Live()} {

@@ -32,7 +32,7 @@ func Slices(size int) func(*controller.Manager) error {
 					return before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone]
 				}),
 			},
-			Claims: hasBackends, ReconcileDeleting: true,
+			Claims: hasBackends, ReconcileDeleting: true, Unsharded: true,
 		})
 		return err
 	}

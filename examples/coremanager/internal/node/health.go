@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -22,16 +23,19 @@ import (
 func Health(grace, startupGrace time.Duration) func(*controller.Manager) error {
 	return func(m *controller.Manager) error {
 		r := &health{
-			grace: grace, startupGrace: startupGrace,
+			grace: grace, startupGrace: startupGrace, silence: stopwatch{termOf: m.Term},
 			nodes: controller.Watch[*corev1.Node](m, corev1.AddToScheme),
 			leases: controller.Watch(m, coordinationv1.AddToScheme, controller.WatchOptions[*coordinationv1.Lease]{
 				Namespaces: []string{corev1.NamespaceNodeLease},
 			}),
 		}
 		_, err := controller.New(m, controller.Config[*corev1.Node]{
-			Name: "node", For: r.nodes, Reconciler: r, Backoff: promptly(),
+			Name: "node", For: r.nodes, Reconciler: r, Backoff: promptly(), Unsharded: true,
 			ReconcileDeleting: true, // A Node can fail while a finalizer drains it.
-			OnGone:            func(_ context.Context, node *corev1.Node) { r.silence.forget(node.UID) },
+			OnGone: func(_ context.Context, node *corev1.Node) {
+				r.silence.forget(node.UID)
+				r.cutOff.Delete(node.UID)
+			},
 		})
 		return err
 	}
@@ -42,6 +46,7 @@ type health struct {
 	nodes               *controller.Kind[*corev1.Node]
 	leases              *controller.Kind[*coordinationv1.Lease]
 	silence             stopwatch
+	cutOff              sync.Map // by a Node's UID, the time when the server last failed to say how it is
 }
 
 func (r *health) Reconcile(ctx context.Context, node *corev1.Node) error {
@@ -70,9 +75,16 @@ func (r *health) watchOver(ctx context.Context, node *corev1.Node) error {
 		if lease, err := leases.Get(ctx, corev1.NamespaceNodeLease, node.Name); err == nil {
 			renewed = lease.Spec.RenewTime
 		} else if !apierrors.IsNotFound(err) {
+			r.cutOff.Store(node.UID, time.Now())
 			return err
 		}
-		if left := grace - r.silence.held(node.UID, fmt.Sprint(renewed, lastReport(node))); left > 0 {
+		silent := r.silence.held(ctx, node.UID, fmt.Sprint(renewed, lastReport(node)))
+		// A server that was down took no renewals either. Only the live read allows for
+		// that, so that the retries go on and find out when the server is back.
+		if at, ok := r.cutOff.Load(node.UID); ok && leases != r.leases {
+			silent = min(silent, time.Since(at.(time.Time)))
+		}
+		if left := grace - silent; left > 0 {
 			reconcile.Again(ctx, left)
 			return nil
 		}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/examples/coremanager/internal/podstate"
@@ -23,17 +22,13 @@ import (
 // removes those whose Node has been missing for missingGrace.
 func Pods(missingGrace time.Duration) func(*controller.Manager) error {
 	return func(m *controller.Manager) error {
-		client, err := coreclient.NewForConfig(m.RESTConfig())
-		if err != nil {
-			return err
-		}
 		r := &pods{
-			missingGrace: missingGrace, client: client,
+			missingGrace: missingGrace, clock: stopwatch{termOf: m.Term},
 			pods:  controller.Watch[*corev1.Pod](m, corev1.AddToScheme),
 			nodes: controller.Watch[*corev1.Node](m, corev1.AddToScheme).When(stateChanged),
 		}
-		_, err = controller.New(m, controller.Config[*corev1.Pod]{
-			Name: "node/pods", Reconciler: r,
+		_, err := controller.New(m, controller.Config[*corev1.Pod]{
+			Name: "node/pods", Reconciler: r, Unsharded: true,
 			// Not its status: a kubelet that is alive and says that the Pod is ready
 			// knows better, and would answer each correction with one of its own.
 			For: r.pods.When(func(before, after *corev1.Pod) bool {
@@ -51,7 +46,6 @@ type pods struct {
 	missingGrace time.Duration
 	pods         *controller.Kind[*corev1.Pod]
 	nodes        *controller.Kind[*corev1.Node]
-	client       coreclient.PodsGetter
 	clock        stopwatch
 }
 
@@ -69,10 +63,10 @@ func (r *pods) Reconcile(ctx context.Context, pod *corev1.Pod) error {
 	}
 	// A removal cannot be undone, so one that is due is planned once more, from the
 	// Node as the server has it.
-	var plan *removal
+	var node *corev1.Node
 	for _, nodes := range []*controller.Kind[*corev1.Node]{r.nodes, r.nodes.Live()} {
-		node, err := nodes.Get(ctx, "", pod.Spec.NodeName)
-		if apierrors.IsNotFound(err) {
+		var err error
+		if node, err = nodes.Get(ctx, "", pod.Spec.NodeName); apierrors.IsNotFound(err) {
 			node = nil
 		} else if err != nil {
 			return err
@@ -81,32 +75,39 @@ func (r *pods) Reconcile(ctx context.Context, pod *corev1.Pod) error {
 			ready.Status, ready.LastTransitionTime = corev1.ConditionFalse, metav1.Now() // Saved when the pass ends.
 			reconcile.Warning(ctx, "NodeNotReady", "Node %s is down", node.Name)
 		}
-		if plan = r.plan(pod, node); plan == nil {
-			return nil
-		} else if plan.in > 0 {
-			reconcile.Again(ctx, plan.in)
+		if r.due(ctx, pod, node) == nil {
 			return nil
 		}
 	}
-	if err := r.remove(ctx, pod, plan); !apierrors.IsNotFound(err) {
+	if err := r.remove(ctx, pod, node); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil
 }
 
+// due returns the plan if its time has come, and otherwise asks for a pass then.
+func (r *pods) due(ctx context.Context, pod *corev1.Pod, node *corev1.Node) *removal {
+	plan := r.plan(ctx, pod, node)
+	if plan != nil && plan.in > 0 {
+		reconcile.Again(ctx, plan.in)
+		return nil
+	}
+	return plan
+}
+
 // plan returns nil if the Pod can stay. node is nil if it is missing.
-func (r *pods) plan(pod *corev1.Pod, node *corev1.Node) *removal {
+func (r *pods) plan(ctx context.Context, pod *corev1.Pod, node *corev1.Node) *removal {
 	outOfService := func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }
 	switch {
 	case pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0 && podstate.Finished(pod):
 		return nil // Only finalizers hold it.
 	case node == nil: // It may be about to register again.
 		return &removal{
-			in: r.missingGrace - r.clock.held(pod.UID, "no Node"), force: true,
+			in: r.missingGrace - r.clock.held(ctx, pod.UID, "no Node"), force: true,
 			reason: "DeletionByPodGC", message: fmt.Sprintf("Node %s is gone", pod.Spec.NodeName),
 		}
 	case pod.DeletionTimestamp == nil:
-		return r.planEviction(pod, node)
+		return r.planEviction(ctx, pod, node)
 	case readiness(node) != corev1.ConditionTrue && slices.ContainsFunc(node.Spec.Taints, outOfService):
 		return &removal{force: true} // An administrator vouches that the machine is off.
 	}
@@ -115,7 +116,7 @@ func (r *pods) plan(pod *corev1.Pod, node *corev1.Node) *removal {
 }
 
 // planEviction finds the NoExecute taint whose toleration runs out first.
-func (r *pods) planEviction(pod *corev1.Pod, node *corev1.Node) (first *removal) {
+func (r *pods) planEviction(ctx context.Context, pod *corev1.Pod, node *corev1.Node) (first *removal) {
 	taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectNoExecute })
 	facts := make([]string, len(taints))
 	for i, t := range taints {
@@ -123,7 +124,7 @@ func (r *pods) planEviction(pod *corev1.Pod, node *corev1.Node) (first *removal)
 			facts[i] = fmt.Sprint("down", t.TimeAdded) // The clock runs on when one replaces the other.
 		}
 	}
-	held := r.clock.observe(pod.UID, facts...)
+	held := r.clock.observe(ctx, pod.UID, facts...)
 	for i, taint := range taints {
 		limit, forever := tolerance(pod, taint)
 		if left := limit - held[facts[i]]; !forever && (first == nil || left < first.in) {
@@ -148,10 +149,12 @@ func tolerance(pod *corev1.Pod, taint corev1.Taint) (limit time.Duration, foreve
 	return 0, false
 }
 
-func (r *pods) remove(ctx context.Context, pod *corev1.Pod, plan *removal) error {
-	// The status is saved now, since there may be no Pod when the pass ends.
+func (r *pods) remove(ctx context.Context, pod *corev1.Pod, node *corev1.Node) error {
+	// The status is saved now, since there may be no Pod when the pass ends. A
+	// conflict brings a newer Pod, whose tolerations may be longer.
+	var plan *removal
 	_, err := r.pods.UpdateStatus(ctx, pod, func(pod *corev1.Pod) error {
-		if plan.force && podstate.Finished(pod) {
+		if plan = r.due(ctx, pod, node); plan == nil || plan.force && podstate.Finished(pod) {
 			return nil
 		} else if plan.force {
 			pod.Status.Phase, pod.Status.ObservedGeneration = corev1.PodFailed, pod.Generation
@@ -161,17 +164,14 @@ func (r *pods) remove(ctx context.Context, pod *corev1.Pod, plan *removal) error
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil || plan == nil {
 		return err
 	}
 	if !plan.force {
 		reconcile.Event(ctx, "TaintManagerEviction", "Evicting: %s", plan.message)
 		return r.pods.Delete(ctx, pod)
 	}
-	// Kind.Delete cannot cut a grace period short. This client is fenced like it.
-	return r.client.Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-		GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
-	})
+	return r.pods.Delete(ctx, pod, controller.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 }
 
 func markDisrupted(pod *corev1.Pod, plan *removal) {

@@ -1,25 +1,36 @@
 package node
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
 // stopwatch times how long facts about an object have held, on this process's
 // clock. The times in the objects come from other machines, and a kubelet whose
-// clock is an hour slow must not look dead. A restart sets every time to zero,
-// which can only put an eviction off.
+// clock is an hour slow must not look dead. A restart or a new term as leader
+// sets every time to zero, which can only put an eviction off.
 type stopwatch struct {
+	termOf func(context.Context) *leader.Term
+
 	mu    sync.Mutex
+	term  *leader.Term
 	since map[types.UID]map[string]time.Time
 }
 
 // observe returns how long each fact has held, and forgets the object's other facts.
-func (s *stopwatch) observe(object types.UID, facts ...string) map[string]time.Duration {
+func (s *stopwatch) observe(ctx context.Context, object types.UID, facts ...string) map[string]time.Duration {
+	term := s.termOf(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// No pass looked between two terms, and what cost the Lease may have silenced the kubelets too.
+	if term != s.term {
+		s.term, s.since = term, nil
+	}
 	known := s.since[object]
 	delete(s.since, object)
 	if len(facts) == 0 {
@@ -41,8 +52,12 @@ func (s *stopwatch) observe(object types.UID, facts ...string) map[string]time.D
 }
 
 // held is observe for one fact.
-func (s *stopwatch) held(object types.UID, fact string) time.Duration {
-	return s.observe(object, fact)[fact]
+func (s *stopwatch) held(ctx context.Context, object types.UID, fact string) time.Duration {
+	return s.observe(ctx, object, fact)[fact]
 }
 
-func (s *stopwatch) forget(object types.UID) { s.observe(object) }
+func (s *stopwatch) forget(object types.UID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.since, object)
+}

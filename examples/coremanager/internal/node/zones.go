@@ -15,6 +15,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/leader"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
 
@@ -44,7 +45,8 @@ func Zones(limits Limits) func(*controller.Manager) error {
 		})
 		// The decision is about all Nodes at once, so the controller is for none.
 		_, err := controller.New(m, controller.Config[*metav1.PartialObjectMetadata]{
-			Name: "node/zones", For: controller.Singleton(m), Reconciler: &zones{Limits: limits, nodes: nodes}, Backoff: promptly(),
+			Name: "node/zones", For: controller.Singleton(m), Backoff: promptly(),
+			Reconciler: &zones{Limits: limits, nodes: nodes, termOf: m.Term},
 		})
 		return err
 	}
@@ -54,6 +56,8 @@ func Zones(limits Limits) func(*controller.Manager) error {
 type zones struct {
 	Limits
 	nodes     *controller.Kind[*corev1.Node]
+	termOf    func(context.Context) *leader.Term
+	term      *leader.Term
 	waiting   map[types.UID]time.Time // since when each Node has been due for a taint
 	lastTaint map[zoneName]time.Time
 }
@@ -62,6 +66,9 @@ func (r *zones) Reconcile(ctx context.Context, _ *metav1.PartialObjectMetadata) 
 	nodes, err := r.nodes.List(ctx, controller.Query{})
 	if err != nil {
 		return err
+	}
+	if term := r.termOf(ctx); term != r.term { // A Node may have been up between the two.
+		r.term, r.waiting = term, nil
 	}
 	// With no Node up at all, it is most likely this process that is cut off.
 	blackout := count(nodes).allDown()
@@ -122,6 +129,7 @@ func (r *zones) taintNext(ctx context.Context, zone []*corev1.Node, last time.Ti
 	}
 	// This changes what the pass has read, so another follows, for the next Node.
 	if err := r.setTaint(ctx, next, true); err != nil {
+		r.waiting[next.UID] = time.Now().Add(-r.Delay) // Still due, but behind the others.
 		return last, err
 	}
 	log.Info("Began to evict", "node", next.Name)

@@ -28,7 +28,7 @@ func Setup(m *controller.Manager) error {
 		pods: controller.Watch[*corev1.Pod](m, corev1.AddToScheme),
 	}
 	_, err := controller.New(m, controller.Config[*corev1.ReplicationController]{
-		Name: "replication", For: r.rcs, Reconciler: r,
+		Name: "replication", For: r.rcs, Reconciler: r, Unsharded: true,
 		ReconcileDeleting: true, // The status counts down during a foreground deletion.
 	})
 	return err

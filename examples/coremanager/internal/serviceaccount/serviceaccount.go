@@ -18,8 +18,8 @@ import (
 func Setup(m *controller.Manager) error {
 	accounts := watchAccounts(m)
 	_, err := controller.New(m, controller.Config[*corev1.Namespace]{
-		Name: "serviceaccount",
-		For:  controller.Watch[*corev1.Namespace](m, corev1.AddToScheme), // One that is being deleted gets no pass.
+		Name: "serviceaccount", Unsharded: true,
+		For: controller.Watch[*corev1.Namespace](m, corev1.AddToScheme), // One that is being deleted gets no pass.
 		Reconciler: reconcile.Func[*corev1.Namespace](func(ctx context.Context, namespace *corev1.Namespace) error {
 			// The look subscribes, so an account that is deleted comes back.
 			_, err := accounts.Get(ctx, namespace.Name, "default")

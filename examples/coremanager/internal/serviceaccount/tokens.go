@@ -37,7 +37,7 @@ func Tokens(keyFile, caFile string) func(*controller.Manager) error {
 		if r.rootCA, err = readRootCA(caFile, m.RESTConfig()); err != nil {
 			return fmt.Errorf("root-ca-file: %w", err)
 		}
-		_, err = controller.New(m, controller.Config[*corev1.Secret]{Name: "serviceaccount/tokens", For: r.secrets, Reconciler: r})
+		_, err = controller.New(m, controller.Config[*corev1.Secret]{Name: "serviceaccount/tokens", For: r.secrets, Reconciler: r, Unsharded: true})
 		return err
 	}
 }
