@@ -159,6 +159,15 @@ func TestAnOldTerminationOpensNoSecondIncident(t *testing.T) {
 	})
 }
 
+func TestACrashLoopWithNoTimeOfItsOwnIsDatedWhenItIsSeen(t *testing.T) {
+	run(t, func(w *world) {
+		w.serving("a")
+		w.Advance(time.Hour)
+		w.befall("a", crashes, func(c *corev1.ContainerStatus) { c.LastTerminationState.Terminated.FinishedAt = metav1.Time{} })
+		equal(w.t, "timestamp", w.want("detected")[0].Context.Timestamp, time.Now().UTC())
+	})
+}
+
 func TestRestartsBelowTheThresholdAreNoIncident(t *testing.T) {
 	run(t, func(w *world) {
 		w.settings.Thresholds.Restarts = 3

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
@@ -124,6 +125,15 @@ func TestOnlyTheChosenNamespacesAreWatchedAndStateStaysInItsOwn(t *testing.T) {
 			equal(w.t, "the namespace of "+r.String(), r.Namespace, map[bool]string{true: w.Namespace(), false: "shop"}[r.Resource == "configmaps"])
 		}
 	}), rights, ktest.StandIns(), ktest.ManagerOptions(controller.Options{Namespaces: []string{"shop"}}))
+}
+
+func TestAMissingStateNamespaceIsLoggedWithItsFlag(t *testing.T) {
+	t.Parallel()
+	ktest.Run(t, inWorld(func(w *world) {
+		w.Fail(ktest.Fault{Verb: "create", Resource: "configmaps", Times: 1, Err: apierrors.NewNotFound(corev1.Resource("namespaces"), w.Namespace())})
+		w.start()
+		equal(w.t, "a log of it", w.logged("--state-namespace"), true)
+	}))
 }
 
 func TestInstancesInOneNamespaceKeepApart(t *testing.T) {

@@ -52,6 +52,10 @@ type head struct {
 	// done keeps an outage of the API server from flooding the sink with one event.
 	done         bool
 	refusedSince time.Time
+	// failure is the last attempt's. notBefore is its Retry-After, which the pass
+	// for a new event must keep too.
+	failure   error
+	notBefore time.Time
 }
 
 // Setup adds the controller and its metrics to m.
@@ -104,6 +108,9 @@ func (d *deliverer) deliver(ctx context.Context, e event.Event, h *head) error {
 	if h.done {
 		return nil
 	}
+	if wait := time.Until(h.notBefore); wait > 0 {
+		return errors.RequeueAfter(errors.New(h.failure.Error()), wait) // Without its own, longer wait.
+	}
 	message, err := d.Release.Encode(e)
 	if err != nil {
 		return err
@@ -116,6 +123,9 @@ func (d *deliverer) deliver(ctx context.Context, e event.Event, h *head) error {
 	}
 	log := logr.FromContextOrDiscard(ctx).WithValues("type", e.Type, "subject", e.Subject, "id", e.ID)
 	switch {
+	case err == nil && h.failure != nil:
+		d.metrics.count(e.Type, delivered)
+		log.Info("Delivered an event after failures")
 	case err == nil:
 		d.metrics.count(e.Type, delivered)
 		log.V(1).Info("Delivered an event")
@@ -124,6 +134,7 @@ func (d *deliverer) deliver(ctx context.Context, e event.Event, h *head) error {
 		log.Error(err, "Dropped an event, so that later ones can follow", "event", string(message.Body))
 	default:
 		d.metrics.count(e.Type, failed)
+		h.failure, h.notBefore = err, time.Now().Add(errors.Classify(err).After)
 		return err
 	}
 	h.done = true

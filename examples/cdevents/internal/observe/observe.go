@@ -7,6 +7,7 @@ package observe
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -122,6 +123,9 @@ func (o *observer) create(ctx context.Context, cm *corev1.ConfigMap) error {
 	_, err := o.Records.Create(ctx, cm, controller.Unowned)
 	if apierrors.IsAlreadyExists(err) { // Another replica of the service was first.
 		return nil
+	}
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w; create that namespace, or name another with --state-namespace", err)
 	}
 	return err
 }

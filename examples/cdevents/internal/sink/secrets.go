@@ -16,6 +16,7 @@ import (
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	unbraced     = regexp.MustCompile(`\$([A-Za-z_][A-Za-z0-9_]+)`)
 	headerName   = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 
 	// These match the text of a URL before and after a variable.
@@ -74,6 +75,11 @@ func verbatim(_, value, _ string) string { return value }
 
 // expand replaces each ${NAME}, and remembers the values.
 func (s *secrets) expand(text string, lookup func(string) (string, bool), escape func(before, value, after string) string) (string, error) {
+	for _, match := range unbraced.FindAllStringSubmatch(text, -1) {
+		if _, set := lookup(match[1]); set {
+			return "", errors.New("a $ is followed by the name of an environment variable; write ${NAME}, with braces")
+		}
+	}
 	var expanded strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "${")

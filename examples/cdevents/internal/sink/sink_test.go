@@ -150,6 +150,8 @@ func TestABadURLOrHeaderIsRefusedWithoutItsValue(t *testing.T) {
 		{url + "/${UNSET}", "A", "b", "sink: the environment variable UNSET"},
 		{url, "A", "${UNSET}", "headers.A: the environment variable UNSET"},
 		{url, "A", "${EMPTY}", "EMPTY is not set, or is empty"},
+		{url, "A", "Bearer $TOKEN", "write ${NAME}"},
+		{url + "?key=$TOKEN", "A", "b", "write ${NAME}"},
 		{url, "A", "${TOKEN", "and then }"},
 		{url, "A", "${TOKEN:-hunter2}", "and then }"},
 		{url, "A", "${TWO_LINES}", "line break"},

@@ -72,6 +72,9 @@ func (t Thresholds) Symptoms(pod *corev1.Pod, now, accounted time.Time) (symptom
 		end, looping := lastEnd(c), crashLooping(c) && !ended(pod)
 		s.Time = endedAt(pod, c)
 		fresh := looping || s.Time.After(accounted) || now.Before(s.Time.Add(t.StableFor))
+		if looping && (end == nil || end.FinishedAt.Unix() <= 0) {
+			s.Time = time.Time{} // The Pod's creation, which stood in for it, may be weeks ago.
+		}
 		endReason := ""
 		if end != nil {
 			s.ExitCode, endReason = &end.ExitCode, end.Reason
