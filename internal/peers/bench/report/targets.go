@@ -63,7 +63,7 @@ var peers = table{"Against controller-runtime", []string{"evenkeel", "tuned", "d
 	{"idle", "cpu", "Idle: share of a core", percent, negligible, ""},
 	{"handover", "acted", "SIGTERM: until the standby acts", seconds, ratioAtMost(0.25), ""},
 	{"size", "bytes", "Binary", mebibytes, ratioAtMost(0.7), ""},
-	{"size", "nofilter", "Binary, the peer's with open metrics", mebibytes, ratioAtMost(0.7), ""},
+	{"size", "nofilter", "Binary, peer without metrics auth", mebibytes, ratioAtMost(0.7), ""},
 }}
 
 var tables = []table{

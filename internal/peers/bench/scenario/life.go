@@ -71,6 +71,7 @@ func (r *run) work(name string, do func(context.Context, int) error, replicas ..
 	r.each(r.Foos, do)
 	wall, after := r.converge().Sub(start), before
 	writes := r.drain(func() { after = sample() })
+	observed := time.Since(start)
 	stopProfile()
 	r.verify()
 
@@ -78,7 +79,7 @@ func (r *run) work(name string, do func(context.Context, int) error, replicas ..
 	t, n := count(writes), float64(r.Foos)
 	figures := results.Figures{
 		"wall": {wall.Seconds()}, "server": {(after[0] - before[0]) / n},
-		"writes": {t.writes / n}, "failed": {t.failed}, "events": {t.events / n}, "leases": {t.leases / wall.Seconds()},
+		"writes": {t.writes / n}, "failed": {t.failed}, "events": {t.events / n}, "leases": {t.leases / observed.Seconds()},
 	}
 	for i := range replicas {
 		figures.Add("cpu", (after[i+1]-before[i+1])/n)
@@ -131,6 +132,9 @@ func (r *run) handovers() results.Figures {
 		r.rest(leader, r.Foos)
 		standby := r.candidate()
 		r.rest(standby, 0)
+		if r.contestant == "tuned" { // Its probe passes before it is warm.
+			r.until("a warm standby", quiet, func() bool { return r.total(standby, "workqueue_depth") >= float64(r.Foos) })
+		}
 		r.sleep(rand.N(longestPoll))
 		stopProfile := r.profile(standby, "handover")
 		start := time.Now()
