@@ -104,6 +104,10 @@ func hasEvent(env *ktest.Env, reason, text string) bool {
 	return slices.ContainsFunc(env.Events(), func(e *corev1.Event) bool { return e.Reason == reason && strings.Contains(e.Message, text) })
 }
 
+func logged(env *ktest.Env, text string) bool {
+	return slices.ContainsFunc(env.Logs(), func(line string) bool { return strings.Contains(line, text) })
+}
+
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {

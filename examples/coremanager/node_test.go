@@ -51,6 +51,7 @@ func TestASilentNodeLosesItsPodsOnSchedule(t *testing.T) {
 		equal(t, "evicted after five minutes", podsWhere(env, terminating), "default hasty")
 		equal(t, "reason", podstate.Condition(ktest.Get[*corev1.Pod](env, "default"), corev1.DisruptionTarget).Reason, "DeletionByTaintManager")
 		equal(t, "Event", hasEvent(env, "TaintManagerEviction", "unreachable:NoExecute"), true)
+		equal(t, "logged", logged(env, "Marked the Node Unknown") && logged(env, "Evicted the Pod"), true)
 		equal(t, "b", k.state("b"), "True")
 	})
 }
@@ -291,6 +292,7 @@ func TestThePodsOfADeletedNodeAreRemoved(t *testing.T) {
 		held := ktest.Get[*corev1.Pod](env, "held")
 		equal(t, "phase", held.Status.Phase, corev1.PodFailed)
 		equal(t, "reason", podstate.Condition(held, corev1.DisruptionTarget).Reason, "DeletionByPodGC")
+		equal(t, "logged", logged(env, "Node gone is gone"), true)
 	})
 }
 

@@ -125,6 +125,7 @@ func TestAQuotaCostsOneBatchAndShowsInTheStatus(t *testing.T) {
 		env.ClearHistory()
 		env.Advance(time.Minute)
 		equal(t, "writes of the retries, one each", len(env.Writes()), len(env.Passes()))
+		equal(t, "Events for them all", len(slices.DeleteFunc(env.Events(), func(e *corev1.Event) bool { return e.Reason != "FailedCreate" })), 1)
 
 		scale(env, 6)
 		quota.Store(math.MaxInt32)

@@ -106,6 +106,7 @@ func TestANamesakeOfAnAccountInheritsNoToken(t *testing.T) {
 		equal(t, "a Secret that overtook its account is filled", len(early.Data["token"]) > 0, true)
 		equal(t, "the new Secret's account", ktest.Get[*corev1.Secret](env, "new").Annotations[corev1.ServiceAccountUIDKey], string(namesake.UID))
 		equal(t, "the old Secret exists", ktest.Exists[*corev1.Secret](env, "old"), false)
+		equal(t, "logged", logged(env, "no/such name"), true)
 		equal(t, "the odd Secret exists", ktest.Exists[*corev1.Secret](env, "odd"), false)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -98,6 +99,7 @@ func (r *health) watchOver(ctx context.Context, node *corev1.Node) error {
 		return nil
 	})
 	if err == nil && readiness(stored) == corev1.ConditionUnknown {
+		logr.FromContextOrDiscard(ctx).Info("Marked the Node Unknown", "gracePeriod", grace)
 		reconcile.Event(ctx, "NodeNotReady", "The kubelet has given no sign of life for %v", grace)
 	}
 	return err

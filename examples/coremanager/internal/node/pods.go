@@ -99,7 +99,7 @@ func (r *pods) due(ctx context.Context, pod *corev1.Pod, node *corev1.Node) *rem
 func (r *pods) plan(ctx context.Context, pod *corev1.Pod, node *corev1.Node) *removal {
 	outOfService := func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService }
 	switch {
-	case pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0 && podstate.Finished(pod):
+	case pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0 && podstate.Finished(pod) && len(pod.Finalizers) > 0:
 		return nil // Only finalizers hold it.
 	case node == nil: // It may be about to register again.
 		return &removal{
@@ -109,7 +109,8 @@ func (r *pods) plan(ctx context.Context, pod *corev1.Pod, node *corev1.Node) *re
 	case pod.DeletionTimestamp == nil:
 		return r.planEviction(ctx, pod, node)
 	case readiness(node) != corev1.ConditionTrue && slices.ContainsFunc(node.Spec.Taints, outOfService):
-		return &removal{force: true} // An administrator vouches that the machine is off.
+		// An administrator vouches that the machine is off.
+		return &removal{force: true, message: fmt.Sprintf("Node %s is out of service", node.Name)}
 	}
 	r.clock.forget(pod.UID)
 	return nil
@@ -167,11 +168,17 @@ func (r *pods) remove(ctx context.Context, pod *corev1.Pod, node *corev1.Node) e
 	if err != nil || plan == nil {
 		return err
 	}
-	if !plan.force {
+	var options controller.DeleteOptions
+	if plan.force {
+		options.GracePeriodSeconds = new(int64(0))
+	} else {
 		reconcile.Event(ctx, "TaintManagerEviction", "Evicting: %s", plan.message)
-		return r.pods.Delete(ctx, pod)
 	}
-	return r.pods.Delete(ctx, pod, controller.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+	if err := r.pods.Delete(ctx, pod, options); err != nil {
+		return err
+	}
+	logr.FromContextOrDiscard(ctx).Info("Evicted the Pod", "cause", plan.message, "forced", plan.force)
+	return nil
 }
 
 func markDisrupted(pod *corev1.Pod, plan *removal) {

@@ -3,6 +3,7 @@ package replication
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,10 +31,17 @@ func (r *reconciler) scale(ctx context.Context, rc *corev1.ReplicationController
 		err = nil // rc is about to go too.
 	}
 	if err != nil {
-		reconcile.Warning(ctx, reason, "%v", err)
+		reconcile.Warning(ctx, reason, "%s", withoutPodNames(err.Error(), rc))
 	}
 	setFailure(rc, reason, err)
 	return err
+}
+
+// withoutPodNames hides the random end of generated names, so that the Events of retries count as one.
+func withoutPodNames(text string, rc *corev1.ReplicationController) string {
+	const maxPrefix = 58 // The five random characters come after that many.
+	prefix := (rc.Name + "-")[:min(len(rc.Name)+1, maxPrefix)]
+	return regexp.MustCompile(regexp.QuoteMeta(prefix)+`[b-df-hj-np-tv-xz24-9]{5}\b`).ReplaceAllLiteralString(text, prefix+"*")
 }
 
 func (r *reconciler) create(ctx context.Context, rc *corev1.ReplicationController) error {

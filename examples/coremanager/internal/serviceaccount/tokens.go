@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,6 +60,8 @@ func (r *tokens) Reconcile(ctx context.Context, secret *corev1.Secret) error {
 	if account, err = accountOf(ctx, r.accounts.Live(), secret); err != nil {
 		return err
 	} else if account == nil {
+		logr.FromContextOrDiscard(ctx).Info("Deleting the Secret, since its ServiceAccount does not exist",
+			"account", secret.Annotations[corev1.ServiceAccountNameKey], "accountUID", secret.Annotations[corev1.ServiceAccountUIDKey])
 		return r.secrets.Delete(ctx, secret)
 	}
 	_, err = r.secrets.Update(ctx, secret, func(secret *corev1.Secret) error { return r.fill(secret, account) })
