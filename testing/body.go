@@ -28,7 +28,7 @@ func (e *Env) beginTrial(tr *trial, c *catcher) (end func()) {
 	if tr.clean == nil {
 		return func() {}
 	}
-	if slices.ContainsFunc(tr.faults, func(f plan.Fault) bool { return f.Kind == plan.Pause }) {
+	if slices.ContainsFunc(tr.faults, func(f plan.Fault) bool { return f.Point != "" && f.Span > 0 }) {
 		tr.paused = make(chan struct{}, 1)
 	}
 	guard := time.AfterFunc(2*tr.clean.took+time.Hour, e.giveUpOnBody)

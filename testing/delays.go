@@ -73,6 +73,25 @@ func (e *Env) delayWatches(f plan.Fault) {
 	}
 }
 
+// lagFromFirstWrite begins the lags of a step that starts a controller. It needs e.mu.
+func (e *Env) lagFromFirstWrite() {
+	tr := e.trial
+	n := len(tr.trace.Steps)
+	if n == 0 || !tr.trace.Steps[n-1].Starts || tr.trace.Steps[n-1].Changes != nil {
+		return
+	}
+	changes := map[string]int{}
+	for _, resource := range e.wire.Watched() {
+		changes[resource] = 0
+	}
+	tr.trace.Steps[n-1].Changes = changes
+	for _, f := range tr.faults {
+		if _, watched := changes[f.Resource]; watched && f.Kind == plan.Lag && f.Step == n && f.Span == 0 {
+			e.addDelay(f, delay{}, f.Resource)
+		}
+	}
+}
+
 func (e *Env) anyDelay(is func(d delay, step int) bool) bool {
 	if e.trial == nil {
 		return false

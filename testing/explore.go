@@ -69,6 +69,10 @@ func (x *explorer) explore(replay string) {
 		x.report.Error("ktest: Explore needs the in-memory server; use Run with OnCluster")
 		return
 	}
+	if x.settings.manager.Shards != 0 {
+		x.report.Error("ktest: Explore cannot run a Manager with Shards; explore the same Setup without them, and use Run with them")
+		return
+	}
 	for _, kind := range x.settings.except {
 		if !slices.Contains([]FaultKind{Crashes, FailedWrites, LaggingWatches, Relists, EarlySteps, LeaderChanges}, kind) {
 			x.report.Errorf("ktest: Except: %q is not a FaultKind; use one of its constants, such as ktest.Crashes", kind)
@@ -184,14 +188,17 @@ func (x *explorer) replay(text string) {
 }
 
 func (x *explorer) summary(r plan.Report, seeds int) string {
-	text := fmt.Sprintf("ktest: tried %d of %d single faults", r.SinglesTried, r.Singles)
-	if r.Void > 0 {
-		text += fmt.Sprintf(" (%d could not happen)", r.Void)
+	void := func(count int) string {
+		if count == 0 {
+			return ""
+		}
+		return fmt.Sprintf(" (%d could not happen)", count)
 	}
+	text := fmt.Sprintf("ktest: tried %d of %d single faults%s and %d combinations%s", r.SinglesTried, r.Singles, void(r.Void), r.Combined, void(r.VoidCombined))
 	if first := x.settings.seed; seeds == 1 {
-		text += fmt.Sprintf(" and %d combinations by seed %d; left out", r.Combined, first)
+		text += fmt.Sprintf(" by seed %d; left out", first)
 	} else {
-		text += fmt.Sprintf(" and %d combinations by seeds %d to %d; left out", r.Combined, first, first+uint64(seeds-1))
+		text += fmt.Sprintf(" by seeds %d to %d; left out", first, first+uint64(seeds-1))
 	}
 	if r.Excluded > 0 {
 		text += fmt.Sprintf(" %d single faults by Except,", r.Excluded)

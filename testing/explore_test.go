@@ -290,3 +290,15 @@ func TestEveryRunHasTheCRDs(t *testing.T) {
 		equal(t, "the schema's default", ktest.Create(env, w).Spec.Parts[0].Count, 1)
 	}, ktest.CRDs(crds))
 }
+
+func TestCombinationsThatCouldNotHappenAreToldApart(t *testing.T) {
+	t.Setenv("KTEST_SEEDS", "")
+	runs := 0
+	caught := ktest.CatchExplore(t, "", func(t testing.TB, env *ktest.Env) {
+		if runs++; runs > 2+2 {
+			t.SkipNow()
+		}
+		painting(t, env)
+	}, append(only(ktest.FailedWrites), ktest.Combinations(1, 1))...)
+	contains(t, caught.Logs, "tried 2 of 2 single faults and 1 combinations (1 could not happen) by seed 1", "about 1 pairs")
+}

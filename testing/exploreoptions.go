@@ -24,6 +24,7 @@ const (
 	Relists FaultKind = "Relists"
 	// EarlySteps: the test's next one or two steps come before the controllers
 	// have seen the last, in the middle of a pass, or while a watch lags or is down.
+	// A delete also comes while the controllers lie crashed.
 	EarlySteps FaultKind = "EarlySteps"
 	// LeaderChanges: a standby, which has run since the start, takes over after a
 	// write or between two steps. The Setup functions run for both replicas.
@@ -43,8 +44,8 @@ func Combinations(count int, seed uint64) Option {
 }
 
 // Ignore leaves fields out when [Explore] compares end states. kind is a kind
-// such as "Foo", or a name given to [Env.Outside]. A path has no list indexes,
-// as in "status.conditions.message". With no paths, the whole kind is left out.
+// such as "Foo", or a name given to [Env.Outside]. A path holds for every element
+// of a list, as in "status.conditions.message". With no paths, the whole kind is left out.
 func Ignore(kind string, paths ...string) Option {
 	return func(s *settings) {
 		if s.ignored == nil {
@@ -54,7 +55,8 @@ func Ignore(kind string, paths ...string) Option {
 			s.ignored[endstate.Field{Kind: kind}] = true
 		}
 		for _, path := range paths {
-			s.ignored[endstate.Field{Kind: kind, Path: path}] = true
+			s.ignored[endstate.FieldOf(kind, path)] = true
+			s.ignored[endstate.FieldOf(kind, endstate.Value+"."+path)] = true // For an outside list.
 		}
 	}
 }

@@ -57,11 +57,12 @@ type history struct {
 	activity int
 }
 
-// moment is a step of the test, a fault, a pass, or a request of a hand-written controller.
+// moment is a step of the test, a fault, a CrashPoint, a pass, or a request of a hand-written controller.
 type moment struct {
 	at    time.Time
 	step  string
 	fault string
+	mark  string
 	pass  *loop.Record
 	write *Request
 	// killed is set for a pass that a crash ended.
@@ -249,6 +250,8 @@ func (m moment) String() string {
 	switch {
 	case m.fault != "":
 		return m.fault
+	case m.mark != "":
+		return fmt.Sprintf("    past %q", m.mark)
 	case m.write != nil:
 		return "  " + m.write.String()
 	case m.pass == nil:

@@ -185,7 +185,9 @@ func settled[T reconcile.Object](e *Env, kind servedKind, written *unstructured.
 func Delete[T reconcile.Object](e *Env, name string, policy ...metav1.DeletionPropagation) {
 	e.t.Helper()
 	kind := kindFor[T](e)
-	e.writeStep(fmt.Sprintf("delete %s %s", kind.gvk.Kind, name))
+	step := earlyStep(fmt.Sprintf("delete %s %s", kind.gvk.Kind, name))
+	step.Deletes = true
+	e.beginStep(step)
 	key := e.keyFor(kind, name)
 	propagation := cmp.Or(append(slices.Clip(policy), metav1.DeletePropagationBackground)...)
 	var uid types.UID

@@ -6,9 +6,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/testing/internal/endstate"
@@ -42,16 +44,19 @@ func (e *Env) CrashPoint(name string) {
 		e.kill()
 		runtime.Goexit()
 	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.note(moment{at: time.Now(), mark: name})
 }
 
-// reach notes a point, and returns the kind of fault that happens there, if any.
+// reach notes a point, and returns the fault that happens there, if any.
 // A crash has begun by then, and a pause is over.
-func (e *Env) reach(p plan.Point) plan.Kind {
+func (e *Env) reach(p plan.Point) plan.Fault {
 	tr := e.trial
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	if tr.exempt > 0 {
-		e.mu.Unlock()
-		return ""
+		return plan.Fault{}
 	}
 	if len(e.stored.generated) > 0 {
 		names := endstate.Names(e.stored.generated)
@@ -60,32 +65,34 @@ func (e *Env) reach(p plan.Point) plan.Kind {
 	p.Name, p.Step = tr.namer.Name(p), len(tr.trace.Steps)
 	p.Restartable, p.Led = tr.victim != nil, tr.victim != nil && tr.victim.led
 	tr.trace.Points = append(tr.trace.Points, p)
+	if !p.Marked {
+		e.lagFromFirstWrite()
+	}
 
 	var f plan.Fault
-	var resumed <-chan struct{}
 	if i := slices.IndexFunc(tr.faults, func(f plan.Fault) bool { return f.Point == p.Name }); i >= 0 {
 		f = tr.faults[i]
 	}
-	switch f.Kind {
-	case plan.Crash, plan.CrashAfter, plan.Failover:
-		if p.Restartable {
-			e.fire(f)
-			tr.failover, tr.crashed = f.Kind == plan.Failover, true
-			tr.dying.Store(true)
-		} else {
-			f.Kind = ""
+	victim, crashes := tr.victim, f.Kind == plan.Crash || f.Kind == plan.CrashAfter || f.Kind == plan.Failover
+	switch {
+	case f.Kind == "", crashes && !p.Restartable:
+		return plan.Fault{}
+	case f.Span > 0:
+		resumed := e.pause(f)
+		if resumed == nil {
+			return plan.Fault{}
 		}
-	case plan.Pause:
-		resumed = e.pause(f)
-	case plan.Fail, plan.Conflict, plan.Lose:
-		e.fire(f)
-	default:
-	}
-	e.mu.Unlock()
-	if resumed != nil {
+		e.mu.Unlock()
 		<-resumed
+		e.mu.Lock()
+	case f.Kind != plan.Conflict: // That has happened only once the object is touched.
+		e.fire(f)
 	}
-	return f.Kind
+	if crashes && victim == tr.victim && !victim.crashed { // It can end during a pause.
+		tr.failover, tr.crashed = f.Kind == plan.Failover, true
+		tr.dying.Store(true)
+	}
+	return f
 }
 
 var errCrashed = errors.New("the process has crashed")
@@ -96,10 +103,10 @@ func (e *Env) disturb(r wire.Request) wire.Verdict {
 		return wire.Verdict{}
 	}
 	target, exists := e.storedTarget(r)
-	switch e.reach(plan.Point{
+	switch f := e.reach(plan.Point{
 		What: r.Verb + " " + r.Resource, Object: strings.Trim(r.Namespace+"/"+r.Name, "/"),
 		Exists: exists && r.Verb != "create",
-	}) {
+	}); f.Kind {
 	case plan.Crash:
 		return wire.Verdict{Err: errCrashed}
 	case plan.CrashAfter, plan.Failover, plan.Lose:
@@ -107,8 +114,10 @@ func (e *Env) disturb(r wire.Request) wire.Verdict {
 	case plan.Fail:
 		return wire.Verdict{Err: apierrors.NewInternalError(errors.New("injected by Explore"))}
 	case plan.Conflict:
-		if exists {
-			e.touch(target)
+		if exists && e.touch(target) {
+			e.mu.Lock()
+			defer e.mu.Unlock()
+			e.fire(f)
 		}
 	default:
 	}
@@ -117,11 +126,32 @@ func (e *Env) disturb(r wire.Request) wire.Verdict {
 
 // touch gives an object a new version, and leaves it as it was. A made-up 409
 // would not do: a controller may count on the event that comes with a real one.
-func (e *Env) touch(target storedObject) {
+func (e *Env) touch(target storedObject) (touched bool) {
 	client := e.dynamic.Resource(target.resource).Namespace(target.GetNamespace())
 	for _, value := range []string{`"true"`, "null"} {
-		patch := `{"metadata":{"labels":{"ktest.evenkeel.dev/touched":` + value + `}}}`
-		// If it has gone, or admission refuses, the write meets no conflict.
-		_, _ = client.Patch(e.ctx, target.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		patch := `{"metadata":{"labels":{"` + touchLabel + `":` + value + `}}}`
+		if _, err := client.Patch(e.ctx, target.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{}); err != nil {
+			break // It has gone, or admission refuses.
+		}
+		touched = true
 	}
+	return touched
+}
+
+const touchLabel = "ktest.evenkeel.dev/touched"
+
+// untouched returns obj, which may be nil, without the label of touch.
+func untouched(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if obj == nil {
+		return nil
+	}
+	if _, touched, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "labels", touchLabel); !touched {
+		return obj
+	}
+	obj, labels := obj.DeepCopy(), obj.GetLabels()
+	if delete(labels, touchLabel); len(labels) == 0 {
+		labels = nil
+	}
+	obj.SetLabels(labels)
+	return obj
 }

@@ -60,7 +60,7 @@ func (e *Env) spawn(p *process, run func(context.Context) error) {
 // before, as an upgrade would.
 func (e *Env) Start(setups ...func(*controller.Manager) error) {
 	e.t.Helper()
-	e.beginStep(plan.Step{Label: "start", MayBeOvertaken: true})
+	e.beginStep(plan.Step{Label: "start", MayBeOvertaken: true, Starts: true})
 	e.forgetStopped()
 	e.setups = append(e.setups, setups...)
 	e.start(setups)
@@ -168,7 +168,7 @@ func (e *Env) newManager(p *process) *manager.Manager {
 // moves the clock on until a second passes with no request.
 func (e *Env) StartProgram(run func(ctx context.Context, config *rest.Config) error) {
 	e.t.Helper()
-	e.beginStep(plan.Step{Label: "start a program", MayBeOvertaken: true})
+	e.beginStep(plan.Step{Label: "start a program", MayBeOvertaken: true, Starts: true})
 	e.forgetStopped()
 	e.programs = append(e.programs, run)
 	e.startProgram(run)

@@ -43,7 +43,8 @@ func (e *Env) needsStandby() bool {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.trial.exempt == 0 && slices.ContainsFunc(e.trial.faults, func(f plan.Fault) bool { return changesLeader(f) && !slices.Contains(e.trial.fired, f) })
+	// Together exempts only the writes within it.
+	return e.trial.exempt == e.unsettled && slices.ContainsFunc(e.trial.faults, func(f plan.Fault) bool { return changesLeader(f) && !slices.Contains(e.trial.fired, f) })
 }
 
 // setProcess makes p, which may be nil, the process that helpers and crashes act on.

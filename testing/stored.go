@@ -1,7 +1,6 @@
 package ktest
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -55,6 +54,7 @@ func (e *Env) mirror(c apiserver.Change) {
 	if c.Resource.Resource == "events" || e.isElection(wire.Request{Resource: c.Resource.Resource, Namespace: key.Namespace, Name: key.Name}) {
 		return
 	}
+	c.Before, c.After = untouched(c.Before), untouched(c.After)
 	e.mu.Lock()
 	if e.stored.objects[key] = (storedObject{c.After, c.Resource}); c.After == nil {
 		delete(e.stored.objects, key)
@@ -147,11 +147,7 @@ func (e *Env) endState() endstate.State {
 	e.mu.Unlock()
 	outside := map[string]any{}
 	for name, read := range readers {
-		var value any
-		data, err := json.Marshal(read())
-		if err == nil {
-			err = json.Unmarshal(data, &value)
-		}
+		value, err := endstate.AsJSON(read())
 		if err != nil {
 			e.t.Fatalf("ktest: the outside state %q cannot be compared as JSON: %v", name, err)
 		}

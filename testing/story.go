@@ -31,8 +31,23 @@ func (x *explorer) tell(tr *trial, flaky bool) string {
 	}
 	if slices.ContainsFunc(tr.faults, func(f plan.Fault) bool { return f.Span > 0 }) {
 		text.WriteString("\nif the test's steps cannot come so quickly, or may then end like this, put env.Settle() between them")
-	} else if len(tr.differences) == len(tr.failures) {
-		text.WriteString("\nif such a difference is fine, pass ktest.Ignore")
+	}
+	if len(tr.differences) == len(tr.failures) {
+		var options []string
+		for _, field := range x.rules.Excuses(x.clean.state, tr.state) {
+			options = append(options, fmt.Sprintf("ktest.Ignore(%q, %q)", field.Kind, field.Path))
+		}
+		if len(options) > 0 {
+			text.WriteString("\nif such a difference is fine, pass " + strings.Join(options[:min(len(options), shown)], ", "))
+		}
+	}
+	for _, f := range tr.faults {
+		if slices.Contains(tr.fired, f) {
+			continue
+		}
+		if fmt.Fprintf(&text, "\nthe run never came to %q", f); changesLeader(f) {
+			text.WriteString("; but for a change of leader, Setup runs for both replicas from the start")
+		}
 	}
 	if flaky {
 		text.WriteString("\nthis does not fail every time, since it also depends on the order of goroutines; add -count=100")

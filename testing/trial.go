@@ -123,7 +123,7 @@ func (e *Env) traceStep(step plan.Step) {
 			step.Changes[resource] = 0
 		}
 	}
-	n := len(tr.trace.Steps) + 1
+	n, mayHold := len(tr.trace.Steps)+1, len(step.Changes) > 0
 	e.mu.Unlock()
 
 	if f := (plan.Fault{Kind: plan.Handover, Step: n}); step.Led && slices.Contains(tr.faults, f) && !e.windowOpen() {
@@ -136,7 +136,7 @@ func (e *Env) traceStep(step plan.Step) {
 	}
 	e.mu.Unlock()
 	for _, f := range tr.faults {
-		if f.Step == n && f.Kind != plan.Handover && len(step.Changes) > 0 && tr.clean.trace.Holds(n, f.Resource) {
+		if f.Step == n && f.Kind != plan.Handover && mayHold && tr.clean.trace.Holds(n, f.Resource) {
 			e.delayWatches(f)
 		}
 	}

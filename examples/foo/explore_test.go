@@ -18,7 +18,7 @@ func TestAFoosWholeLifeSurvivesEveryFault(t *testing.T) {
 }
 
 func exploreLifeCycle(t *testing.T) {
-	ktest.Explore(t, lifeCycle, ktest.CRDs("deploy/crd.yaml"), ktest.StandIns())
+	ktest.Explore(t, lifeCycle, ktest.CRDs("deploy/crd.yaml"), ktest.StandIns(), ktest.RBAC(&rights))
 }
 
 func lifeCycle(t testing.TB, env *ktest.Env) {

@@ -23,7 +23,7 @@ import (
 
 var (
 	buggy   = flag.Bool("buggy", false, "let TestBuggy run, and fail")
-	replays = flag.Int("replays", 3, "how often to replay each failure")
+	replays = flag.Int("replays", 2, "how often to replay each failure")
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -35,7 +35,7 @@ func (changes Changes) String() string {
 }
 
 func brief(v any) string {
-	const limit = 60
+	const limit = 120
 	if v == nil {
 		return "(absent)"
 	}
@@ -71,12 +71,35 @@ func walk(changes Changes, path string, before, after any) Changes {
 		}
 		return changes
 	}
-	old, _ := before.([]any)
-	if list, ok := after.([]any); ok && len(list) == len(old) {
-		for i := range list {
-			changes = walk(changes, fmt.Sprintf("%s[%d]", path, i), old[i], list[i])
-		}
-		return changes
+	old, wasList := before.([]any)
+	list, isList := after.([]any)
+	switch {
+	case !wasList || !isList:
+		return append(changes, Change{path, before, after})
+	case len(list) != len(old):
+		return append(changes, unmatched(path, old, list)...)
 	}
-	return append(changes, Change{path, before, after})
+	for i := range list {
+		changes = walk(changes, fmt.Sprintf("%s[%d]", path, i), old[i], list[i])
+	}
+	return changes
+}
+
+// unmatched names the elements that only one of two lists has.
+func unmatched(path string, old, list []any) (changes Changes) {
+	old = slices.Clone(old)
+	type matched struct{}
+	for i, item := range list {
+		if j := slices.IndexFunc(old, func(was any) bool { return reflect.DeepEqual(was, item) }); j >= 0 {
+			old[j] = matched{}
+		} else {
+			changes = append(changes, Change{fmt.Sprintf("%s[%d]", path, i), nil, item})
+		}
+	}
+	for j, was := range old {
+		if _, ok := was.(matched); !ok {
+			changes = append(changes, Change{fmt.Sprintf("%s[%d]", path, j), was, nil})
+		}
+	}
+	return changes
 }

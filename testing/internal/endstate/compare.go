@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,42 +43,32 @@ func (r Rules) Compare(want, got State) (lines []string) {
 	return lines
 }
 
-// Learn adds to Random what differs between two runs without faults.
-func (r *Rules) Learn(a, b State) {
-	if r.Random == nil {
-		r.Random = map[Field]bool{}
+// Excuses returns the fields that, if ignored, would make got equal want. It
+// returns nil if a whole item or an element of a list is missing or extra.
+func (r Rules) Excuses(want, got State) (fields []Field) {
+	whole := false
+	r.eachDifference(want, got, func(want, got *Item) {
+		if want == nil || got == nil {
+			whole = true
+			return
+		}
+		for _, change := range diff.Fields(want.Fields, got.Fields) {
+			whole = whole || change.Path == Value || strings.HasSuffix(change.Path, "]") && (change.Before == nil || change.After == nil)
+			if field := FieldOf(got.Kind, change.Path); !slices.Contains(fields, field) {
+				fields = append(fields, field)
+			}
+		}
+	})
+	if whole {
+		return nil
 	}
-	r.eachDifference(a, b, func(a, b *Item) {
-		if a == nil {
-			r.Random[Field{b.Kind, namePath}] = true
-		}
-	})
-	r.eachDifference(a, b, func(a, b *Item) {
-		if a != nil && b != nil {
-			r.learn(Field{Kind: a.Kind}, a.Fields, b.Fields)
-		}
-	})
+	return fields
 }
 
-func (r Rules) learn(at Field, a, b any) {
-	aFields, _ := a.(map[string]any)
-	bFields, _ := b.(map[string]any)
-	aList, _ := a.([]any)
-	bList, _ := b.([]any)
-	switch {
-	case reflect.DeepEqual(a, b):
-	case len(aFields) > 0 && slices.Equal(slices.Sorted(maps.Keys(aFields)), slices.Sorted(maps.Keys(bFields))):
-		for name := range aFields {
-			r.learn(at.child(name), aFields[name], bFields[name])
-		}
-	case len(aList) > 0 && len(aList) == len(bList):
-		for i := range aList {
-			r.learn(at, aList[i], bList[i])
-		}
-	default:
-		r.Random[at] = true
-	}
-}
+var index = regexp.MustCompile(`\[\d*\]`)
+
+// FieldOf returns the Field of a path that may have list indexes, as a report's has.
+func FieldOf(kind, path string) Field { return Field{kind, index.ReplaceAllString(path, "")} }
 
 func (f Field) child(name string) Field {
 	return Field{f.Kind, strings.TrimPrefix(f.Path+"."+name, ".")}
@@ -138,6 +129,9 @@ func (r Rules) apply(at Field, value any) any {
 		for i, item := range value {
 			list[i] = r.apply(at, item)
 		}
+		if r.Random[at.child(order)] {
+			sortByJSON(list)
+		}
 		return list
 	case map[string]any:
 		if r.Random[at] {
@@ -152,6 +146,11 @@ func (r Rules) apply(at Field, value any) any {
 					fields[name] = field
 				}
 			}
+		}
+		if r.Random[at.child(keys)] {
+			values := r.apply(at.child(anyKey), slices.Collect(maps.Values(fields))).([]any)
+			sortByJSON(values)
+			return map[string]any{anyKey: values}
 		}
 		return fields
 	}

@@ -123,3 +123,43 @@ func TestOutsideStateOfAnyShapeIsCompared(t *testing.T) {
 		t.Errorf("differences = %q", lines)
 	}
 }
+
+func TestRandomKeysAndOrderHideNothingElse(t *testing.T) {
+	for _, c := range []struct{ first, second, alike, wrong string }{
+		{
+			"disks: {p: {id: p, size: 1}, q: {id: q, size: 2}}", "disks: {r: {id: r, size: 2}, s: {id: s, size: 1}}",
+			"disks: {t: {id: t, size: 2}, u: {id: u, size: 1}}", "disks: {t: {id: t, size: 1}, u: {id: u, size: 3}}",
+		},
+		{"disks: [{size: 1}, {size: 2}]", "disks: [{size: 2}, {size: 1}]", "disks: [{size: 2}, {size: 1}]", "disks: [{size: 1}, {size: 3}]"},
+		// Sorted by random IDs, two runs can have one order by chance.
+		{
+			"disks: [{id: p, size: 1}, {id: q, size: 2}]", "disks: [{id: r, size: 1}, {id: s, size: 2}]",
+			"disks: [{id: t, size: 2}, {id: u, size: 1}]", "disks: [{id: t, size: 1}, {id: u, size: 3}]",
+		},
+		{
+			"disks: [{id: UID1, size: 1}, {id: UID2, size: 2}]", "disks: [{id: UID2, size: 1}, {id: UID3, size: 2}]",
+			"disks: [{id: UID1, size: 2}, {id: UID3, size: 1}]", "disks: [{id: UID1, size: 1}, {id: UID3, size: 3}]",
+		},
+	} {
+		var rules endstate.Rules
+		rules.Learn(state(t, c.first), state(t, c.second))
+		differs(t, rules, c.first, c.second, "")
+		differs(t, rules, c.first, c.alike, "")
+		differs(t, rules, c.first, c.wrong, "size 2 -> 3")
+	}
+}
+
+func TestAReferenceToAGeneratedNameThatHasGoneDiffers(t *testing.T) {
+	take := func(child string) endstate.State {
+		parent, live := &unstructured.Unstructured{Object: map[string]any{"child": child}}, &unstructured.Unstructured{}
+		parent.SetName("a")
+		live.SetName("a-bbbbb")
+		return endstate.Take([]*unstructured.Unstructured{parent, live}, map[string]string{"a-bbbbb": "a-", "a-ccccc": "a-", "a-ddddd": "a-"}, nil)
+	}
+	if lines := (endstate.Rules{}).Compare(take("a-bbbbb"), take("a-ccccc")); len(lines) != 1 || !strings.Contains(lines[0], "gone") {
+		t.Errorf("a live child against a dead one gives %q", lines)
+	}
+	if lines := (endstate.Rules{}).Compare(take("a-ccccc"), take("a-ddddd")); len(lines) > 0 {
+		t.Errorf("two dead children give %q", lines)
+	}
+}

@@ -17,6 +17,9 @@ import (
 // Generated stands for the random end of a generated name.
 const Generated = "*****"
 
+// Value is the field that holds outside state which is not a JSON object.
+const Value = "value"
+
 // State is a cluster's objects, and what is outside it.
 type State []Item
 
@@ -34,7 +37,17 @@ var (
 // Take returns the state of objects. generated maps each generated name to its
 // prefix, and outside holds decoded JSON.
 func Take(objects []*unstructured.Unstructured, generated map[string]string, outside map[string]any) State {
-	n := normalizer{names: Names(generated), live: map[string]string{}}
+	// A reference to an object that has gone must differ from one to a live sibling.
+	prefixes := make(map[string]string, len(generated))
+	for name, prefix := range generated {
+		prefixes[name] = "<gone>" + prefix
+	}
+	for _, obj := range objects {
+		if prefix, ok := generated[obj.GetName()]; ok {
+			prefixes[obj.GetName()] = prefix
+		}
+	}
+	n := normalizer{names: Names(prefixes), live: map[string]string{}}
 	for _, obj := range objects {
 		n.live[string(obj.GetUID())] = obj.GetKind() + " " + n.names.Replace(obj.GetName())
 	}
@@ -53,7 +66,7 @@ func Take(objects []*unstructured.Unstructured, generated map[string]string, out
 	for name, value := range outside {
 		fields, ok := value.(map[string]any)
 		if !ok {
-			fields = map[string]any{"value": value}
+			fields = map[string]any{Value: value}
 		}
 		state = append(state, Item{Kind: name, Fields: n.object(fields)})
 	}
@@ -132,8 +145,8 @@ func (n normalizer) object(fields map[string]any) map[string]any {
 			value = "<another>"
 		}
 		value = n.value(value)
-		// The order of these tells only which writer came first.
-		if list, ok := value.([]any); ok && (name == "conditions" || name == "finalizers" || name == "ownerReferences" || strings.Contains(encode(list), Generated)) {
+		// The order of these tells only which writer came first, or how random names sort.
+		if list, ok := value.([]any); ok && (name == "conditions" || name == "finalizers" || name == "ownerReferences" || holdsMask(encode(list))) {
 			sortByJSON(list)
 		}
 		name = n.text(name)
@@ -174,3 +187,10 @@ func encode(value any) string {
 	data, _ := json.Marshal(value) // It came from JSON.
 	return string(data)
 }
+
+// holdsMask reports whether JSON has a generated name, or a UID that is no object's.
+func holdsMask(text string) bool {
+	return strings.Contains(text, Generated) || strings.Contains(text, encodedUID)
+}
+
+var encodedUID = strings.Trim(encode("<uid>"), `"`)

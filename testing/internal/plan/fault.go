@@ -94,7 +94,7 @@ func parse(name string) (f Fault, ok bool) {
 		}
 	}
 	ofOneWatch := f.Kind == Lag || f.Kind == Relist
-	if (f.Resource != "") != ofOneWatch || !ofOneWatch && (f.Span > 0) != (f.Kind == Early || f.Kind == Pause) {
+	if (f.Resource != "") != ofOneWatch || !ofOneWatch && f.Kind != Crash && (f.Span > 0) != (f.Kind == Early || f.Kind == Pause) {
 		return f, false
 	}
 	if slices.Contains([]Kind{Lag, Relist, Early, Handover}, f.Kind) {
@@ -119,6 +119,13 @@ func (f Fault) Tell(steps []Step) string {
 	}
 	switch f.Kind {
 	case Crash:
+		if f.Span > 0 {
+			steps := "next step"
+			if f.Span > 1 {
+				steps = fmt.Sprintf("next %d steps", f.Span)
+			}
+			return "the controller crashes before " + f.Point + ", and restarts only after the test's " + steps
+		}
 		return "the controller crashes before " + f.Point + ", and restarts"
 	case CrashAfter:
 		return "the controller crashes after " + f.Point + ", and restarts"

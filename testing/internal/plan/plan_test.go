@@ -73,7 +73,7 @@ func TestEveryFaultIsReadBackAndToldInWordsOfItsOwn(t *testing.T) {
 func TestWhatIsNoFaultIsRefusedByName(t *testing.T) {
 	for _, text := range []string{
 		"", "crash", "crash: ", "explode: x #1", "lag: step 1", "lag foos: step 0", "lag foos: step x", "early foos +1: step 1",
-		"early +x: step 1", "early +-1: step 1", "lag foos bars: step 1", "crash foos: x #1", "crash +1: x #1", "pause: x #1", "early: step 1", "handover +1: step 1",
+		"early +x: step 1", "early +-1: step 1", "lag foos bars: step 1", "crash foos: x #1", "fail +1: x #1", "pause: x #1", "early: step 1", "handover +1: step 1",
 	} {
 		if _, err := plan.Parse("handover: step 1; " + text); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%q", strings.TrimSpace(text))) {
 			t.Errorf("Parse(%q) = %v", text, err)

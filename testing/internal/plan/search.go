@@ -36,8 +36,9 @@ type Report struct {
 	Flaky bool
 
 	Singles, SinglesTried, Excluded, Void int
-	// Combined counts the combinations that were tried, and Pairs those of two faults.
-	Combined, Pairs int
+	// Combined counts the combinations that were tried, VoidCombined those of them
+	// that could not happen, and Pairs those of two faults that could.
+	Combined, VoidCombined, Pairs int
 }
 
 // confirmations is how often a failure must repeat to end the search.
@@ -77,7 +78,9 @@ func (s Search) try(faults []Fault, bases *[]passed, r *Report) (done bool) {
 		return s.confirm(faults, r)
 	case result.Void && len(faults) == 1:
 		r.Void++
-	case !result.Void && len(faults) < maxCombined:
+	case result.Void:
+		r.VoidCombined++
+	case len(faults) < maxCombined:
 		*bases = append(*bases, passed{faults, result.Trace})
 	}
 	return false
@@ -99,10 +102,11 @@ func (s Search) combine(seed uint64, bases []passed, pairs map[string]bool, r *R
 			continue
 		}
 		tried[key(faults)] = true
-		if r.Combined++; len(faults) == 2 {
+		r.Combined++
+		void := r.VoidCombined
+		if done = s.try(faults, &bases, r); len(faults) == 2 && r.VoidCombined == void {
 			pairs[key(faults)] = true
 		}
-		done = s.try(faults, &bases, r)
 	}
 	return done
 }

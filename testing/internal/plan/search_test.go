@@ -27,7 +27,12 @@ func never(string) bool { return false }
 func TestTheReportCountsEveryRun(t *testing.T) {
 	r, tried := search(plan.Search{Combinations: 30, Wanted: func(f plan.Fault) bool { return f.Kind != plan.Lose }}, never)
 	pairs := slices.DeleteFunc(slices.Clone(tried), func(text string) bool { return strings.Count(text, ";") != 1 })
-	equal(t, "report", r, plan.Report{Singles: 15, SinglesTried: 15, Excluded: 2, Void: 1, Combined: 30, Pairs: len(pairs)})
+	void := func(text string) bool { return strings.Contains(text, "handover") }
+	happened := slices.DeleteFunc(slices.Clone(tried[15:]), void)
+	equal(t, "report", r, plan.Report{
+		Singles: 15, SinglesTried: 15, Excluded: 2, Void: 1,
+		Combined: 30, VoidCombined: 30 - len(happened), Pairs: len(slices.DeleteFunc(slices.Clone(pairs), void)),
+	})
 	equal(t, "runs", len(tried), 45)
 	equal(t, "some have three faults", len(pairs) < 30, true)
 	equal(t, "an unwanted fault was tried", strings.Contains(strings.Join(tried, " "), "lose"), false)

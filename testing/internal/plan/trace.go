@@ -30,6 +30,11 @@ type Step struct {
 	Changes map[string]int
 	// Led is set if a Manager was running when the step began.
 	Led bool
+	// Starts is set if the step starts a controller. Its Changes begin with the
+	// first write, when the caches have been filled.
+	Starts bool
+	// Deletes is set if the step deletes an object.
+	Deletes bool
 }
 
 // Point is a write of the controller, or a place that the user marked.
@@ -140,6 +145,8 @@ func (t *Trace) faultsAt(p Point) (faults []Fault) {
 	add(p.Led && !p.Marked, Failover, 0)
 	for span := range t.Reach(p.Step) {
 		add(true, Pause, span+1)
+		// Any other step leaves the next pass a chance to finish what was half done.
+		add(p.Restartable && t.Steps[p.Step+span].Deletes, Crash, span+1)
 	}
 	return faults
 }
@@ -148,6 +155,14 @@ func (t *Trace) faultsFrom(n int) (faults []Fault) {
 	step := t.Steps[n-1]
 	if step.Led {
 		faults = append(faults, Fault{Kind: Handover, Step: n})
+	}
+	if step.Starts {
+		for _, resource := range slices.Sorted(maps.Keys(step.Changes)) {
+			if step.Changes[resource] > 0 {
+				faults = append(faults, Fault{Kind: Lag, Step: n, Resource: resource})
+			}
+		}
+		return faults
 	}
 	for span := 0; len(step.Changes) > 0 && span <= t.Reach(n); span++ {
 		if span > 0 {
