@@ -1,10 +1,9 @@
 package app
 
 import (
-	_ "embed"
 	"encoding/json"
 	"fmt"
-	"html/template"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -20,17 +19,9 @@ import (
 // maxObjects is how many objects one answer lists.
 const maxObjects = 200
 
-//go:embed debug.html
-var debugHTML string
-
 type debugPage struct {
 	manager *manager.Manager
 	history *history
-	html    *template.Template
-}
-
-func newDebugPage(m *manager.Manager, h *history) *debugPage {
-	return &debugPage{m, h, template.Must(template.New("").Parse(debugHTML))}
 }
 
 // report is the answer, in both formats.
@@ -101,7 +92,7 @@ func (d *debugPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case format == "html", format == "" && strings.Contains(r.Header.Get("Accept"), "text/html"):
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		err = d.html.Execute(w, d.report(controllers, q))
+		_, err = io.WriteString(w, d.report(controllers, q).html())
 	case format == "json", format == "":
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)

@@ -55,7 +55,7 @@ func newMonitor(m *manager.Manager) *Monitor {
 	}))
 	mon.mux.Handle("GET "+healthzPath, probe(probes.stuck))
 	mon.mux.Handle("GET "+readyzPath, probe(probes.unready))
-	mon.mux.Handle("GET "+debugPath, newDebugPage(m, recent))
+	mon.mux.Handle("GET "+debugPath, &debugPage{m, recent})
 	return mon
 }
 

@@ -13,6 +13,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
 // Undecodable stands in for an object that does not fit its Go type, so that it
@@ -60,6 +61,11 @@ type jsonDecoder struct {
 }
 
 func (d jsonDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	if list, ok := into.(*page); ok && typed.Decode(data, list) {
+		return list, nil, nil
+	} else if ok {
+		*list = page{}
+	}
 	if into != nil {
 		return into, nil, utiljson.Unmarshal(data, into)
 	}
@@ -76,6 +82,10 @@ func (r *Resource) decodeJSON(data []byte) (object.Object, error) {
 		// Its own decoder demands a kind, which the items of a built-in list lack.
 		return u, utiljson.Unmarshal(data, &u.Object)
 	}
+	if typed.Decode(data, obj) {
+		return obj, nil
+	}
+	obj = r.New()
 	err := utiljson.Unmarshal(data, obj)
 	if err == nil {
 		return obj, nil

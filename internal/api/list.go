@@ -2,18 +2,13 @@ package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
 	"reflect"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -90,39 +85,6 @@ func (r *Resource) visitItems(list runtime.Object, visit func(object.Object)) er
 		visit(obj)
 	}
 	return nil
-}
-
-// Watch starts a watch.
-func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions) (watch.Interface, error) {
-	opts.Watch = true
-	// A watch lasts for minutes, but its headers come at once.
-	ctx, cancel := context.WithCancel(ctx)
-	silence := time.AfterFunc(answerTimeout, cancel)
-	w, err := r.collection(c, opts).Watch(ctx)
-	if !silence.Stop() {
-		if err == nil {
-			w.Stop()
-		}
-		err = &url.Error{Err: fmt.Errorf("no answer in %v", answerTimeout)}
-	} else if err == nil && reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) {
-		// client-go passes off a timeout or a dropped connection as a watch with no events.
-		err = &url.Error{Err: errors.New("the connection timed out or was dropped")}
-	}
-	if err != nil {
-		cancel()
-		return nil, r.explainCollection("watch", c, err)
-	}
-	return cancelOnStop{w, cancel}, nil
-}
-
-type cancelOnStop struct {
-	watch.Interface
-	cancel context.CancelFunc
-}
-
-func (w cancelOnStop) Stop() {
-	w.Interface.Stop()
-	w.cancel()
 }
 
 func (r *Resource) explainCollection(verb string, c Collection, err error) error {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"reflect"
+	"slices"
 )
 
 // Desired is one apply, without the fields that identify the object.
@@ -25,11 +26,11 @@ func (d Desired) Satisfied(owned *Owned, live map[string]any) bool {
 	if owned == nil || d.Values == nil || len(owned.members) == 0 || !owned.covers(d.Body) {
 		return false
 	}
-	want, got := owned.project(d.Values), owned.project(live)
 	c := comparison{builtIn: d.BuiltIn}
-	if c.equal("", nil, want, got) {
+	if c.equalWithin(owned, "", d.Values, live) {
 		return true
 	}
+	want, got := owned.project(d.Values), owned.project(live)
 	// The schema costs a request, so it is asked for only if defaults could explain all.
 	return !d.BuiltIn && d.Schema != nil && comparison{anyExtra: true}.equal("", nil, want, got) && c.equal("", d.Schema(), want, got)
 }
@@ -37,6 +38,36 @@ func (d Desired) Satisfied(owned *Owned, live map[string]any) bool {
 // comparison tells the members that the server has added to a value that is
 // owned as a whole from those that we have stopped naming.
 type comparison struct{ builtIn, anyExtra bool }
+
+// equalWithin is equal, with no schema, for the parts that o owns. It spares
+// making those.
+func (c comparison) equalWithin(o *Owned, name string, want, live any) bool {
+	switch {
+	case len(o.members) > 0:
+		want, _ := want.(map[string]any)
+		live, _ := live.(map[string]any)
+		for member, child := range o.members {
+			if !c.equalWithin(child, member, want[member], live[member]) {
+				return false
+			}
+		}
+		return true
+	case len(o.items) > 0:
+		wantList, _ := want.([]any)
+		liveList, _ := live.([]any)
+		nodes := o.assign(wantList)
+		if !slices.Equal(nodes, o.assign(liveList)) {
+			return c.equal(name, nil, o.project(want), o.project(live))
+		}
+		for i, child := range nodes {
+			if child != nil && !c.equalWithin(child, name, wantList[i], liveList[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	return c.equal(name, nil, want, live)
+}
 
 func (c comparison) equal(name string, schema *Schema, want, live any) bool {
 	switch want := want.(type) {

@@ -3,6 +3,7 @@ package apply
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Encode returns fields as JSON that is also valid YAML, which is how the server
@@ -12,6 +13,9 @@ func Encode(fields map[string]any) ([]byte, error) {
 	data, err := json.Marshal(fields)
 	if err != nil {
 		return nil, err
+	}
+	if !slices.ContainsFunc(data, func(b byte) bool { return b >= 0x7f }) {
+		return data, nil
 	}
 	escaped := make([]byte, 0, len(data))
 	for _, r := range string(data) {

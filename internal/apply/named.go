@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/typed"
 	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
@@ -23,6 +24,24 @@ func Named(obj object.Object) (map[string]any, error) {
 	if _, ok := obj.(runtime.Unstructured); ok {
 		return object.Fields(obj)
 	}
+	if fields := typed.Named(obj, nil); fields != nil {
+		return fields, nil
+	}
+	return namedByConverter(obj)
+}
+
+// NamedOf returns at least the part of Named that o owns. The caller must not modify it.
+func (o *Owned) NamedOf(obj object.Object) (map[string]any, error) {
+	if o == nil {
+		return nil, nil
+	}
+	if fields := typed.Named(obj, o.selection); fields != nil {
+		return fields, nil
+	}
+	return Named(object.WithoutStatus(obj))
+}
+
+func namedByConverter(obj object.Object) (map[string]any, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %T: %w", obj, err)
@@ -74,22 +93,11 @@ func dropUnsetMembers(v reflect.Value, encoded map[string]any) {
 			continue
 		}
 		dropUnset(value, member)
-		required := !builtIn && !strings.Contains(options, "omit") && zeroIsAValue(value, member)
+		required := !builtIn && !strings.Contains(options, "omit") && typed.ZeroIsAValue(value, member)
 		if member == nil || value.IsZero() && !required {
 			delete(encoded, name)
 		}
 	}
-}
-
-// zeroIsAValue is true of numbers, of bools, and of structs that require one.
-func zeroIsAValue(value reflect.Value, encoded any) bool {
-	switch encoded := encoded.(type) {
-	case bool, int64, uint64, float64:
-		return value.Kind() != reflect.Struct // Not an IntOrString.
-	case map[string]any:
-		return len(encoded) > 0
-	}
-	return false
 }
 
 // Tidy removes from body what only the server sets, and what identifies the

@@ -1,11 +1,14 @@
 package apply
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
 // Owned is the tree of fields in a managedFields entry. A node with no
@@ -13,6 +16,8 @@ import (
 type Owned struct {
 	members map[string]*Owned
 	items   []ownedItem
+	// selection is members, in the form that package typed takes.
+	selection typed.Selection
 }
 
 // ownedItem is an item of a list: of a keyed list, or else of a set.
@@ -47,9 +52,9 @@ func parseNode(tree map[string]any) *Owned {
 		switch prefix, rest, _ := strings.Cut(element, ":"); {
 		case prefix == "f":
 			if node.members == nil {
-				node.members = make(map[string]*Owned, len(tree))
+				node.members, node.selection = make(map[string]*Owned, len(tree)), make(typed.Selection, len(tree))
 			}
-			node.members[rest] = child
+			node.members[rest], node.selection[rest] = child, child.selection
 		case prefix == "k" && utiljson.Unmarshal([]byte(rest), &item.key) == nil,
 			prefix == "v" && utiljson.Unmarshal([]byte(rest), &item.value) == nil:
 			node.items = append(node.items, item)
@@ -58,6 +63,28 @@ func parseNode(tree map[string]any) *Owned {
 		}
 	}
 	return node
+}
+
+// WithOwner returns o with the owner reference whose UID is mark given uid instead.
+// o may be nil, and is not modified.
+func (o *Owned) WithOwner(mark, uid string) *Owned {
+	if o == nil || o.members["metadata"] == nil || o.members["metadata"].members["ownerReferences"] == nil {
+		return o
+	}
+	with := func(parent *Owned, name string, child *Owned) *Owned {
+		changed := *parent
+		changed.members = maps.Clone(parent.members)
+		changed.members[name] = child
+		return &changed
+	}
+	metadata := o.members["metadata"]
+	references := &Owned{items: slices.Clone(metadata.members["ownerReferences"].items)}
+	for i, item := range references.items {
+		if item.key["uid"] == mark {
+			references.items[i].key = map[string]any{"uid": uid}
+		}
+	}
+	return with(o, "metadata", with(metadata, "ownerReferences", references))
 }
 
 // covers reports whether o is exactly the set of paths that applying v would own.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/evenkeel-dev/evenkeel/internal/alike"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -38,9 +39,20 @@ type managedFields struct {
 	applied unique.Handle[string]
 }
 
-// ownerMark stands in for the controller's UID, the one part of the fields that
+// OwnerMark stands in for the controller's UID, the one part of the fields that
 // would keep the children of different owners from sharing one copy.
-const ownerMark = "\x00"
+const OwnerMark = "<controller>"
+
+// markOwner replaces uid if it is the first of the object's own references, and not a template's.
+func markOwner(fields, uid string) string {
+	const metadata, reference = `"f:metadata":`, `"f:ownerReferences":{"k:{\"uid\":\"`
+	before, after, found := strings.Cut(fields, reference)
+	rest, ours := strings.CutPrefix(after, uid)
+	if !found || !ours || !strings.HasPrefix(rest, `\"`) || strings.Count(before, metadata) != 1 || strings.Contains(before, `"f:spec":`) {
+		return fields
+	}
+	return before + reference + OwnerMark + rest
+}
 
 // NewEntry takes obj over. Of its managedFields, often most of an object's
 // size, it keeps only what applies own, which decides whether one is needed.
@@ -54,7 +66,7 @@ func NewEntry(obj object.Object, kind schema.GroupVersionKind, keepManagedFields
 		if managed.Operation == metav1.ManagedFieldsOperationApply {
 			fields := managed.FieldsV1.GetRawString()
 			if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && ref.UID != "" {
-				fields = strings.ReplaceAll(fields, string(ref.UID), ownerMark)
+				fields = markOwner(fields, string(ref.UID))
 			}
 			kept.applied = unique.Make(fields)
 		}
@@ -67,13 +79,26 @@ func NewEntry(obj object.Object, kind schema.GroupVersionKind, keepManagedFields
 	return e
 }
 
+// ShareWith saves memory by sharing what is equal with another entry of the same
+// Go type, which may be nil. No one else may have e or its object yet.
+func (e *Entry) ShareWith(like *Entry) {
+	if like == nil {
+		return
+	}
+	alike.Share(e.Object, like.Object)
+	if slices.Equal(e.managers, like.managers) {
+		e.managers = like.managers
+	}
+}
+
 func (m managedFields) isApply() bool { return m.applied != unique.Handle[string]{} }
 
-// Applied returns the fields that manager has applied, in the FieldsV1 format.
+// Applied returns the fields that manager has applied, in the FieldsV1 format,
+// with OwnerMark for the UID of the object's controller.
 func (e *Entry) Applied(manager string) (fields string, ok bool) {
 	for _, m := range e.managers {
 		if m.isApply() && m.manager.Value() == manager {
-			return strings.ReplaceAll(m.applied.Value(), ownerMark, string(object.ControllerUID(e.Object))), true
+			return m.applied.Value(), true
 		}
 	}
 	return "", false

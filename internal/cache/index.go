@@ -50,7 +50,7 @@ func (i *Index) Lookup(key any, in Interest) ([]*Entry, bool) {
 // Files reports whether e belongs under key.
 func (i *Index) Files(e *Entry, key any) bool { return slices.Contains(i.keys(e), key) }
 
-func (i *Index) topic(key any) topic { return topic{class: classIndex, indexed: indexKey{i, key}} }
+func (i *Index) topic(key any) topic { return topicOf(classIndex, indexKey{i, key}) }
 
 func (i *Index) keys(e *Entry) []any {
 	if e == nil || e.Broken != nil {

@@ -30,6 +30,8 @@ type Informer struct {
 	Collection api.Collection
 	// Entry takes over each object as it arrives.
 	Entry func(object.Object) *Entry
+	// Keeps, if set, says whether an entry of an earlier informer still belongs.
+	Keeps func(*Entry) bool
 	// Listed, if set, is called when a list has gone into the Feed.
 	Listed func()
 	Health *Health
@@ -112,7 +114,7 @@ func (i *Informer) listed(obj object.Object) *Entry {
 	s.mu.RLock()
 	e, overlaid := s.get(key), s.overlays[key] != nil
 	s.mu.RUnlock()
-	if !overlaid && e.Is(obj) && e.Version() == obj.GetResourceVersion() {
+	if !overlaid && e.Is(obj) && e.Version() == obj.GetResourceVersion() && (i.Keeps == nil || i.Keeps(e)) {
 		return e
 	}
 	return i.Entry(obj)

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync"
 
@@ -61,30 +62,42 @@ func (s *Subscriber) Close() {
 }
 
 // topic is what subscriptions are filed under, so that a change finds those
-// that it may concern without looking at the rest.
-type topic struct {
-	class                  uint8
-	namespace, name, value string
-	indexed                any
-}
+// that it may concern without looking at the rest. It is a hash, to keep them
+// small: if two ever collided, that would cost a needless pass.
+type topic uint64
+
+type class uint8
 
 const (
-	classKey = iota
+	classKey class = iota
 	classOwner
 	classList
 	classIndex
 	classUnready
+	classBits = 3
 )
 
-func keyTopic(key object.Key) topic {
-	return topic{class: classKey, namespace: key.Namespace, name: key.Name}
+// seed is no state: any value would do, as long as others cannot guess it.
+var seed = maphash.MakeSeed()
+
+func topicOf[T comparable](c class, subject T) topic {
+	return topic(maphash.Comparable(seed, subject)<<classBits | uint64(c))
 }
 
-func ownerTopic(owner types.UID) topic { return topic{class: classOwner, name: string(owner)} }
+func (t topic) is(c class) bool { return class(t&(1<<classBits-1)) == c }
+
+func keyTopic(key object.Key) topic    { return topicOf(classKey, key) }
+func ownerTopic(owner types.UID) topic { return topicOf(classOwner, owner) }
+
+const unreadyTopic = topic(classUnready)
+
+func labelTopic(namespace, name, value string) topic {
+	return topicOf(classList, [...]string{namespace, name, value})
+}
 
 // listTopic files a list under one label that every match must have, if any.
 func listTopic(namespace string, selector labels.Selector) topic {
-	t := topic{class: classList, namespace: namespace}
+	t := labelTopic(namespace, "", "")
 	if selector == nil {
 		return t
 	}
@@ -93,7 +106,7 @@ func listTopic(namespace string, selector labels.Selector) topic {
 		switch values := r.ValuesUnsorted(); r.Operator() {
 		case selection.Equals, selection.DoubleEquals, selection.In:
 			if len(values) == 1 {
-				t.name, t.value = r.Key(), values[0]
+				t = labelTopic(namespace, r.Key(), values[0])
 			}
 		}
 	}
@@ -138,7 +151,7 @@ func (t *topics) subscribe(in Interest, to topic, selector labels.Selector) {
 		head.prev = sub
 	}
 	t.first[to] = sub
-	if to.class == classList {
+	if to.is(classList) {
 		t.lists++
 	}
 	s.subs = append(s.subs, sub)
@@ -158,7 +171,7 @@ func (t *topics) remove(sub *subscription) {
 	default:
 		delete(t.first, sub.topic)
 	}
-	if sub.topic.class == classList {
+	if sub.topic.is(classList) {
 		t.lists--
 	}
 }
@@ -207,9 +220,9 @@ func (s *Store) concerns(change Change) *concerns {
 			continue
 		}
 		for _, namespace := range [...]string{"", change.Key.Namespace} {
-			add(topic{class: classList, namespace: namespace})
+			add(labelTopic(namespace, "", ""))
 			for name, value := range e.Object.GetLabels() {
-				add(topic{class: classList, namespace: namespace, name: name, value: value})
+				add(labelTopic(namespace, name, value))
 			}
 		}
 	}
@@ -243,13 +256,13 @@ func (f *Filter) Passes(c Change) bool {
 }
 
 // AwaitReady subscribes a reader that the Store could not answer.
-func (s *Store) AwaitReady(in Interest) { s.topics.subscribe(in, topic{class: classUnready}, nil) }
+func (s *Store) AwaitReady(in Interest) { s.topics.subscribe(in, unreadyTopic, nil) }
 
 // WakeUnready tells those readers to try again.
 func (s *Store) WakeUnready() {
 	s.topics.mu.Lock()
 	defer s.topics.mu.Unlock()
-	for sub := s.topics.first[topic{class: classUnready}]; sub != nil; sub = sub.next {
+	for sub := s.topics.first[unreadyTopic]; sub != nil; sub = sub.next {
 		sub.Subscriber.notify(s, Change{}, sub.Mode, false)
 	}
 }

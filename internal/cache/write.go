@@ -58,6 +58,12 @@ func (w *Write) Stored(base, result *Entry) {
 	})
 }
 
+// Mixed ends a write whose result holds someone else's change too, so that the
+// writer must hear of it.
+func (w *Write) Mixed(result *Entry) {
+	w.end(Change{}, func() { w.store.lay(result) }, func(Change) bool { return false })
+}
+
 // Removed ends a write that removed the object that last is a version of.
 func (w *Write) Removed(last *Entry) {
 	w.end(Change{Key: w.key, Old: last}, func() { w.store.bury(last) }, func(c Change) bool {

@@ -217,9 +217,8 @@ func (r Reader) Withdraw(ctx context.Context, key object.Key) error {
 
 // desire completes body with what makes the object a child.
 func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, relation Relation, typed bool) (object.Key, apply.Desired, error) {
-	var given metav1.PartialObjectMetadata
-	header := map[string]any{"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": body["metadata"]}
-	if err := object.FromFields(header, &given); err != nil {
+	given, err := object.Header(body)
+	if err != nil {
 		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s: %w", k.Resource.GVK.Kind, err))
 	}
 	if want := k.Resource.GVK; given.Kind != "" && given.Kind != want.Kind || given.APIVersion != "" && given.APIVersion != want.GroupVersion().String() {
@@ -236,7 +235,7 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 		if err := k.needChildren(ctx, p, key.Namespace); err != nil {
 			return key, apply.Desired{}, err
 		}
-		if err := k.makeChild(p, key, &given); err != nil {
+		if err := k.makeChild(p, key, given); err != nil {
 			return key, apply.Desired{}, err
 		}
 		fields, err := object.Fields(&metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations, OwnerReferences: given.OwnerReferences})

@@ -120,6 +120,38 @@ func (k *Kind) Edit(ctx context.Context, target object.Object, part Part, edit E
 	})
 }
 
+// SetStatusInPlace sends a change of status that was made from found, if it can do
+// so with no resourceVersion. Otherwise, or if the object is not as the patch
+// expects, it returns nil and nil, and has changed nothing.
+func (k *Kind) SetStatusInPlace(ctx context.Context, found *cache.Entry, from, to map[string]any) (*cache.Entry, error) {
+	// After any other change of status, ours has to be rebased.
+	current := k.Store.Get(found.Key(), cache.Interest{})
+	if !k.Resource.Known().HasStatus || k.Options.reduces() || !current.Is(found.Object) || current.Broken != nil || k.Store.Doubted(found.Key()) ||
+		current != found && !reflect.DeepEqual(object.Status(current.Object), object.Status(found.Object)) {
+		return nil, nil
+	}
+	p, ok := patch.InPlace(from, to, found.Object.GetUID())
+	if !ok {
+		return nil, nil
+	}
+	stored, err := k.send(ctx, write{
+		verb: "patch status of", key: found.Key(), base: current,
+		do: func(manager string) (object.Object, error) {
+			return k.Resource.Patch(ctx, found.Key(), "status", p.Type, p.Body, manager)
+		},
+		mixed: func(e *cache.Entry) bool {
+			result, err := StatusFields(e.Object)
+			return err != nil || e.Object.GetGeneration() != current.Object.GetGeneration() || e.Shard != current.Shard ||
+				!object.SameButForStatus(current.Object, e.Object) || !patch.OnlyOurs(from, to, result)
+		},
+	})
+	if apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		_, err = k.Fetch(ctx, found.Key())
+		return nil, err
+	}
+	return stored, err
+}
+
 // Patch sends a user's patch.
 func (k *Kind) Patch(ctx context.Context, target object.Object, patchType types.PatchType, body []byte) (*cache.Entry, error) {
 	return k.patch(ctx, target, false, func(current *cache.Entry, _ []byte) (*patch.Patch, bool, error) {

@@ -35,6 +35,19 @@ func (k *Kind) metadataOf(from metav1.Object) object.Object {
 func (k *Kind) answered(obj object.Object) *cache.Entry {
 	e := k.entry(obj)
 	e.Outside, e.Foreign = !k.Selects(e.Object), k.foreign(k.share(), e)
+	if k.Options.reduces() || k.Options.Mode == Uncached {
+		return e
+	}
+	return k.compact(e)
+}
+
+// compact shrinks an entry that is about to be cached, and that no one else has yet.
+func (k *Kind) compact(e *cache.Entry) *cache.Entry {
+	// What a Transform leaves may point into memory of its own.
+	if k.Options.Transform == nil {
+		e.ShareWith(k.latest.Load())
+		k.latest.Store(e)
+	}
 	return e
 }
 

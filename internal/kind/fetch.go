@@ -35,6 +35,14 @@ func (k *Kind) Current(ctx context.Context, key object.Key, in cache.Interest) (
 	return whole, nil
 }
 
+// Cached is Current where that needs no request. It returns nil otherwise.
+func (k *Kind) Cached(key object.Key, in cache.Interest) *cache.Entry {
+	if k.Options.Mode == OnDemand || k.behind(key.Namespace) != nil || k.Store.Doubted(key) {
+		return nil
+	}
+	return k.Store.Get(key, in)
+}
+
 // settleDoubt asks the server if a write to key has an unknown outcome.
 func (k *Kind) settleDoubt(ctx context.Context, key object.Key) error {
 	if !k.Store.Doubted(key) {

@@ -25,7 +25,7 @@ type lists struct {
 	begun, done int
 	// running is the share of the present informer, which cancel ends.
 	running share
-	cancel      context.CancelFunc
+	cancel  context.CancelFunc
 	// arrived is closed by the next list.
 	arrived chan struct{}
 }
@@ -42,6 +42,7 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 		informer := &cache.Informer{
 			Feed: f.cache, Resource: k.Resource, Collection: k.collectionOf(f.namespace, s), Health: f.health, Log: log,
 			Entry:  func(obj object.Object) *cache.Entry { return k.watchedIn(s, obj) },
+			Keeps:  func(e *cache.Entry) bool { return !k.foreign(s, e) },
 			Listed: func() { k.listed(f, number, s) },
 		}
 		informer.Run(current)

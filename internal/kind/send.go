@@ -25,6 +25,8 @@ type write struct {
 	do   func(manager string) (object.Object, error)
 	// removed reports whether the response, which may be nil, means that the object is gone.
 	removed func(response *cache.Entry) bool
+	// mixed, if set, reports whether the response also holds someone else's change.
+	mixed func(response *cache.Entry) bool
 }
 
 // send is the one way out for writes. It refuses those that may not be sent,
@@ -68,14 +70,18 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 			k.unwatched(ctx) // No event would tell of drift.
 		}
 	}
-	removed := w.removed != nil && w.removed(result)
+	removed, mixed := w.removed != nil && w.removed(result), w.mixed != nil && w.mixed(result)
 	for i, sibling := range siblings {
 		if removed {
 			inFlight[i].Removed(sibling.rescoped(k, w.base))
 			continue
 		}
 		whole := sibling.rescoped(k, result)
-		inFlight[i].Stored(sibling.rescoped(k, w.base), sibling.cached(whole))
+		if mixed {
+			inFlight[i].Mixed(sibling.cached(whole))
+		} else {
+			inFlight[i].Stored(sibling.rescoped(k, w.base), sibling.cached(whole))
+		}
 		sibling.keepWhole(whole)
 	}
 	p.Trace(step)

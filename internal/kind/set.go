@@ -76,6 +76,8 @@ type Kind struct {
 	hidden    atomic.Pointer[hidden]
 	defaults  defaults
 	sharing   sharing
+	// latest is what the next entry shares its equal parts with.
+	latest atomic.Pointer[cache.Entry]
 
 	// users and stop are guarded by set.mu.
 	users int

@@ -13,6 +13,9 @@ import (
 type memory struct {
 	mu sync.Mutex
 	of map[object.Key]map[string]verdict // by field manager
+
+	parsed     map[string]*apply.Owned
+	parsedSize int
 }
 
 type verdict struct {
@@ -81,7 +84,7 @@ func (k *Kind) settled(ctx context.Context, manager string, desired apply.Desire
 		}
 		live = whole
 	}
-	owned, fields, ok := inspect(manager, live)
+	owned, fields, ok := k.inspect(manager, live)
 	ok = ok && (desired.Satisfied(owned, fields) || known.rewritten != apply.Fingerprint{} && known.rewritten == desired.Fingerprint(owned, fields))
 	if ok && k.Options.reduces() {
 		known.checked = desired.At(live.Version())
@@ -94,7 +97,7 @@ func (k *Kind) settled(ctx context.Context, manager string, desired apply.Desire
 // admission costs one request and not one per pass.
 func (k *Kind) rememberResult(manager string, desired apply.Desired, result *cache.Entry) {
 	var v verdict
-	if owned, fields, ok := inspect(manager, result); ok && !desired.Satisfied(owned, fields) {
+	if owned, fields, ok := k.inspect(manager, result); ok && !desired.Satisfied(owned, fields) {
 		v.rewritten = desired.Fingerprint(owned, fields)
 	}
 	if k.Options.reduces() {
@@ -105,10 +108,29 @@ func (k *Kind) rememberResult(manager string, desired apply.Desired, result *cac
 	}
 }
 
-func inspect(manager string, e *cache.Entry) (owned *apply.Owned, fields map[string]any, ok bool) {
+func (k *Kind) inspect(manager string, e *cache.Entry) (owned *apply.Owned, fields map[string]any, ok bool) {
 	if applied, found := e.Applied(manager); found {
-		owned = apply.ParseOwned(applied)
+		owned = k.memory.parse(applied).WithOwner(cache.OwnerMark, string(object.ControllerUID(e.Object)))
 	}
-	fields, err := apply.Named(object.WithoutStatus(e.Object))
+	fields, err := owned.NamedOf(e.Object)
 	return owned, fields, err == nil && e.Broken == nil
+}
+
+// parse is apply.ParseOwned. The children of one controller mostly own the same paths.
+func (m *memory) parse(applied string) *apply.Owned {
+	const budget = 256 << 10 // of text, which its tree is several times the size of
+	m.mu.Lock()
+	owned, known := m.parsed[applied]
+	m.mu.Unlock()
+	if known {
+		return owned
+	}
+	owned = apply.ParseOwned(applied)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.parsedSize += len(applied); m.parsed == nil || m.parsedSize > budget {
+		m.parsed, m.parsedSize = map[string]*apply.Owned{}, len(applied)
+	}
+	m.parsed[applied] = owned
+	return owned
 }

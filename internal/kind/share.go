@@ -241,7 +241,7 @@ func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
 		}}}
 	}
 	k.transform(e)
-	return k.reported(e)
+	return k.reported(k.compact(e))
 }
 
 func (k *Kind) inspectLabels(e *cache.Entry) {

@@ -87,7 +87,11 @@ func (t *turn) tellGone(last *cache.Entry) {
 	}
 	claimed, err := t.claims(last)
 	if claimed && last.Broken == nil {
-		err = t.supervise(t.newPass(last, 1), func(ctx context.Context) error {
+		p := t.newPass(last, 1) // Its object can have no more children.
+		p.ConfirmOwner = func(context.Context) error { return t.ownerGone() }
+		p.Hold = func(context.Context, string) error { return t.ownerGone() }
+		p.Holds = func(string) bool { return true }
+		err = t.supervise(p, func(ctx context.Context) error {
 			t.OnGone(ctx, last.Copy())
 			return nil
 		}, func(error) {})
@@ -118,12 +122,7 @@ func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(
 	defer cancel()
 	ctx = p.ForReconciler(ctx)
 
-	result := make(chan error, 1)
-	go func() {
-		err := errors.New("the pass called runtime.Goexit, as t.Fatal does")
-		defer func() { result <- err }()
-		err = Protect(func() error { return f(ctx) })
-	}()
+	result := t.runner.start(func() error { return f(ctx) })
 	var err error
 	select {
 	case err = <-result:

@@ -209,12 +209,14 @@ func (l *Loop) Stats() queue.Stats { return l.queue.Stats() }
 
 func (l *Loop) addWorker() {
 	l.workers.Go(func() {
+		var r runner
+		defer r.stop()
 		for replaced := false; !replaced; {
 			key, shutdown := l.queue.Get()
 			if shutdown {
 				return
 			}
-			replaced = l.process(key)
+			replaced = l.process(key, &r)
 			l.seen(key)
 			l.queue.Done(key)
 			if l.host.Rested != nil {

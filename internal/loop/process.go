@@ -19,7 +19,7 @@ var errSpinning = errors.New("every pass changes its status or something else th
 
 // process does all that key needs: OnGone for objects that had the name, and a
 // pass over the one that has it. It reports whether this worker was replaced.
-func (l *Loop) process(key object.Key) (replaced bool) {
+func (l *Loop) process(key object.Key, r *runner) (replaced bool) {
 	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
 		return false
 	}
@@ -33,7 +33,7 @@ func (l *Loop) process(key object.Key) (replaced bool) {
 	}
 	defer l.common.locks.release(key)
 	t := l.begin(key)
-	t.freeSlot = freeSlot
+	t.freeSlot, t.runner = freeSlot, r
 	current, err := t.read()
 	for _, last := range t.takeGone() {
 		t.tellGone(last)
@@ -75,9 +75,16 @@ func (l *Loop) begin(key object.Key) *turn {
 }
 
 func (t *turn) read() (*cache.Entry, error) {
+	in := cache.Interest{Subscriber: t.subscriber, Mode: cache.Self}
+	if current := t.For.Cached(t.key, in); current != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.state.stray = false
+		return current, nil
+	}
 	ctx, cancel := context.WithTimeout(t.host.Saving, saveTimeout)
 	defer cancel()
-	current, err := t.For.Current(ctx, t.key, cache.Interest{Subscriber: t.subscriber, Mode: cache.Self})
+	current, err := t.For.Current(ctx, t.key, in)
 	t.mu.Lock()
 	t.stray = t.state.stray && current == nil
 	t.state.stray = t.stray
@@ -131,11 +138,7 @@ func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 		Controller: t.Name, Owner: owner, Attempt: attempt, Events: t.host.Events,
 		Budget: t.common.budget, Shard: t.host.Shard, Standby: t.standby, Term: t.term,
 		FieldManager: t.FieldManager, Inherit: t.Inherit,
-		// These are for OnGone, whose object can have no more children.
-		ConfirmOwner: func(context.Context) error { return t.ownerGone() },
-		Hold:         func(context.Context, string) error { return t.ownerGone() },
-		Holds:        func(string) bool { return true },
-		Tracing:      len(t.observers) > 0,
+		Tracing: len(t.observers) > 0,
 	}
 }
 

@@ -98,7 +98,7 @@ func (t *turn) tidyConditions(found, obj object.Object) (standing []string) {
 	}
 	before := *t.Conditions(object.Copy(found)) // A copy, since the accessor may allocate.
 	list := t.Conditions(obj)
-	tidy := (*list)[:0:0]
+	tidy := slices.Grow((*list)[:0:0], len(*list))
 	for _, c := range *list {
 		var unset bool
 		c.Message, unset = untouched.Unmark(c.Message)

@@ -52,14 +52,17 @@ func (t *turn) store(obj object.Object, result error) error {
 	t.mu.Unlock()
 	ctx, cancel := t.loopContext()
 	defer cancel()
-	var sentFrom string
-	stored, err := t.For.Edit(ctx, found.Object, kind.Status, func(current *cache.Entry) (from, to map[string]any, err error) {
-		if sentFrom = current.Version(); current == found {
-			return change.base, change.ours, nil
-		}
-		from, err = kind.StatusFields(current.Object)
-		return from, patch.Rebase(change.base, change.ours, from), err
-	})
+	sentFrom := t.For.Store.Get(t.key, cache.Interest{}).Version()
+	stored, err := t.For.SetStatusInPlace(ctx, found, change.base, change.ours)
+	if stored == nil && err == nil {
+		stored, err = t.For.Edit(ctx, found.Object, kind.Status, func(current *cache.Entry) (from, to map[string]any, err error) {
+			if sentFrom = current.Version(); current == found {
+				return change.base, change.ours, nil
+			}
+			from, err = kind.StatusFields(current.Object)
+			return from, patch.Rebase(change.base, change.ours, from), err
+		})
+	}
 	switch {
 	case apierrors.IsNotFound(err) && !t.For.Store.Get(t.key, cache.Interest{}).Is(found.Object):
 		return nil

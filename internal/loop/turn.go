@@ -45,6 +45,7 @@ type turn struct {
 	term       func() error
 	replaced   bool
 	freeSlot   func()
+	runner     *runner
 	readFailed bool
 
 	ownerConfirmed atomic.Bool

@@ -56,3 +56,43 @@ func embedsPointer(t reflect.Type) bool {
 	}
 	return false
 }
+
+// Header returns the kind and metadata in an object's fields. A member that
+// metadata has no place for is an error.
+func Header(fields map[string]any) (*metav1.PartialObjectMetadata, error) {
+	header := &metav1.PartialObjectMetadata{}
+	metadata, plain := fields["metadata"].(map[string]any)
+	for name, value := range metadata {
+		switch name {
+		case "name":
+			header.Name, plain = value.(string)
+		case "namespace":
+			header.Namespace, plain = value.(string)
+		case "labels":
+			header.Labels, plain = stringMap(value)
+		case "annotations":
+			header.Annotations, plain = stringMap(value)
+		default:
+			plain = false
+		}
+		if !plain {
+			break
+		}
+	}
+	if plain && fields["apiVersion"] == nil && fields["kind"] == nil {
+		return header, nil
+	}
+	*header = metav1.PartialObjectMetadata{}
+	return header, FromFields(map[string]any{"apiVersion": fields["apiVersion"], "kind": fields["kind"], "metadata": fields["metadata"]}, header)
+}
+
+func stringMap(value any) (map[string]string, bool) {
+	fields, ok := value.(map[string]any)
+	texts := make(map[string]string, len(fields))
+	for name, member := range fields {
+		if texts[name], ok = member.(string); !ok {
+			break
+		}
+	}
+	return texts, ok
+}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/evenkeel-dev/evenkeel/internal/typed"
 	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
@@ -43,6 +44,13 @@ func Copy(obj Object) Object { return obj.DeepCopyObject().(Object) }
 // slices that share nothing with it. Null members are left out, as the API
 // server treats them as absent.
 func Fields(v any) (map[string]any, error) {
+	if fields := typed.Fields(v); fields != nil {
+		return fields, nil
+	}
+	return fieldsByJSON(v)
+}
+
+func fieldsByJSON(v any) (map[string]any, error) {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %T: %w", v, err)

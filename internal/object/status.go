@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -64,19 +65,45 @@ func member(v reflect.Value, name string) reflect.Value {
 	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
 		return reflect.Value{}
 	}
-	for i := range v.NumField() {
-		field := v.Type().Field(i)
+	key := memberKey{v.Type(), name}
+	path, known := memberPaths.Load(key)
+	if !known {
+		path, _ = memberPaths.LoadOrStore(key, pathTo(v.Type(), name))
+	}
+	if len(path.([]int)) == 0 {
+		return reflect.Value{}
+	}
+	found, _ := v.FieldByIndexErr(path.([]int)) // Behind a nil pointer there is none.
+	return found
+}
+
+type memberKey struct {
+	of   reflect.Type
+	name string
+}
+
+var memberPaths sync.Map // of []int, by memberKey
+
+func pathTo(t reflect.Type, name string) []int {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for i := range t.NumField() {
+		field := t.Field(i)
 		tagged, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if tagged == name && field.IsExported() {
-			return v.Field(i)
+			return []int{i}
 		}
 		if tagged == "" && field.Anonymous {
-			if found := member(v.Field(i), name); found.IsValid() {
-				return found
+			if below := pathTo(field.Type, name); below != nil {
+				return append([]int{i}, below...)
 			}
 		}
 	}
-	return reflect.Value{}
+	return nil
 }
 
 // SameButForStatus reports whether a and b differ only in their status and in

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
@@ -59,12 +58,11 @@ type Pass struct {
 	// Tracing turns on the record of reads and writes.
 	Tracing bool
 
-	mu    sync.Mutex
-	work  context.Context
-	ended bool
-	asked Asked
-	// kept goes by kind and not by handle, since one kind can have several.
-	kept    map[schema.GroupKind]map[object.Key]bool
+	mu      sync.Mutex
+	work    context.Context
+	ended   bool
+	asked   Asked
+	kept    []kept
 	pruners []Pruner
 }
 

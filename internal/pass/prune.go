@@ -3,7 +3,6 @@ package pass
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -22,13 +21,13 @@ type Pruner interface {
 func (p *Pass) Keep(kind Pruner, key object.Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.kept == nil {
-		p.kept = map[schema.GroupKind]map[object.Key]bool{}
-	}
-	if p.kept[kind.GroupKind()] == nil {
-		p.kept[kind.GroupKind()] = map[object.Key]bool{}
-	}
-	p.kept[kind.GroupKind()][key] = true
+	p.kept = append(p.kept, kept{kind.GroupKind(), key})
+}
+
+// kept goes by kind and not by handle, since one kind can have several.
+type kept struct {
+	kind schema.GroupKind
+	key  object.Key
 }
 
 // MarkForPruning asks for the children of kind that are not kept to go.
@@ -43,7 +42,7 @@ func (p *Pass) MarkForPruning(kind Pruner) {
 // Prune prunes the marked kinds, unless an Apply failed.
 func (p *Pass) Prune(ctx context.Context) error {
 	p.mu.Lock()
-	pruners, failed := p.pruners, p.asked.ApplyFailed
+	pruners, all, failed := p.pruners, p.kept, p.asked.ApplyFailed
 	p.mu.Unlock()
 	if failed && len(pruners) > 0 {
 		logr.FromContextOrDiscard(ctx).Info("Pruning nothing, since an Apply failed in this pass")
@@ -51,10 +50,13 @@ func (p *Pass) Prune(ctx context.Context) error {
 	}
 	var errs []error
 	for _, kind := range pruners {
-		p.mu.Lock()
-		kept := maps.Clone(p.kept[kind.GroupKind()])
-		p.mu.Unlock()
-		errs = append(errs, kind.PruneNow(ctx, p, kept))
+		keys := map[object.Key]bool{}
+		for _, k := range all {
+			if k.kind == kind.GroupKind() {
+				keys[k.key] = true
+			}
+		}
+		errs = append(errs, kind.PruneNow(ctx, p, keys))
 	}
 	return errors.Join(errs...)
 }

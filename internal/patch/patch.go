@@ -157,20 +157,21 @@ func versionGuard(version string) operation {
 	return operation{"replace", "/metadata/resourceVersion", version}
 }
 
+func under(path, name string) string {
+	return path + "/" + strings.ReplaceAll(strings.ReplaceAll(name, "~", "~0"), "/", "~1")
+}
+
 func (ops *operations) members(path string, from, to map[string]any) bool {
-	under := func(name string) string {
-		return path + "/" + strings.ReplaceAll(strings.ReplaceAll(name, "~", "~0"), "/", "~1")
-	}
 	for name, was := range from {
 		if _, kept := to[name]; !kept {
 			if isZero(was) {
 				return false
 			}
-			*ops = append(*ops, operation{Op: "remove", Path: under(name)})
+			*ops = append(*ops, operation{Op: "remove", Path: under(path, name)})
 		}
 	}
 	for name, value := range to {
-		if !reflect.DeepEqual(from[name], value) && !ops.set(under(name), "add", from[name], value) {
+		if !reflect.DeepEqual(from[name], value) && !ops.set(under(path, name), "add", from[name], value) {
 			return false
 		}
 	}

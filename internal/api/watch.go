@@ -1,0 +1,238 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+const (
+	// maxEvent is client-go's limit.
+	maxEvent = 16 << 20
+	// eventsAhead lets the decoder and the reflector each work for a while, and
+	// not take turns for every event.
+	eventsAhead = 32
+)
+
+// Watch starts a watch. It decodes the stream itself, since client-go would read
+// each event four times.
+func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.Watch = true
+	// A watch lasts for minutes, but its headers come at once.
+	ctx, cancel := context.WithCancel(ctx)
+	silence := time.AfterFunc(answerTimeout, cancel)
+	body, err := r.collection(c, opts).Throttle(nil).Stream(ctx)
+	if !silence.Stop() {
+		if err == nil {
+			body.Close()
+		}
+		err = &url.Error{Err: fmt.Errorf("no answer in %v", answerTimeout)}
+	}
+	if err != nil {
+		cancel()
+		return nil, r.explainCollection("watch", c, err)
+	}
+	s := &stream{resource: r, metadata: c.Metadata, events: make(chan watch.Event, eventsAhead), cancel: cancel}
+	context.AfterFunc(ctx, func() { body.Close() })
+	go s.run(ctx, bufio.NewReaderSize(body, 16<<10))
+	return s, nil
+}
+
+type stream struct {
+	resource *Resource
+	metadata bool
+	events   chan watch.Event
+	cancel   context.CancelFunc
+}
+
+func (s *stream) ResultChan() <-chan watch.Event { return s.events }
+func (s *stream) Stop()                          { s.cancel() }
+
+func (s *stream) run(ctx context.Context, body *bufio.Reader) {
+	defer close(s.events)
+	defer s.cancel()
+	next := s.nextProtobuf
+	// The length that begins a protobuf frame is below maxEvent, so its first byte is 0.
+	if first, err := body.Peek(1); err == nil && first[0] != 0 {
+		next = s.nextJSON
+	}
+	for {
+		event, err := next(body)
+		if ctx.Err() != nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
+			return // The reflector resumes where it was.
+		}
+		if err != nil {
+			event = watch.Event{Type: watch.Error, Object: &metav1.Status{
+				Status: metav1.StatusFailure, Code: 500, Reason: metav1.StatusReasonInternalError, Message: "cannot read the watch: " + err.Error(),
+			}}
+		}
+		select {
+		case s.events <- event:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func eventType(name []byte) (watch.EventType, error) {
+	for _, known := range [...]watch.EventType{watch.Modified, watch.Added, watch.Deleted, watch.Bookmark, watch.Error} {
+		if string(name) == string(known) {
+			return known, nil
+		}
+	}
+	return "", fmt.Errorf("%.40q is no type of event", name)
+}
+
+var errHugeEvent = fmt.Errorf("an event is larger than %d MiB", maxEvent>>20)
+
+// readLine returns a line that is valid until the next read.
+func readLine(body *bufio.Reader) ([]byte, error) {
+	line, err := body.ReadSlice('\n')
+	var long []byte
+	for ; errors.Is(err, bufio.ErrBufferFull); line, err = body.ReadSlice('\n') {
+		if long = append(long, line...); len(long) > maxEvent {
+			return nil, errHugeEvent
+		}
+	}
+	if long != nil {
+		line = append(long, line...)
+	}
+	return line, err
+}
+
+// nextJSON reads an event of one line, as kube-apiserver writes it.
+func (s *stream) nextJSON(body *bufio.Reader) (watch.Event, error) {
+	line, err := readLine(body)
+	if rest, ok := bytes.CutPrefix(line, []byte(`{"type":"`)); ok && err == nil {
+		name, rest, found := bytes.Cut(rest, []byte(`","object":`))
+		if data, whole := bytes.CutSuffix(bytes.TrimSpace(rest), []byte("}")); found && whole {
+			if event, err := s.eventFromJSON(name, data); err == nil {
+				return event, nil
+			}
+		}
+	}
+	// Another server, or a proxy, may lay it out in any way. The stream ends at a fault.
+	rest := io.MultiReader(bytes.NewReader(bytes.Clone(line)), io.LimitReader(byteByByte{body}, maxEvent))
+	if err != nil {
+		rest = io.MultiReader(bytes.NewReader(line), failing{err})
+	}
+	var event struct {
+		Type   string
+		Object json.RawMessage
+	}
+	decoder := json.NewDecoder(rest)
+	if err := decoder.Decode(&event); err != nil {
+		return watch.Event{}, err
+	}
+	if more, _ := io.ReadAll(decoder.Buffered()); len(bytes.TrimSpace(more)) > 0 {
+		return watch.Event{}, errors.New("two events are on one line")
+	}
+	return s.eventFromJSON([]byte(event.Type), event.Object)
+}
+
+// byteByByte keeps a json.Decoder from reading into the next event.
+type byteByByte struct{ io.Reader }
+
+func (b byteByByte) Read(p []byte) (int, error) { return b.Reader.Read(p[:min(len(p), 1)]) }
+
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.err }
+
+func (s *stream) eventFromJSON(name, data []byte) (event watch.Event, err error) {
+	switch event.Type, err = eventType(name); {
+	case err != nil:
+	case event.Type == watch.Error:
+		event.Object = &metav1.Status{}
+		err = json.Unmarshal(data, event.Object)
+	case s.metadata:
+		event.Object = &metav1.PartialObjectMetadata{}
+		err = json.Unmarshal(data, event.Object)
+	default:
+		var obj object.Object
+		obj, err = s.resource.decodeJSON(data)
+		event.Object = obj
+	}
+	return event, err
+}
+
+func (s *stream) nextProtobuf(body *bufio.Reader) (event watch.Event, err error) {
+	header, err := body.Peek(4)
+	if err != nil {
+		return event, err
+	}
+	size := 4 + int(binary.BigEndian.Uint32(header))
+	if size > maxEvent || size < 4 {
+		return event, errHugeEvent
+	}
+	var frame []byte
+	if size > body.Size() {
+		frame = make([]byte, size)
+		_, err = io.ReadFull(body, frame)
+	} else if frame, err = body.Peek(size); err == nil {
+		_, err = body.Discard(size) // frame stays valid until the next read.
+	}
+	if err != nil {
+		return event, err
+	}
+
+	// A WatchEvent has a type and a RawExtension, whose bytes are an envelope.
+	if event.Type, err = eventType(member(frame[4:], 1)); err != nil {
+		return event, err
+	}
+	switch {
+	case event.Type == watch.Error:
+		event.Object = &metav1.Status{}
+	case s.metadata:
+		event.Object = &metav1.PartialObjectMetadata{}
+	default:
+		event.Object = s.resource.New()
+	}
+	return event, unwrap(member(member(frame[4:], 2), 1), event.Object)
+}
+
+// unwrap decodes the protobuf form of an object: a prefix, and a runtime.Unknown
+// that holds the kind and the contents. into keeps no part of data.
+func unwrap(data []byte, into runtime.Object) error {
+	envelope, wrapped := bytes.CutPrefix(data, []byte("k8s\x00"))
+	message, ok := into.(interface{ Unmarshal([]byte) error })
+	if contents := member(envelope, 2); wrapped && ok && contents != nil {
+		return message.Unmarshal(contents)
+	}
+	return fmt.Errorf("the event holds no %T in protobuf", into)
+}
+
+// member returns the bytes of a protobuf message's field, or nil.
+func member(message []byte, wanted protowire.Number) []byte {
+	for len(message) > 0 {
+		number, form, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return nil
+		}
+		if number == wanted && form == protowire.BytesType {
+			_, _, tag := protowire.ConsumeTag(message)
+			value, _ := protowire.ConsumeBytes(message[tag:])
+			return value
+		}
+		message = message[size:]
+	}
+	return nil
+}

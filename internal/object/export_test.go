@@ -1,0 +1,3 @@
+package object
+
+var FieldsByJSON = fieldsByJSON

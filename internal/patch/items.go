@@ -1,0 +1,103 @@
+package patch
+
+import (
+	"reflect"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// InPlace returns a patch that needs no resourceVersion, so that it does not fail
+// when someone edits another part of the object. It tests the UID, and the key of
+// each list item that it edits. It reports false unless the change only sets and
+// removes scalars, in maps and keyed list items that are sure to be stored.
+func InPlace(from, to map[string]any, uid types.UID) (Patch, bool) {
+	ops := operations{{"test", "/metadata/uid", uid}}
+	if !ops.inPlace("", from, to) {
+		return Patch{}, false
+	}
+	return Patch{types.JSONPatchType, encode(ops)}, true
+}
+
+func (ops *operations) inPlace(path string, from, to map[string]any) bool {
+	for name, was := range from {
+		if _, kept := to[name]; !kept {
+			if emptyLike(was) != nil || isZero(was) {
+				return false
+			}
+			*ops = append(*ops, operation{Op: "remove", Path: under(path, name)})
+		}
+	}
+	for name, value := range to {
+		if !reflect.DeepEqual(from[name], value) && !ops.setInPlace(under(path, name), from[name], value) {
+			return false
+		}
+	}
+	return true
+}
+
+func (ops *operations) setInPlace(path string, from, to any) bool {
+	switch to := to.(type) {
+	case map[string]any:
+		from, ok := from.(map[string]any)
+		return ok && !isZero(from) && ops.inPlace(path, from, to)
+	case []any:
+		from, _ := from.([]any)
+		// Of the other keys, some are unique only together with further members.
+		const key = "type"
+		if len(from) != len(to) || listKey(from, to) != key {
+			return false
+		}
+		for i := range to {
+			if !sameItem(key, from[i], to[i]) {
+				return false
+			} else if reflect.DeepEqual(from[i], to[i]) {
+				continue
+			}
+			id, _ := idOf(key, to[i])
+			item := path + "/" + strconv.Itoa(i)
+			*ops = append(*ops, operation{"test", item + "/" + key, id})
+			// Another writer may have changed the condition. Half of each would be neither's.
+			if status, ok := idOf("status", from[i]); ok && status != "" {
+				*ops = append(*ops, operation{"test", item + "/status", status})
+			}
+			if id == "" || !ops.setInPlace(item, from[i], to[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	*ops = append(*ops, operation{"add", path, to})
+	return to != nil && emptyLike(from) == nil
+}
+
+// OnlyOurs reports whether result differs from base just where ours does.
+func OnlyOurs(base, ours, result any) bool {
+	if reflect.DeepEqual(base, ours) {
+		return reflect.DeepEqual(base, result)
+	}
+	switch ours := ours.(type) {
+	case map[string]any:
+		base, _ := base.(map[string]any)
+		result, _ := result.(map[string]any)
+		for _, names := range [...]map[string]any{ours, result} {
+			for name := range names {
+				if !OnlyOurs(base[name], ours[name], result[name]) {
+					return false
+				}
+			}
+		}
+	case []any:
+		base, _ := base.([]any)
+		result, _ := result.([]any)
+		if len(base) != len(ours) || len(result) != len(ours) {
+			return false
+		}
+		for i := range ours {
+			if !OnlyOurs(base[i], ours[i], result[i]) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,208 @@
+package typed
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"reflect"
+	"time"
+	"unicode/utf8"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/evenkeel-dev/evenkeel/internal/untouched"
+)
+
+// Fields returns what object.Fields does for a struct or a pointer to one, or nil.
+func Fields(value any) map[string]any { return shower{}.root(value, nil) }
+
+// Selection picks some members of an object. A nil Selection takes all.
+type Selection map[string]Selection
+
+// Named returns what apply.Named does, or nil. It may leave out what is not selected.
+func Named(value any, selected Selection) map[string]any {
+	return shower{named: true}.root(value, selected)
+}
+
+type shower struct {
+	// named leaves out the zero values that were never set.
+	named bool
+	depth int
+}
+
+// failed stands for a value that needs the general converters.
+type failed struct{}
+
+func (s shower) root(value any, selected Selection) map[string]any {
+	v := reflect.ValueOf(value)
+	if !v.IsValid() {
+		return nil
+	}
+	fields, _ := s.value(planOf(v.Type()), v, selected).(map[string]any)
+	return fields
+}
+
+func (s shower) value(p *plan, v reflect.Value, selected Selection) any {
+	if s.depth++; s.depth > maxDepth {
+		return failed{}
+	}
+	switch p.show {
+	case text:
+		return showText(v.String())
+	case boolean:
+		return v.Bool()
+	case integer:
+		return v.Int()
+	case timestamp:
+		if !v.CanAddr() {
+			return s.custom(p, v)
+		} else if t := v.Addr().Interface().(*metav1.Time); !t.IsZero() {
+			return t.UTC().Format(time.RFC3339)
+		}
+		return nil
+	case custom:
+		return s.custom(p, v)
+	case record:
+		return s.record(p, v, selected)
+	case unusual:
+		if p.goType != reflect.TypeFor[[]byte]() {
+			return failed{}
+		}
+	default:
+	}
+	switch {
+	case v.IsNil():
+		return nil
+	case p.show == pointer:
+		return s.value(p.element, v.Elem(), selected)
+	case p.show == list:
+		return s.list(p, v)
+	case p.show == table:
+		return s.table(p, v)
+	}
+	return base64.StdEncoding.EncodeToString(v.Bytes())
+}
+
+func showText(text string) any {
+	for i := range len(text) {
+		if text[i] < utf8.RuneSelf {
+			continue
+		} else if !utf8.ValidString(text) {
+			return failed{}
+		}
+		return untouched.Strip(text)
+	}
+	return text
+}
+
+func (s shower) custom(p *plan, v reflect.Value) any {
+	if v.CanAddr() {
+		v = v.Addr()
+	} else if p.byPointer {
+		return failed{}
+	}
+	var shown any
+	data, err := v.Interface().(json.Marshaler).MarshalJSON()
+	if err != nil || utiljson.Unmarshal(data, &shown) != nil {
+		return failed{}
+	}
+	switch shown := shown.(type) {
+	case string:
+		return showText(shown)
+	case nil, bool, int64:
+		return shown
+	}
+	return failed{}
+}
+
+func (s shower) list(p *plan, v reflect.Value) any {
+	items := make([]any, v.Len())
+	for i := range items {
+		if items[i] = s.value(p.element, v.Index(i), nil); items[i] == (failed{}) {
+			return failed{}
+		}
+	}
+	return items
+}
+
+func (s shower) table(p *plan, v reflect.Value) any {
+	fields := make(map[string]any, v.Len())
+	add := func(name string, shown any) bool {
+		if shown != nil || s.named {
+			fields[name] = shown
+		}
+		return shown != (failed{}) && utf8.ValidString(name)
+	}
+	if plain, ok := v.Interface().(map[string]string); ok {
+		for name, value := range plain {
+			if !add(name, showText(value)) {
+				return failed{}
+			}
+		}
+		return fields
+	}
+	for key, element := range v.Seq2() {
+		if !add(key.String(), s.value(p.element, element, nil)) {
+			return failed{}
+		}
+	}
+	return fields
+}
+
+func (s shower) record(p *plan, v reflect.Value, selected Selection) any {
+	fields := map[string]any{}
+	for i := range p.fields {
+		f := &p.fields[i]
+		member := f.of(v)
+		if f.omitEmpty && isEmpty(member) {
+			continue
+		}
+		within, wanted := selected[f.name]
+		if selected != nil && !wanted {
+			continue
+		}
+		unset := (s.named || f.omitZero) && member.IsZero()
+		if f.omitZero && f.hasIsZero {
+			if !member.CanAddr() || f.plan.show != timestamp {
+				return failed{}
+			} else if member.Addr().Interface().(zeroer).IsZero() {
+				continue
+			}
+		} else if f.omitZero && unset {
+			continue
+		}
+		if unset = unset && s.named; unset && (f.builtIn || f.omitEmpty || f.omitZero) {
+			continue
+		}
+		shown := s.value(f.plan, member, within)
+		if shown == (failed{}) {
+			return shown
+		}
+		if shown != nil && (!unset || ZeroIsAValue(member, shown)) {
+			fields[f.name] = shown
+		}
+	}
+	return fields
+}
+
+func isEmpty(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.String, reflect.Slice, reflect.Map, reflect.Array:
+		return v.Len() == 0
+	case reflect.Struct:
+		return false
+	default:
+		return v.IsZero()
+	}
+}
+
+// ZeroIsAValue is true of numbers, of bools, and of structs that require one.
+func ZeroIsAValue(value reflect.Value, encoded any) bool {
+	switch encoded := encoded.(type) {
+	case bool, int64, uint64, float64:
+		return value.Kind() != reflect.Struct // Not an IntOrString.
+	case map[string]any:
+		return len(encoded) > 0
+	}
+	return false
+}
