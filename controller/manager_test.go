@@ -169,6 +169,8 @@ type replica struct {
 	fault          atomic.Pointer[mishap]
 	// lagging, while set, holds back every watch but the Lease's until it is closed.
 	lagging atomic.Pointer[chan struct{}]
+	// lagsOnly limits that to the paths that contain it.
+	lagsOnly string
 
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -213,7 +215,7 @@ func (t replicaTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	t.requests.add(req.Method, req.URL.RequestURI())
 	resp, err := t.next.RoundTrip(req)
-	if err == nil && req.URL.Query().Has("watch") && !forLease(req) {
+	if err == nil && req.URL.Query().Has("watch") && !forLease(req) && strings.Contains(req.URL.Path, t.lagsOnly) {
 		resp.Body = laggingBody{resp.Body, t.replica, req.Context().Done()}
 	}
 	return resp, err

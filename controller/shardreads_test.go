@@ -262,7 +262,9 @@ func TestByNamespaceAListOfTheOwnNamespaceNeedsOnlyTheShare(t *testing.T) {
 		}
 		equal(f, "passes that saw all", counts.count("10 10 true") >= 10, true)
 		equal(f, "passes and objects on the other", counts.count(idle.name)+idle.cached("Widget")+idle.cached("ConfigMap"), 0)
-		equal(f, "whole kinds and reads by name", busy.logs.count("whole kind")+busy.requests.count("GET", "absent"), 0)
+		passes := counts.count()
+		elapse(5 * time.Minute)
+		equal(f, "whole kinds, and polls", busy.logs.count("whole kind")+counts.count()-passes, 0)
 	})
 }
 

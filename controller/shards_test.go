@@ -125,10 +125,11 @@ func TestANewHolderCatchesUpBeforeItActs(t *testing.T) {
 		for range 2 {
 			m := f.prepare()
 			gizmos[m] = controller.Watch[*widget.Gizmo](m.Manager, widget.AddToScheme)
+			m.lagsOnly = "/gizmos"
 			m.launch()
+			f.awaitBalance()
 		}
-		f.awaitBalance()
-		leaving, heir := f.members[0], f.members[1]
+		heir, leaving := f.members[0], f.members[1] // The heir leads already, so only the shard makes it catch up.
 		name := f.nameOn(leaving, "w")
 		f.during = func(ctx context.Context, m *member, _ *Widget) error {
 			_, err := gizmos[m].Get(ctx, "", "g")

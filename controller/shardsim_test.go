@@ -98,7 +98,11 @@ func (s *simulation) pass(ctx context.Context, m *member, w *Widget) error {
 	select {
 	case <-time.After(time.Duration(w.Spec.Size%8) * time.Second):
 	case <-ctx.Done():
+		time.Sleep(900 * time.Millisecond)
 	}
+	s.thawed(m)
+	// Only the fence can stop this one.
+	_, _, _ = m.maps.Apply(context.WithoutCancel(ctx), configMap(w.Name, "size", strconv.Itoa(w.Spec.Size)))
 	s.thawed(m)
 	s.mu.Lock()
 	defer s.mu.Unlock()

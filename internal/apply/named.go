@@ -30,7 +30,7 @@ func Named(obj object.Object) (map[string]any, error) {
 	return namedByConverter(obj)
 }
 
-// NamedOf returns at least the part of Named that o owns. The caller must not modify it.
+// NamedOf returns at least the part of Named that o owns.
 func (o *Owned) NamedOf(obj object.Object) (map[string]any, error) {
 	if o == nil {
 		return nil, nil

@@ -27,8 +27,8 @@ type Entry struct {
 	Outside bool
 	// Foreign is set for an object that is left to another replica's cache.
 	Foreign bool
-	// Shard is the value of the label of the object's own shard, which Object lacks.
-	Shard string
+	// Shard and OwnerShard are the values of the shard labels, which Object lacks.
+	Shard, OwnerShard string
 
 	managers []managedFields
 }

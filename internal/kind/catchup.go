@@ -36,7 +36,9 @@ func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 			// A first list that is under way may have been answered before the election.
 			if k.awaitFirstList(ctx, fresh) {
 				for _, f := range k.feedsFor("") {
-					if k.catchUp(ctx, f, f.listsBegun(), fresh) {
+					if gaveUp := k.catchUp(ctx, f, f.listsBegun(), fresh); gaveUp && s.Layout != nil {
+						k.keepCatchingUp(f)
+					} else if gaveUp {
 						running.Go(func() { k.catchUpAlone(ctx, f) })
 					}
 				}
@@ -72,19 +74,33 @@ func (k *Kind) awaitFirstList(ctx context.Context, fresh *cache.Health) bool {
 	}
 }
 
-// catchUpAlone keeps trying for a tenant that refuses, while the others are served.
+// catchUpAlone keeps trying for a feed that is behind, while the others are served.
 func (k *Kind) catchUpAlone(ctx context.Context, f *feed) {
-	const pause = 15 * time.Second
-	for cache.Sleep(ctx, pause); k.catchUp(ctx, f, f.listsBegun(), cache.NewHealth(nil)); {
-		cache.Sleep(ctx, pause)
+	defer k.Store.WakeUnready()
+	pauses := queue.Backoff{Base: time.Second, Max: 15 * time.Second}
+	for attempt := 1; ; attempt++ {
+		cache.Sleep(ctx, pauses.Delay(attempt))
+		// A later catch-up that gives up leaves another mark, which this one must not clear.
+		mark := f.behind.Load()
+		if mark == nil || !k.catchUp(ctx, f, f.listsBegun(), cache.NewHealth(nil)) && f.behind.CompareAndSwap(mark, nil) {
+			return
+		}
 	}
-	f.behind.Store(nil)
-	k.Store.WakeUnready()
+}
+
+// keepCatchingUp is catchUpAlone beyond any one term, since other shards' passes read the feed too.
+func (k *Kind) keepCatchingUp(f *feed) {
+	s := k.set
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx := s.running; !s.stopped {
+		s.informers.Go(func() { k.catchUpAlone(ctx, f) })
+	}
 }
 
 // behind returns why a namespace, or any if it is empty, has not caught up.
 func (k *Kind) behind(namespace string) error {
-	if !k.skipsRefusals() {
+	if k.Options.NamespaceLabels == nil && k.set.Layout == nil {
 		return nil
 	}
 	for _, f := range k.feedsFor(namespace) {
@@ -95,13 +111,16 @@ func (k *Kind) behind(namespace string) error {
 	return nil
 }
 
-// skipsRefusals reports whether a catch-up goes on without a feed that is refused.
-// One tenant, or one kind, must not keep all shards from starting.
-func (k *Kind) skipsRefusals() bool { return k.Options.NamespaceLabels != nil || k.set.Layout != nil }
+// givesUp reports whether a catch-up goes on without a feed. One tenant, or one
+// kind, must not keep all others or all shards from being served.
+func (k *Kind) givesUp(err error, after time.Duration) bool {
+	refused := !api.Unavailable(err)
+	return refused && k.Options.NamespaceLabels != nil || k.set.Layout != nil && (refused && !k.Options.Optional || after > catchUpPatience)
+}
 
 // catchUp brings a feed up to the present. Any list after the given one does that
-// too. It reports whether it gave up on one that is refused.
-func (k *Kind) catchUp(ctx context.Context, f *feed, staleList int, fresh *cache.Health) (refused bool) {
+// too. It reports whether it gave up, and marked the feed as behind.
+func (k *Kind) catchUp(ctx context.Context, f *feed, staleList int, fresh *cache.Health) (gaveUp bool) {
 	pauses := queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
 	var census *cache.Census
 	start, logged := time.Now(), false
@@ -121,17 +140,17 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, staleList int, fresh *cache
 		case census == nil:
 			census, err = k.takeCensus(ctx, f.namespace, s)
 		}
-		if err != nil && k.skipsRefusals() && !api.Unavailable(err) && (!k.Options.Optional || k.Options.NamespaceLabels != nil) {
-			if f.behind.Swap(&err) == nil {
-				k.log.Error(err, "Cannot catch up with this cache after the election; serving the rest")
-			}
-			return true
-		}
 		if census != nil && f.applyCensus(census, done) {
 			return false
 		}
 		if err == nil && census != nil && time.Since(start) > catchUpPatience {
 			err = fmt.Errorf("the watch of %s lags behind the server, and a new leader waits for it", k.Resource.Known().Resource)
+		}
+		if err != nil && ctx.Err() == nil && k.givesUp(err, time.Since(start)) {
+			if f.behind.Swap(&err) == nil {
+				k.log.Error(err, "Cannot catch up with this cache after the election; serving the rest")
+			}
+			return true
 		}
 		if err != nil && ctx.Err() == nil {
 			if fresh.Failed(err); !logged {

@@ -57,7 +57,10 @@ func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object) error
 		meta.SetAnnotations(with(maps.Clone(meta.GetAnnotations()), object.OwnerAnnotation, ownerKind.GroupKind().String()+" "+object.Name(p.Owner.Key())))
 	}
 	meta.SetOwnerReferences(refs)
-	meta.SetLabels(k.withOwnerShard(p, key, childLabels))
+	if value := k.ownerShard(p, key); value != "" {
+		childLabels = with(childLabels, p.Shard.OwnerLabel, value)
+	}
+	meta.SetLabels(childLabels)
 	if k.Options.Labels != nil && !k.Options.Labels.Matches(labels.Set(childLabels)) {
 		return k.hiddenChild(key)
 	}

@@ -21,7 +21,8 @@ func (k *Kind) entry(obj object.Object) *cache.Entry {
 		obj, reduced = k.metadataOf(partial), true
 	}
 	e := cache.NewEntry(obj, k.Resource.GVK, k.Options.KeepManagedFields)
-	e.Broken, e.Reduced, e.Shard = broken, reduced, k.takeShardLabel(obj)
+	e.Broken, e.Reduced = broken, reduced
+	k.hideShardLabels(e)
 	return e
 }
 

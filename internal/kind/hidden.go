@@ -88,16 +88,18 @@ func (k *Kind) Relabel(ctx context.Context, p *pass.Pass, key object.Key) error 
 	if err != nil || e == nil || !e.Unwatched() || e.Broken != nil || !object.Controls(p.Owner.Object, e.Object) || !writtenFor(p, e) {
 		return err
 	}
-	_, err = k.Update(ctx, e.Object, func(obj object.Object) error {
-		// A label that is there was set on purpose, so it is never changed.
-		if restored := k.withScopeLabels(obj.GetLabels()); e.Outside && k.Options.Labels.Matches(labels.Set(restored)) {
-			obj.SetLabels(restored)
-		}
-		if e.Foreign {
-			obj.SetLabels(k.withOwnerShard(p, key, obj.GetLabels()))
-		}
-		return nil
-	})
+	if e.Foreign {
+		err = k.setLabel(ctx, e, k.set.Layout.OwnerLabel, k.ownerShard(p, key))
+	}
+	if e.Outside && k.Options.Labels != nil && err == nil {
+		_, err = k.Update(ctx, e.Object, func(obj object.Object) error {
+			// A label that is there was set on purpose, so it is never changed.
+			if restored := k.withScopeLabels(obj.GetLabels()); k.Options.Labels.Matches(labels.Set(restored)) {
+				obj.SetLabels(restored)
+			}
+			return nil
+		})
+	}
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -84,7 +84,7 @@ func (r Reader) resolveReady(ctx context.Context, key object.Key) (object.Key, e
 // the cache cannot tell, and may then find one that is Unwatched. For a child it
 // does not look in other shards: the apply that follows can only create.
 func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest, child bool) (*cache.Entry, error) {
-	elsewhere := func() bool { return !child && r.partial(key.Namespace) && !r.inShard(ctx, key) }
+	elsewhere := func() bool { return !child && r.partial(key.Namespace) }
 	direct := r.Live || r.Options.Mode == Uncached
 	if !direct {
 		if err := r.settleDoubt(ctx, key); err != nil {
@@ -102,7 +102,7 @@ func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest, c
 	}
 	// Subscribing after the fetch keeps the pass from being woken by what it has just seen.
 	r.Store.Follow(key, e, in)
-	if e != nil && e.Unwatched() || e == nil && elsewhere() || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
+	if e != nil && e.Unwatched() || e == nil && elsewhere() && !r.inShard(ctx, key) || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
 		r.unwatched(ctx)
 	}
 	if direct || r.Options.Mode == OnDemand {
@@ -145,7 +145,7 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 	var err error
 	inShard := r.inShard(ctx, object.Key{Namespace: namespace})
 	if !r.Live && !inShard {
-		if err := r.needWhole(ctx, "it is listed"); err != nil {
+		if err := r.needWhole(ctx, namespace, "it is listed"); err != nil {
 			return nil, err
 		}
 	}
@@ -165,7 +165,7 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) ([]object.Object, error) {
 	err := r.ready(ctx, "")
 	if err == nil {
-		err = r.needWhole(ctx, "it is looked up by an index")
+		err = r.needWhole(ctx, "", "it is looked up by an index")
 	}
 	if err == nil {
 		err = r.settleDoubts(ctx, "")

@@ -169,6 +169,9 @@ func (k *Kind) Caches(obj object.Object) bool {
 		(!k.Split() || !k.foreign(k.share(), k.entry(object.ShallowCopy(obj))))
 }
 
+// InScope reports whether the kind's watches cover a namespace.
+func (k *Kind) InScope(namespace string) bool { return len(k.feedsFor(namespace)) > 0 }
+
 // Watches returns how many watches of its own the kind keeps open when all is well.
 func (k *Kind) Watches() int {
 	if !k.ownsWatch() {

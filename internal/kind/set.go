@@ -18,6 +18,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
+	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
 var (
@@ -45,8 +46,9 @@ type Set struct {
 	Host
 	// Layout is nil without shards.
 	Layout *shard.Layout
-	// resharded and mislabelled get a token when there is work of that sort.
-	resharded, mislabelled chan struct{}
+	// resharded gets a token at each Gain and Lose.
+	resharded   chan struct{}
+	mislabelled *queue.Queue[misfit]
 
 	mu        sync.Mutex
 	kinds     []*Kind // Replaced and never edited, so that it can be read unlocked.

@@ -113,6 +113,9 @@ func (k *Kind) inspect(manager string, e *cache.Entry) (owned *apply.Owned, fiel
 		owned = k.memory.parse(applied).WithOwner(cache.OwnerMark, string(object.ControllerUID(e.Object)))
 	}
 	fields, err := owned.NamedOf(e.Object)
+	if e.OwnerShard != "" && fields != nil {
+		object.Section(object.Section(fields, "metadata"), "labels")[k.set.Layout.OwnerLabel] = e.OwnerShard
+	}
 	return owned, fields, err == nil && e.Broken == nil
 }
 

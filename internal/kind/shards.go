@@ -8,6 +8,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
+	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
 // Shards come and go in bunches, and each change of a share costs a list. One
@@ -34,7 +35,7 @@ func poke(c chan struct{}) {
 
 // Shard makes s follow a layout. It must be called before the first Declare.
 func (s *Set) Shard(layout *shard.Layout) {
-	s.Layout, s.resharded, s.mislabelled = layout, make(chan struct{}, 1), make(chan struct{}, 1)
+	s.Layout, s.resharded, s.mislabelled = layout, make(chan struct{}, 1), queue.New(queue.Options[misfit]{})
 }
 
 func (s *Set) heldShards() shard.Set {
@@ -66,8 +67,6 @@ func (s *Set) Lose(number int) {
 
 // FollowShards carries out Gain and Lose until ctx ends.
 func (s *Set) FollowShards(ctx context.Context) {
-	var stragglers sync.WaitGroup
-	defer stragglers.Wait()
 	for s.awaitBunch(ctx) {
 		s.mu.Lock()
 		gained := s.holdings.gained
@@ -88,14 +87,13 @@ func (s *Set) FollowShards(ctx context.Context) {
 			for i, f := range feeds {
 				running.Go(func() {
 					if k.catchUp(ctx, f, lists[i], cache.NewHealth(nil)) {
-						stragglers.Go(func() { k.catchUpAlone(ctx, f) })
+						k.keepCatchingUp(f)
 					}
 				})
 			}
 		}
 		if running.Wait(); gained != nil && ctx.Err() == nil {
 			close(gained)
-			poke(s.mislabelled)
 		}
 	}
 }

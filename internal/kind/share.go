@@ -34,10 +34,8 @@ type sharing struct {
 	wanted atomic.Pointer[share]
 	// primary is set if a sharded controller is for the resource.
 	primary, hasChildren, pinned atomic.Bool
-
+	// mu orders the changes of wanted.
 	mu sync.Mutex
-	// mislabelled are the objects whose label hides them from their own shard.
-	mislabelled map[object.Key]bool
 }
 
 func (k *Kind) share() share {
@@ -114,12 +112,12 @@ func (k *Kind) KeepWhole(why string) {
 }
 
 // needWhole is KeepWhole for a read, which it holds until the cache can answer.
-func (k *Kind) needWhole(ctx context.Context, why string) error {
+func (k *Kind) needWhole(ctx context.Context, namespace, why string) error {
 	if !k.labelled() {
 		return nil
 	}
 	k.KeepWhole(why)
-	for _, f := range k.feedsFor("") {
+	for _, f := range k.feedsFor(namespace) {
 		if err := f.awaitList(ctx, share.whole); err != nil {
 			k.Store.AwaitReady(pass.From(ctx).Interest(cache.Managed))
 			return k.unavailable(fmt.Errorf("listing all of it: %w", err))
@@ -142,7 +140,7 @@ func (k *Kind) partial(namespace string) bool {
 	return k.Split()
 }
 
-// inShard reports whether any object with that key would be in the pass's own
+// inShard reports whether any object with that key, once its label is right, is in the pass's own
 // shard. An empty name stands for a whole namespace.
 func (k *Kind) inShard(ctx context.Context, key object.Key) bool {
 	id := pass.From(ctx).ShardID()
@@ -159,49 +157,46 @@ func (k *Kind) needChildren(ctx context.Context, p *pass.Pass, namespace string)
 	case k.set.Layout == nil:
 		return nil
 	case p.Shard == nil:
-		return k.needWhole(ctx, "controller "+p.Controller+" is not sharded, and has children of it")
+		return k.needWhole(ctx, namespace, "controller "+p.Controller+" is not sharded, and has children of it")
 	case k.sharing.primary.Load() && (namespace == "" || !k.inShard(ctx, object.Key{Namespace: namespace})):
-		return k.needWhole(ctx, "it holds both children and a controller's own objects")
+		return k.needWhole(ctx, namespace, "it holds both children and a controller's own objects")
 	}
 	return nil
 }
 
-// withOwnerShard returns a child's labels with that of its owner's shard. It may modify them.
-func (k *Kind) withOwnerShard(p *pass.Pass, key object.Key, labels map[string]string) map[string]string {
+// ownerShard returns the value of the owner label that a child should have, if any.
+func (k *Kind) ownerShard(p *pass.Pass, key object.Key) string {
 	id := p.Shard
-	if id == nil {
-		return labels
-	}
 	// By namespace, a label must not hide anything from the holder of its namespace.
-	if !k.labelled() || k.sharing.primary.Load() || id.ByNamespace && !id.Has(key) {
-		delete(labels, id.OwnerLabel)
-		return labels
+	if id == nil || !k.labelled() || k.sharing.primary.Load() || id.ByNamespace && (key == object.Key{} || !id.Has(key)) {
+		return ""
 	}
-	return with(labels, id.OwnerLabel, id.Value(id.Number))
+	return id.Value(id.Number)
 }
 
-// takeShardLabel removes the label of an object's own shard, and returns its
-// value. A reconciler that copies its object's labels into a selector or a Pod
-// template must not pass that one on.
-func (k *Kind) takeShardLabel(obj object.Object) (value string) {
+// hideShardLabels moves them out of a new entry's object. A reconciler that copies
+// labels into a selector or a Pod template must not pass those on.
+func (k *Kind) hideShardLabels(e *cache.Entry) {
 	var rest map[string]string
-	for key, v := range obj.GetLabels() {
-		if !shard.IsObjectLabel(key) {
+	for key, value := range e.Object.GetLabels() {
+		if !shard.IsLabel(key) {
 			continue
 		}
 		if rest == nil {
-			rest = maps.Clone(obj.GetLabels()) // A borrowed informer shares its map.
+			rest = maps.Clone(e.Object.GetLabels()) // A borrowed informer shares its map.
 		}
-		if delete(rest, key); k.set.Layout != nil && key == k.set.Layout.ObjectLabel {
-			value = v
+		delete(rest, key)
+		if layout := k.set.Layout; layout != nil && key == layout.ObjectLabel {
+			e.Shard = value
+		} else if layout != nil && key == layout.OwnerLabel {
+			e.OwnerShard = value
 		}
 	}
 	if rest != nil && len(rest) == 0 {
-		obj.SetLabels(nil)
+		e.Object.SetLabels(nil)
 	} else if rest != nil {
-		obj.SetLabels(rest)
+		e.Object.SetLabels(rest)
 	}
-	return value
 }
 
 // MissingShardLabel returns the label that e should be given, if any.
@@ -214,14 +209,14 @@ func (k *Kind) MissingShardLabel(e *cache.Entry) (key, value string) {
 	return "", ""
 }
 
-// foreign reports whether the untransformed e is outside the share.
+// foreign reports whether e is outside the share.
 func (k *Kind) foreign(s share, e *cache.Entry) bool {
 	if s.whole() {
 		return false
 	}
 	layout, value := k.set.Layout, e.Shard
 	if s.label == layout.OwnerLabel {
-		value = e.Object.GetLabels()[s.label]
+		value = e.OwnerShard
 	} else if !s.held.Has(layout.Of(e.Key())) {
 		return true
 	}
@@ -246,10 +241,10 @@ func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
 
 func (k *Kind) inspectLabels(e *cache.Entry) {
 	layout := k.set.Layout
-	if _, isChild := layout.Index(e.Object.GetLabels()[layout.OwnerLabel]); isChild && !k.sharing.primary.Load() && !k.sharing.hasChildren.Swap(true) {
+	if _, isChild := layout.Index(e.OwnerShard); isChild && !k.sharing.primary.Load() && !k.sharing.hasChildren.Swap(true) {
 		k.reshare()
 	}
 	if label, _ := k.misplaced(e); label != "" {
-		k.noteMislabelled(e.Key())
+		k.set.mislabelled.AddRateLimited(misfit{k, e.Key()})
 	}
 }

@@ -104,7 +104,7 @@ func (t *turn) tellGone(last *cache.Entry) {
 // onlyMislabelled reports whether an object left the cache because someone gave
 // it another shard's label. It comes back once that is corrected.
 func (t *turn) onlyMislabelled(last *cache.Entry) bool {
-	if !t.For.Split() {
+	if !t.For.Split() || !t.For.InScope(t.key.Namespace) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(t.host.Saving, saveTimeout)

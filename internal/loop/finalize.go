@@ -141,6 +141,13 @@ func (t *turn) addShardLabel() {
 	if key, _ := t.missingShardLabel(t.pass.Owner); key == "" {
 		return
 	}
+	t.mu.Lock()
+	refusals := t.state.labelRefusals
+	t.state.labelRefusals++
+	t.mu.Unlock()
+	if refusals&(refusals-1) != 0 { // Only every power of two, so that a refusal costs ever less.
+		return
+	}
 	ctx, cancel := t.loopContext()
 	defer cancel()
 	stored, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
@@ -151,7 +158,12 @@ func (t *turn) addShardLabel() {
 	})
 	if err == nil {
 		t.pass.Owner = t.For.AsRead(stored)
-	} else if !errors.Is(err, errMoved) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !t.common.labelRefused.Swap(true) {
+	}
+	if key, _ := t.missingShardLabel(t.pass.Owner); key == "" {
+		t.mu.Lock()
+		t.state.labelRefusals = 0
+		t.mu.Unlock()
+	} else if err != nil && !errors.Is(err, errMoved) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !t.common.labelRefused.Swap(true) {
 		t.log.Error(err, "Cannot label an object with its shard; every replica's watch carries those that lack the label")
 	}
 }

@@ -26,6 +26,8 @@ type Loop struct {
 	ended   atomic.Bool
 	// needsSweep is set once an object is known to hold a finalizer for children.
 	needsSweep atomic.Bool
+	// urgent counts the states that are.
+	urgent atomic.Int32
 
 	// mu is taken under a Store's lock, so nothing that holds it may call a Store.
 	mu         sync.Mutex
@@ -50,6 +52,8 @@ type state struct {
 	specChanged bool
 	// stray is set when a sweep has found the object outside the kind's scope.
 	stray bool
+	// urgent is set while a fresh change waits for its pass.
+	urgent bool
 	// departed are children that have gone, or else lost a label.
 	departed map[child]bool
 	running  *running
@@ -66,7 +70,9 @@ type history struct {
 	failures, conflicts, selfWoke int
 	waitingSince                  time.Time
 	requestFailed, hadChildren    bool
-	previous                      *cache.Entry
+	// labelRefusals counts the passes that could not store the shard label, or did not try.
+	labelRefusals uint32
+	previous      *cache.Entry
 }
 
 // running is what a pass has heard so far.

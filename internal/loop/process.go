@@ -59,6 +59,10 @@ func (l *Loop) begin(key object.Key) *turn {
 	r := &running{since: time.Now(), recoveries: l.recoveries, loopWrites: true}
 	t := &turn{Loop: l, key: key, state: s, running: r, cause: s.cause, waited: s.waited, observers: l.host.Observers()}
 	t.cause.What = cmp.Or(t.cause.What, s.timer, "changed")
+	if s.urgent {
+		s.urgent = false
+		l.urgent.Add(-1)
+	}
 	// What the last pass read no longer matters: this one reads it afresh, or does without.
 	previous := s.subscriber
 	l.setTimer(key, s, Timer{}) // Or it could fall due meanwhile, and overrule this pass's result.

@@ -3,7 +3,6 @@ package loop
 import (
 	"cmp"
 	"math"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
@@ -16,7 +15,7 @@ type Common struct {
 	// budget and pace may be nil.
 	budget, pace *rate.Limiter
 	// slots keeps the passes of all shards together within Workers.
-	slots  chan struct{}
+	slots  slots
 	sweeps sweeps
 	// labelRefused keeps that failure to one line of the log.
 	labelRefused atomic.Bool
@@ -24,7 +23,7 @@ type Common struct {
 
 // NewCommon returns the Common of a controller.
 func NewCommon(config Config) *Common {
-	c := &Common{slots: make(chan struct{}, config.Workers), sweeps: sweeps{lock: make(chan struct{}, 1)}}
+	c := &Common{slots: slots{free: config.Workers}, sweeps: sweeps{lock: make(chan struct{}, 1)}}
 	const unlimited = 1e9
 	if config.QPS > 0 && config.QPS < unlimited {
 		c.budget = rate.NewLimiter(rate.Limit(config.QPS), cmp.Or(config.Burst, int(math.Ceil(config.QPS))))
@@ -33,17 +32,4 @@ func NewCommon(config Config) *Common {
 		c.pace = rate.NewLimiter(rate.Limit(config.PassRate), 1)
 	}
 	return c
-}
-
-// takeSlot returns a function that can be called twice, or nil at a halt.
-func (l *Loop) takeSlot() (free func()) {
-	if l.host.Shard == nil {
-		return func() {}
-	}
-	select {
-	case l.common.slots <- struct{}{}:
-		return sync.OnceFunc(func() { <-l.common.slots })
-	case <-l.host.Halt.Done():
-		return nil
-	}
 }

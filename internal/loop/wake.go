@@ -68,8 +68,13 @@ func (l *Loop) wake(key object.Key, cause Cause, priority queue.Priority) {
 	if !l.listening {
 		return
 	}
-	if s := l.state(key); s.cause.What == "" {
+	s := l.state(key)
+	if s.cause.What == "" {
 		s.cause = cause
+	}
+	if priority == queue.Normal && !s.urgent {
+		s.urgent = true
+		l.urgent.Add(1)
 	}
 	l.queue.AddWithPriority(key, priority)
 }

@@ -54,6 +54,11 @@ func drain(ctx context.Context, workers []worker, grace time.Duration) error {
 		stage(afterwards, returnTime/4, func(w worker) { w.abandon(errGraceOver) }) {
 		return nil
 	}
+	return stillRunning(workers)
+}
+
+// stillRunning returns an error that names the work that has not ended, if any.
+func stillRunning(workers []worker) error {
 	var stuck []string
 	for _, w := range workers {
 		if !w.ended() {

@@ -31,32 +31,40 @@ func (m *Manager) HeldShards() []int {
 // outlives ctx.
 func (m *Manager) runSharded(ctx, lasting context.Context) error {
 	var background sync.WaitGroup
-	var everywhere error
 	background.Go(func() { m.kinds.FollowShards(ctx) })
 	background.Go(func() { m.kinds.CorrectLabels(ctx, m.anyShard) })
+	stopEverywhere := sync.OnceValue(func() error { return drain(lasting, m.end(&m.everywhere), m.options.GracePeriod) })
 	background.Go(func() { // Within the same grace period as the shards.
 		<-ctx.Done()
 		m.options.Log.Info("Stopping")
-		everywhere = drain(lasting, m.end(&m.everywhere), m.options.GracePeriod)
+		_ = stopEverywhere() // What still runs is named below.
 	})
-	err := m.group.Run(ctx, members.Work{
+	m.group.Run(ctx, members.Work{
 		Hold: func(halt context.Context, i int, tenure *members.Tenure) error {
-			return m.hold(halt, lasting, i, tenure)
+			return m.hold(ctx, halt, lasting, i, tenure)
 		},
 		Lead: func(halt context.Context, tenure *members.Tenure) error {
 			defer m.catchUp(tenure)()
 			m.options.Log.Info("Became the leader of what is not sharded")
 			m.lead(halt, tenure)
-			return m.handOver(lasting, tenure, m.end(&m.leading))
+			err := m.handOver(lasting, tenure, m.end(&m.leading))
+			if ctx.Err() != nil { // What runs on every replica writes in this term too.
+				err = errors.Join(err, stopEverywhere())
+			}
+			return err
 		},
 	})
 	background.Wait()
-	return errors.Join(err, everywhere, m.flushEvents(lasting))
+	flushed := m.flushEvents(lasting)
+	m.mu.Lock()
+	workers := slices.Clone(m.lingering)
+	m.mu.Unlock()
+	return errors.Join(stillRunning(workers), flushed)
 }
 
 // hold gives a shard's objects their passes, from when the caches have caught up
-// until halt ends.
-func (m *Manager) hold(halt, lasting context.Context, i int, tenure *members.Tenure) error {
+// until halt ends. ctx ends at a stop.
+func (m *Manager) hold(ctx, halt, lasting context.Context, i int, tenure *members.Tenure) error {
 	defer m.kinds.Lose(i)
 	select {
 	case <-m.kinds.Gain(i):
@@ -75,7 +83,18 @@ func (m *Manager) hold(halt, lasting context.Context, i int, tenure *members.Ten
 	m.mu.Lock()
 	delete(m.shards, i)
 	m.mu.Unlock()
-	err := m.handOver(lasting, tenure, m.end(&t))
+	workers := m.end(&t)
+	err := m.handOver(lasting, tenure, workers)
+	if err != nil && ctx.Err() == nil && tenure.Check() == nil {
+		// Its writes are refused, but its outside calls would overlap with the next holder's.
+		m.options.Log.Error(err, "Keeping a shard, and giving its objects no passes, until that has returned", "shard", i)
+		waiting, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(tenure.Context(), cancel)()
+		if await(waiting, workers) {
+			err = nil
+		}
+	}
 	if lost := tenure.Check(); lost != nil {
 		m.options.Log.Info("Lost a shard, and dropped its passes", "shard", i, "cause", lost.Error())
 	} else if err == nil {

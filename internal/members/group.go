@@ -76,26 +76,22 @@ func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 	return elector
 }
 
-// Run takes part until ctx ends. It returns the errors of work that did not stop.
-func (g *Group) Run(ctx context.Context, work Work) error {
+// Run takes part until ctx ends.
+func (g *Group) Run(ctx context.Context, work Work) {
 	defer g.leases.start(ctx)()
 	select {
 	case <-g.leases.synced():
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		err := g.session(ctx, work)
-		if ctx.Err() != nil {
-			return err
-		}
+		g.session(ctx, work)
 		cache.Sleep(ctx, time.Second)
 	}
-	return nil
 }
 
 // session is one membership. It ends for good if the replica's own Lease lapses,
 // since the others may then have given up NAME.
-func (g *Group) session(ctx context.Context, work Work) error {
+func (g *Group) session(ctx context.Context, work Work) {
 	name := g.replicaPrefix() + strings.ToLower(rand.Text()[:10])
 	// An elector is slow to create a Lease, in case someone else's was deleted.
 	err := g.leases.create(ctx, name)
@@ -107,7 +103,7 @@ func (g *Group) session(ctx context.Context, work Work) error {
 	g.presence, g.gate, g.joinErr = presence, nil, err
 	g.mu.Unlock()
 	if err != nil {
-		return nil
+		return
 	}
 
 	running, end := context.WithCancel(ctx)
@@ -121,7 +117,6 @@ func (g *Group) session(ctx context.Context, work Work) error {
 		defer cancel()
 		g.leave(leaving, name, ctx.Err() != nil)
 	}
-	return err
 }
 
 // leaveTime bounds each part of a stop that only spares others a wait.

@@ -3,6 +3,7 @@ package members
 import (
 	"context"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,10 +64,8 @@ func (r *replica) serve(halt context.Context, within *Tenure) error {
 	var running sync.WaitGroup
 	campaigns := map[string]*campaign{}
 	run := func(lease string, work func(context.Context, *Tenure) error) {
-		if c := campaigns[lease]; c != nil && !c.ended() {
+		if campaigns[lease] != nil {
 			return
-		} else if c != nil && c.err != nil {
-			r.log.Error(c.err, "Work has outlived its Lease, which is left to expire; its writes are refused", "lease", lease)
 		}
 		ctx, stop := context.WithCancel(halt)
 		c := &campaign{stop: stop, done: make(chan struct{})}
@@ -82,6 +81,13 @@ func (r *replica) serve(halt context.Context, within *Tenure) error {
 	for began := time.Now(); halt.Err() == nil; {
 		seen := r.leases.snapshot()
 		own := seen[r.lease]
+		maps.DeleteFunc(campaigns, func(lease string, c *campaign) bool {
+			ended := c.ended() && halt.Err() == nil
+			if ended && c.err != nil {
+				r.log.Error(c.err, "Work has outlived its Lease; its writes are refused", "lease", lease)
+			}
+			return ended
+		})
 		run(r.leaderLease(), r.work.Lead)
 		for i, holder := range r.plan(seen, time.Since(began)) {
 			if lease := r.shardLease(i); holder == r.id {

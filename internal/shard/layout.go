@@ -23,8 +23,10 @@ const (
 	ownerSuffix  = ".shards.evenkeel.dev/owner"
 )
 
-// IsObjectLabel reports whether key is the ObjectLabel of some program.
-func IsObjectLabel(key string) bool { return strings.HasSuffix(key, objectSuffix) }
+// IsLabel reports whether key is a shard label of some program.
+func IsLabel(key string) bool {
+	return strings.HasSuffix(key, objectSuffix) || strings.HasSuffix(key, ownerSuffix)
+}
 
 // Layout is how one program's objects are divided. All its replicas must agree on it.
 type Layout struct {
