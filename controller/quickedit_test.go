@@ -24,7 +24,7 @@ func TestAnEditDuringAPassFailsNoStatusWriteAndGetsItsOwnPass(t *testing.T) {
 		"label":              {`[{"op":"add","path":"/metadata/labels","value":{"a":"b"}}]`, "", 1},
 		"a last condition":   {`[{"op":"add","path":"/status/conditions/-","value":` + theirs + `}]`, "status", 1},
 		"a first condition":  {`[{"op":"add","path":"/status/conditions/0","value":` + theirs + `}]`, "status", 2},
-		"the status is gone": {`[{"op":"remove","path":"/status"}]`, "status", 3},
+		"the status is gone": {`[{"op":"remove","path":"/status"}]`, "status", 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBothSites(t, func(s *site) {

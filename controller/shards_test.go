@@ -402,6 +402,8 @@ func TestMissingRightsOnLeasesAreNamed(t *testing.T) {
 			m.launch()
 			elapse(30 * time.Second)
 			equal(f, "errors logged", m.logs.count(`"error"=`, "not allowed") > 0 && m.logs.count(`"error"=`) < 5, true)
+			equal(f, "the whole rule is named", m.logs.count("create, update, patch, delete", "no resourceNames") > 0, true)
+			equal(f, "joined", m.inner().Group().Status().Joined, false)
 			wantError(f, m.inner().Group().Status().Err, "ease", "not allowed")
 			m.mend()
 			f.awaitBalance()

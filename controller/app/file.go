@@ -37,7 +37,9 @@ func (s *settings) readFile(own any) error {
 	for _, e := range top {
 		switch {
 		case !slices.Contains(allowed, e.key):
-			err = e.unknown(allowed)
+			if err = e.unknown(allowed); own != nil {
+				err = fmt.Errorf("%w; the program's own keys belong under %s", err, settingsKey)
+			}
 		case e.key == tuningKey:
 			err = s.readTuning(e)
 		case e.key == settingsKey:

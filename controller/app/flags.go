@@ -201,6 +201,8 @@ func (s *settings) flagNames() (names []string) {
 // checkTogether refuses values that contradict each other, or would do nothing.
 func (s *settings) checkTogether() error {
 	switch {
+	case s.origins["controllers"] != "" && len(s.options.Controllers) == 0: // As from a variable that is not set.
+		return fmt.Errorf("%s: the list is empty; for all controllers, give *", s.origins["controllers"])
 	case s.burst > 0 && s.qps == 0:
 		return fmt.Errorf("%s: there is no limit to burst over; set kube-api-qps too", s.origins["kube-api-burst"])
 	case s.profiling && s.metrics.Address == "":

@@ -64,6 +64,10 @@ func (p *probes) unready() (problems []string) {
 			problems = append(problems, fmt.Sprintf("the watch of %s has been broken for %v: %s", name, age(since), gist(err)))
 		}
 	}
+	// Or a rolling update would replace replicas that work by ones that cannot.
+	if group := p.manager.Group(); group != nil && !group.Status().Joined {
+		problems = append(problems, "this replica has not joined the others; see the log")
+	}
 	if since, err := p.leaseProblem(); err != nil && time.Since(since) >= patience {
 		problems = append(problems, fmt.Sprintf("the Lease has been out of reach for %v: %s", age(since), gist(err)))
 	}

@@ -59,6 +59,9 @@ func (s *shardsState) isElsewhere(key object.Key) bool {
 }
 
 func (s *shardsState) whereIs(key object.Key) string {
+	if s.Waiting != "" {
+		return s.Waiting
+	}
 	switch i := s.layout.Of(key); s.holders[i] {
 	case "":
 		return fmt.Sprintf("its name is in shard %d, which no replica holds", i)

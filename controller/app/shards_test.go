@@ -51,6 +51,19 @@ func TestMetricsAndTheDebugPageShowWhoHoldsWhat(t *testing.T) {
 	})
 }
 
+func TestAReplicaThatMayNotJoinIsNotReady(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, controller.Options{Shards: 2, LeaderElection: &leader.Options{Namespace: "default", Name: "app"}})
+		r.refused.Store(new("/leases"))
+		r.add(Config{}, succeed)
+		r.run()
+		r.want(readyzPath, http.StatusServiceUnavailable, "has not joined")
+		r.refused.Store(nil)
+		time.Sleep(time.Minute)
+		r.want(readyzPath, http.StatusOK)
+	})
+}
+
 func TestShardsImplyLeaderElectionAndRefuseWhatContradictsThem(t *testing.T) {
 	s, err := Program{Name: "app"}.parse([]string{"--shards=4", "--shard-by-namespace", "--leader-elect-resource-name=x"})
 	if check(t, err); !s.leaderElect || s.options.Shards != 4 || !s.options.ShardByNamespace {

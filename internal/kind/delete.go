@@ -31,7 +31,22 @@ func (k *Kind) Delete(ctx context.Context, target object.Object, options DeleteO
 	if current.Terminating() && options.PropagationPolicy == "" && !hastens(options.GracePeriodSeconds, current) {
 		return nil // Asking again would change nothing, and converged means silent.
 	}
-	return k.delete(ctx, current, options, nil)
+	p := pass.From(ctx)
+	if p == nil || !p.Owner.Terminating() || !object.Controls(p.Owner.Object, target) {
+		return k.delete(ctx, current, options, nil)
+	}
+	// An orphaning delete of the owner may have let go of this child since it was read.
+	for attempt := 1; current.Is(target) && object.Controls(p.Owner.Object, current.Object); attempt++ {
+		if err = k.delete(ctx, current, options, new(current.Version())); !apierrors.IsConflict(err) || attempt == maxAttempts {
+			return err
+		}
+		if current, _, err = k.locate(ctx, target); apierrors.IsNotFound(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hastens reports whether a delete with that grace period would get a terminating object any further.

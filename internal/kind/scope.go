@@ -49,7 +49,7 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 		for i := 0; i < len(feeds) && err == nil; i++ {
 			err = feeds[i].health.Wait(ctx)
 			if id := pass.From(ctx).ShardID(); err == nil && id != nil {
-				err = feeds[i].awaitList(ctx, func(s share) bool { return s.covers(id) })
+				err = k.awaitShard(ctx, feeds[i], id)
 			}
 			if err == nil && k.Options.Optional {
 				// A CRD or a right can be taken away again. An outage is no reason to stop reading.

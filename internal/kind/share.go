@@ -126,6 +126,15 @@ func (k *Kind) needWhole(ctx context.Context, namespace, why string) error {
 	return nil
 }
 
+// awaitShard waits until a feed has the objects of a shard, unless that is lost.
+func (k *Kind) awaitShard(ctx context.Context, f *feed, id *shard.ID) error {
+	err := f.awaitList(ctx, func(s share) bool { return s.covers(id) || !k.share().covers(id) })
+	if err == nil && !k.share().covers(id) {
+		return fmt.Errorf("this replica no longer holds shard %d", id.Number)
+	}
+	return err
+}
+
 // partial reports whether the cache may lack an object of its scope because that
 // is another replica's. Shares change, so ask both before and after a read.
 func (k *Kind) partial(namespace string) bool {

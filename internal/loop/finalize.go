@@ -42,6 +42,9 @@ func (t *turn) finalize(claimed bool) error {
 			if err := t.Finalizer.Cleanup(ctx, obj); err != nil {
 				return err
 			}
+			if err := t.pass.Prune(ctx); err != nil {
+				return err
+			}
 		}
 		for _, name := range held {
 			if kind.IsChildFinalizer(name, t.Name) {

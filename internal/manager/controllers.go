@@ -221,6 +221,12 @@ func (m *Manager) Names() []string {
 	return m.names()
 }
 
+func (m *Manager) enabledNames() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(m.names(), func(name string) bool { return slices.Contains(m.disabled, name) })
+}
+
 // checkSetup finds the mistakes that show only when the set-up is complete.
 func (m *Manager) checkSetup() error {
 	errs, names := slices.Clone(m.mistakes), m.names()

@@ -67,7 +67,7 @@ func (m *Manager) Run(ctx context.Context) error {
 		m.begin(lasting, ctx, false)
 	}
 	m.started(nil)
-	m.options.Log.Info("Started", "controllers", len(m.Controllers()))
+	m.options.Log.Info("Started", "controllers", strings.Join(m.enabledNames(), ","))
 	switch {
 	case m.group != nil:
 		return m.runSharded(ctx, lasting)

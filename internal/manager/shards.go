@@ -33,11 +33,13 @@ func (m *Manager) runSharded(ctx, lasting context.Context) error {
 	var background sync.WaitGroup
 	background.Go(func() { m.kinds.FollowShards(ctx) })
 	background.Go(func() { m.kinds.CorrectLabels(ctx, m.anyShard) })
-	stopEverywhere := sync.OnceValue(func() error { return drain(lasting, m.end(&m.everywhere), m.options.GracePeriod) })
+	var everywhere error
+	stopped := make(chan struct{})
 	background.Go(func() { // Within the same grace period as the shards.
 		<-ctx.Done()
 		m.options.Log.Info("Stopping")
-		_ = stopEverywhere() // What still runs is named below.
+		everywhere = drain(lasting, m.end(&m.everywhere), m.options.GracePeriod)
+		close(stopped)
 	})
 	m.group.Run(ctx, members.Work{
 		Hold: func(halt context.Context, i int, tenure *members.Tenure) error {
@@ -49,7 +51,8 @@ func (m *Manager) runSharded(ctx, lasting context.Context) error {
 			m.lead(halt, tenure)
 			err := m.handOver(lasting, tenure, m.end(&m.leading))
 			if ctx.Err() != nil { // What runs on every replica writes in this term too.
-				err = errors.Join(err, stopEverywhere())
+				<-stopped
+				err = errors.Join(err, everywhere)
 			}
 			return err
 		},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,6 +91,8 @@ func shiftLines(n *yaml.Node, by int) {
 
 var (
 	yamlPosition = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	bareTemplate = regexp.MustCompile(`^[^#"']*[:-] +\{\{`)
+	bareSign     = regexp.MustCompile(`(: +-|[ \[,]\*) *([,\]#]|$)`)
 	// The parser counts lines from 0 in these errors, and from 1 in its scanner's.
 	countsFromZero = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-' indicator|',' or)`)
 )
@@ -105,6 +108,9 @@ func (s source) yamlError(c chunk, err error) error {
 	}
 	lines := strings.Split(strings.TrimSuffix(string(c.text), "\n"), "\n")
 	line = min(line, len(lines))
+	if i := slices.IndexFunc(lines, bareTemplate.MatchString); i >= 0 && strings.HasPrefix(message, "invalid map key") {
+		return s.errorf(c.offset+i+1, "invalid YAML: a value begins with {{; put it in quotes or, if this is a template, render it first")
+	}
 	switch text := lines[line-1]; {
 	case strings.HasPrefix(text, "```"):
 		message += "; remove the Markdown fence"
@@ -114,6 +120,8 @@ func (s source) yamlError(c chunk, err error) error {
 		message += "; indent with spaces, not tabs"
 	case strings.Contains(text, "{{"), strings.HasPrefix(message, "invalid map key"):
 		message += "; if this is a template, render it first"
+	case bareSign.MatchString(text):
+		message += "; if a value is just - or *, put it in quotes"
 	}
 	return s.errorf(c.offset+line, "invalid YAML: %s", message)
 }

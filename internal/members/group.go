@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
@@ -47,6 +48,7 @@ type Group struct {
 	// presence and gate are the electors of the present session. Either may be nil.
 	presence, gate *leader.Elector
 	joinErr        error
+	joined         bool
 }
 
 // New returns a Group. It does not contact the server.
@@ -79,14 +81,28 @@ func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 // Run takes part until ctx ends.
 func (g *Group) Run(ctx context.Context, work Work) {
 	defer g.leases.start(ctx)()
-	select {
-	case <-g.leases.synced():
-	case <-ctx.Done():
+	for _, heard := range []<-chan struct{}{g.leases.answered(), g.leases.synced()} {
+		select {
+		case <-heard:
+		case <-ctx.Done():
+		}
+		if err := g.leases.problem(); apierrors.IsForbidden(err) {
+			g.cannotJoin(err)
+		}
 	}
 	for ctx.Err() == nil {
 		g.session(ctx, work)
 		cache.Sleep(ctx, time.Second)
 	}
+}
+
+func (g *Group) cannotJoin(err error) {
+	log := g.log
+	if apierrors.IsForbidden(err) {
+		log = log.WithValues("remedy", "shards need the rule {apiGroups: [coordination.k8s.io], resources: [leases], "+
+			"verbs: [get, list, watch, create, update, patch, delete]} in namespace "+g.election.Namespace+", with no resourceNames")
+	}
+	log.Error(err, "Cannot join the other replicas; retrying")
 }
 
 // session is one membership. It ends for good if the replica's own Lease lapses,
@@ -98,7 +114,7 @@ func (g *Group) session(ctx context.Context, work Work) {
 	presence := g.elector(name, g.election.Identity, false)
 	g.mu.Lock()
 	if err != nil && g.joinErr == nil && ctx.Err() == nil {
-		g.log.Error(err, "Cannot join the other replicas; retrying")
+		g.cannotJoin(err)
 	}
 	g.presence, g.gate, g.joinErr = presence, nil, err
 	g.mu.Unlock()
@@ -126,7 +142,7 @@ const leaveTime = time.Second
 func (g *Group) enter(halt context.Context, r *replica, presence *Tenure) error {
 	gate := g.elector(g.layout.Name, g.groupIdentity(), true)
 	g.mu.Lock()
-	g.gate = gate
+	g.gate, g.joined = gate, true
 	g.mu.Unlock()
 	defer g.leases.onHolder(g.layout.Name, func(holder string) {
 		if holder != "" && holder != g.groupIdentity() {
@@ -174,6 +190,8 @@ type Status struct {
 	Leader  string
 	// Waiting says why this replica's layout is not at work, if another is.
 	Waiting string
+	// Joined is set once the replica has held a Lease of its own.
+	Joined bool
 	// Err is why the Leases are out of reach.
 	Err error
 }
@@ -181,7 +199,7 @@ type Status struct {
 // Status sends no request.
 func (g *Group) Status() Status {
 	g.mu.Lock()
-	presence, gate, s := g.presence, g.gate, Status{Err: g.joinErr}
+	presence, gate, s := g.presence, g.gate, Status{Err: g.joinErr, Joined: g.joined}
 	g.mu.Unlock()
 	if presence != nil {
 		s.Replica, s.Err = presence.Identity(), errors.Join(s.Err, presence.Status().Err)

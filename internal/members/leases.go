@@ -86,7 +86,8 @@ func (l *leases) start(ctx context.Context) (stop func()) {
 	}
 }
 
-func (l *leases) synced() <-chan struct{} { return l.kind.Health.Synced() }
+func (l *leases) answered() <-chan struct{} { return l.kind.Health.Answered() }
+func (l *leases) synced() <-chan struct{}   { return l.kind.Health.Synced() }
 
 func (l *leases) problem() error {
 	_, err := l.kind.Health.Problem()

@@ -1,0 +1,27 @@
+package app
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestCommonMistakesGetTheirRemedy(t *testing.T) {
+	var own struct {
+		Sink string `json:"sink"`
+	}
+	for text, want := range map[string]string{
+		"controllers: []\n":                 "for all controllers, give *",
+		"controllers: [*, -a]\n":            "put it in quotes",
+		"settings:\n  sink: -\n":            "put it in quotes",
+		"v: 1\nsettings:\n  sink: {{.A}}\n": "config.yaml:3: invalid YAML: a value begins with {{; put it in quotes",
+		"sink: a\n":                         "belong under settings",
+	} {
+		file := filepath.Join(t.TempDir(), "config.yaml")
+		check(t, os.WriteFile(file, []byte(text), 0o600))
+		_, err := Program{Name: "app", Settings: &own}.parse([]string{"--config", file})
+		wantError(t, err, want)
+	}
+	_, err := Program{Name: "app"}.parse([]string{"--controllers="})
+	wantError(t, err, "--controllers: the list is empty")
+}
