@@ -48,6 +48,7 @@ func TestCleanupDeletesNoChildThatHasBeenOrphanedSinceItWasRead(t *testing.T) {
 		r.lagsOnly = "/configmaps"
 		maps := r.maps()
 		cleanup := func(ctx context.Context, _ *Widget) error {
+			time.Sleep(time.Millisecond) // The collector goes first.
 			children, err := maps.Owned(ctx)
 			for _, child := range children {
 				err = errors.Join(err, maps.Delete(ctx, child))
