@@ -118,9 +118,10 @@ func TestOutsideStateThatJSONCannotSeeIsRefused(t *testing.T) {
 		env.Outside("cloud", func() any { return map[string][]*volume{"zone": {nil, {size: 1}}} })
 	}).Failures, `"cloud" cannot be compared as JSON`, "volume has no exported field")
 
-	ktest.Explore(t, func(_ testing.TB, env *ktest.Env) {
+	ktest.Explore(t, func(t testing.TB, env *ktest.Env) {
 		env.Outside("cloud", func() any { return []any{time.Now(), map[string]struct{}{"a": {}}, nil} })
-	})
+		with(paint)(t, env)
+	}, only()...)
 }
 
 func TestAFailureBeforeItsFaultIsNotBlamedOnIt(t *testing.T) {
@@ -135,4 +136,14 @@ func TestAFailureBeforeItsFaultIsNotBlamedOnIt(t *testing.T) {
 		})
 		ktest.Create(env, colored("a", "red"))
 	}, "registered twice", "the run never came to", "Setup runs for both replicas")
+}
+
+func TestABodyWithNoPlaceForAFaultIsNotAPass(t *testing.T) {
+	t.Parallel()
+	contains(t, ktest.CatchExplore(t, "", func(_ testing.TB, env *ktest.Env) { ktest.Create(env, configMap("a", "red")) }).Failures, "nothing to explore")
+}
+
+func TestFaultsAreToldInTheOrderInWhichTheyHappen(t *testing.T) {
+	t.Parallel()
+	suffers(t, "fail: apply configmaps default/a #2; lose: "+firstApply, with(countsAttempts), "its response is lost, and\n  the server fails")
 }

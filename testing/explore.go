@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/evenkeel-dev/evenkeel/testing/internal/endstate"
@@ -47,8 +49,26 @@ const headroom = 32 << 20
 // No step comes early across [Env.Settle], so call that where the order matters.
 func Explore(t *testing.T, body func(t testing.TB, env *Env), opts ...Option) {
 	t.Helper()
-	(&explorer{t: t, report: t, body: body, settings: newSettings(opts)}).explore(os.Getenv(replayVariable))
+	x, replay := &explorer{t: t, report: t, body: body, settings: newSettings(opts)}, os.Getenv(replayVariable)
+	if x.explore(replay); replay == "" {
+		return
+	}
+	// A skip alone would look like a pass. The faults may be meant for any Explore of the test.
+	fits, known := replayed.LoadOrStore(t, new(atomic.Bool))
+	if !x.misfit {
+		fits.(*atomic.Bool).Store(true)
+	}
+	if !known {
+		t.Cleanup(func() {
+			if replayed.Delete(t); !fits.(*atomic.Bool).Load() {
+				t.Fail()
+			}
+		})
+	}
 }
+
+// replayed says, for each running test, whether a replay has fitted one of its calls of Explore.
+var replayed sync.Map
 
 // explorer is one call of Explore.
 type explorer struct {
@@ -61,6 +81,8 @@ type explorer struct {
 	clean    *trial
 	unstable map[string]bool
 	rules    endstate.Rules
+	// misfit is set if the faults to replay cannot happen.
+	misfit bool
 }
 
 func (x *explorer) explore(replay string) {
@@ -89,6 +111,10 @@ func (x *explorer) explore(replay string) {
 	}
 	if replay != "" {
 		x.replay(replay)
+		return
+	}
+	if len(x.clean.trace.Faults()) == 0 {
+		x.report.Error("ktest: there is nothing to explore: no fault fits this test; run the controllers with env.Start or env.StartProgram, or use Run")
 		return
 	}
 	defer runtime.KeepAlive(make([]byte, headroom))
@@ -180,6 +206,7 @@ func (x *explorer) replay(text string) {
 	case len(tr.failures) > 0:
 		x.report.Error(x.tell(tr, false))
 	case tr.void:
+		x.misfit = true
 		x.report.Logf("ktest: %q cannot happen in this test; run it without %s", text, replayVariable)
 		x.report.Cleanup(x.report.SkipNow) // Not yet, since it may be meant for a later Explore.
 	default:

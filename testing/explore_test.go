@@ -257,6 +257,7 @@ func TestAReplayReachesTheSecondExploreOfATest(t *testing.T) {
 	reached := false
 	t.Run("two", func(t *testing.T) {
 		ktest.Explore(t, func(_ testing.TB, env *ktest.Env) { ktest.Create(env, configMap("b", "red")) })
+		ktest.Explore(t, painting)
 		reached = true
 	})
 	equal(t, "reached", reached, true)

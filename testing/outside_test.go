@@ -69,3 +69,23 @@ func TestTheStoryShowsMarksAndTheIgnoreThatExcusesASerialNumber(t *testing.T) {
 		survives(t, "fail: "+firstApply, test, ktest.Ignore("dns", path))
 	}
 }
+
+func TestOutsideStateThatIsEmptyEqualsNone(t *testing.T) {
+	t.Parallel()
+	survives(t, "fail: "+firstApply, func(t testing.TB, env *ktest.Env) {
+		var state struct {
+			Records []record
+			Zones   map[string]bool
+		}
+		env.Outside("list", func() any { return state.Records })
+		env.Outside("map", func() any { return state.Zones })
+		env.Outside("both", func() any { return state })
+		with(func(ctx context.Context, w *Widget, maps *configMaps) error {
+			err := paint(ctx, w, maps)
+			if err != nil {
+				state.Records, state.Zones = []record{}, map[string]bool{}
+			}
+			return err
+		})(t, env)
+	})
+}

@@ -15,13 +15,14 @@ import (
 func (x *explorer) tell(tr *trial, flaky bool) string {
 	var text strings.Builder
 	text.WriteString("ktest: the test fails if")
-	for i, f := range tr.faults {
+	unfired := slices.DeleteFunc(slices.Clone(tr.faults), func(f plan.Fault) bool { return slices.Contains(tr.fired, f) })
+	for i, f := range slices.Concat(tr.fired, unfired) {
 		if i > 0 {
 			text.WriteString(", and")
 		}
 		text.WriteString("\n  " + f.Tell(x.clean.trace.Steps))
 	}
-	text.WriteString("\nwhat happened:" + tr.story + "\nwhat is wrong:")
+	text.WriteString("\nwhat happened, from the step of the first fault:" + tr.story + "\nwhat is wrong:")
 	const shown = 8
 	for _, failure := range tr.failures[:min(len(tr.failures), shown)] {
 		text.WriteString("\n  " + strings.ReplaceAll(failure, "\n", "\n    "))
@@ -41,10 +42,7 @@ func (x *explorer) tell(tr *trial, flaky bool) string {
 			text.WriteString("\nif such a difference is fine, pass " + strings.Join(options[:min(len(options), shown)], ", "))
 		}
 	}
-	for _, f := range tr.faults {
-		if slices.Contains(tr.fired, f) {
-			continue
-		}
+	for _, f := range unfired {
 		if fmt.Fprintf(&text, "\nthe run never came to %q", f); changesLeader(f) {
 			text.WriteString("; but for a change of leader, Setup runs for both replicas from the start")
 		}

@@ -206,7 +206,7 @@ func TestABodyThatWaitsForACrashedControllerOutsideAHelperIsNoFailure(t *testing
 func TestTheTestsContextEndsBeforeItsCleanups(t *testing.T) {
 	t.Parallel()
 	var order diary
-	ktest.Explore(t, func(t testing.TB, _ *ktest.Env) {
+	ktest.CatchExplore(t, "", func(t testing.TB, _ *ktest.Env) {
 		ctx := t.Context()
 		t.Cleanup(func() {
 			order.add("%v", ctx.Err())

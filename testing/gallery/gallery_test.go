@@ -186,3 +186,11 @@ func TestOnlyTheInvariantCatchesWhatIsAnnouncedTooSoon(t *testing.T) {
 	t.Parallel()
 	ktest.Explore(t, exhibit{test: announcedUnwatched}.body(false))
 }
+
+func TestAReplayThatCannotHappenFails(t *testing.T) {
+	t.Parallel()
+	replay := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestBuggy$/^IDSavedAfterwards$")
+	replay.Env = append(os.Environ(), "KTEST_REPLAY=crash: the return from create #1") // A shell has eaten the quotes.
+	out, _ := replay.CombinedOutput()                                                  // It is meant to fail.
+	tells(t, string(out), []string{"--- FAIL", "cannot happen in this test"})
+}

@@ -18,8 +18,33 @@ func AsJSON(state any) (value any, _ error) {
 	if t := opaque(reflect.ValueOf(state)); t != nil {
 		return nil, fmt.Errorf("%v has no exported field", t)
 	}
-	err = json.Unmarshal(data, &value)
-	return value, err
+	if err = json.Unmarshal(data, &value); isEmpty(value) {
+		return map[string]any{}, err
+	}
+	return evenEmpties(value), err
+}
+
+func isEmpty(value any) bool {
+	c := open([]any{value})
+	return value == nil || c.lists+c.maps == 1 && len(c.inner) == 0
+}
+
+// evenEmpties makes null, [] and {} alike: they tell only whether a fake was ever filled.
+func evenEmpties(value any) any {
+	if isEmpty(value) {
+		return []any{}
+	}
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			value[i] = evenEmpties(item)
+		}
+	case map[string]any:
+		for name, field := range value {
+			value[name] = evenEmpties(field)
+		}
+	}
+	return value
 }
 
 // opaque returns the type of a struct in v, outside any other, of which JSON shows nothing.
