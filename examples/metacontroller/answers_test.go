@@ -2,6 +2,7 @@ package metacontroller_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -48,7 +49,7 @@ func TestABadAnswerChangesNothingNamesItsCauseAndBacksOff(t *testing.T) {
 		"no metadata":          {child(`{apiVersion: v1, kind: ConfigMap, metadata: 3}`), "children[1]: it needs"},
 		"a path for a name":    {child(`{apiVersion: v1, kind: ConfigMap, metadata: {name: ../x}}`), "a name that no object can have"},
 		"a number in labels":   {child(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x, labels: {k: 1}}}`), "labels"},
-		"a number in data":     {child(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {k: 1}}`), "ConfigMap x: json: cannot unmarshal number"},
+		"a number in data":     {child(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {k: 1}}`), `ConfigMap x: data cannot hold a JSON number at "k"`},
 		"an undeclared kind":   {child(`{apiVersion: v1, kind: Secret, metadata: {name: x}}`), "Secret x of v1 is of an undeclared kind"},
 		"another namespace":    {child(`{apiVersion: v1, kind: ConfigMap, metadata: {name: x, namespace: far}}`), "is in namespace far"},
 		"cluster-scoped":       {child(`{apiVersion: v1, kind: Namespace, metadata: {name: x}}`), "is cluster-scoped"},
@@ -61,6 +62,7 @@ func TestABadAnswerChangesNothingNamesItsCauseAndBacksOff(t *testing.T) {
 		"201":                  {reply{code: 201, body: "{}"}, "HTTP status 201"},
 		"304 unasked":          {reply{code: 304}, "HTTP status 304"},
 		"429 with no time":     {reply{code: 429}, "HTTP status 429"},
+		"a hook that raises":   {io.EOF, "closed the connection without an answer; see its log"},
 		"a hang":               {nil, "no answer within 10s"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -84,7 +86,7 @@ func TestABadAnswerChangesNothingNamesItsCauseAndBacksOff(t *testing.T) {
 				contains(w, "the controller's status", w.ready().Reason+" "+w.ready().Message, "HookFailing for Thing "+w.env.Namespace()+"/a, the sync hook", bad.cause)
 
 				w.hook("sync", mirror)
-				w.env.Advance(5 * time.Minute)
+				w.env.Advance(2 * time.Minute)
 				equal(w, "data once the hook is mended", w.configMap("child").Data["k"], "new")
 				equal(w, "Ready", w.ready().Status, metav1.ConditionTrue)
 			}, ktest.Retries(0))
@@ -196,4 +198,68 @@ func TestEventsAboutAParentAreLimited(t *testing.T) {
 		w.env.Advance(time.Minute)
 		equal(w, "Events", strings.Count(w.events("SyncError"), "HTTP status 500"), 3)
 	}, ktest.Retries(0), ktest.Without(ktest.Idempotence))
+}
+
+func TestARedirectIsFollowedOnlyIfItKeepsTheRequest(t *testing.T) {
+	t.Parallel()
+	run(t, func(w *world) {
+		moved := func(code int) reply { return reply{code: code, header: http.Header{"Location": {"/moved"}}} }
+		w.hook("moved", func(c call) any {
+			if c.Method == http.MethodGet {
+				return `{"healthy": true}`
+			}
+			return mirror(c)
+		})
+		w.answer("sync", moved(http.StatusPermanentRedirect))
+		w.composite(generated, childResources(configMaps("")), onlySync)
+		w.thing("a", "")
+		for _, code := range []int{http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther} {
+			w.answer("sync", moved(code))
+			w.set("k", int64(code))
+			equal(w, "children", names[*corev1.ConfigMap](w), []string{"child"})
+			contains(w, "the Event", w.events("SyncError"), fmt.Sprint("HTTP status ", code))
+		}
+		w.answer("moved", moved(http.StatusTemporaryRedirect))
+		w.answer("sync", moved(http.StatusTemporaryRedirect))
+		w.set("k", "circle")
+		contains(w, "the Event", w.events("SyncError"), "HTTP status 307")
+		w.hook("sync", mirror)
+		w.set("k", "mended")
+	}, ktest.Retries(0))
+}
+
+func TestNoMessageQuotesABodyThatMayHoldASecret(t *testing.T) {
+	t.Parallel()
+	secret := parse(`{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {k: hunter22}}`)
+	run(t, func(w *world) {
+		w.answer("sync", reply{code: http.StatusCreated, body: encode(wanting(secret))})
+		w.composite(generated, childResources(rule("v1", "secrets", "InPlace")), onlySync)
+		w.thing("a", "")
+		w.answer("sync", wanting(secret))
+		w.set("k", "good")
+		w.hook("sync", func(c call) any { // As a framework does that validates requests.
+			return reply{code: http.StatusUnprocessableEntity, body: "bad input: " + encode(at(c.body, "children", "Secret.v1", "s", "data"))}
+		})
+		w.set("k", "bad")
+		said := w.events("SyncError") + w.ready().Message + strings.Join(w.env.Logs(), "\n")
+		if contains(w, "the messages", said, "HTTP status 201", "HTTP status 422"); strings.Contains(said, "hunter22") {
+			w.Error(said)
+		}
+	}, ktest.Retries(0))
+}
+
+func TestTheLogTellsOfAMisspeltKeyOnceAndOfEachChildThatGoes(t *testing.T) {
+	t.Parallel()
+	run(t, func(w *world) {
+		w.hook("sync", mirror)
+		w.answer("customize", `{"related": []}`)
+		w.composite(generated, childResources(configMaps("")), customized("v1", "v1"))
+		w.thing("a", "")
+		w.answer("sync", `{"childern": []}`)
+		w.set("k", "v")
+		log := strings.Join(w.env.Logs(), "\n")
+		for _, text := range []string{"childern", `\"related\"`, "Deleting a child"} {
+			equal(w, "lines with "+text, strings.Count(log, text), 1)
+		}
+	})
 }

@@ -24,7 +24,7 @@ type reply struct {
 	body   string
 }
 
-// hook serves a path. f returns a reply, a string to send as it is, or a value to encode.
+// hook serves a path. f returns a reply, an error, a string to send as it is, or a value to encode.
 func (w *world) hook(path string, f func(call) any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -34,11 +34,14 @@ func (w *world) hook(path string, f func(call) any) {
 func (w *world) answer(path string, answer any) { w.hook(path, func(call) any { return answer }) }
 
 func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
-	defer request.Body.Close()
 	c := call{Request: request}
-	data, err := io.ReadAll(request.Body)
-	if err == nil {
-		err = utiljson.Unmarshal(data, &c.body)
+	var err error
+	if request.Body != nil { // A redirect can drop it.
+		defer request.Body.Close()
+		var data []byte
+		if data, err = io.ReadAll(request.Body); err == nil {
+			err = utiljson.Unmarshal(data, &c.body)
+		}
 	}
 	w.mu.Lock()
 	f := w.hooks[strings.TrimPrefix(request.URL.Path, "/")]
@@ -53,6 +56,8 @@ func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch answer := f(c).(type) {
 	case reply:
 		r = answer
+	case error:
+		return nil, answer
 	case string:
 		r.body = answer
 	default:

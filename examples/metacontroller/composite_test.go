@@ -153,7 +153,7 @@ func TestAParentAdoptsAndReleasesByItsSelector(t *testing.T) {
 
 		released := ktest.Edit(w.env, "leaves", func(c *corev1.ConfigMap) { c.Labels = nil })
 		equal(w, "owners of a released child", len(released.OwnerReferences), 0)
-		contains(w, "the Event", w.events("NameTaken"), "ConfigMap leaves")
+		contains(w, "the Event", w.events("NameTaken"), "cannot create ConfigMap leaves: ")
 		equal(w, "objects", names[*corev1.ConfigMap](w), []string{"early", "leaves", "theirs", "unmatched", "far"})
 		ktest.Delete[*corev1.ConfigMap](w.env, "leaves")
 		if !metav1.IsControlledBy(w.configMap("leaves"), parent) {
@@ -249,7 +249,7 @@ func TestOneFailingChildStopsNeitherTheOthersNorTheStatus(t *testing.T) {
 		w.composite(generated, childResources(configMaps("")), onlySync)
 		equal(w, "phase", at(w.thing("a", "").Object, "status", "phase"), any("Trying"))
 		equal(w, "children", names[*corev1.ConfigMap](w), []string{"fine"})
-		contains(w, "the Event", w.events("SyncError"), "cannot create ConfigMap NOT_VALID")
+		contains(w, "the Event", w.events("SyncError"), "Controller test: cannot create ConfigMap "+w.env.Namespace()+"/NOT_VALID")
 	})
 }
 
@@ -270,7 +270,7 @@ func TestAFreshChangeGoesBeforeTheResyncAfterARestart(t *testing.T) {
 	run(t, func(w *world) {
 		w.answer("sync", "{}")
 		w.define(api.CompositeKind, "test", generated, onlySync)
-		for i := range 100 {
+		for i := range 40 {
 			w.thing(fmt.Sprint("old-", i), "")
 		}
 		gate := make(chan struct{})

@@ -10,7 +10,7 @@ import (
 )
 
 func explore(t *testing.T, body func(w *world)) {
-	ktest.Explore(t, inWorld(body), ktest.CRDs("deploy/crds.yaml", "testdata"), ktest.Types(addKinds), ktest.Combinations(6, 1))
+	ktest.Explore(t, inWorld(body), append(schemaless(), ktest.Combinations(6, 1))...)
 }
 
 func TestACompositesLifeCycleSurvivesEveryFault(t *testing.T) {

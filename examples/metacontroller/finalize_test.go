@@ -28,9 +28,10 @@ func TestAFinalizeAnswerIsActedOnUntilItSaysFinalized(t *testing.T) {
 
 		ktest.Delete[thing](w.env, "a")
 		equal(w, "phase", ktest.Get[thing](w.env, "a").Status["phase"], any("Leaving"))
+		contains(w, "the Event", w.events("Finalizing"), `waits for its finalize hook to answer "finalized": true`)
 		equal(w, "finalizing", w.last("finalize").body["finalizing"], any(true))
 		equal(w, "children that the hook sees", w.last("finalize").keys("children", "ConfigMap.v1"), []string{"child"})
-		equal(w, "requests", w.requests(), []string{"get configmaps child", "delete configmaps child", "patch things/status a"})
+		equal(w, "requests", w.requests(), []string{"delete configmaps child", "patch things/status a"})
 
 		ktest.Edit(w.env, "child", func(c *corev1.ConfigMap) { c.Finalizers = nil })
 		equal(w, "parents", names[thing](w), []string{})
@@ -85,7 +86,7 @@ func TestFinalizingDeletesNoChildOfAnOrphaningDelete(t *testing.T) {
 	t.Parallel()
 	run(t, func(w *world) {
 		w.answer("sync", wanting(labelled("child")))
-		w.answer("finalize", `{"finalized": true}`)
+		w.hook("finalize", tearDown)
 		w.composite(things, childResources(configMaps("InPlace")), bothHooks)
 		w.thing("a", selecting)
 		release := w.env.HoldWatch("configmaps")
@@ -107,5 +108,18 @@ func TestFinalizingMakesNoChildDuringAForegroundDelete(t *testing.T) {
 		w.forget()
 		ktest.Delete[thing](w.env, "a", metav1.DeletePropagationForeground)
 		equal(w, "requests", w.requests(), []string{"patch things/status a"})
+	})
+}
+
+func TestTheAnswerThatFinalizesACompositeDeletesNoChild(t *testing.T) {
+	t.Parallel()
+	run(t, func(w *world) {
+		w.hook("sync", mirror)
+		w.answer("finalize", `{"finalized": true}`)
+		w.composite(generated, childResources(configMaps("InPlace")), bothHooks)
+		w.create(`{apiVersion: test.example.com/v1, kind: Thing, metadata: {name: a, finalizers: [example.com/backup]}}`)
+		ktest.Delete[thing](w.env, "a")
+		equal(w, "finalizers", ktest.Get[thing](w.env, "a").Finalizers, []string{"example.com/backup"})
+		equal(w, "children, which the other finalizer may need", names[*corev1.ConfigMap](w), []string{"child"})
 	})
 }

@@ -80,7 +80,7 @@ func TestASpecThatCannotRunStopsTheControllerAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	hook := func(webhook string) string { return generated + ", hooks: {sync: {webhook: {" + webhook + "}}}" }
 	const url, secret = `url: "http://hook.test/sync", `, `secretRef: {name: s, namespace: default, key: k}`
-	for spec, want := range map[string]string{
+	specs := map[string]string{
 		generated:                         "InvalidSpec it has no hook",
 		generated + `, hooks: {sync: {}}`: "InvalidSpec it has no hook",
 		`parentResource: {apiVersion: test.example.com/v1, resource: stubs}, ` + onlySync:                                          "NoStatusSubresource stubs in test.example.com/v1 has no status subresource",
@@ -99,16 +99,21 @@ func TestASpecThatCannotRunStopsTheControllerAndSaysWhy(t *testing.T) {
 		hook(url + `authorization: {type: basic, ` + secret + `}`): "use basicAuth",
 		hook(url + `authorization: {` + secret + `}`):              "MissingCredentials the sync hook: cannot read Secret default/s",
 		hook(url + `authorization: {` + secret + `}, basicAuth: {secretRef: {name: s, namespace: default}}`): "not both",
-	} {
-		run(t, func(w *world) {
-			w.answer("sync", "{}")
-			w.composite(generated, onlySync)
-			w.redefine(spec)
-			w.thing("a", "")
-			contains(w, spec, w.ready().Reason+" "+w.ready().Message, want)
-			equal(w, "calls", len(w.called("sync")), 0)
-		})
 	}
+	runWithCRDs(t, func(w *world) {
+		w.answer("sync", "{}")
+		w.composite(generated, onlySync)
+		w.thing("a", "")
+		for spec, want := range specs {
+			w.redefine(generated, onlySync)
+			w.last("sync")
+			w.redefine(spec)
+			w.forget()
+			w.set("k", spec)
+			contains(w, spec, w.ready().Reason+" "+w.ready().Message, want)
+			equal(w, spec+": calls", len(w.called("sync")), 0)
+		}
+	})
 }
 
 func TestAControllerWithALongNameRuns(t *testing.T) {

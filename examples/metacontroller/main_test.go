@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/host"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 )
 
@@ -48,11 +50,25 @@ type world struct {
 // run runs body in memory. The host starts with the first controller, or with start.
 func run(t *testing.T, body func(w *world), opts ...ktest.Option) {
 	t.Helper()
-	ktest.Run(t, inWorld(body), append(inMemory(), opts...)...)
+	ktest.Run(t, inWorld(body), append(append(schemaless(), ktest.Retries(2)), opts...)...)
 }
 
-func inMemory() []ktest.Option {
-	return []ktest.Option{ktest.CRDs("deploy/crds.yaml", "testdata"), ktest.Types(addKinds), ktest.Retries(2)}
+// schemaless serves the custom kinds without their CRDs, which cost more than most tests do.
+func schemaless() []ktest.Option {
+	opts := []ktest.Option{ktest.Types(addKinds)}
+	for _, kind := range []string{api.CompositeKind, api.DecoratorKind, api.RevisionKind} {
+		opts = append(opts, ktest.Resource(apiserver.Resource{Kind: api.GroupVersion.WithKind(kind), ClusterScoped: kind != api.RevisionKind}))
+	}
+	for _, kind := range []string{"Thing", "Fleet", "Part"} {
+		opts = append(opts, ktest.Resource(apiserver.Resource{Kind: schema.GroupVersionKind{Group: "test.example.com", Version: "v1", Kind: kind}, ClusterScoped: kind == "Fleet"}))
+	}
+	return opts
+}
+
+// runWithCRDs is run for a test that depends on a schema.
+func runWithCRDs(t *testing.T, body func(w *world), opts ...ktest.Option) {
+	t.Helper()
+	ktest.Run(t, inWorld(body), append([]ktest.Option{ktest.CRDs("deploy/crds.yaml", "testdata"), ktest.Types(addKinds), ktest.Retries(2)}, opts...)...)
 }
 
 // runReal runs body on a real API server. Such tests share the names of their

@@ -48,7 +48,7 @@ func TestAChangeToARelatedObjectStartsASync(t *testing.T) {
 func TestRelatedRulesSelectAsTheirVersionSays(t *testing.T) {
 	t.Parallel()
 	const secrets, volumes = "apiVersion: v1, resource: secrets", "apiVersion: test.example.com/v1, resource: fleets"
-	for _, c := range []struct {
+	cases := []struct {
 		sync, customize, rule string
 		clusterParent         bool
 		want, fails           string
@@ -71,24 +71,29 @@ func TestRelatedRulesSelectAsTheirVersionSays(t *testing.T) {
 		{sync: "v2", customize: "v2", rule: volumes + ", namespaceSelector: {}", fails: "has no namespaces"},
 		{sync: "v2", customize: "v2", rule: "apiVersion: v1, resource: nothings", fails: "does not serve nothings in v1"},
 		{sync: "v2", customize: "v2", rule: "", fails: "it needs apiVersion and resource"},
-	} {
-		run(t, func(w *world) {
+	}
+	run(t, func(w *world) {
+		w.answer("sync", "{}")
+		w.create(`{apiVersion: v1, kind: Namespace, metadata: {name: far, labels: {k: v}}}`)
+		for _, metadata := range []string{"namespace: home, name: one, labels: {k: v}", "namespace: home, name: two", "namespace: far, name: one, labels: {k: v}"} {
+			w.create(`{apiVersion: v1, kind: Secret, metadata: {%s}}`, metadata)
+		}
+		w.create(`{apiVersion: test.example.com/v1, kind: Fleet, metadata: {name: one}}`)
+		w.create(`{apiVersion: test.example.com/v1, kind: Thing, metadata: {name: a, namespace: home}}`)
+		w.composite(things)
+		for i, c := range cases {
 			w.answer("customize", parse("relatedResources: [{%s}]", c.rule))
-			w.answer("sync", "{}")
-			w.create(`{apiVersion: v1, kind: Namespace, metadata: {name: far, labels: {k: v}}}`)
-			for _, metadata := range []string{"namespace: home, name: one, labels: {k: v}", "namespace: home, name: two", "namespace: far, name: one, labels: {k: v}"} {
-				w.create(`{apiVersion: v1, kind: Secret, metadata: {%s}}`, metadata)
-			}
-			w.create(`{apiVersion: test.example.com/v1, kind: Fleet, metadata: {name: one}}`)
-			w.create(`{apiVersion: test.example.com/v1, kind: Thing, metadata: {name: a, namespace: home}}`)
-			w.composite(map[bool]string{false: things, true: fleets}[c.clusterParent], customized(c.sync, c.customize))
+			w.forget()
+			// The period makes each spec a new one, which restarts the controller.
+			w.redefine(map[bool]string{false: things, true: fleets}[c.clusterParent], customized(c.sync, c.customize), fmt.Sprint("resyncPeriodSeconds: ", 600+i))
 			if c.fails != "" {
-				contains(w, c.rule, w.events("SyncError"), "the customize hook at http://hook.test/customize failed: relatedResources[0]", c.fails)
+				contains(w, c.rule, w.ready().Message, "the customize hook at http://hook.test/customize failed: relatedResources[0]", c.fails)
+				contains(w, c.rule, w.events("SyncError"), c.fails)
 				equal(w, "calls of sync", len(w.called("sync")), 0)
-				return
+				continue
 			}
 			request := w.last("sync")
 			equal(w, fmt.Sprint(c), fmt.Sprint(request.keys("related", request.keys("related")[0])), c.want)
-		})
-	}
+		}
+	}, ktest.Retries(0))
 }

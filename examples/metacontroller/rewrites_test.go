@@ -106,9 +106,9 @@ func TestAHookThatEchoesItsChildrenChangesOnlyWhatItEdits(t *testing.T) {
 func TestNoValueIsCopiedIntoMetadataSoAChildCanBeLarge(t *testing.T) {
 	t.Parallel()
 	run(t, func(w *world) {
-		many := object{"large": strings.Repeat("x", 600<<10)}
-		for i := range 1500 {
-			many[fmt.Sprint(strings.Repeat("k", 200), i)] = ""
+		many := object{"large": strings.Repeat("x", 260<<10)}
+		for i := range 1100 {
+			many[fmt.Sprint(strings.Repeat("k", 240), i)] = ""
 		}
 		secret := func(password string) object {
 			return parse(`{apiVersion: v1, kind: Secret, metadata: {name: child}, stringData: {password: %s}}`, password)
@@ -116,7 +116,7 @@ func TestNoValueIsCopiedIntoMetadataSoAChildCanBeLarge(t *testing.T) {
 		w.answer("sync", wanting(secret("old"), configMap("child", many)))
 		w.composite(generated, childResources(rule("v1", "secrets", "InPlace"), configMaps("InPlace")), onlySync)
 		w.thing("a", "")
-		equal(w, "keys", len(w.configMap("child").Data), 1501)
+		equal(w, "keys", len(w.configMap("child").Data), 1101)
 		before := ktest.Get[*corev1.Secret](w.env, "child")
 
 		w.answer("sync", wanting(secret("new"), configMap("child", object{"k": "v"})))

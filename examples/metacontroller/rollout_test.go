@@ -25,7 +25,8 @@ func partOf(name string, version, note any) object {
 // set is a sync hook that wants spec.size Parts, the last one first. It gives no status.
 func set(c call) any {
 	var children []any
-	for i := c.spec("size").(int64) - 1; i >= 0; i-- {
+	size, _ := c.spec("size").(int64)
+	for i := size - 1; i >= 0; i-- {
 		children = append(children, partOf(fmt.Sprint("p", i), c.spec("version"), c.spec("note")))
 	}
 	return wanting(children...)

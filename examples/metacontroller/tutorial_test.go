@@ -62,13 +62,13 @@ func TestAHookInTheTutorialsFormWorksUnchanged(t *testing.T) {
 		ktest.Delete[blog](w.env, "a")
 		equal(w, "parents", names[blog](w), []string{})
 	}
-	t.Run("in memory", func(t *testing.T) { run(t, body, ktest.Without(ktest.UnknownFields)) })
+	t.Run("in memory", func(t *testing.T) { runWithCRDs(t, body, ktest.Without(ktest.UnknownFields)) })
 	t.Run("real server", func(t *testing.T) { runReal(t, body, ktest.Without(ktest.UnknownFields)) })
 }
 
 func TestTheFormIsKnownForEachHookAndARealOneNeverActsOnTheOther(t *testing.T) {
 	t.Parallel()
-	run(t, func(w *world) {
+	runWithCRDs(t, func(w *world) {
 		w.hook("sync", plural)
 		w.hook("real", mirror)
 		w.define(api.CompositeKind, "real", generated, childResources(configMaps("")), `hooks: {sync: {webhook: {url: "http://hook.test/real"}}}`)
@@ -96,7 +96,7 @@ func TestTheFormIsKnownForEachHookAndARealOneNeverActsOnTheOther(t *testing.T) {
 
 func TestAnETagOfTheDiscardedAnswerIsNotReused(t *testing.T) {
 	t.Parallel()
-	run(t, func(w *world) {
+	runWithCRDs(t, func(w *world) {
 		w.hook("sync", plural)
 		w.composite(blogs, `hooks: {sync: {webhook: {url: "http://hook.test/sync", etag: {enabled: true}}}}`)
 		w.blog()
@@ -112,7 +112,7 @@ func TestAnETagOfTheDiscardedAnswerIsNotReused(t *testing.T) {
 
 func TestAPrunedStatusFieldIsNotWrittenAtEveryPass(t *testing.T) {
 	t.Parallel()
-	run(t, func(w *world) {
+	runWithCRDs(t, func(w *world) {
 		w.answer("sync", `{"status": {"phase": "Up", "unknown": 1}}`)
 		w.composite(blogs, "resyncPeriodSeconds: 1", onlySync)
 		w.blog()
@@ -179,7 +179,7 @@ func TestStatusChecksMeanNothingUnderInPlace(t *testing.T) {
 
 func TestThereIsNoKindCustomController(t *testing.T) {
 	t.Parallel()
-	run(t, func(w *world) {
+	runWithCRDs(t, func(w *world) {
 		served, err := w.env.Clientset().Discovery().ServerResourcesForGroupVersion(api.GroupVersion.String())
 		if err != nil {
 			w.Fatal(err)
@@ -190,4 +190,33 @@ func TestThereIsNoKindCustomController(t *testing.T) {
 		}
 		equal(w, "kinds", kinds, map[string]bool{api.CompositeKind: true, api.DecoratorKind: true, api.RevisionKind: true})
 	})
+}
+
+func TestAnAnnotationDeclaresTheFormForHooksThatCannotShowIt(t *testing.T) {
+	t.Parallel()
+	runWithCRDs(t, func(w *world) {
+		declare := func(form string) {
+			ktest.Edit(w.env, "test", func(c composite) {
+				c.Annotations = map[string]string{"metacontroller.evenkeel.dev/children-form": form}
+			})
+		}
+		w.hook("sync", func(c call) any {
+			if at(c.body, "children", "services.v1") == nil {
+				return reply{code: 500, body: "KeyError"}
+			}
+			return plural(c)
+		})
+		w.hook("finalize", func(c call) any {
+			left, _ := at(c.body, "children", "services.v1").([]any)
+			return object{"finalized": len(left) == 0}
+		})
+		w.composite(blogs, bothHooks)
+		w.blog()
+		declare("list")
+		contains(w, "Ready", w.ready().Reason+" "+w.ready().Message, "InvalidSpec", `is "list"; use lists`)
+		declare("lists")
+		equal(w, "status", ktest.Get[blog](w.env, "a").Status, object{"phase": "Running"})
+		ktest.Delete[blog](w.env, "a")
+		equal(w, "calls of finalize, the first of which saw the children", len(w.called("finalize")), 2)
+	}, ktest.Without(ktest.UnknownFields))
 }

@@ -50,7 +50,7 @@ func parse(args []string, getenv func(string) string, help io.Writer) (*settings
 		s.host.Selector, err = labels.Parse(text)
 		return err
 	})
-	strategy := choice(f, "apply-strategy", "How children are written", "dynamic-apply", "server-side-apply")
+	strategy := choice(f, "apply-strategy", "How children are written, by default merged in this process", "dynamic-apply", "server-side-apply")
 	manager := f.String("apply-strategy-ssa-field-manager", parents.FieldManager, "The field `manager`, under server-side-apply.")
 
 	f.StringVar(&s.metrics, "metrics-address", s.metrics, "Serve /metrics at this `address`. 0 is off; in a Pod the default is :9999.")
@@ -67,6 +67,8 @@ func parse(args []string, getenv func(string) string, help io.Writer) (*settings
 		f.SetOutput(help)
 		f.Usage()
 		return nil, err
+	} else if err != nil && strings.HasSuffix(err.Error(), "parse error") { // That is all that package flag says.
+		return nil, fmt.Errorf("%w; give a duration with its unit, as in 30s, and a number without one; --help lists the flags", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%w; --help lists the flags", err)
 	} else if f.NArg() > 0 {

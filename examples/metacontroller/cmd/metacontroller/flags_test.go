@@ -66,6 +66,9 @@ func TestABadFlagIsNamed(t *testing.T) {
 			t.Errorf("%s: %v", arg, err)
 		}
 	}
+	if _, err := parse([]string{"--discovery-interval=30"}, func(string) string { return "" }, io.Discard); err == nil || !strings.Contains(err.Error(), "as in 30s") {
+		t.Errorf("a duration with no unit: %v", err)
+	}
 	var help bytes.Buffer
 	if _, err := parse([]string{"--help"}, func(string) string { return "" }, &help); !errors.Is(err, flag.ErrHelp) || !strings.Contains(help.String(), "-apply-strategy") {
 		t.Errorf("--help: %v\n%s", err, &help)

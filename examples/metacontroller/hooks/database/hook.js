@@ -48,7 +48,7 @@ function finalize({ parent, children }) {
   if (children['StatefulSet.apps/v1'][parent.metadata.name]?.status?.replicas > 0) {
     return { status: { phase: 'Stopping' }, children: [...storage(parent, children), ...server(parent, 0)] };
   }
-  return { status: { phase: 'Stopped' }, children: [], finalized: true };
+  return { status: { phase: 'Stopped' }, children: [], finalized: !(parent.metadata.name in children['Secret.v1']) };
 }
 
 const listener = http.createServer(async (request, response) => {

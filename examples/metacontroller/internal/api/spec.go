@@ -2,6 +2,8 @@ package api
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/json"
@@ -108,6 +110,11 @@ func ParseSpec(kind string, raw []byte) (Spec, error) {
 	spec := Spec{Parents: []ParentRule{given.ParentResource}, Children: given.ChildResources, GenerateSelector: given.GenerateSelector, Common: given.Common}
 	if kind == DecoratorKind {
 		spec = Spec{Decorator: true, Parents: given.Resources, Children: given.Attachments, Common: given.Common}
+	}
+	for _, path := range given.ParentResource.RevisionHistory.FieldPaths {
+		if slices.Contains(strings.Split(path, "."), "") || strings.ContainsAny(path, "[]{}$*, ") {
+			return Spec{}, fmt.Errorf("revisionHistory.fieldPaths has %q; write field names with dots between them, as in spec.template", path)
+		}
 	}
 	for i := range spec.Children {
 		child := &spec.Children[i]

@@ -3,7 +3,6 @@ package children
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -24,30 +23,25 @@ func (f *Family) Prune(ctx context.Context, wanted []Child) error {
 	var errs []error
 	for i, k := range f.Kinds {
 		for _, live := range f.Groups[i].Objects {
-			if id := f.id(k, live); !keep[id] {
-				errs = append(errs, about("delete", id, f.delete(ctx, k, live)))
+			if !keep[f.id(k, live)] {
+				errs = append(errs, f.delete(ctx, k, live, "the hook does not list it"))
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (f *Family) delete(ctx context.Context, k *Kind, child *unstructured.Unstructured) error {
-	if f.Parent.GetDeletionTimestamp() != nil && child.GetDeletionTimestamp() == nil {
-		// A finished orphaning leaves no mark on the parent, and the child's watch may lag.
-		now, err := k.Live().Untracked().Get(ctx, child.GetNamespace(), child.GetName())
-		if apierrors.IsNotFound(err) || err == nil && !metav1.IsControlledBy(now, f.Parent) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+func (f *Family) delete(ctx context.Context, k *Kind, child *unstructured.Unstructured, why string) error {
+	if child.GetDeletionTimestamp() != nil {
+		return nil
 	}
+	logr.FromContextOrDiscard(ctx).Info("Deleting a child", "child", f.id(k, child).String(), "why", why)
 	return k.Delete(ctx, child)
 }
 
 // Write creates and updates the wanted children. usual is the method for kinds
 // that name none. taken are those whose name belongs to another object.
-func (f *Family) Write(ctx context.Context, wanted []Child, usual api.Method) (taken []ID, err error) {
+func (f *Family) Write(ctx context.Context, wanted []Child, usual api.Method) (taken []string, err error) {
 	var errs []error
 	for _, child := range wanted {
 		method := child.Kind.Method.Plain()
@@ -55,26 +49,19 @@ func (f *Family) Write(ctx context.Context, wanted []Child, usual api.Method) (t
 			method = usual
 		}
 		if live := f.Observed[child.ID]; live != nil {
-			errs = append(errs, about("update", child.ID, f.update(ctx, child, live, method)))
+			errs = append(errs, f.update(ctx, child, live, method))
 			continue
 		}
 		// The read subscribes, so the pass is repeated when the name comes free.
 		if _, err := child.Kind.Get(ctx, child.Form.GetNamespace(), child.Form.GetName()); err == nil {
-			taken = append(taken, child.ID)
+			taken = append(taken, child.ID.String())
 		} else if apierrors.IsNotFound(err) {
-			errs = append(errs, about("create", child.ID, f.create(ctx, child, method)))
+			errs = append(errs, f.create(ctx, child, method))
 		} else {
 			errs = append(errs, err)
 		}
 	}
 	return taken, errors.Join(errs...)
-}
-
-func about(verb string, id ID, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot %s %s: %w", verb, id, err)
 }
 
 // Matches reports whether a child exists in the form that is wanted.
@@ -107,7 +94,7 @@ func (f *Family) update(ctx context.Context, child Child, live *unstructured.Uns
 	switch {
 	case len(difference.Paths) == 0:
 	case method == api.Recreate:
-		return f.delete(ctx, child.Kind, live)
+		return f.delete(ctx, child.Kind, live, "it differs, and its method recreates")
 	case f.ServerSide && !f.needsMerge(live, difference):
 		live, _, err = child.Kind.Apply(ctx, child.Form.New())
 	default:

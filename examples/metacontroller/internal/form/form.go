@@ -13,6 +13,8 @@ import (
 	"maps"
 	"math"
 	"reflect"
+	"regexp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -120,8 +122,22 @@ func decode(fields map[string]any, into any) error {
 	if err != nil {
 		return err
 	}
-	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
+	err = kjson.UnmarshalCaseSensitivePreserveInts(data, into)
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	found, _, _ := strings.Cut(mismatch.Value, " ") // The value itself may follow.
+	err = fmt.Errorf("%s cannot hold a JSON %s", mismatch.Field, found)
+	// Field leaves out the keys of a map.
+	if key := lastKey.FindSubmatch(data[:min(mismatch.Offset, int64(len(data)))]); key != nil && !strings.HasSuffix(mismatch.Field, string(key[1])) {
+		err = fmt.Errorf("%w at %q", err, key[1])
+	}
+	return err
 }
+
+// lastKey finds the member whose number or boolean ends a piece of JSON.
+var lastKey = regexp.MustCompile(`"([^"]+)":[-+.\w]+$`)
 
 // Clean returns a copy of a JSON value as a server would give it back: with no
 // null members, and 1 for 1.0.

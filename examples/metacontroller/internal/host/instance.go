@@ -21,12 +21,16 @@ import (
 // stopGrace is how long the passes of an outdated controller may go on.
 const stopGrace = 2 * time.Second
 
+// formAnnotation, on a CompositeController, declares that its hooks read lists under plural keys.
+const formAnnotation = "metacontroller.evenkeel.dev/children-form"
+
 var hookNames = [...]string{protocol.Sync, protocol.Finalize, protocol.Customize}
 
 // version is all whose change restarts a controller.
 type version struct {
 	uid        types.UID
 	generation int64
+	form       string
 	endpoints  [len(hookNames)]webhook.Endpoint
 }
 
@@ -55,7 +59,7 @@ func (h *host) instance(k key) *instance {
 // reconcile makes the controller run as obj says. Its error becomes obj's conditions.
 func (h *host) reconcile(ctx context.Context, k key, obj *api.Controller, changed func()) error {
 	running := h.instance(k)
-	current := running != nil && !running.stopping && running.uid == obj.UID && running.generation == obj.Generation
+	current := running != nil && !running.stopping && running.uid == obj.UID && running.generation == obj.Generation && running.form == obj.Annotations[formAnnotation]
 	spec, v, err := h.resolve(ctx, k, obj)
 	if err == nil && (!current || running.version != v) {
 		var next *parents.Controller
@@ -76,10 +80,12 @@ func (h *host) reconcile(ctx context.Context, k key, obj *api.Controller, change
 }
 
 func (h *host) resolve(ctx context.Context, k key, obj *api.Controller) (api.Spec, version, error) {
-	v := version{uid: obj.UID, generation: obj.Generation}
+	v := version{uid: obj.UID, generation: obj.Generation, form: obj.Annotations[formAnnotation]}
 	spec, err := api.ParseSpec(k.kind, obj.Spec.Raw)
 	if err != nil {
 		return spec, v, parents.Invalid(err)
+	} else if v.form != "" && (v.form != "lists" || spec.Decorator) {
+		return spec, v, parents.Invalid(fmt.Errorf("the annotation %s is %q; use lists, on a %s, or remove it", formAnnotation, v.form, api.CompositeKind))
 	}
 	for i, hook := range []*api.Hook{spec.Hooks.Sync, spec.Hooks.Finalize, spec.Hooks.Customize} {
 		if v.endpoints[i], err = webhook.Resolve(ctx, hook, spec.EndpointConfigs, h.read); err == nil {
@@ -113,7 +119,7 @@ func (h *host) prepare(ctx context.Context, k key, obj *api.Controller, spec api
 		if err != nil {
 			return nil, parents.Invalid(fmt.Errorf("the %s hook: %w", hookNames[i], err))
 		}
-		hooks[i] = &protocol.Hook{Name: hookNames[i], Client: client}
+		hooks[i] = &protocol.Hook{Name: hookNames[i], Client: client, Lists: v.form != ""}
 	}
 	c, err := parents.New(ctx, h.catalog, parents.Definition{
 		Kind: k.kind, Name: k.name, Object: object, Spec: spec, Sync: hooks[0], Finalize: hooks[1], Customize: hooks[2], Changed: changed,

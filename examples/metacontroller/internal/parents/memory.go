@@ -26,6 +26,8 @@ type memory struct {
 	// status sums up the last status that was sent, and what the server made of it.
 	status [sha256.Size]byte
 	events *rate.Limiter
+	// Each is set once the Event of that name has been sent.
+	finalizing, nothingRolls bool
 	// moves counts the steps of a rollout since the last rest.
 	moves int
 }

@@ -3,6 +3,7 @@ package parents
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +15,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/children"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/protocol"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/rollout"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/webhook"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
 
 // pass is one call of a hook for one parent, and what follows from it.
@@ -45,6 +48,10 @@ func (t *target) cleanup(ctx context.Context, parent *unstructured.Unstructured)
 	if err != nil {
 		return err
 	} else if !finalized {
+		if m := t.memories.of(parent.GetUID()); !m.finalizing {
+			m.finalizing = true
+			reconcile.Event(ctx, "Finalizing", `Controller %s waits for its finalize hook to answer "finalized": true`, t.Name)
+		}
 		return errors.Waiting("Finalizing", "the finalize hook is not done")
 	}
 	t.forget(parent)
@@ -84,11 +91,11 @@ func (p *pass) decide(ctx context.Context) (_ *protocol.Answer, _ []children.Chi
 	if p.history != nil && p.writesChildren() {
 		return p.roll(ctx, request)
 	}
-	return p.ask(ctx, request)
+	return p.ask(ctx, request, &p.memory.etags)
 }
 
-func (p *pass) ask(ctx context.Context, request protocol.Request) (*protocol.Answer, []children.Child, error) {
-	answer, err := p.hook.Ask(ctx, request, &p.memory.etags)
+func (p *pass) ask(ctx context.Context, request protocol.Request, etags *webhook.Cache) (*protocol.Answer, []children.Child, error) {
+	answer, err := p.hook.Ask(ctx, request, etags)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -102,12 +109,19 @@ func (p *pass) roll(ctx context.Context, request protocol.Request) (*protocol.An
 	if err != nil {
 		return nil, nil, err
 	}
+	if paths := p.Spec.Parents[0].RevisionHistory.FieldPaths; len(paths) > 0 && revisions[0].Empty() && !p.memory.nothingRolls {
+		p.memory.nothingRolls = true
+		p.memory.warn(ctx, p.options, "NothingRolls", fmt.Sprintf("Controller %s: the parent has none of the fieldPaths %s, and an edit of any other field changes all children at once", p.Name, strings.Join(paths, ", ")))
+	}
 	answers, errs := make([]*protocol.Answer, len(revisions)), make([]error, len(revisions))
 	var calls sync.WaitGroup
 	for i, revision := range revisions {
-		request := request
+		request, etags := request, &p.memory.etags
+		if i > 0 { // A hook's ETag may stand for the generation, which all revisions share.
+			etags = &webhook.Cache{}
+		}
 		request.Parent = revision.Parent
-		calls.Go(func() { answers[i], revision.Wanted, errs[i] = p.ask(ctx, request) })
+		calls.Go(func() { answers[i], revision.Wanted, errs[i] = p.ask(ctx, request, etags) })
 	}
 	calls.Wait()
 	answer := answers[0]
@@ -124,13 +138,14 @@ func (p *pass) roll(ctx context.Context, request protocol.Request) (*protocol.An
 	if answer.Status == nil {
 		answer.Status = map[string]any{}
 	}
-	if progress.Report(answer.Status); progress.Moved() {
-		p.memory.moves++
-	}
+	progress.Report(answer.Status)
 	if p.leaving(answer) { // A namespace that is being deleted would refuse a new revision.
 		return answer, wanted, nil
 	}
-	return answer, wanted, p.history.Save(ctx, revisions)
+	if err = p.history.Save(ctx, revisions); err == nil && progress.Moved() {
+		p.memory.moves++
+	}
+	return answer, wanted, err
 }
 
 // writesChildren is false once the children are the garbage collector's business.
@@ -147,7 +162,8 @@ func (p *pass) leaving(answer *protocol.Answer) bool {
 // act makes every write that it can, whatever else fails.
 func (p *pass) act(ctx context.Context, answer *protocol.Answer, wanted []children.Child) error {
 	var errs []error
-	if p.writesChildren() {
+	// A composite's last answer deletes nothing: another finalizer may need the children.
+	if p.writesChildren() && (p.Spec.Decorator || !p.leaving(answer)) {
 		errs = append(errs, p.family.Prune(ctx, wanted))
 	}
 	// If a parent lingers, it gets one more pass. Until its finalizer is gone its
@@ -162,7 +178,7 @@ func (p *pass) act(ctx context.Context, answer *protocol.Answer, wanted []childr
 		}
 		taken, err := p.family.Write(ctx, wanted, usual)
 		if errs = append(errs, err); len(taken) > 0 {
-			p.memory.warn(ctx, p.options, "NameTaken", fmt.Sprintf("Controller %s cannot create %v: another object has that name, and is not its child", p.Name, taken))
+			p.memory.warn(ctx, p.options, "NameTaken", fmt.Sprintf("Controller %s cannot create %s: another object has that name, and is not its child", p.Name, strings.Join(taken, ", ")))
 		}
 	}
 	return errors.Join(append(errs, p.saveStatus(ctx, answer.Status), p.saveMetadata(ctx, answer))...)

@@ -44,7 +44,7 @@ type sharedFields struct {
 	Finalized          bool           `json:"finalized"`
 }
 
-func (r Request) decode(body []byte, strict bool) (*Answer, error) {
+func (r Request) decode(body []byte, lapse func(error) error) (*Answer, error) {
 	var composite struct {
 		sharedFields
 		Children json.RawMessage `json:"children"`
@@ -59,7 +59,7 @@ func (r Request) decode(body []byte, strict bool) (*Answer, error) {
 	if r.Decorator {
 		target, shared, children, name = &decorator, &decorator.sharedFields, &decorator.Attachments, "attachments"
 	}
-	if err := unmarshal(body, target, strict); err != nil {
+	if err := unmarshal(body, target, lapse); err != nil {
 		return nil, err
 	}
 	a := &Answer{Labels: decorator.Labels, Annotations: decorator.Annotations, Finalized: shared.Finalized}
@@ -147,16 +147,11 @@ func describe(value any) string {
 	return "a number"
 }
 
-// unmarshal quotes nothing of the body, which may hold a Secret.
-func unmarshal(body []byte, into any, strict bool) error {
+// unmarshal quotes nothing of the body, which may hold a Secret. lapse is given each
+// unknown or repeated field, and may make an error of it.
+func unmarshal(body []byte, into any, lapse func(error) error) error {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
-	var complaints []error
-	var err error
-	if strict {
-		complaints, err = kjson.UnmarshalStrict(body, into)
-	} else {
-		err = kjson.UnmarshalCaseSensitivePreserveInts(body, into)
-	}
+	complaints, err := kjson.UnmarshalStrict(body, into)
 	isSyntax, offset := kjson.SyntaxErrorOffset(err)
 	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
@@ -168,8 +163,11 @@ func unmarshal(body []byte, into any, strict bool) error {
 		return errors.New("the answer is not a JSON object")
 	case isMismatch:
 		return fmt.Errorf("%s cannot be a JSON %s", strings.TrimPrefix(mismatch.Field, "sharedFields."), mismatch.Value)
-	case len(complaints) > 0:
-		return fmt.Errorf("%w, which strict decoding refuses (responseUnMarshallMode)", complaints[0])
+	}
+	for _, complaint := range complaints {
+		if err := lapse(complaint); err != nil {
+			return err
+		}
 	}
 	return err
 }

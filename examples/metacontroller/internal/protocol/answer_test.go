@@ -19,7 +19,7 @@ func FuzzNoAnswerPanics(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, r := range []Request{{}, {Decorator: true}} {
-			answer, err := r.decode(body, false)
+			answer, err := r.decode(body, func(error) error { return nil })
 			if err != nil {
 				continue
 			} else if answer.ResyncAfter < 0 {

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -28,8 +30,32 @@ const (
 type Hook struct {
 	Name string
 	*webhook.Client
+	// Lists says that the hook reads the tutorial's form, whatever its answers look like.
+	Lists bool
 	// tutorial is set while the hook is known to speak the tutorial's form.
 	tutorial atomic.Bool
+
+	mu sync.Mutex
+	// logged are the lapses that the log has.
+	logged []string
+}
+
+// lapse returns what deals with an unknown or repeated field. Loose decoding logs
+// it once, since a misspelt "children" deletes them all.
+func (h *Hook) lapse(ctx context.Context) func(error) error {
+	const maxLogged = 20
+	return func(complaint error) error {
+		if h.Strict {
+			return fmt.Errorf("%w, which strict decoding refuses (responseUnMarshallMode)", complaint)
+		}
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if text := fmt.Sprintf("%.200s", complaint); len(h.logged) < maxLogged && !slices.Contains(h.logged, text) {
+			h.logged = append(h.logged, text)
+			logr.FromContextOrDiscard(ctx).Info("Passing over a field of an answer; responseUnMarshallMode: strict would refuse it", "hook", h.Name, "cause", text)
+		}
+		return nil
+	}
 }
 
 // Error is a hook's failure, or a fault in its answer.
@@ -57,13 +83,16 @@ func (h *Hook) Blame(err error) error {
 // The shape of an answer shows which form of request the hook reads. An answer to
 // the other form was made without seeing the children, so it is never acted on.
 func (h *Hook) Ask(ctx context.Context, r Request, cache *webhook.Cache) (*Answer, error) {
-	tutorial := h.tutorial.Load()
+	tutorial := h.Lists || h.tutorial.Load()
 	for range 2 {
 		answer, err := h.call(ctx, r, cache, tutorial)
 		switch {
 		case err != nil:
 			h.tutorial.Store(false) // A hook that reads the real form may have taken its place.
 			return nil, h.Blame(err)
+		case h.Lists:
+			answer.Tutorial = true
+			return answer, nil
 		case answer.Tutorial == tutorial:
 			h.tutorial.Store(tutorial)
 			return answer, nil
@@ -85,7 +114,7 @@ func (h *Hook) call(ctx context.Context, r Request, cache *webhook.Cache, tutori
 	if body, err = h.Call(ctx, body, cache, tutorial); err != nil {
 		return nil, err
 	}
-	return r.decode(body, h.Strict)
+	return r.decode(body, h.lapse(ctx))
 }
 
 // RelatedRule selects related objects.
@@ -109,6 +138,6 @@ func (h *Hook) AskRelated(ctx context.Context, controller json.RawMessage, paren
 	var answer struct {
 		RelatedResources []RelatedRule `json:"relatedResources"`
 	}
-	err = unmarshal(body, &answer, h.Strict)
+	err = unmarshal(body, &answer, h.lapse(ctx))
 	return answer.RelatedResources, h.Blame(err)
 }

@@ -74,7 +74,7 @@ func NewCatalog(m *controller.Manager) (*Catalog, error) {
 
 // Find asks the server about a rule.
 func (c *Catalog) Find(ctx context.Context, rule api.Rule) (Info, error) {
-	missing := fmt.Errorf("%w %s; install its CRD, or correct the rule, whose resource is the lower-case plural", ErrMissing, rule)
+	missing := fmt.Errorf("%w %s; install its CRD, or correct the rule: apiVersion has the group, as in apps/v1, and resource is the lower-case plural", ErrMissing, rule)
 	gv, err := schema.ParseGroupVersion(rule.APIVersion)
 	if err != nil || gv.Version == "" || strings.Contains(rule.Resource, "/") ||
 		len(rest.IsValidPathSegmentName(gv.Group))+len(rest.IsValidPathSegmentName(gv.Version)) > 0 {

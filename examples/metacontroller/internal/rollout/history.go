@@ -24,6 +24,9 @@ import (
 const (
 	groupLabel    = "metacontroller.k8s.io/apiGroup"
 	resourceLabel = "metacontroller.k8s.io/resource"
+	// pathsAnnotation has the field paths that a revision was cut by. Without them, a
+	// field that was not set looks like one that did not roll.
+	pathsAnnotation = "metacontroller.evenkeel.dev/field-paths"
 )
 
 // Rule names the kind in which revisions are stored.
@@ -48,6 +51,14 @@ type Revision struct {
 	object *unstructured.Unstructured
 	// stored are the children that object lists, and members those that it should.
 	stored, members map[children.ID]bool
+	// outdated is set if object lacks field paths that it will need.
+	outdated bool
+}
+
+// Empty reports whether none of the fields that roll is set.
+func (r *Revision) Empty() bool {
+	patch, _ := r.object.Object["parentPatch"].(map[string]any)
+	return len(patch) == 0
 }
 
 // Load returns a parent's revisions. The first is the newest, and may not be stored yet.
@@ -68,18 +79,20 @@ func (h *History) Load(ctx context.Context, family *children.Family) ([]*Revisio
 		return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
 	})
 	patch := map[string]any{}
-	h.overlay(patch, family.Parent.Object)
+	unset := overlay(patch, family.Parent.Object, h.FieldPaths)
 	revisions := []*Revision{{Parent: family.Parent}}
 	for _, obj := range owned {
 		if obj.GetLabels()[resourceLabel] != h.Parents.Resource {
 			continue
 		}
 		stored, _ := obj.Object["parentPatch"].(map[string]any)
+		paths := obj.GetAnnotations()[pathsAnnotation]
 		r := revisions[0]
 		if r.object != nil || !reflect.DeepEqual(stored, patch) {
-			r = &Revision{Parent: family.Parent.DeepCopy()}
-			h.overlay(r.Parent.Object, stored)
+			r = &Revision{Parent: h.rewind(family.Parent, stored, paths)}
 			revisions = append(revisions, r)
+		} else {
+			r.outdated = paths != h.paths() && (paths != "" || len(unset) > 0)
 		}
 		r.object, r.stored = obj, membersOf(obj)
 	}
@@ -89,14 +102,32 @@ func (h *History) Load(ctx context.Context, family *children.Family) ([]*Revisio
 	return revisions, nil
 }
 
-// overlay copies the fields that roll.
-func (h *History) overlay(to, from map[string]any) {
-	for _, dotted := range h.FieldPaths {
+func (h *History) paths() string { return strings.Join(h.FieldPaths, ",") }
+
+// rewind returns the parent as an old revision has it. paths is empty in upstream's.
+func (h *History) rewind(parent *unstructured.Unstructured, patch map[string]any, paths string) *unstructured.Unstructured {
+	old := parent.DeepCopy()
+	if paths == "" {
+		overlay(old.Object, patch, h.FieldPaths)
+		return old
+	}
+	for _, path := range overlay(old.Object, patch, strings.Split(paths, ",")) {
+		unstructured.RemoveNestedField(old.Object, path...)
+	}
+	return old
+}
+
+// overlay copies the fields at paths, and returns those that from does not have.
+func overlay(to, from map[string]any, paths []string) (unset [][]string) {
+	for _, dotted := range paths {
 		path := strings.Split(dotted, ".")
 		if value, found, _ := unstructured.NestedFieldNoCopy(from, path...); found {
 			_ = unstructured.SetNestedField(to, value, path...) // It fails where the parent has no object there now.
+		} else {
+			unset = append(unset, path)
 		}
 	}
+	return unset
 }
 
 func (h *History) newObject(family *children.Family, patch map[string]any, ours labels.Set) *unstructured.Unstructured {
@@ -112,6 +143,7 @@ func (h *History) newObject(family *children.Family, patch map[string]any, ours 
 	obj.SetName(fmt.Sprintf("%s-%x", prefix[:min(len(prefix), maxPrefix)], sha1.Sum(append([]byte(parent.GetUID()), data...))))
 	obj.SetNamespace(cmp.Or(parent.GetNamespace(), h.Namespace))
 	obj.SetLabels(labels.Merge(selected, ours))
+	obj.SetAnnotations(labels.Set{pathsAnnotation: h.paths()})
 	return obj
 }
 
@@ -120,7 +152,9 @@ func (h *History) newObject(family *children.Family, patch map[string]any, ours 
 func (h *History) Save(ctx context.Context, revisions []*Revision) error {
 	for i, r := range revisions {
 		list := func(obj *unstructured.Unstructured) error {
-			obj.Object["children"] = listOf(r.members)
+			if obj.Object["children"] = listOf(r.members); r.outdated {
+				obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{pathsAnnotation: h.paths()}))
+			}
 			return nil
 		}
 		var err error
@@ -130,7 +164,7 @@ func (h *History) Save(ctx context.Context, revisions []*Revision) error {
 			_, err = h.Kind.Create(ctx, r.object)
 		case i > 0 && len(r.members) == 0:
 			err = h.Kind.Delete(ctx, r.object)
-		case !maps.Equal(r.stored, r.members):
+		case r.outdated || !maps.Equal(r.stored, r.members):
 			_, err = h.Kind.Update(ctx, r.object, list)
 		}
 		if err != nil {

@@ -22,6 +22,7 @@ const (
 	// maxRetryAfter keeps a hook's mistake from parking a parent for good.
 	maxRetryAfter = time.Hour
 	maxQuote      = 200
+	maxRedirects  = 10
 )
 
 // Options are the same for every hook.
@@ -56,6 +57,13 @@ func NewClient(e Endpoint, options Options, meter Meter) (*Client, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	c := &Client{Endpoint: e, maxAnswer: options.MaxAnswer, meter: meter}
+	c.http.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
+		// A GET has lost the request, so its answer would not list the children.
+		if next.Method != http.MethodPost || len(earlier) >= maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
 	if c.http.Transport = options.Transport; options.Transport == nil {
 		c.http.Transport = &http.Transport{
 			Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true,
@@ -91,6 +99,8 @@ func (c *Client) Call(ctx context.Context, body []byte, cache *Cache, variant bo
 	answer, err := c.exchange(ctx, body, cache, cacheKey{c, variant})
 	if err != nil && errors.Is(context.Cause(ctx), timeout) {
 		return nil, timeout
+	} else if errors.Is(err, io.EOF) {
+		return nil, errors.New("it closed the connection without an answer; see its log for an exception")
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, failure.Err // Its text has the whole URL.
 	}
@@ -122,7 +132,7 @@ func (c *Client) exchange(ctx context.Context, body []byte, cache *Cache, key ca
 	case isKnown && (code == http.StatusNotModified || code == http.StatusPreconditionFailed):
 		return known.body, nil
 	case code != http.StatusOK:
-		return nil, refusal(response)
+		return nil, refusal(response, body)
 	}
 	answer, err := c.read(response)
 	if etag := response.Header.Get("ETag"); err == nil && c.etag && etag != "" {
@@ -145,9 +155,11 @@ func (c *Client) read(response *http.Response) (answer []byte, err error) {
 	return answer, nil
 }
 
-func refusal(response *http.Response) error {
+func refusal(response *http.Response, request []byte) error {
 	err := fmt.Errorf("it answered with HTTP status %d, and only 200 counts", response.StatusCode)
-	if quote, _ := io.ReadAll(io.LimitReader(response.Body, maxQuote)); len(bytes.TrimSpace(quote)) > 0 {
+	// The error goes into Events. A 201 has the children, and a complaint may repeat the request.
+	private := response.StatusCode < http.StatusBadRequest || bytes.Contains(request, []byte(`"kind":"Secret"`))
+	if quote, _ := io.ReadAll(io.LimitReader(response.Body, maxQuote)); !private && len(bytes.TrimSpace(quote)) > 0 {
 		err = fmt.Errorf("%w: %q", err, bytes.TrimSpace(quote))
 	}
 	if delay := retryAfter(response.Header.Get("Retry-After")); response.StatusCode == http.StatusTooManyRequests && delay > 0 {
