@@ -92,6 +92,7 @@ func TestFinalizingDeletesNoChildOfAnOrphaningDelete(t *testing.T) {
 		release := w.env.HoldWatch("configmaps")
 		ktest.Delete[thing](w.env, "a", metav1.DeletePropagationOrphan)
 		release()
+		equal(w, "children that the hook saw, and omitted", w.called("finalize")[0].keys("children", "ConfigMap.v1"), []string{"child"})
 		equal(w, "parents", names[thing](w), []string{})
 		equal(w, "owners", len(w.configMap("child").OwnerReferences), 0)
 	})

@@ -45,15 +45,17 @@ func TestWhatARealServerRewritesCausesNoUpdateAndNoRecreate(t *testing.T) {
 	}
 }
 
+// shout is admission that rewrites a value.
+func shout(_ context.Context, change apiserver.Change) error {
+	if change.After != nil && change.After.GetKind() == "ConfigMap" {
+		value, _, _ := unstructured.NestedString(change.After.Object, "data", "k")
+		return unstructured.SetNestedField(change.After.Object, strings.ToUpper(value), "data", "k")
+	}
+	return nil
+}
+
 func TestWhatAdmissionRewritesIsAcceptedUntilEitherSideChanges(t *testing.T) {
 	t.Parallel()
-	shout := func(_ context.Context, change apiserver.Change) error {
-		if change.After != nil && change.After.GetKind() == "ConfigMap" {
-			value, _, _ := unstructured.NestedString(change.After.Object, "data", "k")
-			return unstructured.SetNestedField(change.After.Object, strings.ToUpper(value), "data", "k")
-		}
-		return nil
-	}
 	for _, method := range []string{"InPlace", "RollingRecreate"} {
 		run(t, func(w *world) {
 			w.hook("sync", mirror)
@@ -126,4 +128,18 @@ func TestNoValueIsCopiedIntoMetadataSoAChildCanBeLarge(t *testing.T) {
 		equal(w, "annotations, which must not depend on the password", after.Annotations, before.Annotations)
 		equal(w, "keys", len(w.configMap("child").Data), 1)
 	})
+}
+
+func TestATakeoverOfServerSideChildrenRecreatesOnlyWhatAnApplyWouldChange(t *testing.T) {
+	t.Parallel()
+	for wanted, kept := range map[string]bool{"old": true, "new": false} {
+		run(t, func(w *world) {
+			uid := w.upstreamWrites("server-side-apply", "", w.thing("a", "data: {k: "+wanted+"}"), configMap("child", object{"k": "old"}))
+			w.hook("sync", mirror)
+			w.composite(generated, childResources(configMaps("Recreate")), onlySync)
+			equal(w, wanted+": same object", w.configMap("child").UID == uid, kept)
+			equal(w, "value", w.configMap("child").Data["k"], strings.ToUpper(wanted))
+			w.silentAfterRestart()
+		}, ktest.Admit(shout))
+	}
 }

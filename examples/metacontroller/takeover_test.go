@@ -194,3 +194,13 @@ func TestUpstreamsCRDsWhichPruneTheControllersStatusWillDo(t *testing.T) {
 		equal(w, "writes in three and a half intervals", len(w.env.Writes()), 3)
 	}), ktest.CRDs(path, "testdata"), ktest.Types(addKinds), ktest.Without(ktest.UnknownFields))
 }
+
+func TestATakeoverRecreatesAServerSideChildThatTheServerCannotUpdate(t *testing.T) {
+	runReal(t, func(w *world) {
+		frozen := func(value string) object { return merged(configMap("child", object{"k": value}), "immutable", true) }
+		w.upstreamWrites("server-side-apply", "", w.thing("a", ""), frozen("old"))
+		w.answer("sync", wanting(frozen("new")))
+		w.composite(generated, childResources(configMaps("Recreate")), onlySync)
+		equal(w, "value", w.configMap("child").Data["k"], "new")
+	})
+}

@@ -67,9 +67,10 @@ func parse(args []string, getenv func(string) string, help io.Writer) (*settings
 		f.SetOutput(help)
 		f.Usage()
 		return nil, err
-	} else if err != nil && strings.HasSuffix(err.Error(), "parse error") { // That is all that package flag says.
-		return nil, fmt.Errorf("%w; give a duration with its unit, as in 30s, and a number without one; --help lists the flags", err)
 	} else if err != nil {
+		if strings.HasSuffix(err.Error(), "parse error") { // That is all that package flag says.
+			err = fmt.Errorf("%w; give a duration with its unit, as in 30s, and a number without one", err)
+		}
 		return nil, fmt.Errorf("%w; --help lists the flags", err)
 	} else if f.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q; there are only flags, and a switch takes its value as in --leader-election=false", f.Arg(0))

@@ -3,6 +3,8 @@ package children
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -94,6 +96,13 @@ func (f *Family) update(ctx context.Context, child Child, live *unstructured.Uns
 	switch {
 	case len(difference.Paths) == 0:
 	case method == api.Recreate:
+		if difference.Applied {
+			if same, err := f.reapplies(ctx, child, live); err != nil {
+				return err
+			} else if same {
+				break
+			}
+		}
 		return f.delete(ctx, child.Kind, live, "it differs, and its method recreates")
 	case f.ServerSide && !f.needsMerge(live, difference):
 		live, _, err = child.Kind.Apply(ctx, child.Form.New())
@@ -104,6 +113,25 @@ func (f *Family) update(ctx context.Context, child Child, live *unstructured.Uns
 		return err
 	}
 	return record(ctx, child, live)
+}
+
+// reapplies reports whether upstream's apply would leave a child as it is.
+func (f *Family) reapplies(ctx context.Context, child Child, live *unstructured.Unstructured) (bool, error) {
+	sent := &unstructured.Unstructured{Object: form.Clean(child.Form.Object).(map[string]any)}
+	sent.SetOwnerReferences(append(sent.GetOwnerReferences(), *metav1.GetControllerOf(live)))
+	stored, err := child.Kind.Rehearse(ctx, sent, f.FieldManager)
+	switch {
+	case apierrors.IsInvalid(err): // Such as an immutable field.
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("cannot find out whether %s differs: %w", child.ID, err)
+	case stored.GetResourceVersion() != live.GetResourceVersion():
+		return false, child.Kind.Overtaken(live)
+	}
+	seen := live.DeepCopy()
+	seen.SetManagedFields(nil)
+	stored.SetManagedFields(nil)
+	return reflect.DeepEqual(form.Clean(stored.Object), form.Clean(seen.Object)), nil
 }
 
 // needsMerge reports whether an apply could leave a dropped field behind, because

@@ -205,6 +205,9 @@ type Difference struct {
 	Paths []string
 	// Drops is set if the hook has stopped naming one of them.
 	Drops bool
+	// Applied is set if upstream's server-side mode wrote last. It keeps no record of
+	// what admission rewrote, so the difference may be none.
+	Applied bool
 	// Merged is the child with those changes, and shares memory with it.
 	Merged map[string]any
 }
@@ -222,5 +225,5 @@ func (f *Form) Compare(live *unstructured.Unstructured, manager string) Differen
 		merged = merged.DeepCopy()
 		Record{encodeShape(shapeOf(f.Object)), live.GetAnnotations()[rewritesRecord]}.Store(merged)
 	}
-	return Difference{m.paths(), m.drops, merged.Object}
+	return Difference{m.paths(), m.drops, !recorded && last != nil, merged.Object}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
@@ -41,6 +42,12 @@ func (i Info) Overtaken(obj metav1.Object) error {
 type Kind struct {
 	Info
 	*controller.Kind[*unstructured.Unstructured]
+	client dynamic.NamespaceableResourceInterface
+}
+
+// Rehearse returns what a forced apply would store, and stores nothing.
+func (k Kind) Rehearse(ctx context.Context, obj *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
+	return k.client.Namespace(obj.GetNamespace()).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: []string{metav1.DryRunAll}})
 }
 
 // Available returns why the kind cannot be read, or nil. It sends no request.
@@ -61,6 +68,7 @@ type Group struct {
 type Catalog struct {
 	manager *controller.Manager
 	client  rest.Interface
+	objects dynamic.Interface
 }
 
 // NewCatalog returns the Catalog of m's cluster.
@@ -69,7 +77,8 @@ func NewCatalog(m *controller.Manager) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Catalog{m, client.RESTClient()}, nil
+	objects, err := dynamic.NewForConfig(m.RESTConfig())
+	return &Catalog{m, client.RESTClient(), objects}, err
 }
 
 // Find asks the server about a rule.
@@ -109,5 +118,5 @@ func (c *Catalog) Watch(ctx context.Context, rule api.Rule) (Kind, error) {
 	}
 	// Optional, so that one controller's missing right does not make the whole process unready.
 	options := controller.WatchOptions[*unstructured.Unstructured]{Optional: true, KeepManagedFields: true}
-	return Kind{info, controller.WatchKind(c.manager, info.GVK, options)}, nil
+	return Kind{info, controller.WatchKind(c.manager, info.GVK, options), c.objects.Resource(info.GVK.GroupVersion().WithResource(rule.Resource))}, nil
 }
