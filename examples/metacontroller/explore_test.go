@@ -49,8 +49,12 @@ func TestNoFaultMakesARolloutJumpAhead(t *testing.T) {
 	t.Parallel()
 	explore(t, func(w *world) {
 		w.hook("sync", set)
+		parent := w.thing("a", "size: 2, version: old, note: v")
+		w.upstreamWrites("", "", parent, parse(`{apiVersion: metacontroller.k8s.io/v1alpha1, kind: ControllerRevision, parentPatch: {spec: {version: old}},
+			metadata: {name: old, labels: {metacontroller.k8s.io/resource: things}}, children: [{apiGroup: test.example.com, kind: Part, names: [p0, p1]}]}`))
+		w.upstreamWrites("dynamic-apply", "", parent, partOf("p0", "old", "v"))
+		w.upstreamWrites("dynamic-apply", "", parent, partOf("p1", "old", "v"))
 		w.composite(versioned, childResources(parts("RollingRecreate")), onlySync)
-		w.thing("a", "size: 2, version: old")
 		w.env.Settle()
 		w.set("version", "new")
 		equal(w, "versions", w.versions(), "[old new]")

@@ -3,6 +3,7 @@ package metacontroller_test
 import (
 	"encoding/json"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -33,6 +34,7 @@ type withPlane struct{ *testing.M }
 
 func (m withPlane) Run() int {
 	defer plane.Stop()
+	debug.SetGCPercent(400) // The heap is small, and the race detector makes each collection dear.
 	return m.M.Run()
 }
 
