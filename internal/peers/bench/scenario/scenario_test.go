@@ -65,6 +65,7 @@ func TestTheWholeComparisonGivesTheExpectedCounts(t *testing.T) {
 		{"new", "tuned", "failed", 0, 0},
 		{"new", "default", "writes", 3, 30},
 		{"edits", "evenkeel", "writes", 2, 12},
+		{"edits", "evenkeel", "failed", 0, 0},
 		{"restart", "evenkeel", "writes", 0, 0},
 		{"restart", "tuned", "writes", 0, 0},
 		{"shards", "one", "writes", 3, 3},
