@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,6 +64,11 @@ func relation(ownership []Ownership) kind.Relation {
 //
 // It refuses an object that is not the owner's with [ErrNotOwned].
 func (k *Kind[T]) Apply(ctx context.Context, obj T, ownership ...Ownership) (T, Outcome, error) {
+	if k.err == nil && !reflect.ValueOf(obj).IsNil() {
+		if live := k.reader.Unchanged(ctx, relation(ownership), obj); live != nil {
+			return live.Copy().(T), Unchanged, nil
+		}
+	}
 	return k.apply(ctx, ownership, true, func() (map[string]any, error) { return apply.Named(obj) })
 }
 

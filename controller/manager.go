@@ -192,7 +192,7 @@ func (m *Manager) Term(ctx context.Context) *leader.Term { return m.inner().Term
 // for exec, evictions or token requests. Their writes are refused whenever m's
 // own are: on a standby, after a stop, and with the context of a pass that is
 // over. The caches learn of them only through their watches.
-func (m *Manager) RESTConfig() *rest.Config { return m.inner().Client().Config() }
+func (m *Manager) RESTConfig() *rest.Config { return m.inner().SideConfig() }
 
 // Run fills the caches, runs the controllers until ctx ends, and stops. It can
 // be called once.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 )
 
 // Elector is one candidate for one Lease. Its methods are safe for concurrent use.
@@ -131,7 +132,7 @@ func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *
 			return err
 		}
 		if lasted {
-			e.release(ctx, min(e.client.timeout, maxRelease))
+			e.release(ctx, min(e.client.timeout, maxRelease), ptr.Deref(term.bequest.Load(), ""))
 			return nil
 		}
 	}

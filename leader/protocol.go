@@ -57,13 +57,15 @@ func (e *Elector) acquire(ctx context.Context) (*Term, error) {
 		// This begins no term. It keeps newcomers waiting out the embargo with us.
 		return nil, e.write(ctx, e.view.claim(e.options, e.view.highest, sent))
 	}
-	number := e.view.nextNumber()
+	number, inherited := e.view.nextNumber(), e.view.note()
 	if err := e.write(ctx, e.view.claim(e.options, number, sent)); err != nil {
 		return nil, err
 	}
 	// No one can have seen the write before it was sent, so no one's wait for
 	// LeaseDuration began earlier. That is why deadlines count from then.
-	return newTerm(ctx, number, sent, sent.Add(e.options.RenewDeadline)), nil
+	term := newTerm(ctx, number, sent, sent.Add(e.options.RenewDeadline))
+	term.inherited = inherited
+	return term, nil
 }
 
 // hold renews the Lease until the term ends.
@@ -126,17 +128,17 @@ func (e *Elector) withdraw(ctx context.Context) {
 	// Under an embargo, our name in the Lease protects another's term.
 	if e.read(ctx) == nil && holder(e.view.lease) == e.options.Identity && e.view.wait(e.options) == 0 {
 		deadline, _ := ctx.Deadline()
-		e.release(ctx, time.Until(deadline))
+		e.release(ctx, time.Until(deadline), "")
 	}
 }
 
 // release frees the Lease if it is still ours. Each write is guarded by the
 // version in which we saw that, so even a late one cannot harm a successor.
-func (e *Elector) release(ctx context.Context, within time.Duration) {
+func (e *Elector) release(ctx context.Context, within time.Duration, note string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), within)
 	defer cancel()
 	for tries := 0; holder(e.view.lease) == e.options.Identity && !e.options.Shared; tries++ {
-		err := e.write(ctx, e.view.vacated())
+		err := e.write(ctx, e.view.vacated(note))
 		switch {
 		case err == nil:
 			e.log.Info("Released the Lease")

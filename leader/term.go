@@ -25,6 +25,9 @@ type Term struct {
 	state  atomic.Pointer[termState]
 	timer  *time.Timer
 
+	inherited string
+	bequest   atomic.Pointer[string]
+
 	ctx, work          context.Context
 	cancel, cancelWork context.CancelCauseFunc
 }
@@ -77,6 +80,14 @@ func (t *Term) Check() error {
 // context of [Elector.Run] ends, whose values it has. Requests that should
 // finish during a graceful stop derive from it.
 func (t *Term) Context() context.Context { return t.ctx }
+
+// Bequeath leaves a note for the next term, which is stored when the Lease is
+// released. Keep it to a few kilobytes.
+func (t *Term) Bequeath(note string) { t.bequest.Store(&note) }
+
+// Inherited returns the note of the term just before this one. It is empty if
+// that left none, or did not end with a release.
+func (t *Term) Inherited() string { return t.inherited }
 
 // extend moves the deadline of a term that still lasts.
 func (t *Term) extend(deadline time.Time) {

@@ -1,12 +1,15 @@
 package leader
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // view is what an elector knows of the Lease. Its times are all from the local
@@ -82,6 +85,7 @@ func (v *view) claim(o Options, number int32, began time.Time) *coordinationv1.L
 	if v.lease != nil {
 		lease = v.lease.DeepCopy()
 	}
+	delete(lease.Annotations, noteAnnotation)
 	spec := &lease.Spec
 	renewed := metav1.NewMicroTime(time.Now().Truncate(time.Microsecond))
 	if renewed.Equal(spec.RenewTime) {
@@ -100,12 +104,34 @@ func (v *view) claim(o Options, number int32, began time.Time) *coordinationv1.L
 }
 
 // vacated returns the Lease as last seen, with no holder.
-func (v *view) vacated() *coordinationv1.Lease {
+func (v *view) vacated(note string) *coordinationv1.Lease {
 	lease := v.lease.DeepCopy()
+	if note != "" {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, noteAnnotation, notePrefix(lease)+note)
+	}
 	lease.Spec.HolderIdentity = new("")
 	lease.Spec.LeaseDurationSeconds = new(int32(1))
 	lease.Spec.RenewTime = new(metav1.NowMicro())
 	return lease
+}
+
+// noteAnnotation holds a term's number and its note. It is stored in clusters, so
+// it never changes. The number shows if an elector that knows no notes came between.
+const noteAnnotation = "evenkeel.dev/note"
+
+func notePrefix(lease *coordinationv1.Lease) string {
+	return fmt.Sprint(ptr.Deref(lease.Spec.LeaseTransitions, 0), ":")
+}
+
+// note returns what the last term left in a released Lease.
+func (v *view) note() string {
+	if v.lease == nil || holder(v.lease) != "" {
+		return ""
+	}
+	if note, current := strings.CutPrefix(v.lease.Annotations[noteAnnotation], notePrefix(v.lease)); current {
+		return note
+	}
+	return ""
 }
 
 func holder(lease *coordinationv1.Lease) string {

@@ -35,7 +35,7 @@ func (o *Owned) NamedOf(obj object.Object) (map[string]any, error) {
 	if o == nil {
 		return nil, nil
 	}
-	if fields := typed.Named(obj, o.selection); fields != nil {
+	if fields := typed.Named(obj, o.Paths()); fields != nil {
 		return fields, nil
 	}
 	return Named(object.WithoutStatus(obj))

@@ -40,8 +40,31 @@ func (f *Feed) CatchUp(c *Census) bool {
 		return false
 	}
 	if older(f.version, c.Version) {
-		f.version = c.Version
+		f.version, f.changed = c.Version, c.Version
 		f.keepOnly(func(e *Entry) bool { return c.uids[e.Object.GetUID()] })
 	}
 	return true
 }
+
+// LastChange returns a version at which the Feed's view was what it is now, or ""
+// if the watch has yet to show a write.
+func (f *Feed) LastChange() string {
+	s := f.store
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	ahead := len(s.doubts)+len(s.writes) > 0
+	if f.eachOverlay(func(object.Key, *overlay) { ahead = true }); ahead {
+		return ""
+	}
+	return f.changed
+}
+
+// Reached reports whether the Feed has come as far as version.
+func (f *Feed) Reached(version string) bool {
+	f.store.mu.RLock()
+	defer f.store.mu.RUnlock()
+	return f.version == version || older(version, f.version)
+}
+
+// Older reports whether version a surely comes before b. "" comes first.
+func Older(a, b string) bool { return older(a, b) }

@@ -17,6 +17,7 @@ type Feed struct {
 	version string // how far the Feed has come; "" before the first list
 	heard   string // how far the watch has come, which a catch-up leaves behind
 	heardAt time.Time
+	changed string // the version of the last event, list or catch-up
 	closed  bool
 }
 
@@ -78,13 +79,21 @@ func (f *Feed) hear(version string) bool {
 	return !stale
 }
 
+func (f *Feed) hearChange(version string) bool {
+	news := f.hear(version)
+	if news {
+		f.changed = version
+	}
+	return news
+}
+
 // Event takes a watch event for e.
 func (f *Feed) Event(e *Entry, deleted bool) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case !f.hear(e.Version()):
+	case !f.hearChange(e.Version()):
 	case deleted || e.Foreign:
 		s.watched(e.Key(), nil, f.version)
 	default:
@@ -113,7 +122,7 @@ func (f *Feed) Replace(entries []*Entry, version string) {
 		f.eachOverlay(func(key object.Key, _ *overlay) { delete(s.overlays, key) })
 		f.version = f.heard
 	}
-	if !f.hear(version) {
+	if !f.hearChange(version) {
 		return
 	}
 	listed := make(map[object.Key]bool, len(entries))

@@ -17,9 +17,10 @@ import (
 const catchUpPatience = 10 * time.Second
 
 // CatchUp makes each cache unreadable until it holds all that the server holds
-// now, so that a new leader does not act on what its predecessor has changed.
+// now, or all that parting says its predecessor saw, so that a new leader does not
+// act on what that has changed.
 // wait returns when that is done, or ctx has ended.
-func (s *Set) CatchUp(ctx context.Context) (wait func()) {
+func (s *Set) CatchUp(ctx context.Context, parting Versions) (wait func()) {
 	var running sync.WaitGroup
 	for _, k := range s.All() {
 		k.hidden.Store(newHidden()) // A standby follows no children.
@@ -36,6 +37,9 @@ func (s *Set) CatchUp(ctx context.Context) (wait func()) {
 			// A first list that is under way may have been answered before the election.
 			if k.awaitFirstList(ctx, fresh) {
 				for _, f := range k.feedsFor("") {
+					if k.inherits(ctx, f, parting) {
+						continue
+					}
 					if gaveUp := k.catchUp(ctx, f, f.listsBegun(), fresh); gaveUp && s.Layout != nil {
 						k.keepCatchingUp(f)
 					} else if gaveUp {

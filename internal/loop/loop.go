@@ -117,7 +117,18 @@ func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
 		}
 	}
 	l.setListening(true)
-	unlisten := l.For.Store.ListenTo(l.host.Shard.Has, l.found, l.objectChanged)
+	// What has changed since its last pass goes ahead of what has probably converged.
+	var rest []object.Key
+	unlisten := l.For.Store.ListenTo(l.host.Shard.Has, func(e *cache.Entry) {
+		if e.Terminating() || object.Unobserved(e.Object) {
+			l.found(e.Key())
+		} else {
+			rest = append(rest, e.Key())
+		}
+	}, l.objectChanged)
+	for _, key := range rest {
+		l.found(key)
+	}
 	l.seen(object.Key{})
 	for range l.Workers {
 		l.addWorker()
@@ -147,11 +158,11 @@ func (l *Loop) setListening(listening bool) {
 	l.listening = listening
 }
 
-func (l *Loop) found(e *cache.Entry) {
+func (l *Loop) found(key object.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.unseen[e.Key()] = true
-	l.wake(e.Key(), Cause{What: "start"}, queue.Low)
+	l.unseen[key] = true
+	l.wake(key, Cause{What: "start"}, queue.Low)
 }
 
 // seen notes that key has had its first pass, or hangs in it.

@@ -82,6 +82,7 @@ func (t *turn) markUntouched(obj object.Object) {
 		return
 	}
 	list := *t.Conditions(obj)
+	t.marked, t.unmarked = t.pass.Owner.Object, slices.Clone(list)
 	for i, c := range list {
 		if keptByLoop(c.Type) {
 			list[i].Message = untouched.Mark(c.Message)
@@ -96,7 +97,10 @@ func (t *turn) tidyConditions(found, obj object.Object) (standing []string) {
 	if t.Conditions == nil {
 		return nil
 	}
-	before := *t.Conditions(object.Copy(found)) // A copy, since the accessor may allocate.
+	before := t.unmarked
+	if found != t.marked {
+		before = *t.Conditions(object.Copy(found)) // A copy, since the accessor may allocate.
+	}
 	list := t.Conditions(obj)
 	tidy := slices.Grow((*list)[:0:0], len(*list))
 	for _, c := range *list {

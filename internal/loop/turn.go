@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
@@ -35,6 +36,9 @@ type turn struct {
 	// standing are the loop's conditions that the reconciler set, once tidied.
 	standing []string
 	tidied   bool
+	// unmarked are the conditions of marked, which the pass's copy was made from.
+	marked   object.Object
+	unmarked []metav1.Condition
 	left     object.Object
 
 	// ignored is set if there turned out to be nothing to do.

@@ -56,7 +56,9 @@ type Manager struct {
 	synced   chan struct{}
 	startErr error
 	stopped  atomic.Bool
-	lease    atomic.Pointer[members.Tenure]
+	// sideClient is set if there may be writes that the caches do not know of.
+	sideClient atomic.Bool
+	lease      atomic.Pointer[members.Tenure]
 
 	monitor     any
 	monitorOnce sync.Once
@@ -141,6 +143,28 @@ func (m *Manager) Config() *rest.Config { return rest.CopyConfig(m.config) }
 
 // Client returns the Manager's fenced client.
 func (m *Manager) Client() *api.Client { return m.client }
+
+// SideConfig returns a fenced configuration for other clients.
+func (m *Manager) SideConfig() *rest.Config {
+	config := m.client.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return sideTransport{m, next} })
+	return config
+}
+
+type sideTransport struct {
+	m    *Manager
+	next http.RoundTripper
+}
+
+func (t sideTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method != http.MethodGet {
+		t.m.sideClient.Store(true)
+	}
+	return t.next.RoundTrip(req)
+}
+
+// WrappedRoundTripper lets client-go find the transport beneath.
+func (t sideTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 // Kinds returns the Manager's kinds.
 func (m *Manager) Kinds() *kind.Set { return m.kinds }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/members"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
@@ -89,7 +90,11 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 			m.dropTerm(ctx)
 		}
 		if stopped = ctx.Err() != nil; stopped {
-			return m.stopWork(lasting) // An error keeps the lease from being released.
+			err := m.stopWork(lasting)
+			if err == nil && !m.sideClient.Load() {
+				lease.Bequeath(m.kinds.Parting(lasting).String())
+			}
+			return err // An error keeps the lease from being released.
 		}
 		return nil
 	})
@@ -103,7 +108,7 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 // pass that a stop lets finish must not get a stale cache.
 func (m *Manager) catchUp(tenure *members.Tenure) (stop func()) {
 	ctx, cancel := context.WithCancel(tenure.Context())
-	wait := m.kinds.CatchUp(ctx)
+	wait := m.kinds.CatchUp(ctx, kind.ParseVersions(tenure.Term.Inherited()))
 	return func() {
 		cancel()
 		wait()

@@ -48,6 +48,21 @@ func CopyObservedGeneration(to, from Object) {
 	}
 }
 
+// Unobserved reports whether obj's status.observedGeneration is behind, if it can have one.
+func Unobserved(obj Object) bool {
+	if u, ok := obj.(runtime.Unstructured); ok {
+		status, _ := u.UnstructuredContent()["status"].(map[string]any)
+		observed, _ := status["observedGeneration"].(int64)
+		return observed < obj.GetGeneration()
+	}
+	field := observedGeneration(obj)
+	if field.Kind() == reflect.Pointer && field.IsNil() {
+		return true
+	}
+	field = reflect.Indirect(field)
+	return field.CanInt() && field.Int() < obj.GetGeneration()
+}
+
 // SetObservedGeneration sets status.observedGeneration, if obj has that field.
 func SetObservedGeneration(obj Object, generation int64) {
 	field := observedGeneration(obj)

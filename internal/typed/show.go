@@ -16,11 +16,9 @@ import (
 // Fields returns what object.Fields does for a struct or a pointer to one, or nil.
 func Fields(value any) map[string]any { return shower{}.root(value, nil) }
 
-// Selection picks some members of an object. A nil Selection takes all.
-type Selection map[string]Selection
-
-// Named returns what apply.Named does, or nil. It may leave out what is not selected.
-func Named(value any, selected Selection) map[string]any {
+// Named returns what apply.Named does, or nil. It may leave out what is not
+// in selected, unless that is nil.
+func Named(value any, selected *Paths) map[string]any {
 	return shower{named: true}.root(value, selected)
 }
 
@@ -33,7 +31,7 @@ type shower struct {
 // failed stands for a value that needs the general converters.
 type failed struct{}
 
-func (s shower) root(value any, selected Selection) map[string]any {
+func (s shower) root(value any, selected *Paths) map[string]any {
 	v := reflect.ValueOf(value)
 	if !v.IsValid() {
 		return nil
@@ -42,7 +40,7 @@ func (s shower) root(value any, selected Selection) map[string]any {
 	return fields
 }
 
-func (s shower) value(p *plan, v reflect.Value, selected Selection) any {
+func (s shower) value(p *plan, v reflect.Value, selected *Paths) any {
 	if s.depth++; s.depth > maxDepth {
 		return failed{}
 	}
@@ -149,7 +147,7 @@ func (s shower) table(p *plan, v reflect.Value) any {
 	return fields
 }
 
-func (s shower) record(p *plan, v reflect.Value, selected Selection) any {
+func (s shower) record(p *plan, v reflect.Value, selected *Paths) any {
 	fields := map[string]any{}
 	for i := range p.fields {
 		f := &p.fields[i]
@@ -157,9 +155,11 @@ func (s shower) record(p *plan, v reflect.Value, selected Selection) any {
 		if f.omitEmpty && isEmpty(member) {
 			continue
 		}
-		within, wanted := selected[f.name]
-		if selected != nil && !wanted {
-			continue
+		var within *Paths
+		if selected != nil && len(selected.Members) > 0 {
+			if within = selected.Members[f.name]; within == nil {
+				continue
+			}
 		}
 		unset := (s.named || f.omitZero) && member.IsZero()
 		if f.omitZero && f.hasIsZero {
