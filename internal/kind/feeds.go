@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
@@ -141,13 +142,18 @@ const repeatAfter = time.Minute
 // must be changed by one goroutine at a time.
 func (k *Kind) newHealth(log logr.Logger, changed func(problem error)) *cache.Health {
 	var logged string
-	var loggedAt time.Time
+	var loggedAt, busySince time.Time
 	return cache.NewHealth(func(problem error, first bool) {
 		expected := k.Options.Optional && !api.Unavailable(problem)
 		switch {
+		case apierrors.IsTooManyRequests(problem) && busySince.IsZero():
+			busySince = time.Now() // So says a server whose own cache of a new CRD is not filled yet.
+		case apierrors.IsTooManyRequests(problem) && time.Since(busySince) < 5*time.Second:
 		case problem == nil && !first:
-			log.Info("The cache is being kept up to date again")
-			logged = ""
+			if logged != "" || busySince.IsZero() {
+				log.Info("The cache is being kept up to date again")
+			}
+			logged, busySince = "", time.Time{}
 			defer k.set.Recovered()
 			defer k.Store.WakeUnready()
 		case problem == nil:

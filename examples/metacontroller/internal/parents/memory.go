@@ -28,8 +28,6 @@ type memory struct {
 	events *rate.Limiter
 	// Each is set once the Event of that name has been sent.
 	finalizing, nothingRolls bool
-	// moves counts the steps of a rollout since the last rest.
-	moves int
 }
 
 type memories struct{ byUID sync.Map }
@@ -51,20 +49,8 @@ func (m *memory) resync(ctx context.Context, began time.Time, after time.Duratio
 		m.due = due
 	}
 	if !m.due.IsZero() {
-		reconcile.Again(ctx, max(time.Until(m.due), time.Millisecond))
+		reconcile.Again(ctx, max(time.Until(m.due), 2*time.Millisecond)) // Any sooner would claim progress.
 	}
-}
-
-// rests makes a pass do nothing now and then. The loop backs off after 32 passes in
-// a row that wake themselves, and a rollout with nothing to wait for has more.
-func (m *memory) rests(ctx context.Context) bool {
-	const maxMoves = 8 // Each takes up to three passes.
-	if m.moves < maxMoves {
-		return false
-	}
-	m.moves = 0
-	reconcile.Again(ctx, time.Millisecond)
-	return true
 }
 
 func (m *memory) warn(ctx context.Context, options Options, reason, message string) {

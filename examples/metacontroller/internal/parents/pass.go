@@ -60,9 +60,6 @@ func (t *target) cleanup(ctx context.Context, parent *unstructured.Unstructured)
 
 func (t *target) run(ctx context.Context, parent *unstructured.Unstructured, hook *protocol.Hook) (finalized bool, err error) {
 	p := &pass{target: t, parent: parent, hook: hook, memory: t.memories.of(parent.GetUID())}
-	if p.memory.rests(ctx) {
-		return false, nil
-	}
 	began := time.Now()
 	answer, wanted, err := p.decide(ctx)
 	if err == nil {
@@ -143,7 +140,7 @@ func (p *pass) roll(ctx context.Context, request protocol.Request) (*protocol.An
 		return answer, wanted, nil
 	}
 	if err = p.history.Save(ctx, revisions); err == nil && progress.Moved() {
-		p.memory.moves++
+		reconcile.Again(ctx, time.Millisecond) // A long rollout is progress, and no hot loop.
 	}
 	return answer, wanted, err
 }
