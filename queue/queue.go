@@ -50,7 +50,7 @@ type Queue[K comparable] struct {
 	seed  maphash.Seed
 	epoch time.Time
 
-	mu           sync.Mutex
+	mu           mutex
 	keys         table[K, state[K]]
 	normal, low  lane[K]
 	lowPassed    int // turns in a row that went to Normal keys while Low ones waited
