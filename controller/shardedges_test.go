@@ -258,7 +258,7 @@ func TestGetFindsAnObjectOfTheOwnShardWithAWrongLabel(t *testing.T) {
 		own := f.grow(2)
 		peer := f.nameOn(own, "peer")
 		f.create(peer)
-		f.awaitSize(peer, 1)
+		elapse(time.Second)
 		f.during = func(ctx context.Context, m *member, w *Widget) error {
 			_, err := m.widgets.Get(ctx, w.Namespace, peer)
 			answers.add(apierrors.IsNotFound(err))

@@ -145,7 +145,7 @@ func TestAKindThatIsListedOrIndexedBecomesWhole(t *testing.T) {
 			var counts notebook
 			reader := f.grow(2)
 			f.createMany(10)
-			f.awaitAll(10, 1)
+			elapse(time.Second)
 			index := controller.NewIndex(reader.maps, func(*corev1.ConfigMap) []string { return []string{"all"} })
 			name := f.nameOn(reader, "reader")
 			f.during = func(ctx context.Context, m *member, w *Widget) (err error) {

@@ -17,7 +17,7 @@ func (m *mutex) Lock() {
 func (m *mutex) lockLater() {
 	const firstPause, lastPause = 1 << 12, 1 << 15
 	for pause := firstPause; pause <= lastPause; pause *= 2 {
-		if idle(pause); m.TryLock() {
+		if idle(pause); m.TryLock() { //nolint:staticcheck // Its effect is the time that it takes.
 			return
 		}
 	}

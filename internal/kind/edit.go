@@ -128,7 +128,7 @@ func (k *Kind) SetStatusInPlace(ctx context.Context, found *cache.Entry, from, t
 	current := k.Store.Get(found.Key(), cache.Interest{})
 	if !k.Resource.Known().HasStatus || k.Options.reduces() || !current.Is(found.Object) || current.Broken != nil || k.Store.Doubted(found.Key()) ||
 		current != found && !reflect.DeepEqual(object.Status(current.Object), object.Status(found.Object)) {
-		return nil, nil
+		return nil, nil //nolint:nilerr // Edit reports a broken object.
 	}
 	p, ok := patch.InPlace(from, to, found.Object.GetUID())
 	if !ok {

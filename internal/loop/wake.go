@@ -105,7 +105,13 @@ func (l *Loop) objectChanged(c cache.Change) {
 		return
 	}
 	// A running pass hears through its own subscription, which knows its writes.
-	if s.running == nil && (s.failures == 0 || !l.statusOnly(c)) && l.matters(c) {
+	if s.running == nil {
+		l.changedAtRest(s, c)
+	}
+}
+
+func (l *Loop) changedAtRest(s *state, c cache.Change) {
+	if (s.failures == 0 || !l.statusOnly(c)) && l.matters(c) {
 		l.wakeForSelf(s, c)
 	}
 }
@@ -176,7 +182,9 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 				s.departed[child{from, c.Key}] = true
 			}
 			l.wake(key, causeOf(c), queue.Normal)
-		case s.running != r: // objectChanged has dealt with it.
+		case s.running == nil: // The pass may have ended just after objectChanged left this to it.
+			l.changedAtRest(s, c)
+		case s.running != r: // A later pass reads it.
 		case !l.matters(c):
 		case l.statusOnly(c):
 			r.statusChanged = true // Whether that calls for a pass depends on how this one ends.

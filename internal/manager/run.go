@@ -21,7 +21,7 @@ const (
 	defaultLease = 15 * time.Second
 )
 
-// ErrKilled, as the cause of Run's context, stops the Manager as a crash would:
+// ErrKilled stops the Manager as a crash would, if it is the cause of Run's context:
 // with no grace period, no last Events and no release of the lease.
 var ErrKilled = errors.New("the process was killed")
 

@@ -202,7 +202,8 @@ func (l *Live) is(item Item, p *plan, v reflect.Value, lenient bool) bool {
 		if p.show != record || f == nil {
 			return false
 		}
-		if member := f.of(v); member.IsZero() && !(lenient && (f.builtIn || f.omitEmpty)) || !member.IsZero() && !l.equals(f.plan, member, value) {
+		member := f.of(v)
+		if defaulted := lenient && (f.builtIn || f.omitEmpty); member.IsZero() && !defaulted || !member.IsZero() && !l.equals(f.plan, member, value) {
 			return false
 		}
 	}
