@@ -86,7 +86,7 @@ func (t *Term) Context() context.Context { return t.ctx }
 func (t *Term) Bequeath(note string) { t.bequest.Store(&note) }
 
 // Inherited returns the note of the term just before this one. It is empty if
-// that left none, or did not end with a release.
+// that left none, or did not end with a release in the last two seconds.
 func (t *Term) Inherited() string { return t.inherited }
 
 // extend moves the deadline of a term that still lasts.

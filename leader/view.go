@@ -128,6 +128,10 @@ func (v *view) note() string {
 	if v.lease == nil || holder(v.lease) != "" {
 		return ""
 	}
+	// An old note says nothing of the present. A wrong clock only costs the note.
+	if released := v.lease.Spec.RenewTime; released == nil || time.Since(released.Time).Abs() > 2*time.Second {
+		return ""
+	}
 	if note, current := strings.CutPrefix(v.lease.Annotations[noteAnnotation], notePrefix(v.lease)); current {
 		return note
 	}

@@ -157,6 +157,7 @@ func (k *Kind) newHealth(log logr.Logger, changed func(problem error)) *cache.He
 			defer k.set.Recovered()
 			defer k.Store.WakeUnready()
 		case problem == nil:
+			busySince = time.Time{}
 			defer k.Store.WakeUnready()
 		case logged == "" || logged != problem.Error() && time.Since(loggedAt) >= time.Second || !expected && time.Since(loggedAt) >= repeatAfter:
 			logged, loggedAt = problem.Error(), time.Now()

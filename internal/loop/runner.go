@@ -34,10 +34,12 @@ func (r *runner) serve() {
 		r.results <- Protect(f)
 	}
 	closed = true
+	close(r.results)
 }
 
 func (r *runner) stop() {
 	if r.calls != nil {
 		close(r.calls)
+		<-r.results
 	}
 }

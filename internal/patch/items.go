@@ -8,15 +8,25 @@ import (
 )
 
 // InPlace returns a patch that needs no resourceVersion, so that it does not fail
-// when someone edits another part of the object. It tests the UID, and the key of
-// each list item that it edits. It reports false unless the change only sets and
+// when someone edits another part of the object. It tests the UID, the key of each
+// list item that it edits, and the values that it replaces. It reports false unless the change only sets and
 // removes scalars, in maps and keyed list items that are sure to be stored.
 func InPlace(from, to map[string]any, uid types.UID) (Patch, bool) {
 	ops := operations{{"test", "/metadata/uid", uid}}
-	if !ops.inPlace("", from, to) {
+	if !ops.inPlace("", from, to) || !ops.testsAnOldValue() {
 		return Patch{}, false
 	}
 	return Patch{types.JSONPatchType, encode(ops)}, true
+}
+
+// testsAnOldValue reports whether the patch fails if it comes after a newer one.
+func (ops *operations) testsAnOldValue() bool {
+	for i, op := range (*ops)[1:] {
+		if before := (*ops)[i]; before.Op == "test" && op.Op != "test" && before.Path == op.Path {
+			return true
+		}
+	}
+	return false
 }
 
 func (ops *operations) inPlace(path string, from, to map[string]any) bool {
@@ -25,7 +35,7 @@ func (ops *operations) inPlace(path string, from, to map[string]any) bool {
 			if emptyLike(was) != nil || isZero(was) {
 				return false
 			}
-			*ops = append(*ops, operation{Op: "remove", Path: under(path, name)})
+			*ops = append(*ops, operation{"test", under(path, name), was}, operation{Op: "remove", Path: under(path, name)})
 		}
 	}
 	for name, value := range to {
@@ -66,6 +76,9 @@ func (ops *operations) setInPlace(path string, from, to any) bool {
 			}
 		}
 		return true
+	}
+	if from != nil && !isZero(from) { // A request that comes late must not undo a newer one.
+		*ops = append(*ops, operation{"test", path, from})
 	}
 	*ops = append(*ops, operation{"add", path, to})
 	return to != nil && emptyLike(from) == nil

@@ -36,7 +36,11 @@ func (s shower) root(value any, selected *Paths) map[string]any {
 	if !v.IsValid() {
 		return nil
 	}
-	fields, _ := s.value(planOf(v.Type()), v, selected).(map[string]any)
+	p := planOf(v.Type())
+	if p.show == custom || p.show == pointer && p.element.show == custom {
+		return nil // It would be encoded only to find that it is no scalar.
+	}
+	fields, _ := s.value(p, v, selected).(map[string]any)
 	return fields
 }
 
