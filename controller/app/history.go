@@ -5,12 +5,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
 // The bounds of what the debug page remembers.
@@ -19,6 +21,8 @@ const (
 	maxPasses    = 8
 	maxSteps     = 32
 	maxText      = 1024
+	// maxUneventful is how many objects are remembered before dull first passes no longer are.
+	maxUneventful = 1000
 )
 
 // passRecord is a loop.Record without its objects and errors, which could hold
@@ -123,6 +127,8 @@ type shelf struct {
 // ones that people ask about, so the others cannot push them out.
 type history struct {
 	budget int
+	// crowded is set while uneventful passes are not worth their memory.
+	crowded atomic.Bool
 
 	mu             sync.Mutex
 	trails         map[trailKey]*list.Element
@@ -133,7 +139,16 @@ func newHistory(budget int) *history {
 	return &history{budget: budget, trails: map[trailKey]*list.Element{}}
 }
 
+// uneventful reports whether a pass only found, at the start, that all was well.
+func uneventful(r loop.Record) bool {
+	return r.Cause.What == loop.Start && r.Err == nil && !slices.ContainsFunc(r.Steps, func(s pass.Step) bool { return s.Write })
+}
+
 func (h *history) observe(r loop.Record) {
+	// After an election, the object may have a trail that ends in a failure.
+	if h.crowded.Load() && uneventful(r) && h.get(trailKey{r.Controller, r.Key}).passes == nil {
+		return
+	}
 	t := trail{trailKey{r.Controller, r.Key}, r.Found.GetUID(), []passRecord{recordOf(r)}}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -145,6 +160,7 @@ func (h *history) observe(r loop.Record) {
 	s := h.shelfOf(t)
 	h.trails[t.trailKey] = s.PushFront(t)
 	s.size += t.size()
+	h.crowded.Store(len(h.trails) >= maxUneventful)
 	for h.fine.size+h.troubled.size > h.budget {
 		if h.troubled.size > h.budget/4*3 {
 			h.remove(h.troubled.Back())

@@ -162,7 +162,7 @@ func (l *Loop) found(key object.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.unseen[key] = true
-	l.wake(key, Cause{What: "start"}, queue.Low)
+	l.wake(key, Cause{What: Start}, queue.Low)
 }
 
 // seen notes that key has had its first pass, or hangs in it.

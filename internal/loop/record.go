@@ -18,6 +18,9 @@ type Cause struct {
 	Key  object.Key
 }
 
+// Start is the cause of the pass that each object gets when its loop begins.
+const Start = "start"
+
 func (c Cause) String() string {
 	if c.Kind == "" {
 		return c.What

@@ -1,0 +1,30 @@
+package app
+
+import (
+	"io"
+	"strconv"
+	"testing"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/widget"
+)
+
+func TestALargeStartRemembersOnlyWhatHappened(t *testing.T) {
+	h := newHistory(historyBytes)
+	observe := func(name string, err error) int {
+		key := object.Key{Name: name}
+		h.observe(loop.Record{Key: key, Found: widget.New(name), Cause: loop.Cause{What: loop.Start}, Err: err, Verdict: errors.Classify(err)})
+		return len(h.get(trailKey{object: key}).passes)
+	}
+	for i := range 2 * maxUneventful {
+		observe(strconv.Itoa(i), nil)
+	}
+	if n := len(h.all()); n != maxUneventful {
+		t.Errorf("%d objects are remembered", n)
+	}
+	if failed, mended := observe("a", io.EOF), observe("a", nil); failed != 1 || mended != 2 {
+		t.Errorf("%d passes are remembered after a failure, and %d after its end", failed, mended)
+	}
+}
