@@ -8,7 +8,14 @@ import (
 
 func TestUnstructuredIsEncodedOnce(t *testing.T) {
 	u := &unstructured.Unstructured{Object: map[string]any{"kind": "A", "metadata": map[string]any{"name": "a"}, "spec": map[string]any{"a": "b", "c": []any{"d", "e"}}}}
-	now, before := testing.AllocsPerRun(20, func() { Fields(u) }), testing.AllocsPerRun(20, func() { fieldsByJSON(u) })
+	allocations := func(fields func(any) (map[string]any, error)) float64 {
+		return testing.AllocsPerRun(20, func() {
+			if _, err := fields(u); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+	now, before := allocations(Fields), allocations(fieldsByJSON)
 	if now > before+2 {
 		t.Errorf("%v allocations, and %v before", now, before)
 	}
