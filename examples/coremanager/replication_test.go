@@ -106,7 +106,9 @@ func TestPodsThatADeleteOrphansAreNeitherTakenBackNorReplaced(t *testing.T) {
 		ktest.Delete[rc](env, "web", metav1.DeletePropagationOrphan)
 		release()
 		equal(t, "Pods", len(ktest.List[*corev1.Pod](env)), 2)
-		equal(t, "writes", len(env.Writes()), 0)
+		// The owner's status may count down: that depends on whether a pass meets it while it is being deleted.
+		toPods := slices.DeleteFunc(env.Writes(), func(r ktest.Request) bool { return r.Resource != "pods" })
+		equal(t, "writes to Pods", len(toPods), 0)
 	})
 }
 
