@@ -16,6 +16,7 @@ import (
 	leaseclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/leader"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
@@ -87,6 +88,8 @@ type replica struct {
 	stop  context.CancelFunc
 	done  chan struct{}
 	err   error
+	// shares is the identity of its group, if it holds the Lease with others.
+	shares string
 
 	logMu sync.Mutex
 	log   []string
@@ -110,6 +113,9 @@ func (c *cluster) start(setup ...func(*replica)) *replica {
 	var err error
 	r.Elector, err = leader.New(config, options)
 	c.must(err)
+	if r.shares != "" {
+		(*elect.Elector)(r.Elector).Share(r.shares)
+	}
 	ctx, stop := context.WithCancel(c.Context())
 	r.stop = stop
 	go func() {

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -14,14 +15,14 @@ func TestANoteReachesTheNextTermAndNoOther(t *testing.T) {
 		// turn leads and stops, and returns the note that it found.
 		turn := func(note string) string {
 			r := c.start(doing(func(ctx context.Context, term *leader.Term) error {
-				term.Bequeath(note)
+				(*elect.Term)(term).Bequeath(note)
 				<-ctx.Done()
 				return nil
 			}))
 			term := r.leads()
 			r.stop()
 			c.must(r.exit())
-			return term.Inherited()
+			return (*elect.Term)(term).Inherited()
 		}
 		for i, step := range []struct{ leaves, finds string }{{"1:a", ""}, {"", "1:a"}, {"b", ""}} {
 			if got := turn(step.leaves); got != step.finds {

@@ -1,23 +1,19 @@
 package leader_test
 
 import (
-	"strings"
 	"testing"
 	"time"
-
-	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
 func TestElectorsThatShareAnIdentityLeadTogetherAndKeepOthersOut(t *testing.T) {
 	inMemory(t, func(c *cluster) {
-		plain := c.options
-		c.options.Identity, c.options.Shared, c.options.LeaseDuration = "the blue ones", true, time.Minute
-		patient := c.start()
+		blue := func(r *replica) { r.shares = "the blue ones" }
+		c.options.LeaseDuration = time.Minute
+		patient := c.start(blue)
 		long := patient.leads()
 		c.options.LeaseDuration = 0
-		hasty := c.start()
+		hasty := c.start(blue)
 		short := hasty.leads()
-		c.options = plain
 		outsider := c.start()
 		time.Sleep(5 * time.Minute)
 		if long.Check() != nil || short.Check() != nil || c.holder() != "the blue ones" {
@@ -32,14 +28,6 @@ func TestElectorsThatShareAnIdentityLeadTogetherAndKeepOthersOut(t *testing.T) {
 		outsider.leads()
 		if long.Check() == nil {
 			t.Error("the outsider leads within a term of the others")
-		}
-	})
-}
-
-func TestASharedLeaseNeedsAnIdentity(t *testing.T) {
-	inMemory(t, func(c *cluster) {
-		if _, err := leader.New(c.config, leader.Options{Namespace: "a", Name: "a", Shared: true}); err == nil || !strings.Contains(err.Error(), "needs an Identity") {
-			t.Errorf("error = %v", err)
 		}
 	})
 }

@@ -9,11 +9,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
@@ -44,8 +45,8 @@ type settings struct {
 func newSettings() *settings {
 	s := &settings{
 		flags: flag.NewFlagSet("", flag.ContinueOnError), origins: map[string]string{}, tuned: map[string]string{},
-		options:   controller.Options{Workers: 8, GracePeriod: 20 * time.Second, StartupTimeout: 2 * time.Minute},
-		election:  leader.Options{LeaseDuration: 15 * time.Second},
+		options:   controller.Options{Workers: manager.DefaultWorkers, GracePeriod: manager.DefaultGracePeriod, StartupTimeout: manager.DefaultStartupTimeout},
+		election:  leader.Options{LeaseDuration: elect.DefaultLeaseDuration},
 		logFormat: "text",
 	}
 	f := s.flags

@@ -9,17 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/members"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
-const (
-	// flushTime bounds the sending of Events at a stop.
-	flushTime = 3 * time.Second
-	// defaultLease is package leader's.
-	defaultLease = 15 * time.Second
-)
+// flushTime bounds the sending of Events at a stop.
+const flushTime = 3 * time.Second
 
 // ErrKilled stops the Manager as a crash would, if it is the cause of Run's context:
 // with no grace period, no last Events and no release of the lease.
@@ -92,7 +89,7 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 		if stopped = ctx.Err() != nil; stopped {
 			err := m.stopWork(lasting)
 			if err == nil && !m.sideClient.Load() {
-				lease.Bequeath(m.kinds.Parting(lasting).String())
+				(*elect.Term)(lease).Bequeath(m.kinds.Parting(lasting).String())
 			}
 			return err // An error keeps the lease from being released.
 		}
@@ -108,7 +105,7 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 // pass that a stop lets finish must not get a stale cache.
 func (m *Manager) catchUp(tenure *members.Tenure) (stop func()) {
 	ctx, cancel := context.WithCancel(tenure.Context())
-	wait := m.kinds.CatchUp(ctx, kind.ParseVersions(tenure.Term.Inherited()))
+	wait := m.kinds.CatchUp(ctx, kind.ParseVersions((*elect.Term)(tenure.Term).Inherited()))
 	return func() {
 		cancel()
 		wait()
@@ -129,7 +126,7 @@ func (m *Manager) dropTerm(ctx context.Context) {
 	if err := drain(ctx, workers, 0); err != nil {
 		m.options.Log.Error(err, "Work has outlived the lease; its writes are refused")
 		// A candidate that is stopped frees a Lease that still has its name. Let it expire first.
-		expired, cancel := context.WithTimeout(ctx, cmp.Or(m.options.Election.LeaseDuration, defaultLease))
+		expired, cancel := context.WithTimeout(ctx, cmp.Or(m.options.Election.LeaseDuration, elect.DefaultLeaseDuration))
 		defer cancel()
 		await(expired, workers)
 	}

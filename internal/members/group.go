@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
@@ -70,10 +71,13 @@ func (g *Group) groupIdentity() string { return "the replicas with " + g.layout.
 
 func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 	options := g.election
-	options.Name, options.Identity, options.Shared, options.Logger = name, identity, shared, g.log.V(1)
+	options.Name, options.Identity, options.Logger = name, identity, g.log.V(1)
 	elector, err := leader.New(g.config, options)
 	if err != nil {
 		panic(err) // New has checked all but the name, which only has a valid suffix added.
+	}
+	if shared {
+		(*elect.Elector)(elector).Share(identity)
 	}
 	return elector
 }

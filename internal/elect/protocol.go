@@ -1,4 +1,4 @@
-package leader
+package elect
 
 import (
 	"context"
@@ -120,7 +120,7 @@ func (e *Elector) renew(term *Term) error {
 // withdraw frees a Lease that a stopped candidate holds without leading: it was
 // stopped in the middle of taking it, or just after losing a term.
 func (e *Elector) withdraw(ctx context.Context) {
-	if !e.mayHold || e.options.Shared {
+	if !e.mayHold || e.options.shared {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
@@ -137,7 +137,7 @@ func (e *Elector) withdraw(ctx context.Context) {
 func (e *Elector) release(ctx context.Context, within time.Duration, note string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), within)
 	defer cancel()
-	for tries := 0; holder(e.view.lease) == e.options.Identity && !e.options.Shared; tries++ {
+	for tries := 0; holder(e.view.lease) == e.options.Identity && !e.options.shared; tries++ {
 		err := e.write(ctx, e.view.vacated(note))
 		switch {
 		case err == nil:

@@ -1,4 +1,4 @@
-package leader
+package elect
 
 import (
 	"fmt"
@@ -93,7 +93,7 @@ func (v *view) claim(o Options, number int32, began time.Time) *coordinationv1.L
 		renewed.Time = renewed.Add(time.Microsecond)
 	}
 	// Another holder of a shared Lease may count on a longer duration than ours.
-	if !o.Shared || holder(lease) != o.Identity || duration(lease) < o.LeaseDuration {
+	if !o.shared || holder(lease) != o.Identity || duration(lease) < o.LeaseDuration {
 		spec.LeaseDurationSeconds = new(int32(o.LeaseDuration / time.Second))
 	}
 	spec.HolderIdentity = &o.Identity
