@@ -314,7 +314,7 @@ func TestPruneDoesNothingAfterAFailureEvenAnIgnoredOne(t *testing.T) {
 		r.create("a")
 		r.grow("a")
 		ignore.Store(true)
-		undo := r.Fail(ktest.Fault{Verb: "apply"})
+		undo := r.Fail(ktest.Failure{Verb: "apply"})
 		r.grow("a")
 		equal(t, "children", fmt.Sprint(r.mapNames()), "[m0]")
 		undo()

@@ -24,7 +24,10 @@ func (s *site) candidate() *replica {
 	return s.replica(controller.Options{LeaderElection: &leader.Options{Namespace: s.namespace, Name: "lease"}})
 }
 
-func (r *replica) leads() bool { return r.Term(context.Background()) != nil }
+func (r *replica) leads() bool {
+	_, ok := r.Term(context.Background())
+	return ok
+}
 
 func (r *replica) lead() {
 	r.site.Helper()
@@ -347,9 +350,10 @@ func TestAFloodAtTheRateLimitDoesNotStarveTheRenewal(t *testing.T) {
 			return errors.Join(err, errors.New("always"))
 		})
 		r.lead()
-		term := r.Term(context.Background())
+		term, _ := r.Term(context.Background())
 		elapse(2 * time.Minute)
-		equal(s, "the term", r.Term(context.Background()), term)
+		now, _ := r.Term(context.Background())
+		equal(s, "the term", now, term)
 		equal(s, "flooded", r.logs.count("always") > 100, true)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
 	"github.com/evenkeel-dev/evenkeel/internal/widget"
@@ -63,7 +64,7 @@ func TestNoReconcileWhileTheFinalizerCannotBeStored(t *testing.T) {
 		config := withConditions()
 		config.Finalizer = counting(new(atomic.Int32))
 		r.start(config, func(context.Context, *Widget) error { reconciled.Store(true); return nil })
-		undo := r.Fail(ktest.Fault{Verb: "patch", Resource: "widgets"})
+		undo := r.Fail(ktest.Failure{Verb: "patch", Resource: "widgets"})
 		equal(t, "conditions", triple(r.create("a").Status.Conditions), "FTT")
 		equal(t, "reconciled", reconciled.Load(), false)
 		undo()
@@ -178,7 +179,7 @@ func TestDeletingAnOwnerWithNoFinalizerMakesNoChildAgain(t *testing.T) {
 				r.create("a")
 				r.ClearHistory()
 				release := r.HoldWatch("widgets") // The child's change comes first.
-				ktest.Delete[*Widget](r.Env, "a", policy)
+				ktest.Delete[*Widget](r.Env, "a", controller.DeleteOptions{PropagationPolicy: policy})
 				release()
 				equal(t, "the child exists", ktest.Exists[*corev1.ConfigMap](r.Env, "a"), policy == metav1.DeletePropagationOrphan)
 				r.wantWrites(0)

@@ -119,9 +119,9 @@ func NewManager(config *rest.Config, opts Options) (*Manager, error) {
 		Selection:      slices.Clone(opts.Controllers),
 		Tuning:         tuning,
 		Log:            opts.Logger,
-		Workers:        cmp.Or(opts.Workers, 8),
-		GracePeriod:    cmp.Or(opts.GracePeriod, 20*time.Second),
-		StartupTimeout: cmp.Or(opts.StartupTimeout, 2*time.Minute),
+		Workers:        cmp.Or(opts.Workers, manager.DefaultWorkers),
+		GracePeriod:    cmp.Or(opts.GracePeriod, manager.DefaultGracePeriod),
+		StartupTimeout: cmp.Or(opts.StartupTimeout, manager.DefaultStartupTimeout),
 	})
 	if err != nil {
 		return nil, err
@@ -131,8 +131,6 @@ func NewManager(config *rest.Config, opts Options) (*Manager, error) {
 
 func (o Options) layout() (*shard.Layout, error) {
 	switch {
-	case o.LeaderElection != nil && o.LeaderElection.Shared:
-		return nil, errors.New("a Manager's LeaderElection cannot be Shared, or all replicas would work on every object; set Shards")
 	case o.Shards == 0 && o.ShardByNamespace:
 		return nil, errors.New("the option ShardByNamespace needs Shards")
 	case o.Shards == 0:
@@ -185,8 +183,12 @@ var ErrNotLeader = pass.ErrNotLeader
 
 // Term returns the term that lets ctx write, whose number can fence writes to
 // other systems. For a sharded pass that is its shard's, and otherwise the
-// leader's. It is nil once that is over, on a standby, and without leader election.
-func (m *Manager) Term(ctx context.Context) *leader.Term { return m.inner().Term(ctx) }
+// leader's. It reports false without leader election, on a standby, and once the
+// term is over, which can happen in the middle of a pass.
+func (m *Manager) Term(ctx context.Context) (term *leader.Term, ok bool) {
+	term = m.inner().Term(ctx)
+	return term, term != nil
+}
 
 // RESTConfig returns a configuration for other clients, such as generated ones,
 // for exec, evictions or token requests. Their writes are refused whenever m's

@@ -231,7 +231,7 @@ func TestEveryVariantCreatesOnceThoughTheResponseIsLost(t *testing.T) {
 			}
 			return err
 		})
-		v.Fail(ktest.Fault{Verb: "create", Resource: "configmaps", Times: 1, LoseResponse: true})
+		v.Fail(ktest.Failure{Verb: "create", Resource: "configmaps", Times: 1, LoseResponse: true})
 		equal(t, "children seen", v.create("a").Status.Size, 2)
 		equal(t, "children stored", len(v.mapNames()), 2)
 	})
@@ -272,7 +272,7 @@ func TestAFailedFetchBacksOff(t *testing.T) {
 			return err
 		})
 		ktest.Create(r.Env, configMap("m"))
-		r.Fail(ktest.Fault{Verb: "get", Resource: "configmaps", Times: 5, Err: apierrors.NewBadRequest("no")})
+		r.Fail(ktest.Failure{Verb: "get", Resource: "configmaps", Times: 5, Err: apierrors.NewBadRequest("no")})
 		r.create("a")
 		r.wantPasses("a", 1)
 	}, ktest.Retries(0))

@@ -16,7 +16,7 @@ func TestPassesThatSayTheyMadeProgressDoNotBackOff(t *testing.T) {
 		r.control("widget", Config{}, func(ctx context.Context, w *Widget) error {
 			if w.Status.Size < 80 {
 				w.Status.Size++
-				reconcile.Again(ctx, time.Millisecond)
+				reconcile.Progressed(ctx)
 			}
 			return nil
 		})
@@ -25,6 +25,23 @@ func TestPassesThatSayTheyMadeProgressDoNotBackOff(t *testing.T) {
 		elapse(time.Millisecond)
 		equal(s, "steps", s.get("a").Status.Size, 80)
 		equal(s, "warnings", r.logs.count("back off"), 0)
+	})
+}
+
+func TestAShortAgainIsNoClaimOfProgress(t *testing.T) {
+	onMemorySite(t, func(s *site) {
+		r := s.replica(controller.Options{})
+		r.control("widget", Config{}, func(ctx context.Context, w *Widget) error {
+			if w.Status.Size < 80 {
+				w.Status.Size++
+				reconcile.Again(ctx, time.Millisecond)
+			}
+			return nil
+		})
+		r.start()
+		s.create("a")
+		elapse(time.Millisecond)
+		equal(s, "warnings", r.logs.count("back off"), 1)
 	})
 }
 

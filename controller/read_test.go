@@ -207,7 +207,7 @@ func TestPromise7AfterALostResponseTheNextPassFindsOutFromTheServer(t *testing.T
 	onBoth(t, func(t testing.TB, r *rig) {
 		r.start(Config{}, keepThree(r))
 		defer r.HoldWatch("configmaps")()
-		r.Fail(ktest.Fault{Verb: "create", Resource: "configmaps", Times: 2, LoseResponse: true})
+		r.Fail(ktest.Failure{Verb: "create", Resource: "configmaps", Times: 2, LoseResponse: true})
 		r.create("a")
 		equal(t, "children", len(ktest.List[*corev1.ConfigMap](r.Env)), 3)
 	})
@@ -225,7 +225,7 @@ func TestALostStatusResponseIsFoundOutToo(t *testing.T) {
 		})
 		r.create("a")
 		defer r.HoldWatch("widgets")()
-		r.Fail(ktest.Fault{Resource: "widgets/status", Times: 1, LoseResponse: true})
+		r.Fail(ktest.Failure{Resource: "widgets/status", Times: 1, LoseResponse: true})
 		r.grow("a")
 		r.showOnce("a")
 		equal(t, "times issued", issued, 1)
@@ -406,7 +406,7 @@ func TestPromise9AKindDeclaredLaterFailsFastOnAMissingRightAndRecovers(t *testin
 		for _, request := range r.Requests() {
 			equal(t, "a request for Secrets before they are declared", request.Resource == "secrets", false)
 		}
-		allow := r.Fail(ktest.Fault{Resource: "secrets", Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "",
+		allow := r.Fail(ktest.Failure{Resource: "secrets", Err: apierrors.NewForbidden(schema.GroupResource{Resource: "secrets"}, "",
 			errors.New(`User "u" cannot list resource "secrets" in API group "" at the cluster scope`))})
 		start := time.Now()
 		message := ready(r.grow("a")).Message

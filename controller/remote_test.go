@@ -101,7 +101,7 @@ func TestAClusterScopedChildIsCreatedOnceAndGoesWithAnOwnerDeletedDuringAnOutage
 			}
 			return err
 		}))
-		r.Fail(ktest.Fault{Verb: "create", Resource: "gizmos", Times: 1, LoseResponse: true})
+		r.Fail(ktest.Failure{Verb: "create", Resource: "gizmos", Times: 1, LoseResponse: true})
 		w := r.create("a")
 		count := func() int {
 			list, err := r.Dynamic().Resource(widget.GroupVersion.WithResource("gizmos")).List(r.Context(), metav1.ListOptions{LabelSelector: ownerLabel + "=" + string(w.UID)})
@@ -124,7 +124,7 @@ func TestARemoteChildThatTheCacheNeverSawStillGoesWithItsOwner(t *testing.T) {
 		far := r.farNamespace()
 		r.start(Config{}, r.applyingIn(far))
 		r.HoldWatch("configmaps")
-		r.Fail(ktest.Fault{Verb: "apply", Resource: "configmaps", LoseResponse: true})
+		r.Fail(ktest.Failure{Verb: "apply", Resource: "configmaps", LoseResponse: true})
 		r.create("a")
 		r.wantMaps("after the lost response", "bystander copy")
 		ktest.Delete[*Widget](r.Env, "a")
@@ -136,14 +136,14 @@ func TestNoRemoteChildComesBeforeTheFinalizerOrOutlivesIt(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
 		far := r.farNamespace()
 		r.start(Config{}, r.applyingIn(far))
-		undo := r.Fail(ktest.Fault{Verb: "patch", Resource: "widgets"})
+		undo := r.Fail(ktest.Failure{Verb: "patch", Resource: "widgets"})
 		r.create("a")
 		r.wantMaps("with no finalizer", "bystander")
 		undo()
-		undo = r.Fail(ktest.Fault{Verb: "delete", Resource: "configmaps"})
+		undo = r.Fail(ktest.Failure{Verb: "delete", Resource: "configmaps"})
 		ktest.Delete[*Widget](r.Env, "a")
 		equal(t, "the owner waits", ktest.Exists[*Widget](r.Env, "a"), true)
-		r.Fail(ktest.Fault{Verb: "delete", Resource: "configmaps", Times: 1, LoseResponse: true})
+		r.Fail(ktest.Failure{Verb: "delete", Resource: "configmaps", Times: 1, LoseResponse: true})
 		undo()
 		r.wantMaps("afterwards", "bystander")
 		equal(t, "the owner exists", ktest.Exists[*Widget](r.Env, "a"), false)
@@ -192,7 +192,7 @@ func TestAnOrphaningDeleteStillDeletesRemoteChildren(t *testing.T) {
 	inMemory(t, func(_ testing.TB, r *rig) {
 		r.start(Config{}, r.applyingIn(r.farNamespace()))
 		r.create("a")
-		ktest.Delete[*Widget](r.Env, "a", metav1.DeletePropagationOrphan)
+		ktest.Delete[*Widget](r.Env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 		r.wantMaps("afterwards", "bystander")
 	})
 }

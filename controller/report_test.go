@@ -73,7 +73,7 @@ func TestAFinalizerThatCannotBeRemovedShowsInTheConditions(t *testing.T) {
 		config.Finalizer = counting(new(atomic.Int32))
 		r.start(config, nothing)
 		r.createHeld("a")
-		r.Fail(ktest.Fault{Verb: "patch", Resource: "widgets"})
+		r.Fail(ktest.Failure{Verb: "patch", Resource: "widgets"})
 		ktest.Delete[*Widget](r.Env, "a")
 		equal(t, "conditions", triple(r.get("a").Status.Conditions), "FTT")
 	})

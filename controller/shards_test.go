@@ -190,10 +190,11 @@ func TestPromise15HoldsForEachShard(t *testing.T) {
 		var late notebook
 		f.during = func(ctx context.Context, m *member, w *Widget) error {
 			if w.Spec.Size == 1 && late.count(w.Name) == 0 {
-				number := m.Term(ctx).Number()
+				term, _ := m.Term(ctx)
 				time.Sleep(11 * time.Second)
 				_, err := m.maps.Create(context.WithoutCancel(ctx), configMap("late-"+w.Name), controller.Unowned)
-				late.add(w.Name, number, m.Term(ctx) != nil, errors.Is(err, controller.ErrNotLeader))
+				_, lasts := m.Term(ctx)
+				late.add(w.Name, term.Number(), lasts, errors.Is(err, controller.ErrNotLeader))
 			}
 			return nil
 		}
@@ -419,7 +420,6 @@ func TestShardsThatCannotWorkAreRefused(t *testing.T) {
 			"needs Shards":         {ShardByNamespace: true, LeaderElection: election},
 			"from 1 to 256":        {Shards: -1, LeaderElection: election},
 			"needs a Namespace":    {Shards: 2, LeaderElection: &leader.Options{Name: "a"}},
-			"cannot be Shared":     {LeaderElection: &leader.Options{Namespace: "a", Name: "a", Identity: "a", Shared: true}},
 		} {
 			_, err := controller.NewManager(f.site.config, options)
 			wantError(f, err, want)

@@ -86,7 +86,7 @@ func (s *simulation) stored(c apiserver.Change) {
 func (s *simulation) pass(ctx context.Context, m *member, w *Widget) error {
 	s.mu.Lock()
 	for other, theirs := range s.inPass[w.Name] {
-		if s.frozen[other] == nil || other.Term(theirs) != nil {
+		if _, lasts := other.Term(theirs); s.frozen[other] == nil || lasts {
 			s.Errorf("%s is in a pass on %s and on %s", w.Name, other.name, m.name)
 		}
 	}

@@ -35,15 +35,19 @@ func (f Func[T]) Reconcile(ctx context.Context, obj T) error { return f(ctx, obj
 // Again asks for another pass after d, or sooner if something changes. It
 // counts if the pass returns nil or errors.Waiting, whose polling it replaces.
 // Of several calls the soonest wins, and the next pass starts afresh.
-//
-// Passes that keep waking themselves back off after 32. A d of one millisecond
-// says that this one made progress, as in a long rollout, and restarts that count.
 func Again(ctx context.Context, d time.Duration) {
 	pass.From(ctx).Note(func(a *pass.Asked) {
 		if !a.AgainAsked || d < a.Again {
 			a.Again, a.AgainAsked = d, true
 		}
 	})
+}
+
+// Progressed says that the pass has come a step nearer to its goal, as in a long
+// rollout. Passes that keep waking themselves back off after 32, as a hot loop
+// would, and this starts that count again. It asks for no pass.
+func Progressed(ctx context.Context) {
+	pass.From(ctx).Note(func(a *pass.Asked) { a.Progressed = true })
 }
 
 // Attempt returns 1, plus the number of passes in a row that have just failed

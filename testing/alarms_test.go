@@ -88,7 +88,7 @@ func TestTheOtherHelpersRaiseNoFalseAlarm(t *testing.T) {
 		}},
 		"Fail": {test: func(t testing.TB, env *ktest.Env) {
 			start(env)
-			undo := env.Fail(ktest.Fault{Verb: "apply", Err: errors.New("down")})
+			undo := env.Fail(ktest.Failure{Verb: "apply", Err: errors.New("down")})
 			ktest.Create(env, colored("a", "red"))
 			equal(t, "painted while down", ktest.Exists[*ConfigMap](env, "a"), false)
 			undo()
@@ -96,7 +96,7 @@ func TestTheOtherHelpersRaiseNoFalseAlarm(t *testing.T) {
 		"Retries(0)": {option: ktest.Retries(0), test: func(t testing.TB, env *ktest.Env) {
 			// Longer than a relist takes.
 			env.Start(widgets("widget", paint, func(c *controller.Config[*Widget]) { c.Backoff.Base = 10 * time.Second }))
-			env.Fail(ktest.Fault{Verb: "apply", Times: 1})
+			env.Fail(ktest.Failure{Verb: "apply", Times: 1})
 			ktest.Create(env, colored("a", "red"))
 			equal(t, "painted before the backoff", ktest.Exists[*ConfigMap](env, "a"), false)
 			env.Advance(15 * time.Second)

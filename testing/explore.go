@@ -28,7 +28,7 @@ const (
 const headroom = 32 << 20
 
 // Explore is [Run], and then runs body again for each fault that could disturb
-// the controllers at each point of that run; see [FaultKind]. Combinations of
+// the controllers at each point of that run; see [Fault]. Combinations of
 // faults follow, chosen by seed; see [Combinations].
 //
 // Each run must pass the body's assertions, the checks and the invariants, and
@@ -96,8 +96,8 @@ func (x *explorer) explore(replay string) {
 		return
 	}
 	for _, kind := range x.settings.except {
-		if !slices.Contains([]FaultKind{Crashes, FailedWrites, LaggingWatches, Relists, EarlySteps, LeaderChanges}, kind) {
-			x.report.Errorf("ktest: Except: %q is not a FaultKind; use one of its constants, such as ktest.Crashes", kind)
+		if !slices.Contains([]Fault{Crashes, FailedWrites, LaggingWatches, Relists, EarlySteps, LeaderChanges}, kind) {
+			x.report.Errorf("ktest: Except: %q is not a Fault; use one of its constants, such as ktest.Crashes", kind)
 			return
 		}
 	}

@@ -21,11 +21,11 @@ import (
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
-var faultKinds = []ktest.FaultKind{ktest.Crashes, ktest.FailedWrites, ktest.LaggingWatches, ktest.Relists, ktest.EarlySteps, ktest.LeaderChanges}
+var faultKinds = []ktest.Fault{ktest.Crashes, ktest.FailedWrites, ktest.LaggingWatches, ktest.Relists, ktest.EarlySteps, ktest.LeaderChanges}
 
 // only narrows a search to some sorts of single fault.
-func only(kinds ...ktest.FaultKind) []ktest.Option {
-	others := slices.DeleteFunc(slices.Clone(faultKinds), func(k ktest.FaultKind) bool { return slices.Contains(kinds, k) })
+func only(kinds ...ktest.Fault) []ktest.Option {
+	others := slices.DeleteFunc(slices.Clone(faultKinds), func(k ktest.Fault) bool { return slices.Contains(kinds, k) })
 	return []ktest.Option{ktest.Except(others...), ktest.Combinations(0, 1)}
 }
 
@@ -118,7 +118,7 @@ func TestExceptAndIgnoreEachExcuseAFailure(t *testing.T) {
 
 func TestAnUnknownSortOfFaultIsRefused(t *testing.T) {
 	t.Parallel()
-	contains(t, ktest.CatchExplore(t, "", painting, ktest.Except("Crash")).Failures, `"Crash" is not a FaultKind`)
+	contains(t, ktest.CatchExplore(t, "", painting, ktest.Except("Crash")).Failures, `"Crash" is not a Fault`)
 }
 
 func TestOutsideStateJoinsTheComparison(t *testing.T) {

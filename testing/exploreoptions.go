@@ -7,32 +7,32 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/internal/plan"
 )
 
-// FaultKind is a sort of fault that [Explore] tries, unless it is named to [Except].
-type FaultKind string
+// Fault is a sort of fault that [Explore] tries, unless it is named to [Except].
+type Fault string
 
 // The sorts of fault.
 const (
 	// Crashes: the controllers die before or after a write, or at an
 	// [Env.CrashPoint], and start again with nothing in memory.
-	Crashes FaultKind = "Crashes"
+	Crashes Fault = "Crashes"
 	// FailedWrites: a write is refused, meets another's change to its object, or
 	// succeeds with its response lost.
-	FailedWrites FaultKind = "FailedWrites"
+	FailedWrites Fault = "FailedWrites"
 	// LaggingWatches: one resource's events come only when all else has settled.
-	LaggingWatches FaultKind = "LaggingWatches"
+	LaggingWatches Fault = "LaggingWatches"
 	// Relists: one resource's events are lost, and a list shows their result.
-	Relists FaultKind = "Relists"
+	Relists Fault = "Relists"
 	// EarlySteps: the test's next one or two steps come before the controllers
 	// have seen the last, in the middle of a pass, or while a watch lags or is down.
 	// A delete also comes while the controllers lie crashed.
-	EarlySteps FaultKind = "EarlySteps"
+	EarlySteps Fault = "EarlySteps"
 	// LeaderChanges: a standby, which has run since the start, takes over after a
 	// write or between two steps. The Setup functions run for both replicas.
-	LeaderChanges FaultKind = "LeaderChanges"
+	LeaderChanges Fault = "LeaderChanges"
 )
 
 // Except keeps [Explore] from trying some sorts of fault.
-func Except(kinds ...FaultKind) Option {
+func Except(kinds ...Fault) Option {
 	return func(s *settings) { s.except = append(s.except, kinds...) }
 }
 
@@ -65,7 +65,7 @@ func (s settings) wants(f plan.Fault) bool {
 	return !slices.Contains(s.except, kindOfFault(f)) && (f.Span == 0 || !slices.Contains(s.except, EarlySteps))
 }
 
-func kindOfFault(f plan.Fault) FaultKind {
+func kindOfFault(f plan.Fault) Fault {
 	switch f.Kind {
 	case plan.Crash, plan.CrashAfter:
 		return Crashes

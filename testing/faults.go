@@ -10,8 +10,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
-// Fault makes requests of the controllers fail. An empty field matches any request.
-type Fault struct {
+// Failure makes requests of the controllers fail. An empty field matches any request.
+type Failure struct {
 	// Verb and Resource are as in [Request].
 	Verb, Resource, Name string
 	// Times is how many requests fail. With 0, all do until the fault is undone.
@@ -24,7 +24,7 @@ type Fault struct {
 }
 
 type fault struct {
-	Fault
+	Failure
 	hits   int
 	undone bool
 }
@@ -37,8 +37,8 @@ func (f *fault) matches(r wire.Request) bool {
 
 // Fail injects f. undo removes it, and settles. A fault that never matches a
 // request fails the test, which would otherwise pass without testing anything.
-func (e *Env) Fail(f Fault) (undo func()) {
-	injected := &fault{Fault: f}
+func (e *Env) Fail(f Failure) (undo func()) {
+	injected := &fault{Failure: f}
 	e.barrier()
 	resume := func() {}
 	if f.Times == 0 && (f.Verb == "" || f.Verb == "list" || f.Verb == "watch") {

@@ -29,8 +29,14 @@ type Request struct {
 	Code int
 }
 
+// String reads as "update foos/status shop/site: 200". The name of a whole
+// namespace's collection is "shop/".
 func (r Request) String() string {
-	return fmt.Sprintf("%s: %d", strings.TrimSpace(r.Verb+" "+r.Resource+" "+r.Name), r.Code)
+	target := r.Name
+	if r.Namespace != "" {
+		target = r.Namespace + "/" + r.Name
+	}
+	return fmt.Sprintf("%s: %d", strings.TrimSpace(r.Verb+" "+r.Resource+" "+target), r.Code)
 }
 
 // Pass is a finished pass.

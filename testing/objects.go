@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
@@ -181,22 +182,29 @@ func settled[T reconcile.Object](e *Env, kind servedKind, written *unstructured.
 }
 
 // Delete deletes an object, named as for [Edit], and settles. Its dependents
-// are deleted in the background, unless another policy is given.
-func Delete[T reconcile.Object](e *Env, name string, policy ...metav1.DeletionPropagation) {
+// are deleted in the background, unless the one DeleteOptions says otherwise.
+func Delete[T reconcile.Object](e *Env, name string, options ...controller.DeleteOptions) {
 	e.t.Helper()
+	if len(options) > 1 {
+		e.t.Fatal("ktest: Delete takes at most one DeleteOptions")
+	}
 	kind := kindFor[T](e)
 	step := earlyStep(fmt.Sprintf("delete %s %s", kind.gvk.Kind, name))
 	step.Deletes = true
 	e.beginStep(step)
 	key := e.keyFor(kind, name)
-	propagation := cmp.Or(append(slices.Clip(policy), metav1.DeletePropagationBackground)...)
+	var o controller.DeleteOptions
+	if len(options) == 1 {
+		o = options[0]
+	}
+	propagation := cmp.Or(o.PropagationPolicy, metav1.DeletePropagationBackground)
 	var uid types.UID
 	if e.cluster != nil {
 		if obj, ok := e.get(kind, key); ok && len(obj.GetFinalizers()) == 0 {
 			uid = obj.GetUID()
 		}
 	}
-	e.must(e.client(kind, key.Namespace).Delete(e.ctx, key.Name, metav1.DeleteOptions{PropagationPolicy: &propagation}))
+	e.must(e.client(kind, key.Namespace).Delete(e.ctx, key.Name, metav1.DeleteOptions{PropagationPolicy: &propagation, GracePeriodSeconds: o.GracePeriodSeconds}))
 	e.cluster.noteDeleted(uid) // No cache may be there to tell of it.
 	e.settle()
 }

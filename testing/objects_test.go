@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/widget"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
@@ -69,7 +70,7 @@ func TestDeleteTakesAPropagationPolicy(t *testing.T) {
 		env.Start(widgets("widget", paint))
 		env.Load("testdata/widgets.yaml")
 		ktest.Delete[*Widget](env, "first")
-		ktest.Delete[*Widget](env, "second", metav1.DeletePropagationOrphan)
+		ktest.Delete[*Widget](env, "second", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 		equal(t, "child exists", ktest.Exists[*ConfigMap](env, "first"), false)
 		equal(t, "orphan exists", ktest.Exists[*ConfigMap](env, "second"), true)
 	})

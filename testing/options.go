@@ -26,7 +26,7 @@ type settings struct {
 	skipped   map[Check]bool
 	rbac      rbacSettings
 
-	except       []FaultKind
+	except       []Fault
 	ignored      map[endstate.Field]bool
 	combinations int
 	seed         uint64

@@ -71,7 +71,7 @@ func TestAHandWrittenControllerRunsAsAProgram(t *testing.T) {
 		env.StartProgram(func(ctx context.Context, config *rest.Config) error {
 			return runStamper(ctx, kubernetes.NewForConfigOrDie(config), env.Namespace(), gild)
 		})
-		env.Fail(ktest.Fault{Verb: "update", Times: 3})
+		env.Fail(ktest.Failure{Verb: "update", Times: 3})
 		equal(t, "color", ktest.Create(env, configMap("a", "red")).Data["color"], "gold")
 		equal(t, "writes", len(env.Writes()), 4)
 
@@ -115,7 +115,7 @@ func TestAHandWrittenHotLoopIsReported(t *testing.T) {
 		})
 		ktest.Create(env, configMap("a", "red"))
 	}, `data.color "red" -> "blue"`)
-	contains(t, caught.Logs, "update configmaps a: 200")
+	contains(t, caught.Logs, "update configmaps default/a: 200")
 }
 
 func TestAProgramsErrorFailsTheTest(t *testing.T) {

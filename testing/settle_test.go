@@ -159,7 +159,7 @@ func TestReconcileSaysWhyThereWasNoPass(t *testing.T) {
 func TestAFaultFailsTheChosenRequests(t *testing.T) {
 	onBoth(t, func(t testing.TB, env *ktest.Env) {
 		env.Start(widgets("widget", paint))
-		env.Fail(ktest.Fault{Verb: "apply", Resource: "configmaps", Name: "b", Times: 2, Err: apierrors.NewServiceUnavailable("later")})
+		env.Fail(ktest.Failure{Verb: "apply", Resource: "configmaps", Name: "b", Times: 2, Err: apierrors.NewServiceUnavailable("later")})
 		ktest.Create(env, widget.New("a"))
 		ktest.Create(env, widget.New("b"))
 		equal(t, "writes", fmt.Sprint(env.Writes()), "[apply configmaps a: 201 apply configmaps b: 503 apply configmaps b: 503 apply configmaps b: 201]")
@@ -169,7 +169,7 @@ func TestAFaultFailsTheChosenRequests(t *testing.T) {
 func TestAFaultLastsUntilItIsUndone(t *testing.T) {
 	inMemory(t, func(t testing.TB, env *ktest.Env) {
 		env.Start(widgets("widget", paint))
-		undo := env.Fail(ktest.Fault{Verb: "apply", Err: errors.New("cable cut")})
+		undo := env.Fail(ktest.Failure{Verb: "apply", Err: errors.New("cable cut")})
 		ktest.Create(env, widget.New("a"))
 		contains(t, fmt.Sprint(env.Passes()[0].Err), "cable cut")
 		equal(t, "exists", ktest.Exists[*ConfigMap](env, "a"), false)
@@ -181,14 +181,14 @@ func TestAFaultLastsUntilItIsUndone(t *testing.T) {
 func TestALostResponseStillTakesEffect(t *testing.T) {
 	inMemory(t, func(t testing.TB, env *ktest.Env) {
 		ktest.Create(env, colored("a", "red"))
-		env.Fail(ktest.Fault{Verb: "apply", LoseResponse: true})
+		env.Fail(ktest.Failure{Verb: "apply", LoseResponse: true})
 		contains(t, fmt.Sprint(ktest.Reconcile[*Widget](env, "a", widgets("widget", paint)).Err), "dropped the response")
 		equal(t, "color", colorOf(env, "a"), "red")
 	})
 }
 
 func TestAFaultThatMatchesNothingFailsTheTest(t *testing.T) {
-	fails(t, func(_ testing.TB, env *ktest.Env) { env.Fail(ktest.Fault{Resource: "configmap"}) }, `"configmap"`, "matched no request")
+	fails(t, func(_ testing.TB, env *ktest.Env) { env.Fail(ktest.Failure{Resource: "configmap"}) }, `"configmap"`, "matched no request")
 }
 
 func TestAHeldOrBrokenWatchHidesChangesForAWhile(t *testing.T) {

@@ -40,15 +40,22 @@ type Program struct {
 	// time.Duration is written as "30s". Fields that the file does not name keep
 	// their values. A flag that is bound to a field beats the file.
 	Settings any
-	// Namespace, if it points at a string that the flags and the file left empty,
-	// gets the namespace of the Pod or the context, before Configure is called.
-	Namespace *string
-	// Configure, if set, can check the program's own flags and change what the
-	// Manager is about to be made from.
-	Configure func(*rest.Config, *controller.Options) error
+	// Configure, if set, can check and complete the program's own settings, and
+	// change what the Manager is about to be made from.
+	Configure func(*Startup) error
 	// Output takes logs, help and the version. By default logs go to standard
 	// error, and the rest to standard output.
 	Output io.Writer
+}
+
+// Startup is what the flags and the config file amount to, for [Program.Configure].
+type Startup struct {
+	// RESTConfig and Options are what the Manager is made from, with any changes.
+	RESTConfig *rest.Config
+	Options    controller.Options
+	// Namespace is the Pod's or the context's: a default for where the program
+	// keeps objects of its own. Changing it has no effect.
+	Namespace string
 }
 
 // Main is [Program.Run] for a whole process. It takes the process's arguments,
@@ -160,13 +167,12 @@ func (p Program) newManager(s *settings, log logr.Logger) (*controller.Manager, 
 		election.Name, election.Namespace = cmp.Or(election.Name, p.Name), cmp.Or(election.Namespace, namespace)
 		options.LeaderElection = &election
 	}
-	if p.Namespace != nil {
-		*p.Namespace = cmp.Or(*p.Namespace, namespace)
-	}
 	if p.Configure != nil {
-		if err := p.Configure(config, &options); err != nil {
+		startup := Startup{RESTConfig: config, Options: options, Namespace: namespace}
+		if err := p.Configure(&startup); err != nil {
 			return nil, err
 		}
+		config, options = startup.RESTConfig, startup.Options
 	}
 	m, err := controller.NewManager(config, options)
 	if err != nil {

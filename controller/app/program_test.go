@@ -13,9 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/client-go/rest"
-
-	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 )
 
@@ -147,7 +144,8 @@ func TestAddressInUseEndsTheStartAndNamesItsFlag(t *testing.T) {
 
 func TestFlagsReachTheManager(t *testing.T) {
 	var got string
-	p := Program{Version: "v1", Configure: func(config *rest.Config, o *controller.Options) error {
+	p := Program{Version: "v1", Configure: func(s *Startup) error {
+		config, o := s.RESTConfig, s.Options
 		e := o.LeaderElection
 		got = fmt.Sprintln(config.UserAgent, config.QPS, config.Burst, o.Workers, o.GracePeriod, o.StartupTimeout, o.Namespaces,
 			e.Namespace, e.Name, e.LeaseDuration, e.RenewDeadline, e.RetryPeriod)

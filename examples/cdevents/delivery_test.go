@@ -239,7 +239,7 @@ func TestAnEventThatTheSinkKeepsRefusingIsDroppedLoudly(t *testing.T) {
 func TestWhileTheRecordCannotBeSavedTheSinkGetsNoRepeats(t *testing.T) {
 	run(t, func(w *world) {
 		w.start()
-		undo := w.Fail(ktest.Fault{Verb: "patch", Resource: "configmaps"})
+		undo := w.Fail(ktest.Failure{Verb: "patch", Resource: "configmaps"})
 		w.Together(func() {
 			d := newDeployment("books", "1")
 			d.Status = appsv1.DeploymentStatus{ObservedGeneration: 1, Replicas: 2, UpdatedReplicas: 2, ReadyReplicas: 2, AvailableReplicas: 2}

@@ -15,7 +15,7 @@ func TestNoRightOverWorkloadsOrStateIsSpare(t *testing.T) {
 	ktest.Run(t, inWorld(func(w *world) {
 		w.settings.Selectors.Deployments, w.settings.Selectors.Pods = "team", "team"
 		w.serving("a")
-		w.Fail(ktest.Fault{Verb: "patch", Resource: "configmaps", Times: 1, LoseResponse: true})
+		w.Fail(ktest.Failure{Verb: "patch", Resource: "configmaps", Times: 1, LoseResponse: true})
 		w.rollOut("books", "2")
 		w.befall("a", crashes)
 		w.removePod("a")

@@ -166,7 +166,7 @@ func TestAWayBackToBeforeTheFirstStartIsKnownByItsReplicaSet(t *testing.T) {
 			},
 			Spec: appsv1.ReplicaSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template},
 		})
-		undo := w.Fail(ktest.Fault{Verb: "list", Resource: "replicasets"})
+		undo := w.Fail(ktest.Failure{Verb: "list", Resource: "replicasets"})
 		w.rollOut("books", "1")
 		w.want() // It does not guess.
 		undo()

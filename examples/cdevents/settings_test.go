@@ -130,7 +130,7 @@ func TestOnlyTheChosenNamespacesAreWatchedAndStateStaysInItsOwn(t *testing.T) {
 func TestAMissingStateNamespaceIsLoggedWithItsFlag(t *testing.T) {
 	t.Parallel()
 	ktest.Run(t, inWorld(func(w *world) {
-		w.Fail(ktest.Fault{Verb: "create", Resource: "configmaps", Times: 1, Err: apierrors.NewNotFound(corev1.Resource("namespaces"), w.Namespace())})
+		w.Fail(ktest.Failure{Verb: "create", Resource: "configmaps", Times: 1, Err: apierrors.NewNotFound(corev1.Resource("namespaces"), w.Namespace())})
 		w.start()
 		equal(w.t, "a log of it", w.logged("--state-namespace"), true)
 	}))

@@ -15,7 +15,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/examples/coremanager/internal/serviceaccount"
 )
 
-// Settings is the section "settings" of the config file. Start from [Defaults].
+// Settings is the section "settings" of the config file. Start from [DefaultSettings].
 // Where kube-controller-manager has a flag for a setting, its key is that flag's name.
 type Settings struct {
 	// NodeGracePeriod is how long a Node may be silent before it is Unknown.
@@ -49,8 +49,8 @@ type Settings struct {
 	RootCAFile string `json:"root-ca-file"`
 }
 
-// Defaults returns the settings that match kube-controller-manager's defaults.
-func Defaults() *Settings {
+// DefaultSettings returns the settings that match kube-controller-manager's defaults.
+func DefaultSettings() *Settings {
 	return &Settings{
 		NodeGracePeriod:           50 * time.Second,
 		NodeStartupGracePeriod:    time.Minute,

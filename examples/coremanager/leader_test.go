@@ -37,7 +37,7 @@ func TestTimeFromAnEarlierTermCountsForNothing(t *testing.T) {
 		start(env, func(s *coremanager.Settings) { s.NodeEvictionDelay = time.Minute })
 		k.run(10 * time.Second)
 
-		elect := env.Fail(ktest.Fault{Verb: "update", Resource: "leases", Name: "coremanager"})
+		elect := env.Fail(ktest.Failure{Verb: "update", Resource: "leases", Name: "coremanager"})
 		k.silence("cut-off") // By the same outage.
 		k.run(20 * time.Second)
 		drain()

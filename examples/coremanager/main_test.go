@@ -71,7 +71,7 @@ func onBoth(t *testing.T, name string, test body) {
 
 // start runs the program with the default settings, a signing key, and edits to those.
 func start(env *ktest.Env, edits ...func(*coremanager.Settings)) {
-	settings := coremanager.Defaults()
+	settings := coremanager.DefaultSettings()
 	settings.PrivateKeyFile = keyFiles["RS256"]
 	for _, edit := range edits {
 		edit(settings)

@@ -263,7 +263,7 @@ func TestANodeThatCannotBeTaintedHoldsUpNoOtherZone(t *testing.T) {
 	inMemory(t, "node", func(t testing.TB, env *ktest.Env) {
 		k := withNodes(env, "a", "b")
 		k.join("west", "x", "y")
-		defer env.Fail(ktest.Fault{Verb: "patch", Resource: "nodes", Name: "a"})()
+		defer env.Fail(ktest.Failure{Verb: "patch", Resource: "nodes", Name: "a"})()
 		k.report(corev1.ConditionFalse, "a")
 		k.run(20 * time.Minute)
 		k.silence("x")

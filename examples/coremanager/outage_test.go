@@ -13,7 +13,7 @@ import (
 func TestKubeletsGetTheirGracePeriodAfterTheServerWasDown(t *testing.T) {
 	inMemory(t, "node", func(t testing.TB, env *ktest.Env) {
 		k := withNodes(env, "alive", "dead")
-		recovers := env.Fail(ktest.Fault{Verb: "get", Resource: "leases"})
+		recovers := env.Fail(ktest.Failure{Verb: "get", Resource: "leases"})
 		env.Advance(99 * time.Second) // No kubelet can renew.
 		recovers()
 		env.Advance(20 * time.Second)
@@ -42,7 +42,7 @@ func TestATolerationThatTheWatchHasNotBroughtYetCounts(t *testing.T) {
 func TestANodeThatCannotBeTaintedGoesToTheBackOfTheLine(t *testing.T) {
 	inMemory(t, "node", func(t testing.TB, env *ktest.Env) {
 		k := withNodes(env, "a", "b", "c", "d")
-		defer env.Fail(ktest.Fault{Verb: "patch", Resource: "nodes", Name: "a"})()
+		defer env.Fail(ktest.Failure{Verb: "patch", Resource: "nodes", Name: "a"})()
 		k.report(corev1.ConditionFalse, "a", "b")
 		k.run(10 * time.Second)
 		equal(t, "Nodes that evict", k.evicting(), "b")

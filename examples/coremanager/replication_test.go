@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/examples/coremanager/internal/sample"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
@@ -69,7 +70,7 @@ func TestALostResponseMakesNoExtraPod(t *testing.T) {
 	onBoth(t, "replication", func(t testing.TB, env *ktest.Env) {
 		start(env)
 		defer env.HoldWatch("pods")()
-		env.Fail(ktest.Fault{Verb: "create", Resource: "pods", Times: 2, LoseResponse: true})
+		env.Fail(ktest.Failure{Verb: "create", Resource: "pods", Times: 2, LoseResponse: true})
 		ktest.Create(env, sample.RC(3))
 		equal(t, "creates", countWrites(env, "create", "pods"), 3)
 		equal(t, "status", counts(env), "3, 3 labeled, 0 ready, 0 available")
@@ -103,7 +104,7 @@ func TestPodsThatADeleteOrphansAreNeitherTakenBackNorReplaced(t *testing.T) {
 		ktest.Create(env, sample.RC(2))
 		env.ClearHistory()
 		release := env.HoldWatch("replicationcontrollers")
-		ktest.Delete[rc](env, "web", metav1.DeletePropagationOrphan)
+		ktest.Delete[rc](env, "web", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 		release()
 		equal(t, "Pods", len(ktest.List[*corev1.Pod](env)), 2)
 		// The owner's status may count down: that depends on whether a pass meets it while it is being deleted.
@@ -147,7 +148,7 @@ func TestAFailedDeleteShowsInTheStatus(t *testing.T) {
 	inMemory(t, "replication", func(t testing.TB, env *ktest.Env) {
 		start(env)
 		ktest.Create(env, sample.RC(1))
-		undo := env.Fail(ktest.Fault{Verb: "delete", Resource: "pods"})
+		undo := env.Fail(ktest.Failure{Verb: "delete", Resource: "pods"})
 		equal(t, "reason", scale(env, 0).Status.Conditions[0].Reason, "FailedDelete")
 		undo()
 		equal(t, "conditions", len(ktest.Get[rc](env, "web").Status.Conditions), 0)

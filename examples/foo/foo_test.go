@@ -244,7 +244,7 @@ func TestAnEmptyDeploymentNameIsAPermanentError(t *testing.T) {
 func TestAFailedWriteIsRetried(t *testing.T) {
 	onBoth(t, func(t testing.TB, env *ktest.Env) {
 		env.Start(foo.Setup)
-		undo := env.Fail(ktest.Fault{Verb: "apply", Resource: "deployments"})
+		undo := env.Fail(ktest.Failure{Verb: "apply", Resource: "deployments"})
 		wantState(t, ktest.Create(env, newFoo("site", 1)), conditions.Progressing, conditions.Degraded)
 		undo()
 		wantState(t, ktest.Get[*v1alpha1.Foo](env, "site"), conditions.Ready)

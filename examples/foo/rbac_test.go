@@ -98,8 +98,8 @@ func tour(t testing.TB, env *ktest.Env, user string) *controller.Manager {
 
 		// After a conflict, the controller reads the object from the server.
 		conflict := apierrors.NewConflict(schema.GroupResource{}, "site", errors.New("it has changed"))
-		env.Fail(ktest.Fault{Verb: "patch", Resource: "foos", Times: 1, Err: conflict})
-		env.Fail(ktest.Fault{Verb: "apply", Resource: "deployments", Times: 1, Err: conflict})
+		env.Fail(ktest.Failure{Verb: "patch", Resource: "foos", Times: 1, Err: conflict})
+		env.Fail(ktest.Failure{Verb: "apply", Resource: "deployments", Times: 1, Err: conflict})
 		ktest.Create(env, newFoo("site", 1))
 		for range 2 { // An Event that repeats is patched.
 			await(t, "a Deployment", func() bool { return exists("site") })

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/api"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
@@ -169,7 +170,7 @@ func TestAParentThatIsGoneButStillCachedAdoptsNothing(t *testing.T) {
 		w.composite(things, childResources(configMaps("InPlace")), onlySync)
 		w.thing("a", selecting)
 		release := w.env.HoldWatch("things")
-		ktest.Delete[thing](w.env, "a", metav1.DeletePropagationOrphan)
+		ktest.Delete[thing](w.env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 		release()
 		equal(w, "owners", len(w.configMap("child").OwnerReferences), 0)
 		equal(w, "Events", w.events("SyncError"), "")

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-dev/evenkeel/controller"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -90,7 +91,7 @@ func TestFinalizingDeletesNoChildOfAnOrphaningDelete(t *testing.T) {
 		w.composite(things, childResources(configMaps("InPlace")), bothHooks)
 		w.thing("a", selecting)
 		release := w.env.HoldWatch("configmaps")
-		ktest.Delete[thing](w.env, "a", metav1.DeletePropagationOrphan)
+		ktest.Delete[thing](w.env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 		release()
 		equal(w, "children that the hook saw, and omitted", w.called("finalize")[0].keys("children", "ConfigMap.v1"), []string{"child"})
 		equal(w, "parents", names[thing](w), []string{})
@@ -107,7 +108,7 @@ func TestFinalizingMakesNoChildDuringAForegroundDelete(t *testing.T) {
 		w.thing("a", "")
 		ktest.Edit(w.env, "child", func(c *corev1.ConfigMap) { c.Finalizers = []string{"example.com/slow"} })
 		w.forget()
-		ktest.Delete[thing](w.env, "a", metav1.DeletePropagationForeground)
+		ktest.Delete[thing](w.env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationForeground})
 		equal(w, "requests", w.requests(), []string{"patch things/status a"})
 	})
 }

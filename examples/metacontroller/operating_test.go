@@ -78,7 +78,7 @@ func TestAMissingRightShowsInTheStatusAndDeletesNothing(t *testing.T) {
 	t.Parallel()
 	run(t, func(w *world) {
 		w.hook("sync", mirror)
-		grant := w.env.Fail(ktest.Fault{Resource: "configmaps", Err: apierrors.NewForbidden(corev1.Resource("configmaps"), "", errors.New("no rule allows it"))})
+		grant := w.env.Fail(ktest.Failure{Resource: "configmaps", Err: apierrors.NewForbidden(corev1.Resource("configmaps"), "", errors.New("no rule allows it"))})
 		w.composite(generated, childResources(configMaps("")), onlySync)
 		w.thing("a", "")
 		contains(w, "Ready", w.ready().Reason+" "+w.ready().Message, "ResourceUnavailable", "configmaps")
@@ -100,7 +100,7 @@ func TestAReplicaThatLeadsAgainKnowsWhatChangedMeanwhile(t *testing.T) {
 		w.thing("a", "")
 		equal(w, "reason", w.ready().Reason, "HookFailing")
 
-		mend := w.env.Fail(ktest.Fault{Resource: "leases"})
+		mend := w.env.Fail(ktest.Failure{Resource: "leases"})
 		w.env.Advance(time.Minute)
 		w.forget()
 		ktest.Delete[thing](w.env, "a")

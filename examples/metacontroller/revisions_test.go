@@ -70,7 +70,7 @@ func TestARolloutWhoseRevisionIsRefusedBacksOff(t *testing.T) {
 		w.hook("sync", set)
 		w.composite(versioned, childResources(parts("RollingInPlace")), onlySync)
 		w.thing("a", "size: 2, version: old")
-		w.env.Fail(ktest.Fault{Verb: "create", Resource: "controllerrevisions", Err: errors.New("over quota")})
+		w.env.Fail(ktest.Failure{Verb: "create", Resource: "controllerrevisions", Err: errors.New("over quota")})
 		w.forget()
 		w.set("version", "new")
 		w.env.Advance(20 * time.Second)

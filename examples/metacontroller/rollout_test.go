@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/evenkeel-dev/evenkeel/controller"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -173,7 +174,7 @@ func TestAParentThatIsMadeAgainAdoptsItsRevisionsAndGoesOn(t *testing.T) {
 		w.composite(things, childResources(parts("RollingRecreate")), onlySync)
 		w.thing("a", spec+"old")
 		w.set("version", "new")
-		ktest.Delete[thing](w.env, "a", metav1.DeletePropagationOrphan)
+		ktest.Delete[thing](w.env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 		w.thing("a", spec+"new")
 		equal(w, "versions", w.versions(), "[old old new]")
 		equal(w, "revisions", len(names[revision](w)), 2)

@@ -16,8 +16,6 @@ const (
 	lastPoll  = 5 * time.Minute
 	// maxSelfWakes is how many passes in a row may wake themselves at once.
 	maxSelfWakes = 32
-	// progress is the longest Again by which a pass says that it is not spinning.
-	progress     = time.Millisecond
 	resyncJitter = 0.1
 )
 
@@ -40,7 +38,7 @@ func (l *Loop) next(s *state, v errors.Verdict, asked pass.Asked) Timer {
 
 	again := asked.AgainAsked && !failed && !v.Skip
 	s.selfWoke = count(s.selfWoke, !failed && !v.Skip && s.running.ownChange || again && asked.Again <= 0)
-	if again && asked.Again > 0 && asked.Again <= progress {
+	if asked.Progressed {
 		s.selfWoke = min(s.selfWoke, 1)
 	}
 	if !v.Poll {

@@ -71,6 +71,8 @@ type Asked struct {
 	// Again is the soonest delay asked for, if AgainAsked.
 	Again      time.Duration
 	AgainAsked bool
+	// Progressed is set if the pass says that it is not spinning.
+	Progressed bool
 	// Poll, if set, is when to look again at something that no watch covers.
 	Poll time.Duration
 	// HasChildren is set once the pass has made or found a child.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/controller/app"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents"
 )
@@ -23,7 +24,7 @@ import (
 func load(t *testing.T, s *cdevents.Settings, text string) error {
 	loaded := errors.New("loaded")
 	p := program(s)
-	p.Output, p.Configure = io.Discard, func(*rest.Config, *controller.Options) error { return loaded }
+	p.Output, p.Configure = io.Discard, func(*app.Startup) error { return loaded }
 	err := p.Run(t.Context(), []string{"--config", write(t, text), "--kubeconfig", kubeconfig(t, &rest.Config{Host: "https://cluster.invalid"})})
 	if errors.Is(err, loaded) {
 		return nil

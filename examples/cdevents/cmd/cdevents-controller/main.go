@@ -2,12 +2,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"os"
 	"runtime/debug"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/controller/app"
@@ -30,11 +29,14 @@ func program(s *cdevents.Settings) app.Program {
 	flags := new(flag.FlagSet)
 	flags.StringVar(&s.Sink, "sink", "", "The collector's `URL`, or - for lines of JSON on standard output.")
 	flags.StringVar(&s.StateNamespace, "state-namespace", "", "The `namespace` for the program's own ConfigMaps, if not that of the Pod or the context.")
-	return app.Program{Name: "cdevents-controller", Flags: flags, Settings: s, Namespace: &s.StateNamespace, Configure: refuseShards}
+	return app.Program{Name: "cdevents-controller", Flags: flags, Settings: s, Configure: func(startup *app.Startup) error {
+		s.StateNamespace = cmp.Or(s.StateNamespace, startup.Namespace)
+		return refuseShards(startup.Options)
+	}}
 }
 
 // refuseShards spares the user replicas that would hold Leases and do nothing.
-func refuseShards(_ *rest.Config, options *controller.Options) error {
+func refuseShards(options controller.Options) error {
 	if options.Shards > 0 {
 		return errors.New("--shards is not supported, since it labels workloads and this program only reads them; " +
 			"to divide a cluster, run instances with different --namespace lists or selectors")

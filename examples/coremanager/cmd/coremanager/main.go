@@ -8,7 +8,7 @@ import (
 )
 
 func main() {
-	settings := coremanager.Defaults()
+	settings := coremanager.DefaultSettings()
 	program(settings).Main(settings.Setup)
 }
 

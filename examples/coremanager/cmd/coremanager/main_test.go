@@ -46,7 +46,7 @@ func TestAMistakeInTheSettingsIsNamed(t *testing.T) {
 }
 
 func run(ctx context.Context, logs io.Writer, args ...string) error {
-	settings := coremanager.Defaults()
+	settings := coremanager.DefaultSettings()
 	p := program(settings)
 	p.Output = logs
 	return p.Run(ctx, args, settings.Setup)

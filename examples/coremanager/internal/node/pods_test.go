@@ -12,7 +12,7 @@ import (
 
 // The server deletes a Pod in two steps, and can fail between them. No request makes such a Pod.
 func TestAHalfDeletedPodOfAMissingNodeIsDeletedAgain(t *testing.T) {
-	r := &pods{clock: stopwatch{termOf: func(context.Context) *leader.Term { return nil }}}
+	r := &pods{clock: stopwatch{termOf: func(context.Context) (*leader.Term, bool) { return nil, false }}}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now()), DeletionGracePeriodSeconds: new(int64(0))},
 		Status:     corev1.PodStatus{Phase: corev1.PodFailed},

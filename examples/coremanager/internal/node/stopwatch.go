@@ -15,7 +15,7 @@ import (
 // clock is an hour slow must not look dead. A restart or a new term as leader
 // sets every time to zero, which can only put an eviction off.
 type stopwatch struct {
-	termOf func(context.Context) *leader.Term
+	termOf func(context.Context) (*leader.Term, bool)
 
 	mu    sync.Mutex
 	term  *leader.Term
@@ -24,7 +24,7 @@ type stopwatch struct {
 
 // observe returns how long each fact has held, and forgets the object's other facts.
 func (s *stopwatch) observe(ctx context.Context, object types.UID, facts ...string) map[string]time.Duration {
-	term := s.termOf(ctx)
+	term, _ := s.termOf(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// No pass looked between two terms, and what cost the Lease may have silenced the kubelets too.

@@ -56,7 +56,7 @@ func Zones(limits Limits) func(*controller.Manager) error {
 type zones struct {
 	Limits
 	nodes     *controller.Kind[*corev1.Node]
-	termOf    func(context.Context) *leader.Term
+	termOf    func(context.Context) (*leader.Term, bool)
 	term      *leader.Term
 	waiting   map[types.UID]time.Time // since when each Node has been due for a taint
 	lastTaint map[zoneName]time.Time
@@ -67,7 +67,7 @@ func (r *zones) Reconcile(ctx context.Context, _ *metav1.PartialObjectMetadata) 
 	if err != nil {
 		return err
 	}
-	if term := r.termOf(ctx); term != r.term { // A Node may have been up between the two.
+	if term, _ := r.termOf(ctx); term != r.term { // A Node may have been up between the two.
 		r.term, r.waiting = term, nil
 	}
 	// With no Node up at all, it is most likely this process that is cut off.

@@ -49,7 +49,7 @@ func (m *memory) resync(ctx context.Context, began time.Time, after time.Duratio
 		m.due = due
 	}
 	if !m.due.IsZero() {
-		reconcile.Again(ctx, max(time.Until(m.due), 2*time.Millisecond)) // Any sooner would claim progress.
+		reconcile.Again(ctx, max(time.Until(m.due), time.Millisecond)) // With no delay it would count as spinning.
 	}
 }
 

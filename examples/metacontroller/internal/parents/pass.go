@@ -140,7 +140,7 @@ func (p *pass) roll(ctx context.Context, request protocol.Request) (*protocol.An
 		return answer, wanted, nil
 	}
 	if err = p.history.Save(ctx, revisions); err == nil && progress.Moved() {
-		reconcile.Again(ctx, time.Millisecond) // A long rollout is progress, and no hot loop.
+		reconcile.Progressed(ctx) // A long rollout is no hot loop.
 	}
 	return answer, wanted, err
 }
