@@ -18,9 +18,9 @@ import (
 
 // Setup adds the Foo controller to m.
 func Setup(m *controller.Manager) error {
-	return WithCleanup(func(ctx context.Context, _ *v1alpha1.Foo) error {
+	return WithCleanup(func(ctx context.Context, foo *v1alpha1.Foo) error {
 		// Release outside resources here. The Deployment goes with its owner.
-		logr.FromContextOrDiscard(ctx).Info("Cleaned up")
+		logr.FromContextOrDiscard(ctx).Info("Cleaned up", "uid", foo.UID)
 		return nil
 	})(m)
 }
