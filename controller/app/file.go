@@ -43,6 +43,7 @@ func (s *settings) readFile(own any) error {
 		case e.key == tuningKey:
 			err = s.readTuning(e)
 		case e.key == settingsKey:
+			s.own = e
 			err = e.decode(reflect.ValueOf(own).Elem())
 		case s.origins[e.key] == "":
 			s.origins[e.key] = e.String()

@@ -1,21 +1,14 @@
 package app
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
 	"strings"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
-	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -26,6 +19,8 @@ type settings struct {
 	origins map[string]string
 	// tuned tells where the file names each controller.
 	tuned map[string]string
+	// own is the section "settings" of the file, if it has one.
+	own entry
 
 	help, version       bool
 	file                string
@@ -197,107 +192,4 @@ func (s *settings) set(name, text, origin string) error {
 func (s *settings) flagNames() (names []string) {
 	s.flags.VisitAll(func(f *flag.Flag) { names = append(names, f.Name) })
 	return names
-}
-
-// checkTogether refuses values that contradict each other, or would do nothing.
-func (s *settings) checkTogether() error {
-	switch {
-	case s.origins["controllers"] != "" && len(s.options.Controllers) == 0: // As from a variable that is not set.
-		return fmt.Errorf("%s: the list is empty; for all controllers, give *", s.origins["controllers"])
-	case s.burst > 0 && s.qps == 0:
-		return fmt.Errorf("%s: there is no limit to burst over; set kube-api-qps too", s.origins["kube-api-burst"])
-	case s.profiling && s.metrics.Address == "":
-		return fmt.Errorf("%s: profiles are served at the metrics address; set metrics-bind-address too", s.origins["profiling"])
-	case s.metrics.CertDir != "" && s.metrics.Secure != nil && !*s.metrics.Secure:
-		return fmt.Errorf("%s: the certificate would go unused, since %s turns TLS off", s.origins["metrics-cert-path"], s.origins["metrics-secure"])
-	case s.metrics.CertDir != "" && s.metrics.Address == "":
-		return fmt.Errorf("%s: the certificate would go unused; set metrics-bind-address too", s.origins["metrics-cert-path"])
-	case s.options.ShardByNamespace && s.options.Shards == 0:
-		return fmt.Errorf("%s: there are no shards; set shards too", s.origins["shard-by-namespace"])
-	case s.options.Shards > shard.Max:
-		return fmt.Errorf("%s: there can be at most %d shards", s.origins["shards"], shard.Max)
-	case s.options.Shards > 0 && !s.leaderElect && s.origins["leader-elect"] != "":
-		return fmt.Errorf("%s: shards need Leases, which %s turns off", s.origins["shards"], s.origins["leader-elect"])
-	case s.leaderElect, s.options.Shards > 0:
-		s.leaderElect = true
-		return s.checkElection()
-	}
-	for name, origin := range s.origins {
-		if strings.HasPrefix(name, "leader-elect-") && s.origins["leader-elect"] == "" {
-			return fmt.Errorf("%s: without leader-elect, every replica writes; set it, to true or to false", origin)
-		}
-	}
-	return nil
-}
-
-// checkElection has package leader judge its settings, and adds where they were given.
-func (s *settings) checkElection() error {
-	options := s.election
-	options.Name, options.Namespace = cmp.Or(options.Name, "default"), cmp.Or(options.Namespace, "default")
-	_, err := leader.New(&rest.Config{}, options) // It connects only when it runs.
-	if err == nil {
-		return nil
-	}
-	var origins []string
-	for _, name := range slices.Sorted(maps.Keys(s.origins)) {
-		if strings.HasPrefix(name, "leader-elect-") {
-			origins = append(origins, s.origins[name])
-		}
-	}
-	return fmt.Errorf("%s: %w", strings.Join(origins, ", "), err)
-}
-
-// checkNames does what Manager.Run would, but knows where each name was written.
-func (s *settings) checkNames(known []string) error {
-	check := func(name, origin string) error {
-		if slices.Contains(known, name) {
-			return nil
-		}
-		return fmt.Errorf("%s: unknown controller %q; there are %s", origin, name, strings.Join(known, ", "))
-	}
-	for _, item := range s.options.Controllers {
-		if err := check(strings.TrimPrefix(item, "-"), s.origins["controllers"]); err != nil && item != "*" {
-			return err
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.tuned)) {
-		if err := check(name, s.tuned[name]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *settings) printUsage(w io.Writer, program string) {
-	fmt.Fprintf(w, "Usage: %s [flags]\n\n", program)
-	s.flags.VisitAll(func(f *flag.Flag) {
-		head := "--" + f.Name
-		if len(f.Name) == 1 {
-			head = head[1:]
-		}
-		placeholder, usage := flag.UnquoteUsage(f)
-		if !isSwitch(f) {
-			head += " " + strings.ToUpper(placeholder)
-		}
-		if !slices.Contains([]string{"", "0", "0s", "false"}, f.DefValue) {
-			usage += " (default " + f.DefValue + ")"
-		}
-		fmt.Fprintf(w, "  %s\n      %s\n", head, usage)
-	})
-}
-
-// suggest finds a name that differs from the given one only in case and
-// punctuation, or that is the only one to contain it.
-func suggest(name string, known []string) string {
-	bare := func(s string) string {
-		return strings.ToLower(strings.NewReplacer("-", "", "_", "", " ", "").Replace(s))
-	}
-	near := slices.DeleteFunc(slices.Clone(known), func(k string) bool { return bare(k) != bare(name) })
-	if len(near) == 0 {
-		near = slices.DeleteFunc(slices.Clone(known), func(k string) bool { return !strings.Contains(bare(k), bare(name)) })
-	}
-	if len(near) != 1 {
-		return ""
-	}
-	return fmt.Sprintf(" (did you mean %s?)", near[0])
 }

@@ -30,6 +30,9 @@ type Program struct {
 	// Name is the program's name in messages and requests, and the default name
 	// of its Lease.
 	Name string
+	// Description goes above the flags in --help. The setups do not run for that, so
+	// this is the place to name the controllers that --controllers can select.
+	Description string
 	// Version is what --version prints. It defaults to that of the main module.
 	Version string
 	// Flags are the program's own. Each is a key of the config file too. They
@@ -39,6 +42,10 @@ type Program struct {
 	// "settings" of the config file. Keys are the names in its json tags, and a
 	// time.Duration is written as "30s". Fields that the file does not name keep
 	// their values. A flag that is bound to a field beats the file.
+	//
+	// To refuse a value, have Configure or a setup return an error that begins with
+	// its path, as in "settings.poll: want at least 1s". It then counts as a mistake
+	// in the file, and gets the file's name and line. Several can be joined.
 	Settings any
 	// Configure, if set, can check and complete the program's own settings, and
 	// change what the Manager is about to be made from.
@@ -98,11 +105,13 @@ func (p Program) Run(ctx context.Context, args []string, setups ...func(*control
 // usageError is a mistake in the flags or the file that shows only after the set-up.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 // answer prints the help or the version, if one was asked for.
 func (p Program) answer(s *settings) bool {
 	switch {
 	case s.help:
-		s.printUsage(p.output(os.Stdout), p.Name)
+		s.printUsage(p.output(os.Stdout), p.Name, p.Description)
 	case s.version:
 		fmt.Fprintf(p.output(os.Stdout), "%s %s (%s, %s/%s)\n", p.Name, p.version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	}
@@ -115,7 +124,7 @@ func (p Program) run(ctx context.Context, s *settings, log logr.Logger, setups [
 		return err
 	}
 	if err := m.Setup(setups...); err != nil {
-		return fmt.Errorf("cannot set up: %w", err)
+		return fmt.Errorf("cannot set up: %w", s.locate(err))
 	}
 	if err := s.checkNames(inner(m).Names()); err != nil {
 		return usageError{err}
@@ -170,7 +179,7 @@ func (p Program) newManager(s *settings, log logr.Logger) (*controller.Manager, 
 	if p.Configure != nil {
 		startup := Startup{RESTConfig: config, Options: options, Namespace: namespace}
 		if err := p.Configure(&startup); err != nil {
-			return nil, err
+			return nil, s.locate(err)
 		}
 		config, options = startup.RESTConfig, startup.Options
 	}

@@ -108,5 +108,5 @@ func require[T time.Duration | float64 | int](key string, value T, ok bool, allo
 	if ok {
 		return nil
 	}
-	return fmt.Errorf("the setting %s is %v; it must be %s", key, value, allowed)
+	return fmt.Errorf("settings.%s is %v; it must be %s", key, value, allowed)
 }

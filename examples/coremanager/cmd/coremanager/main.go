@@ -14,5 +14,8 @@ func main() {
 
 // program fills settings from the config file, before their Setup is called.
 func program(settings *coremanager.Settings) app.Program {
-	return app.Program{Name: "coremanager", Settings: settings}
+	return app.Program{
+		Name: "coremanager", Settings: settings,
+		Description: "The controllers are endpoints, node, replication and serviceaccount.",
+	}
 }

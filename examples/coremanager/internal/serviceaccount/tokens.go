@@ -32,11 +32,11 @@ func Tokens(keyFile, caFile string) func(*controller.Manager) error {
 		}
 		if keyFile != "" {
 			if r.signer, err = readSigner(keyFile); err != nil {
-				return fmt.Errorf("service-account-private-key-file: %w", err)
+				return fmt.Errorf("settings.service-account-private-key-file: %w", err)
 			}
 		}
 		if r.rootCA, err = readRootCA(caFile, m.RESTConfig()); err != nil {
-			return fmt.Errorf("root-ca-file: %w", err)
+			return fmt.Errorf("settings.root-ca-file: %w", err)
 		}
 		_, err = controller.New(m, controller.Config[*corev1.Secret]{Name: "serviceaccount/tokens", For: r.secrets, Reconciler: r, Unsharded: true})
 		return err

@@ -1,0 +1,57 @@
+package app
+
+import (
+	"fmt"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v3"
+)
+
+// locate adds the file and the line to each line of err that begins with the
+// path of a key under "settings". It goes by the text, so that the code that
+// judges a setting need not import this package.
+func (s *settings) locate(err error) error {
+	if s.own.node == nil {
+		return err
+	}
+	lines, located := strings.Split(err.Error(), "\n"), false
+	for i, line := range lines {
+		if e, ok := s.own.namedBy(line); ok && e != s.own {
+			lines[i], located = fmt.Sprintf("%s:%d: %s", e.file, e.line, line), true
+		}
+	}
+	if !located {
+		return err
+	}
+	return usageError{locatedError{strings.Join(lines, "\n"), err}}
+}
+
+// namedBy returns the entry, e or one within it, whose whole path begins message.
+func (e entry) namedBy(message string) (entry, bool) {
+	rest, ok := strings.CutPrefix(message, e.path)
+	if !ok {
+		return entry{}, false
+	} else if strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, " ") {
+		return e, true
+	}
+	within, _ := e.members() // It has none unless it is a mapping.
+	if e.node.Kind == yaml.SequenceNode {
+		within = e.items()
+	}
+	for _, inner := range within {
+		if len(inner.path) > len(e.path) {
+			if found, ok := inner.namedBy(message); ok {
+				return found, true
+			}
+		}
+	}
+	return entry{}, false
+}
+
+type locatedError struct {
+	text  string
+	cause error
+}
+
+func (e locatedError) Error() string { return e.text }
+func (e locatedError) Unwrap() error { return e.cause }
