@@ -5,6 +5,8 @@ import (
 	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/internal/clip"
 )
 
 // The server's limits. A CRD's schema counts characters, and built-in kinds
@@ -60,16 +62,7 @@ func isSeparator(r rune) bool { return !isLetter(r) && (r < '0' || r > '9') }
 // validMessage returns text that comes back from the server unchanged, or else
 // the next pass would find a difference and write again.
 func validMessage(message string) string {
-	message = strings.Map(storable, message)
-	if len(message) <= maxMessageBytes {
-		return message
-	}
-	const ellipsis = "..."
-	end := maxMessageBytes - len(ellipsis)
-	for !utf8.RuneStart(message[end]) {
-		end--
-	}
-	return message[:end] + ellipsis
+	return clip.Text(strings.Map(storable, message), maxMessageBytes)
 }
 
 // storable replaces the characters that JSON leaves unescaped and that YAML

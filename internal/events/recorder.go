@@ -6,10 +6,8 @@ package events
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +15,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/clip"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
@@ -92,7 +91,7 @@ func NewRecorder(client *api.Client, log logr.Logger) (*Recorder, error) {
 
 // Record queues e. It never waits for the server.
 func (r *Recorder) Record(e Event) {
-	e.Reason, e.Message = shorten(e.Reason, maxReason), shorten(e.Message, maxMessage)
+	e.Reason, e.Message = clip.Text(e.Reason, maxReason), clip.Text(e.Message, maxMessage)
 	now := time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -237,16 +236,4 @@ func (r *Recorder) drop(e Event, err error) {
 	r.log.Error(err, "Dropped an Event", "controller", e.Controller, "kind", e.Subject.Kind,
 		"namespace", e.Subject.Namespace, "name", e.Subject.Name, "reason", e.Reason, "droppedSoFar", r.dropped)
 	r.loggedAt = time.Now()
-}
-
-func shorten(text string, limit int) string {
-	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= limit {
-		return text
-	}
-	const ellipsis = "..."
-	end := limit - len(ellipsis)
-	for !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + ellipsis
 }
