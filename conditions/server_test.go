@@ -19,14 +19,7 @@ import (
 
 var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{"testdata"}}}
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(thenStop{m}) }
-
-type thenStop struct{ *testing.M }
-
-func (m thenStop) Run() int {
-	defer plane.Stop()
-	return m.M.Run()
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
 
 type report struct {
 	metav1.PartialObjectMetadata

@@ -27,14 +27,7 @@ const (
 
 var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{crds}, Controllers: []string{"garbagecollector"}}}
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(thenStop{m}) }
-
-type thenStop struct{ *testing.M }
-
-func (m thenStop) Run() int {
-	defer plane.Stop()
-	return m.M.Run()
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
 
 type (
 	Widget = widget.Widget

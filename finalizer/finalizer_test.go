@@ -26,14 +26,7 @@ const ours, theirs = "example.com/ours", "example.com/theirs"
 
 var plane controlplane.Shared
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(thenStop{m}) }
-
-type thenStop struct{ *testing.M }
-
-func (m thenStop) Run() int {
-	defer plane.Stop()
-	return m.M.Run()
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
 
 // rig takes one ConfigMap through its life cycle with a plain typed client.
 type rig struct {

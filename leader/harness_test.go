@@ -24,14 +24,7 @@ import (
 
 var plane controlplane.Shared
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(thenStop{m}) }
-
-type thenStop struct{ *testing.M }
-
-func (m thenStop) Run() int {
-	defer plane.Stop()
-	return m.M.Run()
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
 
 const leaseName = "lock"
 

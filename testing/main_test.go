@@ -22,19 +22,12 @@ var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{crd
 
 func TestMain(m *testing.M) {
 	// Nothing outside a bubble can end a goroutine that was left in it.
-	goleak.VerifyTestMain(thenStop{m},
+	goleak.VerifyTestMain(plane.StopAfter(m),
 		goleak.IgnoreAnyFunction("github.com/evenkeel-dev/evenkeel/testing_test.leakOnPurpose"),
 		goleak.IgnoreAnyFunction("github.com/evenkeel-dev/evenkeel/testing_test.waitOnPurpose"))
 }
 
 func leakOnPurpose() { <-make(chan struct{}) }
-
-type thenStop struct{ *testing.M }
-
-func (m thenStop) Run() int {
-	defer plane.Stop()
-	return m.M.Run()
-}
 
 type (
 	Widget    = widget.Widget

@@ -19,15 +19,7 @@ var (
 	rights = ktest.RBAC(&ktest.Rights{Manifests: []string{"deploy/rbac.yaml"}})
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(thenStop{m}) }
-
-// thenStop stops the control plane before goleak looks.
-type thenStop struct{ *testing.M }
-
-func (m thenStop) Run() int {
-	defer plane.Stop()
-	return m.M.Run()
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
 
 // world is a cluster, a collector and the program's settings. The program has not started.
 type world struct {

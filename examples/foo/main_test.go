@@ -24,15 +24,7 @@ var plane = controlplane.Shared{Options: controlplane.Options{
 // rights fails each test in which the controller does what deploy/rbac.yaml does not allow.
 var rights = ktest.Rights{Manifests: []string{"deploy/rbac.yaml"}}
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(thenStop{m}) }
-
-// thenStop stops the control plane before goleak looks.
-type thenStop struct{ *testing.M }
-
-func (m thenStop) Run() int {
-	defer plane.Stop()
-	return m.M.Run()
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
 
 // onBoth runs one test body in memory, and on a real API server.
 func onBoth(t *testing.T, body func(testing.TB, *ktest.Env), opts ...ktest.Option) {

@@ -44,8 +44,8 @@ func (s *Shared) Get(t testing.TB) *ControlPlane {
 }
 
 // Stop stops the control plane if it was started, and reports a failure to do so
-// on standard error. Call it in TestMain, after the tests and before any check
-// for leaked goroutines. A later Get starts a new one.
+// on standard error. Call it in TestMain, after the tests. A later Get starts a
+// new one.
 func (s *Shared) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -55,4 +55,20 @@ func (s *Shared) Stop() {
 		}
 	}
 	s.plane, s.err = nil, nil
+}
+
+// StopAfter returns m with a Run that ends by calling [Shared.Stop], for a check
+// that runs the tests itself and then looks for leaked goroutines:
+//
+//	func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
+func (s *Shared) StopAfter(m *testing.M) interface{ Run() int } { return thenStop{m, s} }
+
+type thenStop struct {
+	tests *testing.M
+	plane *Shared
+}
+
+func (t thenStop) Run() int {
+	defer t.plane.Stop()
+	return t.tests.Run()
 }

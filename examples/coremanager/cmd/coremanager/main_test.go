@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -12,10 +11,9 @@ import (
 
 	"go.uber.org/goleak"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/evenkeel-dev/evenkeel/examples/coremanager"
+	"github.com/evenkeel-dev/evenkeel/examples/internal/cmdtest"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 )
 
@@ -31,7 +29,7 @@ func TestAMistakeInTheSettingsIsNamed(t *testing.T) {
 	for config, want := range map[string]string{
 		"controllers: [nodes]":                               `unknown controller "nodes"; there are endpoints, endpoints/leftovers`,
 		"settings: {grace: 1s}":                              "node-monitor-grace-period",
-		"settings: {node-monitor-grace-period: 0s}":          "node-monitor-grace-period is 0s; it must be above 0",
+		"settings: {node-monitor-grace-period: 0s}":          "file.yaml:1: settings.node-monitor-grace-period is 0s; it must be above 0",
 		"settings: {node-eviction-rate: -1}":                 "node-eviction-rate is -1",
 		"settings: {unhealthy-zone-threshold: 55}":           "at most 1",
 		"settings: {max-endpoints-per-slice: 0}":             "from 1 to 1000",
@@ -56,11 +54,11 @@ func run(ctx context.Context, logs io.Writer, args ...string) error {
 // would: with the service account's token, and with config.yaml after edit.
 func deploy(t *testing.T, cp *controlplane.ControlPlane, edit *strings.Replacer) {
 	admin := kubeconfig(t, cp.Config())
-	if out := kubectl(t, admin, "apply", "-k", deployDir); strings.Contains(out, "Warning") {
+	if out := cmdtest.Kubectl(t, admin, "", "apply", "-k", deployDir); strings.Contains(out, "Warning") {
 		t.Fatalf("the server has objections, such as those of the restricted Pod Security Standard:\n%s", out)
 	}
 	account := rest.AnonymousClientConfig(cp.Config())
-	account.BearerToken = kubectl(t, admin, "create", "token", "coremanager", "-n", "coremanager-system")
+	account.BearerToken = cmdtest.Kubectl(t, admin, "", "create", "token", "coremanager", "-n", "coremanager-system")
 	config, err := os.ReadFile(filepath.Join(deployDir, "config.yaml"))
 	check(t, err)
 	args := []string{"--kubeconfig", kubeconfig(t, account), "--config", file(t, edit.Replace(string(config)))}
@@ -75,33 +73,9 @@ func deploy(t *testing.T, cp *controlplane.ControlPlane, edit *strings.Replacer)
 	t.Cleanup(running.Wait)
 }
 
-func kubectl(t *testing.T, kubeconfig string, args ...string) string {
-	t.Helper()
-	path, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"))
-	if err != nil {
-		path, err = exec.LookPath("kubectl")
-	}
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("this test needs kubectl, in KUBEBUILDER_ASSETS or on PATH")
-	}
-	check(t, err)
-	out, err := exec.Command(path, append(args, "--kubeconfig", kubeconfig, "--cache-dir", t.TempDir())...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, out)
-	}
-	return strings.TrimSpace(string(out))
-}
-
 // kubeconfig writes a file whose namespace is that of the program's Pods.
 func kubeconfig(t *testing.T, config *rest.Config) string {
-	text, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: "coremanager-system"}},
-		CurrentContext: "test",
-	})
-	check(t, err)
-	return file(t, string(text))
+	return cmdtest.Kubeconfig(t, config, "coremanager-system")
 }
 
 func file(t *testing.T, text string) string {

@@ -9,13 +9,14 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/evenkeel-dev/evenkeel/examples/internal/cmdtest"
 )
 
 // serving is a demo that runs with --serve.
@@ -100,7 +101,7 @@ func TestASignalEndsServingAndRemovesTheKubeconfig(t *testing.T) {
 }
 
 func TestTheSuggestedKubectlCommandsWork(t *testing.T) {
-	kubectl := findKubectl(t)
+	kubectl := cmdtest.FindKubectl(t)
 	s, home := startServing(t), t.TempDir()
 	wants := []string{"site created", "condition met", "site site 2 2 True", "deleted", "No resources found"}
 	for i, args := range append(s.commands, "get foos,deployments") {
@@ -111,17 +112,4 @@ func TestTheSuggestedKubectlCommandsWork(t *testing.T) {
 			t.Fatalf("kubectl %s: error %v, want %q in:\n%s", args, err, wants[i], out)
 		}
 	}
-}
-
-func findKubectl(t *testing.T) string {
-	for _, name := range []string{filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), "kubectl"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("CI") != "" {
-		t.Fatal("kubectl is neither in KUBEBUILDER_ASSETS nor on PATH")
-	}
-	t.Skip("kubectl is neither in KUBEBUILDER_ASSETS nor on PATH")
-	return ""
 }

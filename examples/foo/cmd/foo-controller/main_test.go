@@ -5,9 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -20,9 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/evenkeel-dev/evenkeel/examples/internal/cmdtest"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 )
 
@@ -41,24 +37,8 @@ var (
 	deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(withBinary{m}) }
-
-type withBinary struct{ *testing.M }
-
-func (m withBinary) Run() int {
-	dir, err := os.MkdirTemp("", "foo-controller")
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "foo-controller")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "cannot build the binary: %v\n%s", err, out)
-		return 1
-	}
-	defer plane.Stop()
-	return m.M.Run()
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(cmdtest.WithBinary(plane.StopAfter(m), "foo-controller", &binary))
 }
 
 // cluster is a real API server with deploy/ applied, and a namespace for one test.
@@ -92,32 +72,12 @@ func deploy(t testing.TB) *cluster {
 
 func (c *cluster) kubectl(args ...string) string {
 	c.t.Helper()
-	path, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"))
-	if err != nil {
-		path, err = exec.LookPath("kubectl")
-	}
-	if err != nil && os.Getenv("CI") == "" {
-		c.t.Skip("this test needs kubectl, in KUBEBUILDER_ASSETS or on PATH")
-	}
-	check(c.t, err)
-	cache := filepath.Join(filepath.Dir(c.admin), "cache")
-	out, err := exec.Command(path, append([]string{"--kubeconfig", c.admin, "--cache-dir", cache}, args...)...).CombinedOutput()
-	if err != nil {
-		c.t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, out)
-	}
-	return strings.TrimSpace(string(out))
+	return cmdtest.Kubectl(c.t, c.admin, "", args...)
 }
 
 // kubeconfig writes a file whose namespace is that of the controller's Pods.
 func kubeconfig(t testing.TB, config *rest.Config) string {
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	check(t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test", Namespace: "foo-system"}},
-		CurrentContext: "test",
-	}, path))
-	return path
+	return cmdtest.Kubeconfig(t, config, "foo-system")
 }
 
 func (c *cluster) in(resource schema.GroupVersionResource) dynamic.ResourceInterface {

@@ -79,7 +79,7 @@ func TestTheHooksManifestsAreAccepted(t *testing.T) {
 
 func TestAMistakeEndsTheProgramWithItsCause(t *testing.T) {
 	for arg, code := range map[string]int{"--workers=0": 2, "--kubeconfig=" + t.TempDir() + "/none": 1} {
-		p := start(t, must(binary())(t), arg)
+		p := start(t, binary, arg)
 		p.find("(workers must be|/none)")
 		if _ = p.cmd.Wait(); p.stop() != code {
 			t.Errorf("%s: exit code %d, want %d", arg, p.stop(), code)

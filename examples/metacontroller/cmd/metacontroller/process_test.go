@@ -4,15 +4,12 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -21,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"github.com/evenkeel-dev/evenkeel/examples/internal/cmdtest"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 )
 
@@ -32,28 +30,11 @@ const (
 var (
 	plane controlplane.Shared
 	// binary builds the program, once.
-	binary func() (string, error)
+	binary string
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(withBinary{m}) }
-
-type withBinary struct{ *testing.M }
-
-func (m withBinary) Run() int {
-	dir, err := os.MkdirTemp("", name)
-	defer os.RemoveAll(dir)
-	defer plane.Stop()
-	binary = sync.OnceValues(func() (string, error) {
-		if err != nil {
-			return "", err
-		}
-		path := filepath.Join(dir, name)
-		if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, ".").CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%w\n%s", err, out)
-		}
-		return path, nil
-	})
-	return m.M.Run()
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(cmdtest.WithBinary(plane.StopAfter(m), name, &binary))
 }
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -83,36 +64,19 @@ type cluster struct {
 
 func install(t testing.TB, plane *controlplane.ControlPlane) *cluster {
 	t.Helper()
-	file := func(config *rest.Config) string {
-		path := filepath.Join(t.TempDir(), "kubeconfig")
-		must(0, os.WriteFile(path, must(plane.Kubeconfig(config))(t), 0o600))(t)
-		return path
-	}
-	c := &cluster{TB: t, plane: plane, admin: file(plane.Config())}
+	c := &cluster{TB: t, plane: plane, admin: cmdtest.Kubeconfig(t, plane.Config(), "")}
 	c.kubectl("", "apply", "-k", root+"deploy")
 	must(0, plane.InstallCRDs(t.Context(), root+"deploy/crds.yaml"))(t) // Waits until they are served.
 	account := rest.AnonymousClientConfig(plane.Config())
 	account.BearerToken = c.kubectl("", "create", "token", name, "-n", name)
-	c.account = file(account)
+	c.account = cmdtest.Kubeconfig(t, account, "")
 	return c
 }
 
 // kubectl fails on a warning too, such as one of the restricted Pod Security Standard.
 func (c *cluster) kubectl(input string, args ...string) string {
 	c.Helper()
-	path, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"))
-	if err != nil {
-		if path, err = exec.LookPath("kubectl"); err != nil && os.Getenv("CI") == "" {
-			c.Skip("this test needs kubectl")
-		}
-	}
-	cmd := exec.Command(path, append(args, "--kubeconfig", c.admin, "--cache-dir", filepath.Dir(c.admin), "--warnings-as-errors")...)
-	cmd.Stdin = strings.NewReader(input)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		c.Fatalf("kubectl %v: %v\n%s", args, err, out)
-	}
-	return strings.TrimSpace(string(out))
+	return cmdtest.Kubectl(c, c.admin, input, append(args, "--warnings-as-errors")...)
 }
 
 // process is a program whose output goes to a file.
@@ -141,7 +105,7 @@ func start(t testing.TB, path string, args ...string) *process {
 // host starts the program with its service account's rights.
 func (c *cluster) host(args ...string) *process {
 	c.Helper()
-	return start(c, must(binary())(c), append(args, "--kubeconfig", c.account)...)
+	return start(c, binary, append(args, "--kubeconfig", c.account)...)
 }
 
 func (p *process) output() string { return string(must(os.ReadFile(p.log))(p)) }

@@ -83,7 +83,6 @@ func converge(b *testing.B, parents int) {
 		})
 	}
 	creators.Wait()
-	must(binary())(b)
 
 	for _, phase := range []string{"new", "restart"} {
 		hook.calls.Store(0)
