@@ -109,8 +109,9 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 // Prune asks for the children of this kind to be deleted that this controller
 // applied for the pass's object before, and neither applies nor keeps in this
 // pass. That happens when Reconcile returns nil or errors.Waiting, or a cleanup
-// returns nil, and only if no Apply of any kind failed, even one whose error was ignored, except for a
-// missing optional kind. So call it after the last early return that skips an Apply.
+// returns nil, and only if no Apply of any kind failed, even one whose error was
+// ignored, except for a missing optional kind. So call it after the last early
+// return that skips an Apply.
 //
 // Outside a pass it does nothing.
 func (k *Kind[T]) Prune(ctx context.Context) {

@@ -104,6 +104,8 @@ type Config[T reconcile.Object] struct {
 
 // Controller gives passes to the objects of one kind.
 type Controller[T reconcile.Object] struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	manager *manager.Manager
 	inner   *manager.Controller
 }
@@ -118,7 +120,7 @@ func New[T reconcile.Object](m *Manager, config Config[T]) (*Controller[T], erro
 	if err == nil {
 		var inner *manager.Controller
 		if inner, err = m.inner().Add(config.untyped(m)); err == nil {
-			return &Controller[T]{m.inner(), inner}, nil
+			return &Controller[T]{manager: m.inner(), inner: inner}, nil
 		}
 	}
 	return nil, fmt.Errorf("controller %q: %w", config.Name, err)
@@ -173,7 +175,7 @@ func (c Config[T]) validate() error {
 }
 
 func (c Config[T]) tuning() Tuning {
-	return Tuning{c.Workers, c.Timeout, c.Resync, c.Backoff, c.QPS, c.Burst, c.PassRate}
+	return Tuning{Workers: c.Workers, Timeout: c.Timeout, Resync: c.Resync, Backoff: c.Backoff, QPS: c.QPS, Burst: c.Burst, PassRate: c.PassRate}
 }
 
 func (c Config[T]) untyped(m *Manager) loop.Config {

@@ -11,6 +11,8 @@ import (
 
 // Index finds the objects of a kind by keys of type K.
 type Index[T reconcile.Object, K comparable] struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	kind  *Kind[T]
 	index *cache.Index
 }
@@ -37,7 +39,7 @@ func NewIndex[T reconcile.Object, K comparable](k *Kind[T], keys func(T) []K) *I
 		})
 	})
 	k.declaration.onClose(index.Remove)
-	return &Index[T, K]{k, index}
+	return &Index[T, K]{kind: k, index: index}
 }
 
 // Lookup returns the objects filed under key, sorted by namespace and name. It

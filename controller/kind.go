@@ -18,6 +18,8 @@ import (
 // every write that this Manager has completed. In a pass they also subscribe:
 // when the answer changes, "none" included, the object gets another pass.
 type Kind[T reconcile.Object] struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	reader kind.Reader
 	// err is why the kind could not be declared.
 	err         error
@@ -105,6 +107,8 @@ func (k *Kind[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 
 // Query says which objects to list. The zero Query matches all.
 type Query struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	// Namespace is empty for all namespaces.
 	Namespace string
 	// Labels is nil for any labels.

@@ -64,8 +64,7 @@ type WatchOptions[T reconcile.Object] struct {
 	Mode Mode
 	// Transform shrinks each object before it is cached. No write erases what it
 	// drops, and it cannot drop identity, finalizers or owners. List matches the
-	// labels that it leaves. In mode OnDemand it
-	// sees only the metadata.
+	// labels that it leaves. In mode OnDemand it sees only the metadata.
 	Transform func(T)
 	// KeepManagedFields leaves managedFields in the objects that reads return.
 	KeepManagedFields bool

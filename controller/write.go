@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -54,6 +53,8 @@ func (k *Kind[T]) Patch(ctx context.Context, obj T, patchType types.PatchType, p
 
 // DeleteOptions adjusts [Kind.Delete].
 type DeleteOptions struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	// PropagationPolicy defaults to deleting the dependents in the background.
 	// An object that is terminating already keeps the policy that it had.
 	PropagationPolicy metav1.DeletionPropagation
@@ -71,7 +72,11 @@ func (k *Kind[T]) Delete(ctx context.Context, obj T, options ...DeleteOptions) e
 	case len(options) > 1:
 		return errors.New("a delete takes at most one DeleteOptions")
 	}
-	return k.reader.Delete(ctx, obj, kind.DeleteOptions(cmp.Or(options...)))
+	var o kind.DeleteOptions
+	if len(options) == 1 {
+		o = kind.DeleteOptions{PropagationPolicy: options[0].PropagationPolicy, GracePeriodSeconds: options[0].GracePeriodSeconds}
+	}
+	return k.reader.Delete(ctx, obj, o)
 }
 
 func (k *Kind[T]) write(do func() (*cache.Entry, error)) (T, error) {

@@ -2,10 +2,10 @@ package queue
 
 import "sync"
 
-// mutex is a sync.Mutex that stands back for a few microseconds when it is taken.
-// The queue holds it for tens of nanoseconds, far less than moving its state to
-// another core's cache takes. So taking turns at once is several times slower than
-// letting the holder's core go on for a while.
+// mutex is a sync.Mutex that stands back when it is taken: for about two
+// microseconds at first, and some thirty in all. The queue holds it for tens of
+// nanoseconds, far less than moving its state to another core's cache takes. So
+// taking turns at once is several times slower than letting the holder's core go on.
 type mutex struct{ sync.Mutex }
 
 func (m *mutex) Lock() {

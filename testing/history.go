@@ -41,6 +41,8 @@ func (r Request) String() string {
 
 // Pass is a finished pass.
 type Pass struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	Controller      string
 	Namespace, Name string
 	// Cause says what woke it.
@@ -207,7 +209,7 @@ func (e *Env) passEnded(r loop.Record) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.history.activity++
-	e.history.passes = append(e.history.passes, Pass{r.Controller, r.Key.Namespace, r.Key.Name, r.Cause.String(), r.Start, r.Err, r.Next.After})
+	e.history.passes = append(e.history.passes, Pass{Controller: r.Controller, Namespace: r.Key.Namespace, Name: r.Key.Name, Cause: r.Cause.String(), Start: r.Start, Err: r.Err, Next: r.Next.After})
 	e.note(moment{at: r.Start, pass: &r})
 	if e.trial != nil {
 		e.traceEnding(r)

@@ -162,7 +162,8 @@ func TestAFaultFailsTheChosenRequests(t *testing.T) {
 		env.Fail(ktest.Failure{Verb: "apply", Resource: "configmaps", Name: "b", Times: 2, Err: apierrors.NewServiceUnavailable("later")})
 		ktest.Create(env, widget.New("a"))
 		ktest.Create(env, widget.New("b"))
-		equal(t, "writes", fmt.Sprint(env.Writes()), "[apply configmaps a: 201 apply configmaps b: 503 apply configmaps b: 503 apply configmaps b: 201]")
+		want := fmt.Sprintf("[%[1]s/a: 201 %[1]s/b: 503 %[1]s/b: 503 %[1]s/b: 201]", "apply configmaps "+env.Namespace())
+		equal(t, "writes", fmt.Sprint(env.Writes()), want)
 	})
 }
 

@@ -26,6 +26,8 @@ const closeTime = 500 * time.Millisecond
 // needs the right to create tokenreviews and subjectaccessreviews. An answer is
 // kept for a minute, and a refusal for ten seconds.
 type Endpoint struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	// Address is as for net.Listen, such as ":8443".
 	Address string
 	// Secure defaults to true, unless Address is loopback and there is no CertDir.

@@ -24,6 +24,8 @@ const (
 // Monitor holds the metrics, the probes and the recent passes of one Manager.
 // It is safe for concurrent use.
 type Monitor struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	manager  *manager.Manager
 	registry *prometheus.Registry
 	mux      *http.ServeMux
@@ -68,6 +70,8 @@ func (mon *Monitor) Registry() *prometheus.Registry { return mon.registry }
 
 // Pass tells of a pass that has ended.
 type Pass struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	Controller      string
 	Namespace, Name string
 	// Result is "success", "waiting", "skipped", "conflict", "error" for a failure

@@ -64,6 +64,8 @@ func (s *Server) install(k *kinds.Kind, crd *unstructured.Unstructured) error {
 // Resource describes a custom kind that has no CRD file. Its objects are not
 // pruned, defaulted or validated, except for their metadata.
 type Resource struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	Kind schema.GroupVersionKind
 	// Object is optional. With it, the kind has a status subresource only if
 	// the type has a Status field, and server-side apply merges its lists of

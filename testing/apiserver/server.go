@@ -42,6 +42,8 @@ type Options struct {
 
 // Change is a write that is about to be made, or has been.
 type Change struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	Resource schema.GroupVersionResource
 	// Subresource is empty, or a name such as "status" or "scale".
 	Subresource string
@@ -64,6 +66,8 @@ type Change struct {
 
 // Server is an in-memory Kubernetes API server. It is safe for concurrent use.
 type Server struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	registry *registry.Registry
 	api      httpapi.API
 	closed   atomic.Bool
@@ -76,10 +80,10 @@ var errClosed = errors.New("the in-memory API server is closed")
 func New(options Options) *Server {
 	var hooks registry.Hooks
 	if options.Admit != nil {
-		hooks.Admit = func(ctx context.Context, c registry.Change) error { return options.Admit(ctx, Change(c)) }
+		hooks.Admit = func(ctx context.Context, c registry.Change) error { return options.Admit(ctx, changeOf(c)) }
 	}
 	if options.Observe != nil {
-		hooks.Observe = func(c registry.Change) { options.Observe(Change(c)) }
+		hooks.Observe = func(c registry.Change) { options.Observe(changeOf(c)) }
 	}
 	r := registry.New(hooks)
 	return &Server{registry: r, api: httpapi.API{Registry: r, NoStreamingLists: options.NoStreamingLists}}
@@ -150,4 +154,11 @@ func (s *Server) CloseWatches() {
 func (s *Server) Close() {
 	s.closed.Store(true)
 	s.registry.Store.Close()
+}
+
+func changeOf(c registry.Change) Change {
+	return Change{
+		Resource: c.Resource, Subresource: c.Subresource, Verb: c.Verb, FieldManager: c.FieldManager,
+		UserAgent: c.UserAgent, DryRun: c.DryRun, Before: c.Before, After: c.After,
+	}
 }
