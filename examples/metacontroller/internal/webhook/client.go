@@ -169,7 +169,7 @@ func refusal(response *http.Response, request []byte) error {
 }
 
 func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseUint(strings.TrimSpace(header), 10, 64); err == nil {
+	if seconds, err := strconv.ParseUint(strings.TrimSpace(header), 10, 64); err == nil || errors.Is(err, strconv.ErrRange) { // That gives the largest.
 		return time.Duration(min(seconds, uint64(maxRetryAfter.Seconds()))) * time.Second
 	} else if date, err := http.ParseTime(header); err == nil {
 		return min(time.Until(date), maxRetryAfter)
