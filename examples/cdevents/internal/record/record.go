@@ -115,7 +115,10 @@ func Write(cm *corev1.ConfigMap, state State, events []event.Event) error {
 	if keys := outbox(cm); len(keys) > 0 {
 		last := keys[len(keys)-1]
 		if err := read(cm, last, func([]byte) (err error) {
-			next, err = strconv.ParseUint(strings.TrimPrefix(last, eventPrefix), 10, 64)
+			// After a key of another width, a new event would not be the last, and could replace one.
+			if next, err = strconv.ParseUint(strings.TrimPrefix(last, eventPrefix), 10, 64); err == nil && len(last) != len(eventKey(0)) {
+				return errors.New("its number does not have ten digits")
+			}
 			return err
 		}); err != nil {
 			return err
@@ -123,12 +126,14 @@ func Write(cm *corev1.ConfigMap, state State, events []event.Event) error {
 	}
 	for _, e := range events {
 		next++
-		if err := write(cm, fmt.Sprintf("%s%010d", eventPrefix, next), e); err != nil {
+		if err := write(cm, eventKey(next), e); err != nil {
 			return err
 		}
 	}
 	return write(cm, stateKey, state)
 }
+
+func eventKey(number uint64) string { return fmt.Sprintf("%s%010d", eventPrefix, number) }
 
 // Pending returns how many events wait in a record.
 func Pending(cm *corev1.ConfigMap) int { return len(outbox(cm)) }
