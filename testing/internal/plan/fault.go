@@ -99,7 +99,7 @@ func parse(name string) (f Fault, ok bool) {
 	}
 	if slices.Contains([]Kind{Lag, Relist, Early, Handover}, f.Kind) {
 		f.Step, _ = strconv.Atoi(strings.TrimPrefix(where, "step "))
-		return f, f.Step > 0
+		return f, f.Step > 0 && f.Step+f.Span > 0 // The sum can overflow.
 	}
 	f.Point = where
 	return f, where != "" && slices.Contains([]Kind{Crash, CrashAfter, Fail, Conflict, Lose, Failover, Pause}, f.Kind)
