@@ -104,10 +104,10 @@ type Config[T reconcile.Object] struct {
 
 // Controller gives passes to the objects of one kind.
 type Controller[T reconcile.Object] struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	manager *manager.Manager
 	inner   *manager.Controller
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // New adds a controller to m, before or after m has started.

@@ -11,10 +11,10 @@ import (
 
 // Index finds the objects of a kind by keys of type K.
 type Index[T reconcile.Object, K comparable] struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	kind  *Kind[T]
 	index *cache.Index
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // NewIndex files each object of k under the keys that keys returns, until k is

@@ -18,12 +18,12 @@ import (
 // every write that this Manager has completed. In a pass they also subscribe:
 // when the answer changes, "none" included, the object gets another pass.
 type Kind[T reconcile.Object] struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	reader kind.Reader
 	// err is why the kind could not be declared.
 	err         error
 	declaration *declaration
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // declaration is one call of Watch, shared by the handles made from it.
@@ -107,12 +107,12 @@ func (k *Kind[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 
 // Query says which objects to list. The zero Query matches all.
 type Query struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	// Namespace is empty for all namespaces.
 	Namespace string
 	// Labels is nil for any labels.
 	Labels labels.Selector
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // List returns the objects that match q, sorted by namespace and name.

@@ -61,14 +61,14 @@ type Options struct {
 // Tuning is the part of a [Config] that whoever runs a controller may want to
 // change. A field that is zero changes nothing.
 type Tuning struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	Workers         int
 	Timeout, Resync time.Duration
 	Backoff         queue.Backoff
 	QPS             float64
 	Burst           int
 	PassRate        float64
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 func (t Tuning) validate() error {

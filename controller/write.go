@@ -53,14 +53,14 @@ func (k *Kind[T]) Patch(ctx context.Context, obj T, patchType types.PatchType, p
 
 // DeleteOptions adjusts [Kind.Delete].
 type DeleteOptions struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	// PropagationPolicy defaults to deleting the dependents in the background.
 	// An object that is terminating already keeps the policy that it had.
 	PropagationPolicy metav1.DeletionPropagation
 	// GracePeriodSeconds replaces a Pod's own, or shortens one that has begun.
 	// With 0, the Pod goes without waiting for its kubelet.
 	GracePeriodSeconds *int64
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // Delete deletes obj, found as by [Kind.Update], and never a namesake. It is no

@@ -8,8 +8,6 @@ import (
 
 // Options configures an [Elector]. Only Namespace and Name are required.
 type Options struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	// Namespace and Name are those of the Lease. The elector creates the Lease,
 	// but not its namespace.
 	Namespace, Name string
@@ -36,4 +34,6 @@ type Options struct {
 	// Logger is told of changes of leader and of lasting failures. The zero
 	// value discards them.
 	Logger logr.Logger
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }

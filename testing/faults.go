@@ -12,8 +12,6 @@ import (
 
 // Failure makes requests of the controllers fail. An empty field matches any request.
 type Failure struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	// Verb and Resource are as in [Request].
 	Verb, Resource, Name string
 	// Times is how many requests fail. With 0, all do until the fault is undone.
@@ -23,6 +21,8 @@ type Failure struct {
 	Err error
 	// LoseResponse lets the request take effect, and then breaks the connection.
 	LoseResponse bool
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 type fault struct {

@@ -41,8 +41,6 @@ func (r Request) String() string {
 
 // Pass is a finished pass.
 type Pass struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	Controller      string
 	Namespace, Name string
 	// Cause says what woke it.
@@ -52,6 +50,8 @@ type Pass struct {
 	Err error
 	// Next is the time until the next pass, or 0 if it set no timer.
 	Next time.Duration
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 type history struct {

@@ -26,8 +26,6 @@ const closeTime = 500 * time.Millisecond
 // needs the right to create tokenreviews and subjectaccessreviews. An answer is
 // kept for a minute, and a refusal for ten seconds.
 type Endpoint struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	// Address is as for net.Listen, such as ":8443".
 	Address string
 	// Secure defaults to true, unless Address is loopback and there is no CertDir.
@@ -36,6 +34,8 @@ type Endpoint struct {
 	// connection gets their current contents. Without it the certificate is
 	// self-signed, and clients cannot verify it.
 	CertDir string
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // Start listens, and serves handler until stop is called. url is where, with

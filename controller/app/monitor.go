@@ -24,11 +24,11 @@ const (
 // Monitor holds the metrics, the probes and the recent passes of one Manager.
 // It is safe for concurrent use.
 type Monitor struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	manager  *manager.Manager
 	registry *prometheus.Registry
 	mux      *http.ServeMux
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // MonitorOf returns m's Monitor, which it makes on the first call. It knows of
@@ -70,8 +70,6 @@ func (mon *Monitor) Registry() *prometheus.Registry { return mon.registry }
 
 // Pass tells of a pass that has ended.
 type Pass struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	Controller      string
 	Namespace, Name string
 	// Result is "success", "waiting", "skipped", "conflict", "error" for a failure
@@ -79,6 +77,8 @@ type Pass struct {
 	Result   string
 	Err      error
 	Duration time.Duration
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // OnPass has f called after every pass, on the pass's worker. So f must be

@@ -18,8 +18,6 @@ import (
 
 // Elector is what leader.Elector is defined as.
 type Elector struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	options Options
 	log     logr.Logger
 	client  *client
@@ -36,6 +34,8 @@ type Elector struct {
 
 	mu     sync.Mutex
 	status Status
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // Status is leader.Status.

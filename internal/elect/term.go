@@ -18,8 +18,6 @@ var (
 
 // Term is what leader.Term is defined as.
 type Term struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	number int32
 	began  time.Time
 	state  atomic.Pointer[termState]
@@ -30,6 +28,8 @@ type Term struct {
 
 	ctx, work          context.Context
 	cancel, cancelWork context.CancelCauseFunc
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // termState is replaced whole, so that a renewal cannot undo a failed Check.

@@ -64,8 +64,6 @@ func (s *Server) install(k *kinds.Kind, crd *unstructured.Unstructured) error {
 // Resource describes a custom kind that has no CRD file. Its objects are not
 // pruned, defaulted or validated, except for their metadata.
 type Resource struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	Kind schema.GroupVersionKind
 	// Object is optional. With it, the kind has a status subresource only if
 	// the type has a Status field, and server-side apply merges its lists of
@@ -77,6 +75,8 @@ type Resource struct {
 	ClusterScoped bool
 	// NoStatus turns the status subresource off.
 	NoStatus bool
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // Register serves a kind that has no CRD file, in one version. It fails if the

@@ -42,8 +42,6 @@ type Options struct {
 
 // Change is a write that is about to be made, or has been.
 type Change struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	Resource schema.GroupVersionResource
 	// Subresource is empty, or a name such as "status" or "scale".
 	Subresource string
@@ -62,15 +60,17 @@ type Change struct {
 	// Admit for every delete. Both are whole objects, also for a subresource.
 	// They are read-only, but for After in Admit.
 	Before, After *unstructured.Unstructured
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 // Server is an in-memory Kubernetes API server. It is safe for concurrent use.
 type Server struct {
-	_ [0]func() // not comparable, so that a field of any type can be added
-
 	registry *registry.Registry
 	api      httpapi.API
 	closed   atomic.Bool
+
+	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
 var errClosed = errors.New("the in-memory API server is closed")
