@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/controller/app"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents"
 )
@@ -24,8 +23,9 @@ import (
 func load(t *testing.T, s *cdevents.Settings, text string) error {
 	loaded := errors.New("loaded")
 	p := program(s)
-	p.Output, p.Configure = io.Discard, func(*app.Startup) error { return loaded }
-	err := p.Run(t.Context(), []string{"--config", write(t, text), "--kubeconfig", kubeconfig(t, &rest.Config{Host: "https://cluster.invalid"})})
+	p.Output = io.Discard
+	args := []string{"--config", write(t, text), "--kubeconfig", kubeconfig(t, &rest.Config{Host: "https://cluster.invalid"})}
+	err := p.Run(t.Context(), args, func(*controller.Manager) error { return loaded })
 	if errors.Is(err, loaded) {
 		return nil
 	}
