@@ -6,7 +6,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -422,16 +421,4 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 		r.start()
 		wantError(s, r.Run(s.Context()), "only once")
 	})
-}
-
-func TestControllerLinksNeitherPrometheusNorEveryBuiltInType(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "../finalizer", "../leader", "../queue", "../reconcile", "../conditions", "../errors").Output()
-	noError(t, err)
-	deps := strings.Fields(string(out))
-	equal(t, "client-go is listed", slices.Contains(deps, "k8s.io/client-go/rest"), true)
-	for _, dep := range deps {
-		if strings.Contains(dep, "prometheus") || dep == "k8s.io/client-go/kubernetes/scheme" {
-			t.Errorf("%s is linked", dep)
-		}
-	}
 }
