@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -23,6 +26,9 @@ type Client struct {
 	http    *http.Client
 	dialer  *connrotation.Dialer
 	timeout time.Duration
+	// base and timeoutQuery are the parts that every write's URL has.
+	base         *url.URL
+	timeoutQuery string
 }
 
 // NewClient returns a Client for config, which it does not modify.
@@ -57,9 +63,14 @@ func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, erro
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return guarded{guard, next} })
 
 	var err error
-	if c.http, err = rest.HTTPClientFor(config); err != nil {
+	if c.http, err = rest.HTTPClientFor(config); err == nil {
+		c.base, _, err = rest.DefaultServerUrlFor(config)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the client configuration is not usable: %w", err)
 	}
+	c.base.Path, c.base.RawPath = strings.TrimSuffix(path.Join("/", c.base.Path), "/"), ""
+	c.timeoutQuery = url.Values{"timeout": {c.timeout.String()}}.Encode()
 	return c, nil
 }
 

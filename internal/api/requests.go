@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -64,17 +65,55 @@ func (r *Resource) Create(ctx context.Context, obj object.Object, manager string
 // Patch patches an object, or its subresource if that is not empty. An apply
 // patch is forced.
 func (r *Resource) Patch(ctx context.Context, key object.Key, subresource string, patchType types.PatchType, body []byte, manager string) (object.Object, error) {
-	request := r.named(http.MethodPatch, key).SetHeader("Content-Type", string(patchType)).Param("fieldManager", manager).Body(body)
+	w := write{method: http.MethodPatch, query: "fieldManager=" + url.QueryEscape(manager), contentType: string(patchType), accept: r.accept(), body: body}
 	verb := "patch"
 	if patchType == types.ApplyPatchType {
-		verb = "apply"
-		request.Param("force", "true")
+		verb, w.query = "apply", w.query+"&force=true"
 	}
 	if subresource != "" {
-		verb = "patch the " + subresource + " of"
-		request.SubResource(subresource)
+		verb, subresource = "patch the "+subresource+" of", "/"+subresource
 	}
-	return r.decode(request.Do(ctx), verb, key)
+	if !Addressable(key) {
+		return nil, r.explain(verb, r.Describe(key), &Refused{errors.New("that is not a valid name")})
+	}
+	info, namespace := r.Known(), ""
+	if info.Namespaced && key.Namespace != "" {
+		namespace = "/namespaces/" + key.Namespace
+	}
+	w.path = r.prefix + namespace + "/" + info.Resource.Resource + "/" + key.Name + subresource
+	var obj object.Object
+	replay, err := r.client.send(ctx, w, func(contentType string, body []byte) bool {
+		obj = r.decodePlain(contentType, body)
+		return obj != nil
+	})
+	switch {
+	case err != nil:
+		return nil, r.explain(verb, r.Describe(key), err)
+	case replay != nil:
+		return r.decode(r.requestBy(r.replay, w.method, key.Namespace).Name(key.Name).Do(replay), verb, key)
+	}
+	return obj, nil
+}
+
+// decodePlain returns nil unless body is a named object of the Go type.
+func (r *Resource) decodePlain(contentType string, body []byte) (obj object.Object) {
+	var err error
+	switch contentType {
+	case runtime.ContentTypeJSON:
+		obj, err = r.decodeJSON(body)
+	case runtime.ContentTypeProtobuf:
+		obj = r.New()
+		err = unwrap(body, obj)
+	}
+	if err != nil || obj == nil || obj.GetName() == "" {
+		return nil
+	}
+	return obj
+}
+
+// Addressable reports whether an object could have this key at all.
+func Addressable(key object.Key) bool {
+	return key.Name != "" && len(rest.IsValidPathSegmentName(key.Name))+len(rest.IsValidPathSegmentName(key.Namespace)) == 0
 }
 
 // Delete deletes an object. It returns the object if the server did, which it

@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -10,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -22,7 +22,11 @@ type Resource struct {
 
 	client         *Client
 	rest, metadata *rest.RESTClient
-	goType         reflect.Type
+	// replay interprets the answers that Client.send does not.
+	replay *rest.RESTClient
+	// prefix is the path of the group and version.
+	prefix string
+	goType reflect.Type
 	// listType is needed only for protobuf.
 	listType reflect.Type
 	protobuf bool
@@ -82,6 +86,7 @@ func Imaginary(kind string) *Resource {
 
 func (r *Resource) connect(scheme *runtime.Scheme) (err error) {
 	version := r.GVK.GroupVersion()
+	r.prefix = apiPath(version.Group) + "/" + version.String()
 	metav1.AddToGroupVersion(scheme, version)
 	if err := metav1.AddMetaToScheme(scheme); err != nil {
 		return fmt.Errorf("registering %v: %w", r.goType, err)
@@ -90,15 +95,31 @@ func (r *Resource) connect(scheme *runtime.Scheme) (err error) {
 	if r.rest, err = r.client.restClient(version, codecs, r.protobuf); err == nil {
 		r.metadata, err = r.client.restClient(version, codecs.NegotiatedSerializer, true)
 	}
+	if err == nil {
+		r.replay, err = r.client.replayingClient(version, codecs)
+	}
 	return err
 }
 
 func (c *Client) restClient(version schema.GroupVersion, codecs runtime.NegotiatedSerializer, protobuf bool) (*rest.RESTClient, error) {
+	return restClient(rest.CopyConfig(c.config), c.http, version, codecs, protobuf)
+}
+
+func (c *Client) replayingClient(version schema.GroupVersion, codecs runtime.NegotiatedSerializer) (*rest.RESTClient, error) {
 	config := rest.CopyConfig(c.config)
-	config.APIPath = "/apis"
-	if version.Group == "" {
-		config.APIPath = "/api"
+	config.RateLimiter = nil
+	return restClient(config, replaying(), version, codecs, false)
+}
+
+func apiPath(group string) string {
+	if group == "" {
+		return "/api"
 	}
+	return "/apis"
+}
+
+func restClient(config *rest.Config, through *http.Client, version schema.GroupVersion, codecs runtime.NegotiatedSerializer, protobuf bool) (*rest.RESTClient, error) {
+	config.APIPath = apiPath(version.Group)
 	config.ContentConfig = rest.ContentConfig{
 		GroupVersion:         &version,
 		NegotiatedSerializer: codecs,
@@ -109,19 +130,11 @@ func (c *Client) restClient(version schema.GroupVersion, codecs runtime.Negotiat
 		config.ContentType = runtime.ContentTypeProtobuf
 		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	}
-	client, err := rest.RESTClientForConfigAndClient(config, c.http)
+	client, err := rest.RESTClientForConfigAndClient(config, through)
 	if err != nil {
 		return nil, fmt.Errorf("the client configuration is not usable: %w", err)
 	}
 	return client, nil
-}
-
-// Core returns a JSON client for the core group, for the few requests that
-// the library makes on its own account.
-func (c *Client) Core() (*rest.RESTClient, error) {
-	scheme, version := runtime.NewScheme(), schema.GroupVersion{Version: "v1"}
-	metav1.AddToGroupVersion(scheme, version)
-	return c.restClient(version, serializer.NewCodecFactory(scheme).WithoutConversion(), false)
 }
 
 // New returns an empty object of the resource's Go type.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -58,7 +57,7 @@ type series struct {
 
 // Recorder queues Events and sends them.
 type Recorder struct {
-	client *rest.RESTClient
+	client *api.Events
 	log    logr.Logger
 	queue  *queue.Queue[Event]
 
@@ -73,7 +72,7 @@ type Recorder struct {
 
 // NewRecorder returns a Recorder. It sends nothing until Start.
 func NewRecorder(client *api.Client, log logr.Logger) (*Recorder, error) {
-	core, err := client.Core()
+	core, err := client.Events()
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -18,29 +18,50 @@ var errBacklog = errors.New("the API server takes Events more slowly than passes
 
 const sendTimeout = 10 * time.Second
 
-// send writes the core/v1 Event, spelled out here so that a program with no
-// use for k8s.io/api/core does not link it.
+// event is the core/v1 Event, spelled out here so that a program with no use for
+// k8s.io/api/core does not link it.
+type event struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	InvolvedObject Subject `json:"involvedObject"`
+	Type           string  `json:"type"`
+	Reason         string  `json:"reason"`
+	Message        string  `json:"message"`
+	FirstTimestamp string  `json:"firstTimestamp"`
+	Source         struct {
+		Component string `json:"component"`
+	} `json:"source"`
+	ReportingComponent string `json:"reportingComponent"`
+	repeats
+}
+
+// repeats is the part of an event that changes.
+type repeats struct {
+	Count         int32  `json:"count"`
+	LastTimestamp string `json:"lastTimestamp"`
+}
+
 func (r *Recorder) send(ctx context.Context, e Event, s series) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	namespace := cmp.Or(e.Subject.Namespace, metav1.NamespaceDefault)
-	fields := map[string]any{"count": s.count, "lastTimestamp": metav1.NewTime(s.last)}
-	count := r.client.Patch(types.MergePatchType).Namespace(namespace).Resource("events").Name(s.name).Body(encode(fields))
+	counted := repeats{s.count, s.last.UTC().Format(time.RFC3339)}
 	if s.sent > 0 {
-		if err := count.Do(ctx).Error(); !apierrors.IsNotFound(err) { // Events expire.
+		if err := r.client.Patch(ctx, namespace, s.name, encode(counted)); !apierrors.IsNotFound(err) { // Events expire.
 			return explain("patch", err)
 		}
 	}
-	fields["apiVersion"], fields["kind"] = "v1", "Event"
-	fields["metadata"] = map[string]string{"name": s.name}
-	fields["involvedObject"] = e.Subject
-	fields["type"], fields["reason"], fields["message"] = e.Type, e.Reason, e.Message
-	fields["firstTimestamp"] = metav1.NewTime(s.first)
-	fields["source"] = map[string]string{"component": e.Controller}
-	fields["reportingComponent"] = e.Controller
-	err := r.client.Post().Namespace(namespace).Resource("events").SetHeader("Content-Type", "application/json").Body(encode(fields)).Do(ctx).Error()
+	whole := event{
+		APIVersion: "v1", Kind: "Event", InvolvedObject: e.Subject, Type: e.Type, Reason: e.Reason, Message: e.Message,
+		FirstTimestamp: s.first.UTC().Format(time.RFC3339), ReportingComponent: e.Controller, repeats: counted,
+	}
+	whole.Metadata.Name, whole.Source.Component = s.name, e.Controller
+	err := r.client.Create(ctx, namespace, encode(whole))
 	if apierrors.IsAlreadyExists(err) { // An earlier attempt's response was lost.
-		return explain("patch", count.Do(ctx).Error())
+		return explain("patch", r.client.Patch(ctx, namespace, s.name, encode(counted)))
 	}
 	return explain("create", err)
 }
@@ -57,13 +78,14 @@ func explain(verb string, err error) error {
 
 // eventName follows client-go's form, where the subject's name allows.
 func eventName(subject string, stamp int64) string {
-	if name := fmt.Sprintf("%s.%x", subject, stamp); len(validation.IsDNS1123Subdomain(name)) == 0 {
+	suffix := "." + strconv.FormatInt(stamp, 16)
+	if name := subject + suffix; len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name
 	}
-	return fmt.Sprintf("event.%x", stamp)
+	return "event" + suffix
 }
 
-func encode(fields map[string]any) []byte {
-	data, _ := json.Marshal(fields) // Strings, numbers and times always encode.
+func encode[T event | repeats](value T) []byte {
+	data, _ := json.Marshal(value) // Strings and numbers always encode.
 	return data
 }

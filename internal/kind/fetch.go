@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
@@ -71,7 +70,7 @@ func (k *Kind) fetch(ctx context.Context, key object.Key) (e *cache.Entry, store
 	if k.imaginary {
 		return k.Store.Get(key, cache.Interest{}), nil, nil
 	}
-	if !addressable(key) {
+	if !api.Addressable(key) {
 		return nil, nil, nil
 	}
 	answered := k.Store.Asking(key)
@@ -161,11 +160,6 @@ func (k *Kind) namespaces() []string {
 		names = append(names, f.namespace)
 	}
 	return names
-}
-
-// addressable reports whether an object could have this key at all.
-func addressable(key object.Key) bool {
-	return key.Name != "" && len(rest.IsValidPathSegmentName(key.Name))+len(rest.IsValidPathSegmentName(key.Namespace)) == 0
 }
 
 // resolve fits key to the resource's scope.

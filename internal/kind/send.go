@@ -35,7 +35,7 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	if err := k.set.MayWrite(ctx); err != nil {
 		return nil, fmt.Errorf("will not %s %s: %w", w.verb, k.Resource.Describe(w.key), err)
 	}
-	if !addressable(w.key) {
+	if !api.Addressable(w.key) {
 		return nil, fmt.Errorf("cannot %s %s %q in namespace %q: that is not a valid name", w.verb, k.Resource.GVK.Kind, w.key.Name, w.key.Namespace)
 	}
 	if k.imaginary {

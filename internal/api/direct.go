@@ -1,0 +1,115 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/metrics"
+)
+
+// write is one of the requests that every pass makes. They go straight to the
+// HTTP client, since building each with package rest costs a tenth of a
+// controller's CPU. Any answer but a plain success is still left to that.
+type write struct {
+	method, path, query string
+	contentType, accept string
+	body                []byte
+}
+
+// maxKeptBuffer keeps one huge answer from staying in memory.
+const maxKeptBuffer = 64 << 10
+
+// buffers is no state: any buffer would do.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// send returns nil and nil if take has accepted the answer. take must not keep
+// the body. Any other answer is returned as a context in which a request of a
+// replaying client gets it again.
+func (c *Client) send(ctx context.Context, w write, take func(contentType string, body []byte) bool) (replay context.Context, err error) {
+	if limiter := c.config.RateLimiter; limiter != nil {
+		if err := limiter.Wait(ctx); err != nil {
+			return nil, fmt.Errorf("waiting for the client's rate limit: %w", err)
+		}
+	}
+	limited := ctx
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+	}
+	resp, err := c.http.Do(c.newRequest(limited, w))
+	if err != nil {
+		metrics.RequestResult.Increment(ctx, "<error>", w.method, c.base.Host)
+		return nil, err
+	}
+	defer resp.Body.Close()
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if buffer.Reset(); buffer.Cap() <= maxKeptBuffer {
+			buffers.Put(buffer)
+		}
+	}()
+	if _, err := buffer.ReadFrom(resp.Body); err != nil {
+		return nil, fmt.Errorf("reading the answer: %w", err)
+	}
+	plain := (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusCreated) && len(resp.Header["Warning"]) == 0
+	if plain && take(resp.Header.Get("Content-Type"), buffer.Bytes()) {
+		metrics.RequestResult.Increment(ctx, strconv.Itoa(resp.StatusCode), w.method, c.base.Host)
+		return nil, nil
+	}
+	again := *resp
+	again.Body = io.NopCloser(bytes.NewReader(bytes.Clone(buffer.Bytes())))
+	// The answer is here, so the end of ctx must not turn it into an unknown outcome.
+	return context.WithValue(context.WithoutCancel(ctx), replayKey{}, &again), nil
+}
+
+func (c *Client) newRequest(ctx context.Context, w write) *http.Request {
+	target := *c.base
+	target.Path, target.RawQuery = c.base.Path+w.path, w.query
+	if c.timeout > 0 {
+		if target.RawQuery != "" {
+			target.RawQuery += "&"
+		}
+		target.RawQuery += c.timeoutQuery
+	}
+	values := []string{w.contentType, w.accept, c.config.UserAgent}
+	request := http.Request{
+		Method: w.method, URL: &target, Host: target.Host, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header:        http.Header{"Content-Type": values[0:1:1], "Accept": values[1:2:2], "User-Agent": values[2:3:3]},
+		ContentLength: int64(len(w.body)),
+		// With GetBody, the transport can use another connection for a request that it has not sent.
+		GetBody: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(w.body)), nil },
+	}
+	request.Body, _ = request.GetBody()
+	return request.WithContext(ctx)
+}
+
+type replayKey struct{}
+
+// replayer answers a request with the response in its context.
+type replayer struct{}
+
+func (replayer) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Body != nil {
+		req.Body.Close()
+	}
+	return req.Context().Value(replayKey{}).(*http.Response), nil
+}
+
+// replaying returns an HTTP client that sends nothing.
+func replaying() *http.Client {
+	return &http.Client{Transport: replayer{}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+func (r *Resource) accept() string {
+	if r.protobuf {
+		return runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	}
+	return runtime.ContentTypeJSON
+}
