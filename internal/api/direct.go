@@ -37,6 +37,9 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 			return nil, fmt.Errorf("waiting for the client's rate limit: %w", err)
 		}
 	}
+	if err := ctx.Err(); err != nil { // Not every transport looks before it sends.
+		return nil, err
+	}
 	limited := ctx
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
