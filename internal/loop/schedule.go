@@ -83,11 +83,23 @@ func count(n int, holds bool) int {
 	return 0
 }
 
+// bunched lets the polls of many objects fall due together. A pass in a bunch
+// costs a fraction of one that wakes the process for itself. It needs l.mu.
+func (l *Loop) bunched(poll time.Duration) time.Duration {
+	const crowd, step = 100, 500 * time.Millisecond
+	if len(l.objects) < crowd || poll < firstPoll {
+		return poll
+	}
+	return poll + (step-time.Duration(time.Now().Add(poll).Nanosecond())%step)%step
+}
+
 // setTimer replaces the key's timer. It needs l.mu.
 func (l *Loop) setTimer(key object.Key, s *state, t Timer) {
 	switch s.timer = t.Why; t.Why {
 	case "":
 		l.queue.Cancel(key)
+	case Poll:
+		l.queue.Schedule(key, l.bunched(t.After), queue.Normal)
 	case Resync:
 		l.queue.Schedule(key, t.After, queue.Low)
 	default:
