@@ -69,21 +69,21 @@ func (k *Kind[T]) Apply(ctx context.Context, obj T, ownership ...Ownership) (T, 
 			return live.Copy().(T), Unchanged, nil
 		}
 	}
-	return k.apply(ctx, ownership, true, func() (map[string]any, error) { return apply.Named(obj) })
+	return k.apply(ctx, ownership, obj, func() (map[string]any, error) { return apply.Named(obj) })
 }
 
 // ApplyConfig is [Kind.Apply] for an apply configuration, which can also name a
 // field with its zero value.
 func (k *Kind[T]) ApplyConfig(ctx context.Context, config runtime.ApplyConfiguration, ownership ...Ownership) (T, Outcome, error) {
-	return k.apply(ctx, ownership, false, func() (map[string]any, error) { return object.Fields(config) })
+	return k.apply(ctx, ownership, nil, func() (map[string]any, error) { return object.Fields(config) })
 }
 
-func (k *Kind[T]) apply(ctx context.Context, ownership []Ownership, typed bool, describe func() (map[string]any, error)) (T, Outcome, error) {
+func (k *Kind[T]) apply(ctx context.Context, ownership []Ownership, source object.Object, describe func() (map[string]any, error)) (T, Outcome, error) {
 	var none T
 	if k.err != nil {
 		return none, Unchanged, k.err
 	}
-	applied, err := k.reader.Apply(ctx, relation(ownership), typed, describe)
+	applied, err := k.reader.Apply(ctx, relation(ownership), source, describe)
 	if err != nil {
 		return none, Unchanged, err
 	}

@@ -19,6 +19,8 @@ type Feed struct {
 	heardAt time.Time
 	changed string // the version of the last event, list or catch-up
 	closed  bool
+	// additions are those that the watch has yet to pass.
+	additions []*Addition
 }
 
 // AddFeed adds the Feed for a namespace or, if that is empty, for all.
@@ -92,9 +94,9 @@ func (f *Feed) Event(e *Entry, deleted bool) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case !f.hearChange(e.Version()):
-	case deleted || e.Foreign:
+	switch outdated, absent := f.repeated(e); {
+	case !f.hearChange(e.Version()), outdated:
+	case deleted || e.Foreign || absent:
 		s.watched(e.Key(), nil, f.version)
 	default:
 		s.watched(e.Key(), e, f.version)
@@ -106,7 +108,7 @@ func (f *Feed) Bookmark(version string) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.hear(version) {
+	if f.dropAdditions(version); f.hear(version) {
 		f.eachOverlay(func(key object.Key, o *overlay) { s.watched(key, o.watched, f.version) })
 	}
 	s.tidy()
@@ -125,6 +127,7 @@ func (f *Feed) Replace(entries []*Entry, version string) {
 	if !f.hearChange(version) {
 		return
 	}
+	f.additions = nil
 	listed := make(map[object.Key]bool, len(entries))
 	for _, e := range entries {
 		if !e.Foreign {

@@ -34,6 +34,8 @@ type Informer struct {
 	Keeps func(*Entry) bool
 	// Listed, if set, is called when a list has gone into the Feed.
 	Listed func()
+	// Extend, if set, is tried in place of the first list. It returns what Feed.Add did.
+	Extend func(context.Context) string
 	Health *Health
 	Log    logr.Logger
 
@@ -51,14 +53,10 @@ func (i *Informer) Run(ctx context.Context) {
 	// Failures are reported through Health, once and with a remedy.
 	quiet := i.Log.V(4)
 	ctx = logr.NewContext(ctx, quiet)
-	reflector := toolscache.NewReflectorWithOptions(
-		&toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch},
-		nil, sink{i},
-		toolscache.ReflectorOptions{
-			Name: i.Resource.GVK.Kind, TypeDescription: i.Resource.GVK.Kind, Logger: &quiet,
-			// Only a 429 inside a stream gets here. That sleep ignores ctx, so it is short.
-			Backoff: &wait.Backoff{Duration: 500 * time.Millisecond, Jitter: 1},
-		})
+	if i.Extend != nil {
+		i.resume(ctx, i.Extend(ctx), quiet)
+	}
+	reflector := i.reflector(&toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch}, sink{i}, quiet)
 	defer i.close()
 	for short, known := 0, true; ctx.Err() == nil; known = false {
 		started := time.Now()
@@ -81,6 +79,38 @@ func (i *Informer) Run(ctx context.Context) {
 		}
 	}
 }
+
+func (i *Informer) reflector(source toolscache.ListerWatcher, store toolscache.ReflectorStore, log logr.Logger) *toolscache.Reflector {
+	return toolscache.NewReflectorWithOptions(source, nil, store, toolscache.ReflectorOptions{
+		Name: i.Resource.GVK.Kind, TypeDescription: i.Resource.GVK.Kind, Logger: &log,
+		// Only a 429 inside a stream gets here. That sleep ignores ctx, so it is short.
+		Backoff: &wait.Backoff{Duration: 500 * time.Millisecond, Jitter: 1},
+	})
+}
+
+// resume watches from a version, if there is one, until a list is needed.
+func (i *Informer) resume(ctx context.Context, version string, log logr.Logger) {
+	if version == "" {
+		return
+	}
+	source := unstreamed{&toolscache.ListWatch{
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+			return &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
+		},
+		WatchFuncWithContext: i.watch,
+	}}
+	_ = i.reflector(source, resumed{sink{i}}, log).ListAndWatchWithContext(ctx) // The list that follows reports a failure.
+}
+
+// unstreamed keeps a reflector from asking the watch for the list.
+type unstreamed struct{ *toolscache.ListWatch }
+
+func (unstreamed) IsWatchListSemanticsUnSupported() bool { return true }
+
+// resumed is the store of a reflector whose list is only a version.
+type resumed struct{ sink }
+
+func (resumed) Replace([]any, string) error { return nil }
 
 func (i *Informer) working() {
 	i.retries = Retries{}

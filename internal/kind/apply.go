@@ -30,9 +30,9 @@ type Applied struct {
 	Before, After *cache.Entry
 }
 
-// Apply applies the fields that describe returns. typed says that they came
-// from the kind's own Go type.
-func (r Reader) Apply(ctx context.Context, relation Relation, typed bool, describe func() (map[string]any, error)) (Applied, error) {
+// Apply applies the fields that describe returns. source is the value of the
+// kind's own Go type that they come from, or nil.
+func (r Reader) Apply(ctx context.Context, relation Relation, source object.Object, describe func() (map[string]any, error)) (Applied, error) {
 	p, err := r.inPass(ctx, "Apply")
 	if err != nil {
 		return Applied{}, err
@@ -50,13 +50,13 @@ func (r Reader) Apply(ctx context.Context, relation Relation, typed bool, descri
 	if relation.Unowned && relation.Adopt {
 		return Applied{}, errors.Permanent(fmt.Errorf("cannot apply a %s as both Unowned and Adopt", r.Resource.GVK.Kind))
 	}
-	key, desired, err := r.desire(ctx, p, body, relation, typed)
+	key, desired, err := r.desire(ctx, p, body, relation, source != nil)
 	if err != nil {
 		succeeded = r.absent(err) // A cluster without an optional kind must still be pruned.
 		return Applied{}, err
 	}
 	p.Keep(r.Kind, key)
-	result, err := r.converge(ctx, p, key, desired, relation)
+	result, err := r.converge(ctx, p, key, desired, source, relation)
 	if err != nil {
 		return result, err
 	}
@@ -90,7 +90,7 @@ func managerFor(p *pass.Pass, relation Relation) string {
 	return shorten(p.FieldManager+"/"+object.Name(p.Owner.Key()), maxFieldManager)
 }
 
-func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desired apply.Desired, relation Relation) (Applied, error) {
+func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desired apply.Desired, source object.Object, relation Relation) (Applied, error) {
 	manager := managerFor(p, relation)
 	live, err := r.lookUp(ctx, key, r.interest(ctx, cache.Managed), !relation.Unowned)
 	for attempt := 1; err == nil && attempt <= maxAttempts; attempt++ {
@@ -125,7 +125,9 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 		}
 		result, sendErr := r.sendApply(ctx, key, manager, desired, live)
 		if sendErr == nil {
-			r.rememberResult(manager, desired, result)
+			if !r.storedAsWished(p, relation, source, result) {
+				r.rememberResult(manager, desired, result)
+			}
 			return Applied{before, result}, nil
 		}
 		if !apierrors.IsConflict(sendErr) && !namesake(sendErr) {

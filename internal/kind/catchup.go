@@ -40,7 +40,7 @@ func (s *Set) CatchUp(ctx context.Context, parting Versions) (wait func()) {
 					if k.inherits(ctx, f, parting) {
 						continue
 					}
-					if gaveUp := k.catchUp(ctx, f, f.listsBegun(), fresh); gaveUp && s.Layout != nil {
+					if gaveUp := k.catchUp(ctx, f, f.present(), fresh); gaveUp && s.Layout != nil {
 						k.keepCatchingUp(f)
 					} else if gaveUp {
 						running.Go(func() { k.catchUpAlone(ctx, f) })
@@ -86,7 +86,7 @@ func (k *Kind) catchUpAlone(ctx context.Context, f *feed) {
 		cache.Sleep(ctx, pauses.Delay(attempt))
 		// A later catch-up that gives up leaves another mark, which this one must not clear.
 		mark := f.behind.Load()
-		if mark == nil || !k.catchUp(ctx, f, f.listsBegun(), cache.NewHealth(nil)) && f.behind.CompareAndSwap(mark, nil) {
+		if mark == nil || !k.catchUp(ctx, f, f.present(), cache.NewHealth(nil)) && f.behind.CompareAndSwap(mark, nil) {
 			return
 		}
 	}
@@ -122,11 +122,12 @@ func (k *Kind) givesUp(err error, after time.Duration) bool {
 	return refused && k.Options.NamespaceLabels != nil || k.set.Layout != nil && (refused && !k.Options.Optional || after > catchUpPatience)
 }
 
-// catchUp brings a feed up to the present. Any list after the given one does that
-// too. It reports whether it gave up, and marked the feed as behind.
-func (k *Kind) catchUp(ctx context.Context, f *feed, staleList int, fresh *cache.Health) (gaveUp bool) {
+// catchUp brings a feed up to the present, unless a list meets the goal first.
+// It reports whether it gave up, and marked the feed as behind.
+func (k *Kind) catchUp(ctx context.Context, f *feed, g goal, fresh *cache.Health) (gaveUp bool) {
 	pauses := queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
 	var census *cache.Census
+	var counted int // the informer whose share the census is of
 	start, logged := time.Now(), false
 	select {
 	case <-f.health.Answered():
@@ -134,8 +135,10 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, staleList int, fresh *cache
 	}
 	for attempt := 1; ctx.Err() == nil && k.state() == nil && f.health.IsSynced() && slices.Contains(k.feedsFor(f.namespace), f); attempt++ {
 		begun, done, listed := f.state()
-		if done > staleList {
+		if f.reached(g) {
 			return false
+		} else if counted != done {
+			census, counted = nil, done
 		}
 		var err error
 		switch s := *f.filled.Load(); {

@@ -12,6 +12,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
 // lists tracks a feed's informers. Each has one share, and they run one after
@@ -19,10 +20,17 @@ import (
 type lists struct {
 	// filled is the share of the last list that has arrived, or nil.
 	filled atomic.Pointer[share]
+	// addedAt has the version at which a shard was listed apart from the rest.
+	addedAt atomic.Pointer[map[int]string]
 
 	mu sync.Mutex
 	// begun counts the informers, and done is the last whose list has arrived.
 	begun, done int
+	// relisted is the last that has listed its whole share.
+	relisted int
+	// owed are the shards that were gained, and that no informer after owedAfter has listed.
+	owed      shard.Set
+	owedAfter int
 	// running is the share of the present informer, which cancel ends.
 	running share
 	cancel  context.CancelFunc
@@ -36,14 +44,21 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 		f.mu.Lock()
 		f.begun++
 		current, cancel := context.WithCancel(ctx)
-		number, s := f.begun, k.share()
+		number, s, owed := f.begun, k.share(), f.owed
 		f.running, f.cancel = s, cancel
 		f.mu.Unlock()
 		informer := &cache.Informer{
 			Feed: f.cache, Resource: k.Resource, Collection: k.collectionOf(f.namespace, s), Health: f.health, Log: log,
 			Entry:  func(obj object.Object) *cache.Entry { return k.watchedIn(s, obj) },
 			Keeps:  func(e *cache.Entry) bool { return !k.foreign(s, e) },
-			Listed: func() { k.listed(f, number, s) },
+			Listed: func() { k.listed(f, number, s, true) },
+		}
+		informer.Extend = func(ctx context.Context) string {
+			version := k.extend(ctx, f, informer, s, owed)
+			if version != "" {
+				k.listed(f, number, s, false)
+			}
+			return version
 		}
 		informer.Run(current)
 		cancel()
@@ -58,9 +73,14 @@ func (k *Kind) collectionOf(namespace string, s share) api.Collection {
 	return c
 }
 
-func (k *Kind) listed(f *feed, number int, s share) {
+func (k *Kind) listed(f *feed, number int, s share, whole bool) {
 	f.mu.Lock()
-	f.done = number
+	if number > f.owedAfter {
+		f.owed = shard.Set{}
+	}
+	if f.done = number; whole {
+		f.relisted = number
+	}
 	f.filled.Store(&s)
 	if f.arrived != nil {
 		close(f.arrived)
@@ -81,10 +101,34 @@ func (l *lists) restart() {
 	}
 }
 
-func (l *lists) listsBegun() int {
+// goal says which list makes a census needless.
+type goal struct {
+	// after is the last informer whose list is too early.
+	after int
+	// gainsOnly is set if a list of the gained shards will do.
+	gainsOnly bool
+}
+
+// present is the goal of having all that the server has now.
+func (l *lists) present() goal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.begun
+	return goal{after: l.begun}
+}
+
+// owe returns the goal of having all that the server has now of the given shards.
+func (l *lists) owe(gained shard.Set) goal {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.owed = l.owed.Plus(gained)
+	l.owedAfter = l.begun
+	return goal{after: l.begun, gainsOnly: true}
+}
+
+func (l *lists) reached(g goal) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.relisted > g.after || g.gainsOnly && l.done > g.after
 }
 
 // state returns the numbers of the present informer and of the last that has

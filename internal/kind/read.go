@@ -91,7 +91,7 @@ func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest, c
 			return nil, err
 		}
 		sure := !elsewhere()
-		if e := r.Store.Get(key, cache.Interest{}); r.answers(e) && (e != nil || sure) && r.Store.Get(key, in) == e && (e != nil || !elsewhere()) {
+		if e := r.Store.Get(key, cache.Interest{}); r.answers(e) && !r.mayLag(ctx, e) && (e != nil || sure) && r.Store.Get(key, in) == e && (e != nil || !elsewhere()) {
 			return r.filled(ctx, e)
 		}
 	}

@@ -22,6 +22,8 @@ const (
 type holdings struct {
 	// held is what the shares are made from, and next what it is about to become.
 	held, next shard.Set
+	// gaining are the shards of Gain since held was last set.
+	gaining shard.Set
 	// gained is closed when the caches have caught up with next. It is nil unless that has grown.
 	gained chan struct{}
 }
@@ -45,12 +47,12 @@ func (s *Set) heldShards() shard.Set {
 }
 
 // Gain adds a shard. The channel is closed once every cache has all that the
-// server has now, so that nothing that the last holder wrote is missed.
+// server has of it now, so that nothing that the last holder wrote is missed.
 func (s *Set) Gain(number int) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := &s.holdings
-	if h.next = h.next.With(number, true); h.gained == nil {
+	if h.next, h.gaining = h.next.With(number, true), h.gaining.With(number, true); h.gained == nil {
 		h.gained = make(chan struct{})
 	}
 	poke(s.resharded)
@@ -69,16 +71,16 @@ func (s *Set) Lose(number int) {
 func (s *Set) FollowShards(ctx context.Context) {
 	for s.awaitBunch(ctx) {
 		s.mu.Lock()
-		gained := s.holdings.gained
-		s.holdings.held, s.holdings.gained = s.holdings.next, nil
+		gained, gaining := s.holdings.gained, s.holdings.gaining
+		s.holdings = holdings{held: s.holdings.next, next: s.holdings.next}
 		s.mu.Unlock()
 
 		var running sync.WaitGroup
 		for _, k := range s.All() {
 			feeds := slices.DeleteFunc(k.feedsFor(""), func(*feed) bool { return gained == nil || !k.ownsWatch() })
-			lists := make([]int, len(feeds))
+			goals := make([]goal, len(feeds))
 			for i, f := range feeds {
-				lists[i] = f.listsBegun()
+				goals[i] = f.owe(gaining)
 			}
 			k.reshare()
 			if gained != nil {
@@ -86,7 +88,7 @@ func (s *Set) FollowShards(ctx context.Context) {
 			}
 			for i, f := range feeds {
 				running.Go(func() {
-					if k.catchUp(ctx, f, lists[i], cache.NewHealth(nil)) {
+					if k.catchUp(ctx, f, goals[i], cache.NewHealth(nil)) {
 						k.keepCatchingUp(f)
 					}
 				})

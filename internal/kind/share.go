@@ -220,14 +220,15 @@ func (k *Kind) MissingShardLabel(e *cache.Entry) (key, value string) {
 
 // foreign reports whether e is outside the share.
 func (k *Kind) foreign(s share, e *cache.Entry) bool {
-	if s.whole() {
-		return false
-	}
+	layout := k.set.Layout
+	return !s.whole() && (s.label == layout.ObjectLabel && !s.held.Has(layout.Of(e.Key())) || k.labelledForOthers(s, e))
+}
+
+// labelledForOthers reports whether the selector of a share that is not whole leaves e out.
+func (k *Kind) labelledForOthers(s share, e *cache.Entry) bool {
 	layout, value := k.set.Layout, e.Shard
 	if s.label == layout.OwnerLabel {
 		value = e.OwnerShard
-	} else if !s.held.Has(layout.Of(e.Key())) {
-		return true
 	}
 	i, valid := layout.Index(value)
 	return valid && !s.held.Has(i)
@@ -235,11 +236,17 @@ func (k *Kind) foreign(s share, e *cache.Entry) bool {
 
 // watchedIn is entry for an object of a list or watch with the given share, in its cached form.
 func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
-	e := k.entry(obj)
+	e := k.twin(s, obj)
+	known := e != nil
+	if !known {
+		e = k.entry(obj)
+	}
 	if k.labelled() {
 		k.inspectLabels(e)
 	}
-	if k.foreign(s, e) { // A list is held until its end, so keep no more than the name.
+	if known {
+		return e
+	} else if k.foreign(s, e) { // A list is held until its end, so keep no more than the name.
 		return &cache.Entry{Foreign: true, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 			Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion(),
 		}}}

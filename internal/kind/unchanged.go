@@ -29,9 +29,7 @@ func (r Reader) Unchanged(ctx context.Context, relation Relation, obj object.Obj
 	if r.Store.Get(key, cache.Interest{}) == nil || r.readiness(ctx, key.Namespace) != nil || r.Store.Doubted(key) {
 		return nil
 	}
-	wish := typed.Wish{Object: obj, Metadata: &metav1.ObjectMeta{
-		Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(), Finalizers: obj.GetFinalizers(), OwnerReferences: obj.GetOwnerReferences(),
-	}}
+	wish := wishOf(obj)
 	// A child in another namespace needs a finalizer on its owner.
 	if !relation.Unowned && (!object.Referable(p.Owner.Object, key.Namespace) || r.needChildren(ctx, p, key.Namespace) != nil || r.makeChild(p, key, wish.Metadata) != nil) {
 		return nil
@@ -46,6 +44,22 @@ func (r Reader) Unchanged(ctx context.Context, relation Relation, obj object.Obj
 	}
 	r.traceRead(ctx, "apply", object.Name(key), "unchanged")
 	return live
+}
+
+func wishOf(obj object.Object) typed.Wish {
+	return typed.Wish{Object: obj, Metadata: &metav1.ObjectMeta{
+		Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(), Finalizers: obj.GetFinalizers(), OwnerReferences: obj.GetOwnerReferences(),
+	}}
+}
+
+// storedAsWished is the short way to see that an apply of source, which may be
+// nil, leaves nothing to remember.
+func (k *Kind) storedAsWished(p *pass.Pass, relation Relation, source object.Object, result *cache.Entry) bool {
+	if source == nil || k.Options.reduces() {
+		return false
+	}
+	wish := wishOf(source)
+	return (relation.Unowned || k.makeChild(p, result.Key(), wish.Metadata) == nil) && k.holds(result, managerFor(p, relation), wish)
 }
 
 func (k *Kind) holds(e *cache.Entry, manager string, wish typed.Wish) bool {

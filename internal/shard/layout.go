@@ -130,6 +130,22 @@ func (s Set) With(shard int, has bool) Set {
 	return s
 }
 
+// Minus returns the shards of s that other lacks.
+func (s Set) Minus(other Set) Set {
+	for i := range s {
+		s[i] &^= other[i]
+	}
+	return s
+}
+
+// Plus returns the shards of both.
+func (s Set) Plus(other Set) Set {
+	for i := range s {
+		s[i] |= other[i]
+	}
+	return s
+}
+
 // ID is one shard of a Layout.
 type ID struct {
 	*Layout

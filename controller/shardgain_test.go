@@ -1,0 +1,100 @@
+package controller_test
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestAGainListsOnlyTheGainedShardsAndMissesNothing(t *testing.T) {
+	onBothSites(t, func(s *site) {
+		const objects = 12
+		f := s.fleet(2)
+		f.grow(2)
+		heir, leaving := f.members[0], f.members[1]
+		kept, gained, gone := heir.held()[0], leaving.held()[0], f.nameOn(leaving, "gone")
+		for i := range objects {
+			f.create(fmt.Sprint("w", i))
+		}
+		f.create(gone)
+		f.awaitAll(objects, 1)
+		f.awaitSize(gone, 1)
+		for _, m := range f.members {
+			f.await("the children to be split", func() bool { return m.cached("ConfigMap") == m.cached("Widget") })
+		}
+
+		// The heir's watches go on from before all this, and so hear it after the list.
+		catchUp := heir.lag()
+		for i := range objects {
+			if name := fmt.Sprint("w", i); f.shardOf(name) == gained {
+				f.resize(name, 2)
+				f.awaitSize(name, 2)
+			}
+		}
+		noError(f, f.widgets().Delete(f.Context(), gone, metav1.DeleteOptions{}))
+		f.await("the deletion", func() bool { return leaving.cached("Widget")+heir.cached("Widget") == objects })
+		earlier, writes := len(heir.requests.with()), len(heir.writes())
+		noError(f, leaving.stop())
+		f.awaitBalance()
+		catchUp()
+		for i := range objects {
+			f.resize(fmt.Sprint("w", i), 3)
+		}
+		f.awaitAll(objects, 3)
+
+		equal(f, "the heir's passes over a deleted object", f.passes.count(heir.name, gone+";"), 0)
+		equal(f, "its writes, which are those of the last edits", len(heir.writes())-writes, 2*objects)
+		lists := 0
+		for _, line := range heir.requests.with()[earlier:] {
+			line, err := url.QueryUnescape(line)
+			noError(f, err)
+			if strings.Contains(line, "/leases") {
+				continue
+			} else if strings.Contains(line, "sendInitialEvents") {
+				f.Errorf("it listed its whole share: %s", line)
+			} else if strings.Contains(line, fmt.Sprintf("notin (%d-of-2)", kept)) {
+				lists++
+			}
+		}
+		equal(f, "lists of the gained shard, one for each kind", lists, 2)
+	})
+}
+
+func TestANewHolderSeesWhatTheLastOneWroteToAnotherShard(t *testing.T) {
+	onFleet(t, 2, func(f *fleet) {
+		f.grow(2)
+		heir, leaving := f.members[0], f.members[1]
+		other, reader := f.nameOn(heir, "other"), f.nameOn(leaving, "reader")
+		var seen notebook
+		f.during = func(ctx context.Context, m *member, w *Widget) error {
+			if w.Name != reader {
+				return nil
+			}
+			found, err := m.widgets.Get(ctx, f.namespace, other)
+			if err == nil && m == heir {
+				seen.add(found.Annotations["mark"])
+			} else if err == nil {
+				_, err = m.widgets.Update(ctx, found, func(w *Widget) error {
+					metav1.SetMetaDataAnnotation(&w.ObjectMeta, "mark", "left")
+					return nil
+				})
+			}
+			return err
+		}
+		f.create(other)
+		f.awaitSize(other, 1)
+		elapse(time.Second)
+		defer heir.lag()()
+		f.create(reader)
+		f.awaitSize(reader, 1)
+		noError(f, leaving.stop())
+		f.awaitBalance()
+		elapse(time.Second)
+		equal(f, "the first mark that the heir read", seen.with()[0], "left")
+	})
+}

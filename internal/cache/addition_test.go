@@ -1,0 +1,126 @@
+package cache
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// history is a server's objects after each write, whose version is its index plus one.
+// An object's Shard is a digit, or empty for no label.
+type history []map[string]*Entry
+
+func randomHistory(random *rand.Rand, writes int) history {
+	h := history{{}}
+	for len(h) <= writes {
+		state, name, version := maps.Clone(h[len(h)-1]), fmt.Sprint("o", random.IntN(5)), strconv.Itoa(len(h)+1)
+		next := &Entry{Shard: []string{"", "0", "1", "2", "3"}[random.IntN(5)]}
+		meta := metav1.ObjectMeta{Name: name, ResourceVersion: version, UID: types.UID(version)}
+		was := state[name]
+		if was != nil {
+			if meta.UID = was.Object.GetUID(); random.IntN(2) == 0 {
+				next.Shard = was.Shard
+			}
+		}
+		next.Object, state[name] = &metav1.PartialObjectMetadata{ObjectMeta: meta}, next
+		if was != nil && random.IntN(4) == 0 {
+			delete(state, name)
+		}
+		h = append(h, state)
+	}
+	return h
+}
+
+func selects(shards ...string) func(*Entry) bool {
+	return func(e *Entry) bool { return e != nil && (e.Shard == "" || slices.Contains(shards, e.Shard)) }
+}
+
+func (h history) list(at int, selected func(*Entry) bool) []*Entry {
+	return slices.DeleteFunc(slices.Collect(maps.Values(h[at])), func(e *Entry) bool { return !selected(e) })
+}
+
+// tell gives f the event of one write, as a watch with a selector would.
+func (h history) tell(f *Feed, at int, selected func(*Entry) bool) {
+	for i := range 5 {
+		name := fmt.Sprint("o", i)
+		switch was, is := h[at-1][name], h[at][name]; {
+		case was == is:
+		case selected(is):
+			f.Event(is, false)
+		case selected(was):
+			last := &Entry{Object: object.Copy(was.Object), Shard: was.Shard}
+			last.Object.SetResourceVersion(strconv.Itoa(at + 1))
+			f.Event(last, true)
+		}
+	}
+}
+
+func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
+	const writes = 40
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		h, s := randomHistory(random, writes), NewStore()
+		f, held, watched, listedAt := s.AddFeed(""), []string{"0"}, 0, 0
+		f.Replace(nil, "1")
+		floor := map[string]int{} // by name, the write at which a list had it
+		check := func() {
+			for i := range 5 {
+				name := fmt.Sprint("o", i)
+				shown, want := s.Get(object.Key{Name: name}, Interest{}), h[max(floor[name], watched)][name]
+				if floor[name] < watched && (want == nil || want.Shard != "0") {
+					continue // It may wait for the watch to pass the list.
+				}
+				if want != nil && want.Shard == "0" || floor[name] > 0 {
+					if shown != want {
+						t.Fatalf("seed %d: with the watch at write %d and a list at %d, %s shows as %+v, not %+v", seed, watched, floor[name], name, shown, want)
+					}
+				}
+			}
+		}
+		watchUntil := func(end int) {
+			for watched < end {
+				watched++
+				h.tell(f, watched, selects(held...))
+				check()
+			}
+		}
+		for _, gained := range []string{"1", "2"} {
+			watchUntil(watched + random.IntN(10))
+			listedAt = max(listedAt, watched) + random.IntN(10)
+			before := selects(held...)
+			from := f.Add(&Addition{
+				Version: strconv.Itoa(listedAt + 1), Entries: h.list(listedAt, selects(gained)),
+				Asked: selects(gained), WasForeign: func(e *Entry) bool { return !before(e) },
+			})
+			held = append(held, gained)
+			for _, e := range h.list(listedAt, selects(gained)) {
+				floor[e.Object.GetName()] = listedAt
+			}
+			version, err := strconv.Atoi(from)
+			if err != nil {
+				t.Fatalf("seed %d: the watch cannot go on from %q", seed, from)
+			}
+			watched = version - 1
+			for watched < listedAt && random.IntN(8) > 0 {
+				watchUntil(watched + 1)
+				for _, e := range s.List("", nil, Interest{}) {
+					if now := h[listedAt][e.Object.GetName()]; e.Shard == gained && now != e {
+						t.Fatalf("seed %d: %s is back in the gained shard at version %s, where the list had %+v", seed, e.Object.GetName(), e.Version(), now)
+					}
+				}
+			}
+		}
+		watchUntil(writes)
+		if got, want := s.List("", nil, Interest{}), Sorted(h.list(writes, selects(held...))); !slices.Equal(got, want) {
+			t.Fatalf("seed %d: in the end the view has %d objects, the server %d, and they differ", seed, len(got), len(want))
+		}
+	}
+}

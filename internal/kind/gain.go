@@ -1,0 +1,59 @@
+package kind
+
+import (
+	"context"
+	"maps"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/shard"
+)
+
+// extend brings a feed from its last share to a larger one by listing only the
+// shards that are new or owed, with the objects that have no label. It returns
+// the version from which to watch, or "" if all has to be listed.
+func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to share, owed shard.Set) string {
+	from := f.filled.Load()
+	if from == nil || to.whole() || from.label != to.label || from.held.Minus(to.held) != (shard.Set{}) {
+		return ""
+	}
+	asked := share{to.label, to.held.Minus(from.held.Minus(owed))}
+	addition := &cache.Addition{
+		Asked:      func(e *cache.Entry) bool { return !k.labelledForOthers(asked, e) },
+		WasForeign: func(e *cache.Entry) bool { return k.foreign(*from, e) },
+	}
+	var err error
+	addition.Version, err = k.Resource.Each(ctx, k.collectionOf(f.namespace, asked), func(obj object.Object) {
+		addition.Entries = append(addition.Entries, informer.Entry(obj))
+	})
+	if err != nil {
+		return "" // The whole list meets the same failure, and reports it.
+	}
+	addedAt := map[int]string{}
+	if earlier := f.addedAt.Load(); earlier != nil {
+		maps.Copy(addedAt, *earlier)
+	}
+	for i := range k.set.Layout.Count {
+		if asked.held.Has(i) {
+			addedAt[i] = addition.Version
+		}
+	}
+	f.addedAt.Store(&addedAt)
+	return f.cache.Add(addition)
+}
+
+// mayLag reports whether e, which may be nil, can be older than what the last
+// holder of the pass's shard wrote: it is of another shard, which the gain did not list.
+func (k *Kind) mayLag(ctx context.Context, e *cache.Entry) bool {
+	id := pass.From(ctx).ShardID()
+	if id == nil || e == nil || !k.Split() || !k.labelledForOthers(share{k.share().label, shard.Set{}.With(id.Number, true)}, e) {
+		return false
+	}
+	for _, f := range k.feedsFor(e.Object.GetNamespace()) {
+		if addedAt := f.addedAt.Load(); addedAt != nil && (*addedAt)[id.Number] != "" && !f.cache.Reached((*addedAt)[id.Number]) {
+			return true
+		}
+	}
+	return false
+}
