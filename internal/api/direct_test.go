@@ -37,7 +37,9 @@ func (a *answer) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: a.code, Header: header, Body: io.NopCloser(strings.NewReader(a.body)), Request: req}, err
 }
 
-func (a *answer) HandleWarningHeader(_ int, _, text string) { a.seen = append(a.seen, "warning: "+text) }
+func (a *answer) HandleWarningHeader(_ int, _, text string) {
+	a.seen = append(a.seen, "warning: "+text)
+}
 
 func TestAPatchIsSentAndUnderstoodAsClientGoWould(t *testing.T) {
 	const json, stored = "application/json", `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"k":"v"}}`

@@ -26,12 +26,13 @@ const (
 	maxEvent = 16 << 20
 	// eventsAhead lets the decoder and the reflector each work for a while, and
 	// not take turns for every event.
-	eventsAhead = 32
+	eventsAhead    = 32
+	protobufPrefix = "k8s\x00"
 )
 
 // Watch starts a watch. It decodes the stream itself, since client-go would read
-// each event four times.
-func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions) (watch.Interface, error) {
+// each event four times. sieve may be nil.
+func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, sieve Sieve) (watch.Interface, error) {
 	opts.Watch = true
 	// A watch lasts for minutes, but its headers come at once.
 	ctx, cancel := context.WithCancel(ctx)
@@ -47,7 +48,7 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 		cancel()
 		return nil, r.explainCollection("watch", c, err)
 	}
-	s := &stream{resource: r, metadata: c.Metadata, events: make(chan watch.Event, eventsAhead), cancel: cancel}
+	s := &stream{resource: r, metadata: c.Metadata, sieve: sieve, events: make(chan watch.Event, eventsAhead), cancel: cancel}
 	context.AfterFunc(ctx, func() { body.Close() })
 	go s.run(ctx, bufio.NewReaderSize(body, 16<<10))
 	return s, nil
@@ -56,6 +57,7 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 type stream struct {
 	resource *Resource
 	metadata bool
+	sieve    Sieve
 	events   chan watch.Event
 	cancel   context.CancelFunc
 }
@@ -158,8 +160,11 @@ type failing struct{ err error }
 func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 func (s *stream) eventFromJSON(name, data []byte) (event watch.Event, err error) {
-	switch event.Type, err = eventType(name); {
-	case err != nil:
+	if event.Type, err = eventType(name); err != nil {
+		return event, err
+	}
+	switch event.Object = s.siftJSON(event.Type, data); {
+	case event.Object != nil:
 	case event.Type == watch.Error:
 		event.Object = &metav1.Status{}
 		err = json.Unmarshal(data, event.Object)
@@ -198,7 +203,10 @@ func (s *stream) nextProtobuf(body *bufio.Reader) (event watch.Event, err error)
 	if event.Type, err = eventType(member(frame[4:], 1)); err != nil {
 		return event, err
 	}
-	switch {
+	data := member(member(frame[4:], 2), 1)
+	switch event.Object = s.siftProtobuf(event.Type, data); {
+	case event.Object != nil:
+		return event, nil
 	case event.Type == watch.Error:
 		event.Object = &metav1.Status{}
 	case s.metadata:
@@ -206,13 +214,13 @@ func (s *stream) nextProtobuf(body *bufio.Reader) (event watch.Event, err error)
 	default:
 		event.Object = s.resource.New()
 	}
-	return event, unwrap(member(member(frame[4:], 2), 1), event.Object)
+	return event, unwrap(data, event.Object)
 }
 
 // unwrap decodes the protobuf form of an object: a prefix, and a runtime.Unknown
 // that holds the kind and the contents. into keeps no part of data.
 func unwrap(data []byte, into runtime.Object) error {
-	envelope, wrapped := bytes.CutPrefix(data, []byte("k8s\x00"))
+	envelope, wrapped := bytes.CutPrefix(data, []byte(protobufPrefix))
 	message, ok := into.(interface{ Unmarshal([]byte) error })
 	if contents := member(envelope, 2); wrapped && ok && contents != nil {
 		return message.Unmarshal(contents)

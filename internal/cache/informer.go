@@ -30,6 +30,8 @@ type Informer struct {
 	Collection api.Collection
 	// Entry takes over each object as it arrives.
 	Entry func(object.Object) *Entry
+	// Sieve, if set, gives entries in place of objects.
+	Sieve api.Sieve
 	// Keeps, if set, says whether an entry of an earlier informer still belongs.
 	Keeps func(*Entry) bool
 	// Listed, if set, is called when a list has gone into the Feed.
@@ -161,7 +163,7 @@ func (i *Informer) close() {
 // silence, and deaf to ctx.
 func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	for {
-		w, err := i.Resource.Watch(ctx, i.Collection, opts)
+		w, err := i.Resource.Watch(ctx, i.Collection, opts, i.Sieve)
 		if err == nil {
 			if i.streamed = opts.SendInitialEvents != nil; !i.streamed {
 				i.working()

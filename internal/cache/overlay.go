@@ -90,6 +90,13 @@ func (s *Store) watched(key object.Key, e *Entry, reached string) {
 	s.show(key, e)
 }
 
+// AwaitsEchoes reports whether the view is ahead of a watch anywhere.
+func (s *Store) AwaitsEchoes() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.overlays) > 0
+}
+
 // OlderThan reports whether obj is a later version than e.
 func (e *Entry) OlderThan(obj object.Object) bool {
 	return older(e.Version(), obj.GetResourceVersion())

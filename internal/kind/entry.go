@@ -34,7 +34,7 @@ func (k *Kind) metadataOf(from metav1.Object) object.Object {
 
 // answered is entry for the response to a request, which may lie outside the scope.
 func (k *Kind) answered(obj object.Object) *cache.Entry {
-	if e := k.twin(k.share(), obj); e != nil {
+	if e := k.twin(k.share(), object.KeyOf(obj), obj.GetResourceVersion()); e.Is(obj) && obj.GetDeletionTimestamp() == nil {
 		return e
 	}
 	e := k.entry(obj)
@@ -43,19 +43,6 @@ func (k *Kind) answered(obj object.Object) *cache.Entry {
 		return e
 	}
 	return k.compact(e)
-}
-
-// twin returns the cached entry if that is obj already, or nil. Each of our
-// writes comes back twice, as the response and as an event.
-func (k *Kind) twin(s share, obj object.Object) *cache.Entry {
-	if k.Options.reduces() || k.Options.Informer != nil {
-		return nil
-	}
-	e := k.Store.Get(object.KeyOf(obj), cache.Interest{})
-	if !e.Is(obj) || e.Version() != obj.GetResourceVersion() || e.Version() == "" || e.Reduced || e.Terminating() || k.foreign(s, e) {
-		return nil // The answer to the removal of a last finalizer has new contents under the old version.
-	}
-	return e
 }
 
 // compact shrinks an entry that is about to be cached, and that no one else has yet.

@@ -49,6 +49,7 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 		f.mu.Unlock()
 		informer := &cache.Informer{
 			Feed: f.cache, Resource: k.Resource, Collection: k.collectionOf(f.namespace, s), Health: f.health, Log: log,
+			Sieve:  sieve{k, s},
 			Entry:  func(obj object.Object) *cache.Entry { return k.watchedIn(s, obj) },
 			Keeps:  func(e *cache.Entry) bool { return !k.foreign(s, e) },
 			Listed: func() { k.listed(f, number, s, true) },

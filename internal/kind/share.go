@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -236,26 +234,18 @@ func (k *Kind) labelledForOthers(s share, e *cache.Entry) bool {
 
 // watchedIn is entry for an object of a list or watch with the given share, in its cached form.
 func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
-	e := k.twin(s, obj)
-	known := e != nil
-	if !known {
-		e = k.entry(obj)
-	}
-	if k.labelled() {
-		k.inspectLabels(e)
-	}
-	if known {
-		return e
-	} else if k.foreign(s, e) { // A list is held until its end, so keep no more than the name.
-		return &cache.Entry{Foreign: true, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-			Namespace: obj.GetNamespace(), Name: obj.GetName(), ResourceVersion: obj.GetResourceVersion(),
-		}}}
+	e := k.entry(obj)
+	if k.inspectLabels(e); k.foreign(s, e) {
+		return foreignEntry(e.Key(), e.Version())
 	}
 	k.transform(e)
 	return k.reported(k.compact(e))
 }
 
 func (k *Kind) inspectLabels(e *cache.Entry) {
+	if !k.labelled() {
+		return
+	}
 	layout := k.set.Layout
 	if _, isChild := layout.Index(e.OwnerShard); isChild && !k.sharing.primary.Load() && !k.sharing.hasChildren.Swap(true) {
 		k.reshare()
