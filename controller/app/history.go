@@ -91,6 +91,13 @@ func clip(text string) string {
 
 func (p passRecord) troubled() bool { return p.Result != resultSuccess && p.Result != resultSkipped }
 
+// repeats reports whether both are polls that found the same and wrote nothing.
+// Only the last of those is kept, so that they do not push out what led to the wait.
+func (p passRecord) repeats(earlier passRecord) bool {
+	return p.Cause == loop.Poll && earlier.Cause == loop.Poll && p.Result == earlier.Result && p.Error == earlier.Error &&
+		slices.Equal(p.Steps, earlier.Steps) && !slices.ContainsFunc(p.Steps, func(s stepRecord) bool { return s.Write })
+}
+
 type trailKey struct {
 	controller string
 	object     object.Key
@@ -154,6 +161,9 @@ func (h *history) observe(r loop.Record) {
 	defer h.mu.Unlock()
 	if e := h.trails[t.trailKey]; e != nil {
 		if old := h.remove(e); old.uid == t.uid {
+			if t.passes[0].repeats(old.passes[0]) {
+				old.passes = old.passes[1:]
+			}
 			t.passes = slices.Concat(t.passes, old.passes[:min(len(old.passes), maxPasses-1)])
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/metrics"
 )
@@ -22,8 +23,12 @@ type write struct {
 	body                []byte
 }
 
-// maxKeptBuffer keeps one huge answer from staying in memory.
-const maxKeptBuffer = 64 << 10
+const (
+	// maxKeptBuffer keeps one huge answer from staying in memory.
+	maxKeptBuffer = 64 << 10
+	// bodyLevel is the verbosity at which client-go logs bodies.
+	bodyLevel = 8
+)
 
 // buffers is no state: any buffer would do.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -46,6 +51,10 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 		limited, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
+	log := logr.FromContextOrDiscard(ctx).V(bodyLevel)
+	if log.Enabled() {
+		log.Info("Request Body", "body", string(w.body))
+	}
 	resp, err := c.http.Do(c.newRequest(limited, w))
 	if err != nil {
 		metrics.RequestResult.Increment(ctx, "<error>", w.method, c.base.Host)
@@ -63,6 +72,9 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 	}
 	plain := (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusCreated) && len(resp.Header["Warning"]) == 0
 	if plain && take(resp.Header.Get("Content-Type"), buffer.Bytes()) {
+		if log.Enabled() {
+			log.Info("Response Body", "body", buffer.String())
+		}
 		metrics.RequestResult.Increment(ctx, strconv.Itoa(resp.StatusCode), w.method, c.base.Host)
 		return nil, nil
 	}
