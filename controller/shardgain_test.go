@@ -49,26 +49,27 @@ func TestAGainListsOnlyTheGainedShardsAndMissesNothing(t *testing.T) {
 
 		equal(f, "the heir's passes over a deleted object", f.passes.count(heir.name, gone+";"), 0)
 		equal(f, "its writes, which are those of the last edits", len(heir.writes())-writes, 2*objects)
-		lists := 0
+		var lists []string
 		for _, line := range heir.requests.with()[earlier:] {
 			line, err := url.QueryUnescape(line)
 			noError(f, err)
-			if strings.Contains(line, "/leases") {
+			if strings.Contains(line, "/leases") || strings.Contains(line, "continue=") {
 				continue
 			} else if strings.Contains(line, "sendInitialEvents") {
 				f.Errorf("it listed its whole share: %s", line)
 			} else if strings.Contains(line, fmt.Sprintf("notin (%d-of-2)", kept)) {
-				lists++
+				lists = append(lists, line)
 			}
 		}
-		equal(f, "lists of the gained shard, one for each kind", lists, 2)
+		if len(lists) != 2 {
+			f.Errorf("want one list of the gained shard for each kind, got %q", lists)
+		}
 	})
 }
 
 func TestANewHolderSeesWhatTheLastOneWroteToAnotherShard(t *testing.T) {
 	onFleet(t, 2, func(f *fleet) {
-		f.grow(2)
-		heir, leaving := f.members[0], f.members[1]
+		leaving, heir := f.grow(1), f.grow(1) // The heir also has to take over as the leader, which must not hold up its shards.
 		other, reader := f.nameOn(heir, "other"), f.nameOn(leaving, "reader")
 		var seen notebook
 		f.during = func(ctx context.Context, m *member, w *Widget) error {
@@ -95,6 +96,6 @@ func TestANewHolderSeesWhatTheLastOneWroteToAnotherShard(t *testing.T) {
 		noError(f, leaving.stop())
 		f.awaitBalance()
 		elapse(time.Second)
-		equal(f, "the first mark that the heir read", seen.with()[0], "left")
+		equal(f, "the marks that the heir read", seen.String(), "left")
 	})
 }

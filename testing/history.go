@@ -33,7 +33,7 @@ type Request struct {
 // namespace's collection is "shop/".
 func (r Request) String() string {
 	target := r.Name
-	if r.Namespace != "" {
+	if r.Namespace != "" && r.Name != "" {
 		target = r.Namespace + "/" + r.Name
 	}
 	return fmt.Sprintf("%s: %d", strings.TrimSpace(r.Verb+" "+r.Resource+" "+target), r.Code)

@@ -40,7 +40,11 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 	if err := k.state(); err != nil {
 		return fmt.Errorf("the %s cache is not ready: %w", k.Resource.GVK.Kind, err)
 	}
-	err := cmp.Or(k.Fresh().Wait(ctx), k.behind(namespace))
+	health := k.Fresh()
+	if pass.From(ctx).ShardID() != nil { // Its shard has caught up, and need not wait for a new leader to.
+		health = k.Health
+	}
+	err := cmp.Or(health.Wait(ctx), k.behind(namespace))
 	if err == nil {
 		feeds := k.feedsFor(namespace)
 		if len(feeds) == 0 && namespace != "" {

@@ -128,7 +128,7 @@ func (t *term) startControllers(controllers ...*Controller) {
 	}
 	for _, c := range controllers {
 		after := []<-chan struct{}{c.Config.For.Health.Synced()}
-		if !c.Config.EveryReplica {
+		if !c.Config.EveryReplica && t.shard == nil {
 			after = append(after, c.Config.For.Fresh().Synced())
 		}
 		for _, name := range c.Config.StartAfter {

@@ -33,7 +33,8 @@ var layers = [][]string{
 	{"internal/object"},
 	{"conditions"},
 	{"errors"},
-	{"internal/typed", "internal/alike", "internal/patch", "internal/manifest"},
+	{"internal/alike", "internal/patch", "internal/manifest"},
+	{"internal/typed"},
 	{"internal/untouched", "internal/clip"},
 }
 
