@@ -3,23 +3,16 @@ package kinds
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/client-go/applyconfigurations"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
 type fieldManager = managedfields.FieldManager
-
-var builtinTypes = sync.OnceValue(func() managedfields.TypeConverter {
-	return applyconfigurations.NewTypeConverter(scheme.Scheme)
-})
 
 // FieldManager returns the keeper of managedFields for writes to a subresource.
 func (k *Kind) FieldManager(subresource string) (*managedfields.FieldManager, error) {
@@ -83,7 +76,7 @@ func (a adapter) ObjectToTyped(in runtime.Object, opts ...typed.ValidationOption
 	}
 	t, ok := a.custom[in.GetObjectKind().GroupVersionKind().GroupVersion()]
 	if !ok {
-		return builtinTypes().ObjectToTyped(in, opts...)
+		return builtinTypes(in.GetObjectKind().GroupVersionKind()).ObjectToTyped(in, opts...)
 	}
 	if u, ok := in.(*unstructured.Unstructured); ok {
 		return t.FromUnstructured(u.Object, opts...)
