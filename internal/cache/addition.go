@@ -42,7 +42,10 @@ func (f *Feed) Add(a *Addition) string {
 			s.doubts[e.Key()] = &Doubt{since: time.Now()}
 		}
 	})
-	a.Entries, f.heard, f.additions = nil, f.version, append(f.additions, a)
+	// With nothing to repeat, versions may have no order, and no event would pass the list.
+	if a.Entries, f.heard = nil, f.version; f.version != a.Version {
+		f.additions = append(f.additions, a)
+	}
 	return f.version
 }
 

@@ -124,3 +124,32 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 		}
 	}
 }
+
+func labelled(name, version, shard string) *Entry {
+	return &Entry{Shard: shard, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: version}}}
+}
+
+// gainOfOne is the Addition of a Feed that had shard 0.
+func gainOfOne(version string, entries ...*Entry) *Addition {
+	return &Addition{Version: version, Entries: entries, Asked: selects("1"), WasForeign: func(e *Entry) bool { return !selects("0")(e) }}
+}
+
+// An aggregated server may give such versions.
+func TestAnAdditionHidesNoEventWhereVersionsHaveNoOrder(t *testing.T) {
+	s := NewStore()
+	f := s.AddFeed("")
+	f.Replace(nil, "pear")
+	if from := f.Add(gainOfOne("plum")); from != "" {
+		t.Errorf("the watch goes on from %q, though it could not tell when it has passed the list", from)
+	}
+	if from := f.Add(gainOfOne("pear", labelled("a", "fig", "1"))); from != "pear" {
+		t.Fatalf("the watch goes on from %q", from)
+	}
+	f.Event(labelled("a", "apple", "1"), false)
+	f.Event(labelled("b", "lime", "1"), false)
+	for name, want := range map[string]string{"a": "apple", "b": "lime"} {
+		if got := s.Get(object.Key{Name: name}, Interest{}).Version(); got != want {
+			t.Errorf("%s is at version %q, want %q", name, got, want)
+		}
+	}
+}
