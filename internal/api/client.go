@@ -29,6 +29,8 @@ type Client struct {
 	// base and timeoutQuery are the parts that every write's URL has.
 	base         *url.URL
 	timeoutQuery string
+	// anyURL stands for a write's URL in metrics, as client-go's does for a path that it cannot sum up.
+	anyURL url.URL
 }
 
 // NewClient returns a Client for config, which it does not modify.
@@ -71,6 +73,7 @@ func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, erro
 	}
 	c.base.Path, c.base.RawPath = strings.TrimSuffix(path.Join("/", c.base.Path), "/"), ""
 	c.timeoutQuery = url.Values{"timeout": {c.timeout.String()}}.Encode()
+	c.anyURL = url.URL{Scheme: c.base.Scheme, Host: c.base.Host, Path: "/{prefix}"}
 	return c, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,8 +38,11 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // the body. Any other answer is returned as a context in which a request of a
 // replaying client gets it again.
 func (c *Client) send(ctx context.Context, w write, take func(contentType string, body []byte) bool) (replay context.Context, err error) {
+	began := time.Now()
 	if limiter := c.config.RateLimiter; limiter != nil {
-		if err := limiter.Wait(ctx); err != nil {
+		start := time.Now()
+		err := limiter.Wait(ctx)
+		if metrics.RateLimiterLatency.Observe(ctx, w.method, c.anyURL, time.Since(start)); err != nil {
 			return nil, fmt.Errorf("waiting for the client's rate limit: %w", err)
 		}
 	}
@@ -57,7 +61,7 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 	}
 	resp, err := c.http.Do(c.newRequest(limited, w))
 	if err != nil {
-		metrics.RequestResult.Increment(ctx, "<error>", w.method, c.base.Host)
+		c.measure(ctx, w, "<error>", began)
 		return nil, err
 	}
 	defer resp.Body.Close()
@@ -68,6 +72,7 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 		}
 	}()
 	if _, err := buffer.ReadFrom(resp.Body); err != nil {
+		c.measure(ctx, w, strconv.Itoa(resp.StatusCode), began)
 		return nil, fmt.Errorf("reading the answer: %w", err)
 	}
 	plain := (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusCreated) && len(resp.Header["Warning"]) == 0
@@ -75,13 +80,21 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 		if log.Enabled() {
 			log.Info("Response Body", "body", buffer.String())
 		}
-		metrics.RequestResult.Increment(ctx, strconv.Itoa(resp.StatusCode), w.method, c.base.Host)
+		c.measure(ctx, w, strconv.Itoa(resp.StatusCode), began)
+		metrics.ResponseSize.Observe(ctx, w.method, c.base.Host, float64(buffer.Len()))
 		return nil, nil
 	}
 	again := *resp
 	again.Body = io.NopCloser(bytes.NewReader(bytes.Clone(buffer.Bytes())))
 	// The answer is here, so the end of ctx must not turn it into an unknown outcome.
 	return context.WithValue(context.WithoutCancel(ctx), replayKey{}, &again), nil
+}
+
+// measure calls the hooks that a host program may have given client-go. A replay calls them itself.
+func (c *Client) measure(ctx context.Context, w write, code string, began time.Time) {
+	metrics.RequestResult.Increment(ctx, code, w.method, c.base.Host)
+	metrics.RequestSize.Observe(ctx, w.method, c.base.Host, float64(len(w.body)))
+	metrics.RequestLatency.Observe(ctx, w.method, c.anyURL, time.Since(began))
 }
 
 func (c *Client) newRequest(ctx context.Context, w write) *http.Request {

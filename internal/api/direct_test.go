@@ -5,16 +5,21 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/metrics"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
@@ -41,6 +46,20 @@ func (a *answer) HandleWarningHeader(_ int, _, text string) {
 	a.seen = append(a.seen, "warning: "+text)
 }
 
+func configMaps(t *testing.T, config *rest.Config) *Resource {
+	t.Helper()
+	client, err := NewClient(config, logr.Discard(), Guard{Before: func(context.Context, bool) error { return nil }, After: func(*http.Request, int, time.Duration) {}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := client.Resource(reflect.TypeFor[*corev1.ConfigMap](), corev1.AddToScheme)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.info.Store(&Info{Resource: schema.GroupResource{Resource: "configmaps"}, Namespaced: true})
+	return r
+}
+
 func TestAPatchIsSentAndUnderstoodAsClientGoWould(t *testing.T) {
 	const json, stored = "application/json", `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"k":"v"}}`
 	answers := map[string]answer{
@@ -58,15 +77,7 @@ func TestAPatchIsSentAndUnderstoodAsClientGoWould(t *testing.T) {
 	for name, a := range answers {
 		for _, config := range []rest.Config{{Host: "http://server"}, {Host: "https://proxy/k8s/clusters/one/", Timeout: time.Minute, BearerToken: "t"}} {
 			config.Transport, config.WarningHandler, a.seen = &a, &a, nil
-			client, err := NewClient(&config, logr.Discard(), Guard{Before: func(context.Context, bool) error { return nil }, After: func(*http.Request, int, time.Duration) {}})
-			if err != nil {
-				t.Fatal(err)
-			}
-			r, err := client.Resource(reflect.TypeFor[*corev1.ConfigMap](), corev1.AddToScheme)
-			if err != nil {
-				t.Fatal(err)
-			}
-			r.info.Store(&Info{Resource: schema.GroupResource{Resource: "configmaps"}, Namespaced: true})
+			r := configMaps(t, &config)
 			key, manager, body := object.Key{Namespace: "n", Name: "system:a b?c#d"}, "m/n&force=false", []byte("{}")
 			tell := func(obj object.Object, err error) string {
 				if obj != nil {
@@ -83,5 +94,101 @@ func TestAPatchIsSentAndUnderstoodAsClientGoWould(t *testing.T) {
 				t.Errorf("%s, from %s:\n got %s\nwant %s", name, config.Host, got, want)
 			}
 		}
+	}
+}
+
+// meter notes what client-go's hooks for metrics are told.
+type meter struct {
+	name  string
+	notes *[]string
+}
+
+func (m meter) Observe(_ context.Context, verb, host string, size float64) {
+	*m.notes = append(*m.notes, fmt.Sprintln(m.name, verb, host, size))
+}
+
+func (m meter) Increment(_ context.Context, code, verb, host string) {
+	*m.notes = append(*m.notes, fmt.Sprintln(m.name, verb, host, code))
+}
+
+type stopwatch meter
+
+func (s stopwatch) Observe(_ context.Context, verb string, u url.URL, took time.Duration) {
+	*s.notes = append(*s.notes, fmt.Sprintln(s.name, verb, u.Host, took, "names the object:", strings.Contains(u.String(), "unique")))
+}
+
+func replace[T any](t *testing.T, hook *T, with T) {
+	was := *hook
+	*hook = with
+	t.Cleanup(func() { *hook = was })
+}
+
+type slowly struct{ http.RoundTripper }
+
+func (s slowly) RoundTrip(req *http.Request) (*http.Response, error) {
+	time.Sleep(time.Second)
+	return s.RoundTripper.RoundTrip(req)
+}
+
+// A host program may have registered those hooks.
+func TestAPatchIsMeasuredAsClientGoWould(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var notes []string
+		replace[metrics.LatencyMetric](t, &metrics.RequestLatency, stopwatch{"latency", &notes})
+		replace[metrics.LatencyMetric](t, &metrics.RateLimiterLatency, stopwatch{"throttled", &notes})
+		replace[metrics.SizeMetric](t, &metrics.RequestSize, meter{"sent", &notes})
+		replace[metrics.SizeMetric](t, &metrics.ResponseSize, meter{"received", &notes})
+		replace[metrics.ResultMetric](t, &metrics.RequestResult, meter{"result", &notes})
+		server := &answer{code: 200, contentType: "application/json", body: `{"metadata":{"name":"unique"}}`}
+		r := configMaps(t, &rest.Config{Host: "http://server", QPS: 100, Transport: slowly{server}})
+		key, body := object.Key{Namespace: "unique", Name: "unique"}, []byte("{}")
+		measured := func(_ object.Object, err error) string {
+			slices.Sort(notes)
+			text := fmt.Sprint(notes, err)
+			notes = nil
+			return text
+		}
+		got := measured(r.Patch(t.Context(), key, "", types.MergePatchType, body, "m"))
+		if want := measured(r.decode(r.named(http.MethodPatch, key).Body(body).Do(t.Context()), "patch", key)); got != want {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	})
+}
+
+// busy says to come back in three seconds, until its time is over.
+type busy struct {
+	until    time.Time
+	requests int
+}
+
+func (b *busy) RoundTrip(req *http.Request) (*http.Response, error) {
+	if b.requests++; time.Now().Before(b.until) {
+		return (&answer{code: http.StatusTooManyRequests, contentType: "text/plain"}).RoundTrip(req)
+	}
+	return (&answer{code: http.StatusCreated, contentType: "application/json", body: "{}"}).RoundTrip(req)
+}
+
+func TestAnEventIsSentAgainWhenTheServerSays(t *testing.T) {
+	for _, c := range []struct {
+		busyFor time.Duration
+		want    string
+	}{
+		{5 * time.Second, "3 requests in 6s, throttled: false"},
+		{time.Minute, "4 requests in 10s, throttled: true"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			server := &busy{until: began.Add(c.busyFor)}
+			events, err := configMaps(t, &rest.Config{Host: "http://server", Transport: server}).client.Events()
+			if err != nil {
+				t.Fatal(err)
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			defer cancel()
+			err = events.Create(ctx, "n", []byte("{}"))
+			if got := fmt.Sprintf("%d requests in %v, throttled: %t", server.requests, time.Since(began), apierrors.IsTooManyRequests(err)); got != c.want {
+				t.Errorf("got %s (%v), want %s", got, err, c.want)
+			}
+		})
 	}
 }

@@ -3,14 +3,17 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 )
 
 // Events writes core/v1 Events that come as JSON. It needs no discovery and no Go type.
@@ -37,7 +40,26 @@ func (e *Events) Patch(ctx context.Context, namespace, name string, patch []byte
 	return e.send(ctx, write{method: http.MethodPatch, path: "/api/v1/namespaces/" + namespace + "/events/" + name, contentType: string(types.MergePatchType), body: patch})
 }
 
+// send heeds a Retry-After as client-go would. An Event has a name and a count, so
+// a repeat does no harm.
 func (e *Events) send(ctx context.Context, w write) error {
+	const maxRetries = 10
+	for retries := 0; ; retries++ {
+		err := e.sendOnce(ctx, w)
+		if err == nil || retries == maxRetries {
+			return err
+		}
+		seconds, _ := apierrors.SuggestsClientDelay(err)
+		if seconds <= 0 {
+			return err
+		}
+		if idle.Sleep(ctx, time.Duration(seconds)*time.Second); ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (e *Events) sendOnce(ctx context.Context, w write) error {
 	w.accept = runtime.ContentTypeJSON
 	replay, err := e.client.send(ctx, w, func(string, []byte) bool { return true })
 	if replay == nil {

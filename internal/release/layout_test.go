@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"errors"},
 	{"internal/alike", "internal/patch", "internal/manifest"},
 	{"internal/typed"},
-	{"internal/untouched", "internal/clip"},
+	{"internal/untouched", "internal/clip", "internal/idle"},
 }
 
 // place returns the first entry of layers that matches dir, and its row, or -1.
