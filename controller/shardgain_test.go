@@ -3,12 +3,16 @@ package controller_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
 )
 
 func TestAGainListsOnlyTheGainedShardsAndMissesNothing(t *testing.T) {
@@ -97,5 +101,117 @@ func TestANewHolderSeesWhatTheLastOneWroteToAnotherShard(t *testing.T) {
 		f.awaitBalance()
 		elapse(time.Second)
 		equal(f, "the marks that the heir read", seen.String(), "left")
+	})
+}
+
+func TestANewHolderSeesWhatTheLastOneWroteWhileTheKindBecomesWhole(t *testing.T) {
+	onFleet(t, 2, func(f *fleet) {
+		heir, leaving := f.grow(1), f.grow(1)
+		other, lister, reader := f.nameOn(heir, "other"), f.nameOn(heir, "lister"), f.nameOn(leaving, "reader")
+		var seen notebook
+		f.during = func(ctx context.Context, m *member, w *Widget) error {
+			if w.Name == lister {
+				_, err := m.widgets.List(ctx, controller.Query{Namespace: f.namespace})
+				return err
+			} else if w.Name != reader || m == leaving {
+				return nil
+			}
+			time.Sleep(3 * time.Second)
+			found, err := m.widgets.Get(ctx, f.namespace, other)
+			if err == nil {
+				seen.add(found.Spec.Size)
+			}
+			return err
+		}
+		f.create(other, reader)
+		f.awaitSize(other, 1)
+		f.awaitSize(reader, 1)
+		elapse(time.Second)
+		defer heir.lag()() // That also holds up the list of the whole kind.
+		f.resize(other, 2)
+		f.create(lister) // It has no label, so the gain lists it.
+		noError(f, leaving.stop())
+		f.awaitBalance()
+		elapse(5 * time.Second)
+		equal(f, "the kind is becoming whole", heir.logs.count("Caching the whole kind"), 1)
+		equal(f, "the first size that the heir read", seen.with()[0], "2")
+	})
+}
+
+func TestANewHolderRepairsWhatTheLastOneAppliedInAnotherShard(t *testing.T) {
+	onFleet(t, 2, func(f *fleet) {
+		heir, leaving := f.grow(1), f.grow(1)
+		other, writer := f.nameOn(heir, "other"), f.nameOn(leaving, "writer")
+		f.during = func(ctx context.Context, m *member, w *Widget) error {
+			if w.Name != writer {
+				return nil
+			}
+			mark := "usual"
+			if m == leaving && w.Spec.Size == 2 {
+				mark = "left"
+			}
+			_, _, err := m.maps.Apply(ctx, configMap(other, "mark", mark), controller.Unowned)
+			return err
+		}
+		for _, name := range []string{other, writer} {
+			f.create(name)
+			f.awaitSize(name, 1)
+			elapse(time.Second)
+		}
+		defer heir.lag()()
+		f.resize(writer, 2)
+		f.awaitSize(writer, 2)
+		noError(f, leaving.stop())
+		f.awaitBalance()
+		elapse(time.Second)
+		equal(f, "the mark", f.child(other).Data["mark"], "usual")
+	})
+}
+
+func TestANewHolderWaitsForTheListOfItsShard(t *testing.T) {
+	onFleet(t, 2, func(f *fleet) {
+		heir, leaving := f.grow(1), f.grow(1)
+		name := f.nameOn(leaving, "w")
+		f.create(name)
+		f.awaitSize(name, 1)
+		answer := make(chan struct{})
+		heir.suffer(mishap(func(*http.Request) (*http.Response, error) {
+			<-answer
+			return nil, nil
+		}).at("/configmaps"))
+		noError(f, leaving.stop())
+		elapse(5 * time.Second)
+		equal(f, "shards and passes without the children", fmt.Sprint(len(heir.held()), f.passes.count(heir.name)), "1 0")
+		close(answer)
+		f.awaitBalance()
+		elapse(time.Second)
+		equal(f, "passes and writes with them", fmt.Sprint(f.passes.count(heir.name), heir.writes()), "1 []")
+	})
+}
+
+// The cache keeps a lost shard for a moment, so to get it back does not widen the share.
+func TestAShardThatComesBackWithAnotherIsListedToo(t *testing.T) {
+	onFleet(t, 2, func(f *fleet) {
+		m, other := f.grow(1), f.grow(1)
+		back, edited, deleted := m.held()[0], f.nameOn(m, "edited"), f.nameOn(m, "deleted")
+		f.create(edited, deleted)
+		f.awaitSize(edited, 1)
+		f.awaitSize(deleted, 1)
+		elapse(time.Second)
+		defer m.lag()()
+		f.resize(edited, 2)
+		_, err := f.widgets().Patch(f.Context(), deleted, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		noError(f, err)
+		noError(f, f.widgets().Delete(f.Context(), deleted, metav1.DeleteOptions{}))
+
+		kinds := m.inner().Kinds()
+		kinds.Lose(back)
+		kinds.Gain(back)
+		<-kinds.Gain(other.held()[0])
+		found, err := m.widgets.Get(f.Context(), f.namespace, edited)
+		noError(f, err)
+		equal(f, "the size", found.Spec.Size, 2)
+		_, err = m.widgets.Get(f.Context(), f.namespace, deleted)
+		wantError(f, err, "not found")
 	})
 }

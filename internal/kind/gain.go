@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -30,6 +31,10 @@ func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to
 	if err != nil {
 		return "" // The whole list meets the same failure, and reports it.
 	}
+	version := f.cache.Add(addition)
+	if version == "" || version == addition.Version {
+		return version
+	}
 	addedAt := map[int]string{}
 	if earlier := f.addedAt.Load(); earlier != nil {
 		maps.Copy(addedAt, *earlier)
@@ -40,18 +45,23 @@ func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to
 		}
 	}
 	f.addedAt.Store(&addedAt)
-	return f.cache.Add(addition)
+	return version
 }
 
 // mayLag reports whether e, which may be nil, can be older than what the last
 // holder of the pass's shard wrote: it is of another shard, which the gain did not list.
 func (k *Kind) mayLag(ctx context.Context, e *cache.Entry) bool {
 	id := pass.From(ctx).ShardID()
-	if id == nil || e == nil || !k.Split() || !k.labelledForOthers(share{k.share().label, shard.Set{}.With(id.Number, true)}, e) {
+	if id == nil || e == nil {
+		return false
+	}
+	if own := id.Value(id.Number); cmp.Or(e.Shard, own) == own && cmp.Or(e.OwnerShard, own) == own {
 		return false
 	}
 	for _, f := range k.feedsFor(e.Object.GetNamespace()) {
-		if addedAt := f.addedAt.Load(); addedAt != nil && (*addedAt)[id.Number] != "" && !f.cache.Reached((*addedAt)[id.Number]) {
+		// By what the feed has, since the kind's share is whole long before that list arrives.
+		if addedAt := f.addedAt.Load(); addedAt != nil && (*addedAt)[id.Number] != "" && !f.cache.Reached((*addedAt)[id.Number]) &&
+			k.labelledForOthers(share{f.filled.Load().label, shard.Set{}.With(id.Number, true)}, e) {
 			return true
 		}
 	}

@@ -20,7 +20,7 @@ import (
 type lists struct {
 	// filled is the share of the last list that has arrived, or nil.
 	filled atomic.Pointer[share]
-	// addedAt has the version at which a shard was listed apart from the rest.
+	// addedAt has the version at which a shard was listed apart from the rest, since the last whole list.
 	addedAt atomic.Pointer[map[int]string]
 
 	mu sync.Mutex
@@ -81,6 +81,7 @@ func (k *Kind) listed(f *feed, number int, s share, whole bool) {
 	}
 	if f.done = number; whole {
 		f.relisted = number
+		f.addedAt.Store(nil)
 	}
 	f.filled.Store(&s)
 	if f.arrived != nil {

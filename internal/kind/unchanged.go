@@ -26,7 +26,7 @@ func (r Reader) Unchanged(ctx context.Context, relation Relation, obj object.Obj
 		return nil
 	}
 	key := object.Key{Namespace: r.namespaceOr(cmp.Or(obj.GetNamespace(), p.Owner.Object.GetNamespace())), Name: obj.GetName()}
-	if r.Store.Get(key, cache.Interest{}) == nil || r.readiness(ctx, key.Namespace) != nil || r.Store.Doubted(key) {
+	if e := r.Store.Get(key, cache.Interest{}); e == nil || r.readiness(ctx, key.Namespace) != nil || r.Store.Doubted(key) || r.mayLag(ctx, e) {
 		return nil
 	}
 	wish := wishOf(obj)
