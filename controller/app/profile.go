@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 )
 
 const profilePath = "/debug/pprof/"
@@ -60,5 +60,5 @@ func record(w http.ResponseWriter, r *http.Request, start func() error, stop fun
 		return
 	}
 	defer stop()
-	cache.Sleep(r.Context(), time.Duration(seconds)*time.Second)
+	idle.Sleep(r.Context(), time.Duration(seconds)*time.Second)
 }

@@ -27,7 +27,7 @@ func (f *Feed) Add(a *Addition) string {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.closed || f.version != a.Version && !older(f.version, a.Version) || f.version == "" {
+	if f.closed || f.version != a.Version && !Older(f.version, a.Version) || f.version == "" {
 		return ""
 	}
 	a.listed = make(map[object.Key]bool, len(a.Entries))
@@ -51,7 +51,7 @@ func (f *Feed) Add(a *Addition) string {
 
 // dropAdditions forgets those that a watch at that version has left behind.
 func (f *Feed) dropAdditions(version string) {
-	f.additions = slices.DeleteFunc(f.additions, func(a *Addition) bool { return older(a.Version, version) })
+	f.additions = slices.DeleteFunc(f.additions, func(a *Addition) bool { return Older(a.Version, version) })
 }
 
 // repeated judges an event that may come before an Addition. If that has the

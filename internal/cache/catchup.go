@@ -23,7 +23,7 @@ func (c *Census) Add(obj object.Object) {
 		c.uids = map[types.UID]bool{}
 	}
 	c.uids[obj.GetUID()] = true
-	if older(c.newest, obj.GetResourceVersion()) {
+	if Older(c.newest, obj.GetResourceVersion()) {
 		c.newest = obj.GetResourceVersion()
 	}
 }
@@ -36,10 +36,10 @@ func (f *Feed) CatchUp(c *Census) bool {
 	if f.closed {
 		return true
 	}
-	if older(f.version, c.newest) {
+	if Older(f.version, c.newest) {
 		return false
 	}
-	if older(f.version, c.Version) {
+	if Older(f.version, c.Version) {
 		f.version, f.changed = c.Version, c.Version
 		f.keepOnly(func(e *Entry) bool { return c.uids[e.Object.GetUID()] })
 	}
@@ -63,8 +63,5 @@ func (f *Feed) LastChange() string {
 func (f *Feed) Reached(version string) bool {
 	f.store.mu.RLock()
 	defer f.store.mu.RUnlock()
-	return f.version == version || older(version, f.version)
+	return f.version == version || Older(version, f.version)
 }
-
-// Older reports whether version a surely comes before b. "" comes first.
-func Older(a, b string) bool { return older(a, b) }

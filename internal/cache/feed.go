@@ -74,7 +74,7 @@ func (f *Feed) eachOverlay(visit func(object.Key, *overlay)) {
 
 // hear notes how far the watch has come, and reports whether that is news.
 func (f *Feed) hear(version string) bool {
-	stale := f.closed || f.version != f.heard && older(version, f.version)
+	stale := f.closed || f.version != f.heard && Older(version, f.version)
 	if f.heard, f.heardAt = version, time.Now(); !stale {
 		f.version = version
 	}
@@ -119,7 +119,7 @@ func (f *Feed) Replace(entries []*Entry, version string) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if older(version, f.heard) && !f.closed {
+	if Older(version, f.heard) && !f.closed {
 		// The server was restored from a backup, and may never reach the overlays' versions.
 		f.eachOverlay(func(key object.Key, _ *overlay) { delete(s.overlays, key) })
 		f.version = f.heard

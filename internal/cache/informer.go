@@ -17,6 +17,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -75,7 +76,7 @@ func (i *Informer) Run(ctx context.Context) {
 		case time.Since(started) < time.Second:
 			// A watch that breaks at once must not make us list without pause.
 			short++
-			Sleep(ctx, refused().Delay(short))
+			idle.Sleep(ctx, refused().Delay(short))
 		default:
 			short = 0
 		}

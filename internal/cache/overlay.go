@@ -19,9 +19,9 @@ type overlay struct {
 	watched *Entry
 }
 
-// older reports whether version a comes before b. Versions that cannot be
-// ordered, as an aggregated server may give, never do, so nothing is overlaid.
-func older(a, b string) bool {
+// Older reports whether version a comes before b, where "" comes first. Versions that
+// cannot be ordered, as an aggregated server may give, never do, so nothing is overlaid.
+func Older(a, b string) bool {
 	if a == "" {
 		return b != ""
 	}
@@ -35,7 +35,7 @@ func (o *overlay) ahead(reached string) bool {
 	if o.watched != nil && o.watched.Object.GetUID() == o.deleted && o.deleted != "" {
 		return true
 	}
-	return older(reached, o.version) && older(o.watched.Version(), o.version)
+	return Older(reached, o.version) && Older(o.watched.Version(), o.version)
 }
 
 // lay shows an object that a request returned, unless a later one is known.
@@ -49,7 +49,7 @@ func (s *Store) lay(e *Entry) {
 
 // bury hides the object that last is a version of, which is known to be gone.
 func (s *Store) bury(last *Entry) {
-	if shown := s.get(last.Key()); shown.Is(last.Object) && older(last.Version(), shown.Version()) {
+	if shown := s.get(last.Key()); shown.Is(last.Object) && Older(last.Version(), shown.Version()) {
 		last = shown
 	}
 	s.overlay(last, &overlay{version: last.Version(), deleted: last.Object.GetUID()}, nil)
@@ -63,7 +63,7 @@ func (s *Store) overlay(about *Entry, next *overlay, shown *Entry) {
 	}
 	next.watched = s.get(key)
 	if current := s.overlays[key]; current != nil {
-		if older(next.version, current.version) {
+		if Older(next.version, current.version) {
 			return
 		}
 		if about.Object.GetUID() == current.deleted {
@@ -99,5 +99,5 @@ func (s *Store) AwaitsEchoes() bool {
 
 // OlderThan reports whether obj is a later version than e.
 func (e *Entry) OlderThan(obj object.Object) bool {
-	return older(e.Version(), obj.GetResourceVersion())
+	return Older(e.Version(), obj.GetResourceVersion())
 }

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
@@ -26,7 +27,7 @@ func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
 	switch {
 	case apierrors.IsResourceExpired(err), apierrors.IsGone(err): // Routine: the list comes next.
 		r.refusals++
-		Sleep(ctx, refused().Delay(r.refusals))
+		idle.Sleep(ctx, refused().Delay(r.refusals))
 		return
 	case api.Unavailable(err):
 		r.outages, r.refusals = r.outages+1, 0
@@ -39,7 +40,7 @@ func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
 	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
 		delay = max(delay, time.Duration(seconds)*time.Second)
 	}
-	Sleep(ctx, delay)
+	idle.Sleep(ctx, delay)
 }
 
 // An outage is polled often, so that work resumes soon after it. A refusal
@@ -50,14 +51,4 @@ func unavailable() queue.Backoff {
 
 func refused() queue.Backoff {
 	return queue.Backoff{Base: 100 * time.Millisecond, Max: 15 * time.Second}
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
 }

@@ -104,7 +104,7 @@ func (s *Store) Follow(key object.Key, seen *Entry, in Interest) {
 	if seen != nil && seen.Unwatched() || s.feed(key.Namespace) == nil {
 		seen = nil
 	}
-	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || older(seen.Version(), now.Version())) {
+	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || Older(seen.Version(), now.Version())) {
 		in.Subscriber.notify(s, Change{key, seen, now}, in.Mode, false)
 	}
 }

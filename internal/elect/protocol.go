@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 )
 
 // withdrawTime bounds the release by a candidate that is asked to stop.
@@ -28,17 +29,17 @@ func (e *Elector) campaign(ctx context.Context) *Term {
 			return term
 		case outraced(err):
 			e.report(nil)
-			sleep(ctx, e.options.soon(), e.changed)
+			idle.Await(ctx, e.options.soon(), e.changed)
 		case err != nil:
 			e.report(err)
-			sleep(ctx, wait.Jitter(e.options.RetryPeriod/2, 0.5), nil)
+			idle.Sleep(ctx, wait.Jitter(e.options.RetryPeriod/2, 0.5))
 		default:
 			e.report(nil)
 			poll := e.options.soon()
 			if e.watching.Load() {
 				poll = e.options.overdue() // in case the watch has gone silent
 			}
-			sleep(ctx, min(poll, e.view.wait(e.options)), e.changed)
+			idle.Await(ctx, min(poll, e.view.wait(e.options)), e.changed)
 		}
 	}
 	return nil
@@ -72,7 +73,7 @@ func (e *Elector) acquire(ctx context.Context) (*Term, error) {
 func (e *Elector) hold(term *Term) {
 	next := term.began.Add(e.options.RetryPeriod)
 	for {
-		sleep(term.ctx, time.Until(next), e.changed)
+		idle.Await(term.ctx, time.Until(next), e.changed)
 		if term.Check() != nil {
 			break
 		}
@@ -147,7 +148,7 @@ func (e *Elector) release(ctx context.Context, within time.Duration, note string
 			e.log.Error(err, "The Lease was not released, so the next leader must wait for it to expire")
 			return
 		case !outraced(err):
-			sleep(ctx, min(e.options.soon(), 100*time.Millisecond), nil)
+			idle.Sleep(ctx, min(e.options.soon(), 100*time.Millisecond))
 		}
 		_ = e.read(ctx) // If this fails, so does the next write.
 	}

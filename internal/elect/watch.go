@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 )
 
 const (
@@ -35,7 +37,7 @@ func (e *Elector) watch(ctx context.Context) {
 				e.log.Info("Polling the Lease, since it may not be watched", "every", e.options.soon().String(), "cause", e.client.explain("watch", err).Error())
 			}
 		}
-		sleep(ctx, wait.Jitter(pause, 0.5), nil)
+		idle.Sleep(ctx, wait.Jitter(pause, 0.5))
 	}
 }
 
@@ -57,8 +59,8 @@ func (e *Elector) watchOnce(ctx context.Context) error {
 	defer stream.Close()
 
 	e.watching.Store(true)
-	e.wake() // The Lease may have gone before the watch began.
-	defer e.wake()
+	idle.Wake(e.changed) // The Lease may have gone before the watch began.
+	defer idle.Wake(e.changed)
 	defer e.watching.Store(false)
 	for events := json.NewDecoder(stream); ; {
 		var event struct {
@@ -69,25 +71,7 @@ func (e *Elector) watchOnce(ctx context.Context) error {
 			return nil
 		}
 		if event.Type == watch.Deleted || holder(&event.Object) != e.options.Identity {
-			e.wake()
+			idle.Wake(e.changed)
 		}
-	}
-}
-
-func (e *Elector) wake() {
-	select {
-	case e.changed <- struct{}{}:
-	default:
-	}
-}
-
-// sleep returns after d, or sooner if woken or if ctx ends.
-func sleep(ctx context.Context, d time.Duration, woken <-chan struct{}) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-woken:
-	case <-ctx.Done():
 	}
 }

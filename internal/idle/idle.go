@@ -1,4 +1,4 @@
-// Package idle has the two ways in which a goroutine's wait is cut short.
+// Package idle lets a goroutine wait for a time, and another cut that short.
 package idle
 
 import (
@@ -7,12 +7,16 @@ import (
 )
 
 // Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) {
+func Sleep(ctx context.Context, d time.Duration) { Await(ctx, d, nil) }
+
+// Await is a Sleep that a Wake of woken also ends.
+func Await(ctx context.Context, d time.Duration, woken <-chan struct{}) {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
-	case <-ctx.Done():
 	case <-timer.C:
+	case <-woken:
+	case <-ctx.Done():
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
@@ -83,7 +84,7 @@ func (k *Kind) catchUpAlone(ctx context.Context, f *feed) {
 	defer k.Store.WakeUnready()
 	pauses := queue.Backoff{Base: time.Second, Max: 15 * time.Second}
 	for attempt := 1; ; attempt++ {
-		cache.Sleep(ctx, pauses.Delay(attempt))
+		idle.Sleep(ctx, pauses.Delay(attempt))
 		// A later catch-up that gives up leaves another mark, which this one must not clear.
 		mark := f.behind.Load()
 		if mark == nil || !k.catchUp(ctx, f, f.present(), cache.NewHealth(nil)) && f.behind.CompareAndSwap(mark, nil) {

@@ -13,6 +13,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
@@ -258,6 +259,6 @@ func (k *Kind) refetch(ctx context.Context, known *cache.Entry) (*cache.Entry, [
 // pause breaks the lockstep of writers that keep beating each other.
 func pause(ctx context.Context, attempt int) {
 	if attempt >= 3 {
-		cache.Sleep(ctx, rand.N(time.Duration(attempt)*5*time.Millisecond))
+		idle.Sleep(ctx, rand.N(time.Duration(attempt)*5*time.Millisecond))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 )
 
 // Versions says, for each watch of a leader that has stopped, how far a watch of
@@ -90,7 +91,7 @@ func (k *Kind) inherits(ctx context.Context, f *feed, parting Versions) bool {
 // soon reports whether holds comes true before ctx ends.
 func soon(ctx context.Context, holds func() bool) bool {
 	for !holds() {
-		if cache.Sleep(ctx, 2*time.Millisecond); ctx.Err() != nil {
+		if idle.Sleep(ctx, 2*time.Millisecond); ctx.Err() != nil {
 			return false
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -26,13 +27,6 @@ type holdings struct {
 	gaining shard.Set
 	// gained is closed when the caches have caught up with next. It is nil unless that has grown.
 	gained chan struct{}
-}
-
-func poke(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // Shard makes s follow a layout. It must be called before the first Declare.
@@ -55,7 +49,7 @@ func (s *Set) Gain(number int) <-chan struct{} {
 	if h.next, h.gaining = h.next.With(number, true), h.gaining.With(number, true); h.gained == nil {
 		h.gained = make(chan struct{})
 	}
-	poke(s.resharded)
+	idle.Wake(s.resharded)
 	return h.gained
 }
 
@@ -64,7 +58,7 @@ func (s *Set) Lose(number int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.holdings.next = s.holdings.next.With(number, false)
-	poke(s.resharded)
+	idle.Wake(s.resharded)
 }
 
 // FollowShards carries out Gain and Lose until ctx ends.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -41,7 +42,7 @@ func (l *Loop) sweep() {
 				l.wakeStray(key)
 			}
 		}
-		cache.Sleep(ctx, l.For.Options.Poll)
+		idle.Sleep(ctx, l.For.Options.Poll)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -63,7 +63,7 @@ func (t *term) startTask(task Task) {
 				report = log.WithValues("stack", p.Stack)
 			}
 			report.Error(err, "The task failed", "retry", "in "+delay.Round(time.Millisecond).String())
-			cache.Sleep(ctx, delay)
+			idle.Sleep(ctx, delay)
 		}
 	})
 }

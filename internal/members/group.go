@@ -24,8 +24,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
@@ -96,7 +96,7 @@ func (g *Group) Run(ctx context.Context, work Work) {
 	}
 	for ctx.Err() == nil {
 		g.session(ctx, work)
-		cache.Sleep(ctx, time.Second)
+		idle.Sleep(ctx, time.Second)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
@@ -106,7 +107,7 @@ func (l *leases) see(c cache.Change) {
 	defer l.mu.Unlock()
 	if c.New == nil {
 		delete(l.seen, c.Key.Name)
-		l.wake()
+		idle.Wake(l.changed)
 		return
 	}
 	lease, was := c.New.Object.(*coordinationv1.Lease), l.seen[c.Key.Name]
@@ -116,7 +117,7 @@ func (l *leases) see(c cache.Change) {
 		leaving:  lease.Annotations[leavingAnnotation] != "",
 	}
 	if l.seen[lease.Name] = now; now.holder != was.holder || now.leaving != was.leaving {
-		l.wake()
+		idle.Wake(l.changed)
 	}
 }
 
@@ -136,23 +137,6 @@ func (l *leases) snapshot() map[string]sighting {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return maps.Clone(l.seen)
-}
-
-func (l *leases) wake() {
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
-}
-
-func (l *leases) awaitChange(ctx context.Context, limit time.Duration) {
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
-	select {
-	case <-l.changed:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
 }
 
 func (l *leases) key(name string) object.Key { return object.Key{Namespace: l.namespace, Name: name} }

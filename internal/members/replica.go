@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
@@ -71,7 +72,7 @@ func (r *replica) serve(halt context.Context, within *Tenure) error {
 		c := &campaign{stop: stop, done: make(chan struct{})}
 		campaigns[lease] = c
 		running.Go(func() {
-			defer r.leases.wake()
+			defer idle.Wake(r.leases.changed)
 			defer close(c.done)
 			defer stop()
 			c.err = r.elector(lease, r.id, false).Run(ctx, func(halt context.Context, term *leader.Term) error { return work(halt, within.nest(term)) })
@@ -98,7 +99,7 @@ func (r *replica) serve(halt context.Context, within *Tenure) error {
 			}
 		}
 		r.collect(halt, seen)
-		r.leases.awaitChange(halt, max(own.duration/30, 50*time.Millisecond))
+		idle.Await(halt, max(own.duration/30, 50*time.Millisecond), r.leases.changed)
 	}
 
 	// Others then take each shard as it is released, and not after the slowest.
