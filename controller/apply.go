@@ -35,7 +35,8 @@ const (
 // A child has an owner reference where one can work. In another namespace, or
 // cluster-scoped under a namespaced owner, it has a label instead, and the owner
 // gets a finalizer under which the loop deletes it, even after an orphaning
-// delete. docs/adopting.md has the details.
+// delete. docs/adopting.md has the details. Through a Kind of another Manager, as
+// for a second cluster, a pass can write no child.
 type Ownership int
 
 const (

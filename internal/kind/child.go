@@ -36,11 +36,17 @@ func (k *Kind) place(ctx context.Context, p *pass.Pass, key object.Key) (object.
 	return k.resolve(ctx, key)
 }
 
+// Client returns the client of k's Manager.
+func (k *Kind) Client() *api.Client { return k.set.Client }
+
 // makeChild gives meta what ties it to the pass's object and keeps it in the cache.
 func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object) error {
 	owner := p.Owner.Object
 	if owner.GetUID() == "" {
 		return errors.Permanent(fmt.Errorf("%s cannot be a child, since the controller has no object; write it with controller.Unowned", k.Resource.Describe(key)))
+	}
+	if p.OwnerClient != k.Client() { // In another cluster, the garbage collector would find no owner.
+		return errors.Permanent(fmt.Errorf("%s cannot be a child, since its Kind was declared on another Manager; write it with controller.Unowned", k.Resource.Describe(key)))
 	}
 	refs := slices.DeleteFunc(slices.Clone(meta.GetOwnerReferences()), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
 	for _, ref := range refs {

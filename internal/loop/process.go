@@ -139,7 +139,7 @@ func (t *turn) prepare(current *cache.Entry) {
 
 func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 	return &pass.Pass{
-		Controller: t.Name, Owner: owner, Attempt: attempt, Events: t.host.Events,
+		Controller: t.Name, Owner: owner, OwnerClient: t.For.Client(), Attempt: attempt, Events: t.host.Events,
 		Budget: t.common.budget, Shard: t.host.Shard, Standby: t.standby, Term: t.term,
 		FieldManager: t.FieldManager, Inherit: t.Inherit,
 		Tracing: len(t.observers) > 0,

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -36,6 +37,8 @@ type Pass struct {
 	Previous *cache.Entry
 	// Owner is the object as the pass found it.
 	Owner *cache.Entry
+	// OwnerClient is that of the Manager which Owner came from.
+	OwnerClient *api.Client
 	// Attempt counts this pass and the failed ones just before it.
 	Attempt    int
 	Subscriber *cache.Subscriber
