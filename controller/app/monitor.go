@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -27,6 +28,7 @@ type Monitor struct {
 	manager  *manager.Manager
 	registry *prometheus.Registry
 	mux      *http.ServeMux
+	probes   *probes
 
 	_ [0]func() // not comparable, so that a field of any type can be added
 }
@@ -41,8 +43,8 @@ func MonitorOf(m *controller.Manager) *Monitor {
 func inner(m *controller.Manager) *manager.Manager { return (*manager.Manager)(m) }
 
 func newMonitor(m *manager.Manager) *Monitor {
-	mon := &Monitor{manager: m, registry: prometheus.NewRegistry(), mux: http.NewServeMux()}
-	passes, requests, recent, probes := newPassMetrics(m), newRequestMetrics(), newHistory(historyBytes), &probes{manager: m}
+	mon := &Monitor{manager: m, registry: prometheus.NewRegistry(), mux: http.NewServeMux(), probes: &probes{manager: m}}
+	passes, requests, recent := newPassMetrics(m), newRequestMetrics(), newHistory(historyBytes)
 	m.Observe(passes.observe)
 	m.Observe(recent.observe)
 	m.ObserveRequests(requests.observe)
@@ -55,8 +57,8 @@ func newMonitor(m *manager.Manager) *Monitor {
 		ErrorHandling: promhttp.ContinueOnError,
 		ErrorLog:      errorLog(m.Options().Log, "Cannot gather a metric"),
 	}))
-	mon.mux.Handle("GET "+healthzPath, probe(probes.stuck))
-	mon.mux.Handle("GET "+readyzPath, probe(probes.unready))
+	mon.mux.Handle("GET "+healthzPath, probe(mon.probes.stuck))
+	mon.mux.Handle("GET "+readyzPath, probe(mon.probes.unready))
 	mon.mux.Handle("GET "+debugPath, &debugPage{m, recent})
 	return mon
 }
@@ -67,6 +69,11 @@ func (mon *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) { mon.mux.
 
 // Registry returns the registry behind /metrics, for adding metrics to it.
 func (mon *Monitor) Registry() *prometheus.Registry { return mon.registry }
+
+// AddReadinessCheck makes /readyz fail for as long as check does. Each probe
+// calls it, on a standby too, with the request's context. So check must be quick,
+// and safe for concurrent use. Anyone can read the text of its error.
+func (mon *Monitor) AddReadinessCheck(check func(context.Context) error) { mon.probes.add(check) }
 
 // Pass tells of a pass that has ended.
 type Pass struct {

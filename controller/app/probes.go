@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,12 +27,13 @@ type probes struct {
 
 	mu           sync.Mutex
 	leaseFailing time.Time
+	checks       []func(context.Context) error
 }
 
-func probe(problems func() []string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
+func probe(problems func(context.Context) []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		if found := problems(); len(found) > 0 {
+		if found := problems(r.Context()); len(found) > 0 {
 			http.Error(w, strings.Join(found, "\n"), http.StatusServiceUnavailable)
 			return
 		}
@@ -39,7 +41,7 @@ func probe(problems func() []string) http.HandlerFunc {
 	}
 }
 
-func (p *probes) stuck() (problems []string) {
+func (p *probes) stuck(context.Context) (problems []string) {
 	for _, c := range p.manager.Controllers() {
 		if running := c.Running(); len(running) > 0 && time.Since(running[0].HungAt) >= patience {
 			problems = append(problems, fmt.Sprintf("controller %s has a pass that is stuck: it has run for %v, and its deadline was %v", c.Config.Name, age(running[0].Since), c.Config.Timeout))
@@ -51,7 +53,7 @@ func (p *probes) stuck() (problems []string) {
 	return problems
 }
 
-func (p *probes) unready() (problems []string) {
+func (p *probes) unready(ctx context.Context) (problems []string) {
 	for _, k := range p.manager.Kinds().All() {
 		name := k.Resource.GVK.GroupKind()
 		switch since, err := problemOf(k); {
@@ -71,7 +73,21 @@ func (p *probes) unready() (problems []string) {
 	if since, err := p.leaseProblem(); err != nil && time.Since(since) >= patience {
 		problems = append(problems, fmt.Sprintf("the Lease has been out of reach for %v: %s", age(since), gist(err)))
 	}
+	p.mu.Lock()
+	checks := p.checks // It is only appended to, and a check may be slow.
+	p.mu.Unlock()
+	for _, check := range checks {
+		if err := check(ctx); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
 	return problems
+}
+
+func (p *probes) add(check func(context.Context) error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.checks = append(p.checks, check)
 }
 
 // leaseProblem dates a failure from the first probe that saw it.

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -47,6 +48,21 @@ func TestReadinessSaysThatAWatchHasBeenRefusedForMinutes(t *testing.T) {
 		r.want(healthzPath, http.StatusOK) // A restart would not help.
 		r.refused.Store(nil)
 		time.Sleep(30 * time.Second)
+		r.want(readyzPath, http.StatusOK)
+	})
+}
+
+func TestReadinessFailsWhileAnyAddedCheckDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, controller.Options{})
+		r.run()
+		results := []error{errors.New("no licence"), nil, errors.New("no database")}
+		for i := range results {
+			MonitorOf(r.m).AddReadinessCheck(func(context.Context) error { return results[i] })
+		}
+		r.want(readyzPath, http.StatusServiceUnavailable, "no licence\nno database\n")
+		r.want(healthzPath, http.StatusOK)
+		clear(results)
 		r.want(readyzPath, http.StatusOK)
 	})
 }

@@ -3,6 +3,7 @@ package cdevents_test
 import (
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/controller/app"
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents"
 	"github.com/evenkeel-dev/evenkeel/leader"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
@@ -127,12 +129,24 @@ func TestOnlyTheChosenNamespacesAreWatchedAndStateStaysInItsOwn(t *testing.T) {
 	}), rights, ktest.StandIns(), ktest.ManagerOptions(controller.Options{Namespaces: []string{"shop"}}))
 }
 
-func TestAMissingStateNamespaceIsLoggedWithItsFlag(t *testing.T) {
+func TestAMissingStateNamespaceIsLoggedWithItsFlagAndFailsReadiness(t *testing.T) {
 	t.Parallel()
 	ktest.Run(t, inWorld(func(w *world) {
-		w.Fail(ktest.Failure{Verb: "create", Resource: "configmaps", Times: 1, Err: apierrors.NewNotFound(corev1.Resource("namespaces"), w.Namespace())})
-		w.start()
+		makeIt := w.Fail(ktest.Failure{Verb: "create", Resource: "configmaps", Err: apierrors.NewNotFound(corev1.Resource("namespaces"), w.Namespace())})
+		var monitor *app.Monitor
+		w.Start(w.settings.Setup, func(m *controller.Manager) error {
+			monitor = app.MonitorOf(m)
+			return nil
+		})
+		readyz := func() string {
+			response := httptest.NewRecorder()
+			monitor.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+			return strings.TrimSpace(response.Body.String())
+		}
 		equal(w.t, "a log of it", w.logged("--state-namespace"), true)
+		equal(w.t, "/readyz", readyz(), "the state namespace does not exist; see the log")
+		makeIt()
+		equal(w.t, "/readyz once it exists", readyz(), "ok")
 	}))
 }
 

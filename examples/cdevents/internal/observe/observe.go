@@ -8,6 +8,7 @@ package observe
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/controller/app"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents/internal/detect"
 	"github.com/evenkeel-dev/evenkeel/examples/cdevents/internal/naming"
@@ -45,6 +47,8 @@ type observer struct {
 	// suspects is the part of replicas that can open an incident. It spares a
 	// service that is well a pass for each change to a Pod.
 	replicas, suspects *controller.Index[*corev1.Pod, workload.Key]
+	// homeless is set if the last create found no namespace.
+	homeless atomic.Bool
 }
 
 // Setup adds the controllers to m.
@@ -66,6 +70,7 @@ func Setup(m *controller.Manager, config Config) error {
 			return []workload.Key{workload.OfPod(pod)}
 		}),
 	}
+	app.MonitorOf(m).AddReadinessCheck(o.ready)
 	return errors.Join(
 		add(m, "installation", controller.Singleton(m), nil, o.install),
 		add(m, "deployments", o.deployments, nil, func(ctx context.Context, d *appsv1.Deployment) error {
@@ -91,6 +96,19 @@ func (o *observer) install(ctx context.Context, _ *metav1.PartialObjectMetadata)
 		return o.create(ctx, o.Store.NewInstallation(o.started))
 	}
 	return err
+}
+
+// ready fails while nothing can be stored. A watch does not tell: it works in a
+// namespace that does not exist.
+func (o *observer) ready(ctx context.Context) error {
+	if !o.homeless.Load() {
+		return nil
+	}
+	// A later leader may have found the namespace.
+	if _, err := o.Records.Get(ctx, o.Store.Namespace, o.Store.InstallationName()); err != nil {
+		return errors.New("the state namespace does not exist; see the log")
+	}
+	return nil
 }
 
 // open makes the record of a service that has none, and needs one. If pod is
@@ -121,6 +139,7 @@ func (o *observer) open(ctx context.Context, key workload.Key, pod *corev1.Pod) 
 
 func (o *observer) create(ctx context.Context, cm *corev1.ConfigMap) error {
 	_, err := o.Records.Create(ctx, cm, controller.Unowned)
+	o.homeless.Store(apierrors.IsNotFound(err))
 	if apierrors.IsAlreadyExists(err) { // Another replica of the service was first.
 		return nil
 	}
