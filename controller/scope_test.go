@@ -122,6 +122,9 @@ func TestAnUncachedKindNeedsOnlyGetOrList(t *testing.T) {
 	equal(s, "the value", m.Data["k"], "v")
 	equal(s, "the list", namesOf(widgets.List(s.Context(), controller.Query{Namespace: s.namespace})), "a")
 	equal(s, "watches", r.requests.count("watch="), 0)
+	_, err = maps.List(s.Context(), controller.Query{Namespace: s.namespace})
+	wantError(s, err, "resources: [configmaps], verbs: [list]")
+	equal(s, "the error asks for the right to watch", strings.Contains(err.Error(), "watch"), false)
 }
 
 func TestNamespacesAreFollowedByLabelAndNoneStrandsAFinalizer(t *testing.T) {

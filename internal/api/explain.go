@@ -47,7 +47,7 @@ func (r *Resource) explain(verb, target string, err error) error {
 	case apierrors.IsForbidden(err):
 		if m := missingRight.FindStringSubmatch(err.Error()); m != nil {
 			e.remedy = fmt.Sprintf("grant it with an RBAC rule {apiGroups: [%q], resources: [%s], verbs: [%s]}", m[3], m[2], m[1])
-			if m[1] == "list" || m[1] == "watch" {
+			if !r.Uncached && (m[1] == "list" || m[1] == "watch") {
 				e.remedy += " (a cached kind needs get, list and watch)"
 			}
 		}

@@ -19,6 +19,8 @@ import (
 // Resource sends the requests for one kind.
 type Resource struct {
 	GVK schema.GroupVersionKind
+	// Uncached is set, before any request, if the kind is never watched.
+	Uncached bool
 
 	client         *Client
 	rest, metadata *rest.RESTClient

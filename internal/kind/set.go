@@ -114,6 +114,7 @@ func (s *Set) Declare(opts Options, is func(*api.Resource) bool, connect func(*a
 	} else if invalid != nil {
 		return nil, fmt.Errorf("the WatchOptions of %s: %w", resource.GVK.Kind, invalid)
 	}
+	resource.Uncached = opts.Mode == Uncached
 	k := s.newKind(resource, opts)
 	if k.labelled() && slices.Contains(s.primaries, k.GroupKind()) {
 		k.sharing.wanted.Store(&share{s.Layout.ObjectLabel, s.holdings.held})
