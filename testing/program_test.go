@@ -3,9 +3,11 @@ package ktest_test
 import (
 	"context"
 	"errors"
+	"net"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -80,6 +82,21 @@ func TestAHandWrittenControllerRunsAsAProgram(t *testing.T) {
 		env.Restart()
 		equal(t, "color", colorOf(env, "b"), "gold")
 	})
+}
+
+func TestAProgramThatWaitsForASlowServerIsNotSettled(t *testing.T) {
+	t.Parallel()
+	ktest.Run(t, func(t testing.TB, env *ktest.Env) {
+		ktest.Create(env, configMap("a", "red"))
+		env.StartProgram(func(ctx context.Context, config *rest.Config) error {
+			config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				time.Sleep(3500 * time.Millisecond) // The network's delay, which spans several quiet spells.
+				return new(net.Dialer).DialContext(ctx, network, address)
+			}
+			return runStamper(ctx, kubernetes.NewForConfigOrDie(config), env.Namespace(), gild)
+		})
+		equal(t, "color", colorOf(env, "a"), "gold")
+	}, ktest.OnCluster(&plane))
 }
 
 func TestAHandWrittenControllerRunsOnABoundFake(t *testing.T) {

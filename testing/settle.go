@@ -197,6 +197,8 @@ func (e *Env) programsActive() bool {
 	e.sleep(programQuiet)
 	if e.server != nil {
 		e.wait()
+	} else if e.wire.Waiting() { // The silence is a slow server's.
+		return true
 	}
 	// One that polls a stale cache would never rest, so a delay gets one such spell.
 	return e.activity() != before && !e.delaying() || e.dead(nil)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,8 +27,8 @@ type Options struct {
 
 	// Controllers, if there are any, are run by kube-controller-manager: for
 	// example "garbagecollector", "namespace", "deployment" and "replicaset".
-	// The garbage collector knows the CRDs above from its start, but takes up to
-	// 30 seconds to notice one that is installed later.
+	// The garbage collector is at work when Start returns, on the CRDs above too. It
+	// takes up to 30 seconds to notice one that is installed later.
 	Controllers []string
 
 	// APIServerFlags follow kube-apiserver's other flags, as in
@@ -107,9 +108,13 @@ func (cp *ControlPlane) boot(ctx context.Context, opts Options, pickPort func() 
 	if len(opts.Controllers) == 0 {
 		return nil
 	}
-	return onFreePort(pickPort, func(port int) error {
+	err = onFreePort(pickPort, func(port int) error {
 		return cp.startControllerManager(ctx, port, opts)
 	})
+	if err != nil || !slices.Contains(opts.Controllers, "garbagecollector") {
+		return err
+	}
+	return cp.awaitCollector(ctx)
 }
 
 // prepare makes the credentials, and the folder of files that the servers read.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -213,10 +214,18 @@ func TestControllersCollectGarbage(t *testing.T) {
 	own := controlplane.Shared{Options: controlplane.Options{CRDs: []string{"testdata"}, Controllers: []string{"garbagecollector"}}}
 	defer own.Stop()
 	cp := own.Get(t)
+	requests, err := cp.Requests("system:kube-controller-manager")
+	must(t, err)
+	// It looks for an owner before it deletes. The log may lack the delete itself for a moment.
+	if !slices.ContainsFunc(requests, func(r controlplane.Request) bool {
+		return r.Verb == "get" && r.Resource == "configmaps" && r.Namespace == "default"
+	}) {
+		t.Error("the start returned before the collector was at work")
+	}
 	widgets := resource(cp.Config(), "widgets", "default")
 	orphan := object("Widget", "orphan")
 	orphan.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Widget", Name: "gone", UID: "1"}})
-	_, err := widgets.Create(t.Context(), orphan, metav1.CreateOptions{})
+	_, err = widgets.Create(t.Context(), orphan, metav1.CreateOptions{})
 	must(t, err)
 	must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		_, err := widgets.Get(ctx, "orphan", metav1.GetOptions{})

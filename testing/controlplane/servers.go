@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Files in the control plane's folder.
@@ -106,6 +108,26 @@ func (cp *ControlPlane) startControllerManager(ctx context.Context, port int, op
 		return cp.send(ctx, call{method: http.MethodGet, url: "https://" + address(port) + "/healthz"}, nil)
 	})
 	return err
+}
+
+// awaitCollector waits until an orphan is collected. kube-controller-manager is
+// healthy before that, while the collector still lists every kind.
+func (cp *ControlPlane) awaitCollector(ctx context.Context) error {
+	const path, name = "/api/v1/namespaces/default/configmaps", "controlplane-orphan"
+	orphan := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		Name: name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: name + "-owner", UID: "gone"}},
+	}}
+	if err := cp.create(ctx, path, orphan, nil); err != nil {
+		return err
+	}
+	return poll(ctx, func(ctx context.Context) error {
+		var left metav1.PartialObjectMetadataList
+		err := cp.get(ctx, path+"?fieldSelector=metadata.name="+name, &left)
+		if err == nil && len(left.Items) > 0 {
+			return errors.New("the garbage collector has not begun to work")
+		}
+		return err
+	})
 }
 
 func (cp *ControlPlane) servingFlags(port int) []string {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -33,6 +34,8 @@ type Wire struct {
 	// Generated is told of each create that has a generateName, before Judge.
 	Generated func(name, prefix string)
 
+	unanswered atomic.Int32
+
 	mu    sync.Mutex
 	gates map[string]*gate
 }
@@ -40,12 +43,17 @@ type Wire struct {
 // Wrap returns a transport that goes through w.
 func (w *Wire) Wrap(next http.RoundTripper) http.RoundTripper { return &transport{w, next} }
 
+// Waiting reports whether a request is still to be answered, and Done told of it.
+func (w *Wire) Waiting() bool { return w.unanswered.Load() > 0 }
+
 type transport struct {
 	*Wire
 	next http.RoundTripper
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	t.unanswered.Add(1)
+	defer t.unanswered.Add(-1)
 	r, ok := Parse(req)
 	if !ok {
 		return t.next.RoundTrip(req)
