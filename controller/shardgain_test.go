@@ -215,3 +215,29 @@ func TestAShardThatComesBackWithAnotherIsListedToo(t *testing.T) {
 		wantError(f, err, "not found")
 	})
 }
+
+func TestAListOfTheGainedShardsDoesNotCatchUpANewLeader(t *testing.T) {
+	onFleet(t, 2, func(f *fleet) {
+		leaving, heir := f.grow(1), f.grow(1)
+		name := f.nameOn(heir, "w")
+		f.create(name)
+		f.awaitSize(name, 1)
+		elapse(time.Second)
+		var seen notebook
+		noError(f, heir.AddTask(controller.Task{Name: "reader", Run: func(ctx context.Context) error {
+			found, err := heir.widgets.Get(ctx, f.namespace, name)
+			if err == nil {
+				seen.add(found.Spec.Size)
+			}
+			return err
+		}}))
+		catchUp := heir.lag()
+		f.resize(name, 2)
+		noError(f, leaving.stop())
+		f.awaitBalance()
+		elapse(time.Second)
+		catchUp()
+		elapse(5 * time.Second)
+		equal(f, "the size that the new leader read", seen.String(), "2")
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -209,6 +210,36 @@ func TestPromise15HoldsForEachShard(t *testing.T) {
 	})
 }
 
+func TestAShardsTermEndsWithTheLeasesThatItLiesWithin(t *testing.T) {
+	for _, lease := range []string{`/leases/lease$`, `-replica-`} {
+		onFleet(t, 2, func(f *fleet) {
+			m := f.grow(1)
+			var late notebook
+			f.during = func(ctx context.Context, m *member, _ *Widget) error {
+				if late.count() == 0 {
+					<-ctx.Done()
+					_, lasts := m.Term(ctx)
+					_, err := m.maps.Create(context.WithoutCancel(ctx), configMap("late"), controller.Unowned)
+					late.add(lasts, errors.Is(err, controller.ErrNotLeader))
+				}
+				return nil
+			}
+			cutOff := regexp.MustCompile(lease)
+			m.suffer(func(req *http.Request) (*http.Response, error) {
+				if cutOff.MatchString(req.URL.Path) {
+					return unreachable(req)
+				}
+				return nil, nil
+			})
+			f.create("w")
+			elapse(12 * time.Second)
+			equal(f, "without "+lease+", the term lasts and the write is refused", late.String(), "false true")
+			m.mend()
+			f.awaitSize("w", 1)
+		})
+	}
+}
+
 func TestAReplicaThatIsCutOffStopsAndJoinsAgain(t *testing.T) {
 	onFleet(t, 4, func(f *fleet) {
 		other := f.grow(2)
@@ -352,7 +383,7 @@ func TestAShardIsNotReleasedUnderAPassThatIgnoresTheStop(t *testing.T) {
 		f.create(name)
 		elapse(time.Second)
 		wantError(f, stuck.stop(), "ignores its context", name)
-		elapse(5 * time.Second)
+		elapse(12 * time.Second) // Its last renewal is at most two seconds older.
 		equal(f, "shards of the other", len(other.held()), 1)
 		f.awaitSize(name, 1)
 	})

@@ -153,3 +153,19 @@ func TestAnAdditionHidesNoEventWhereVersionsHaveNoOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestARepeatedEventNeitherBringsInNorDropsAnObjectWithNoLabel(t *testing.T) {
+	s := NewStore()
+	f := s.AddFeed("")
+	f.Replace([]*Entry{labelled("stays", "1", "")}, "1")
+	var heard []string
+	s.Listen(nil, func(c Change) { heard = append(heard, c.Key.Name+"@"+c.New.Version()) })
+	f.Add(gainOfOne("5")) // By then one has gone, and the other has the label of shard 0.
+	f.Event(labelled("goes", "2", ""), false)
+	f.Event(labelled("stays", "3", ""), false)
+	f.Event(labelled("goes", "4", ""), true)
+	f.Event(labelled("stays", "5", "0"), false)
+	if want := []string{"stays@3", "stays@5"}; !slices.Equal(heard, want) {
+		t.Errorf("the changes are %q, want %q", heard, want)
+	}
+}
