@@ -19,12 +19,19 @@ import (
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
+// onRealServer has a Lease that outlasts any stall of a busy machine. A request
+// that timed out would be logged, and a term could end.
 func onRealServer(t *testing.T) *cluster {
 	cp := plane.Get(t)
 	t.Parallel()
 	return newCluster(t, cp.Config(), leader.Options{
-		Namespace: cp.Namespace(t), LeaseDuration: 4 * time.Second, RenewDeadline: 3 * time.Second, RetryPeriod: 200 * time.Millisecond,
+		Namespace: cp.Namespace(t), LeaseDuration: time.Hour, RetryPeriod: 200 * time.Millisecond,
 	})
+}
+
+// shortenLease is for a test that waits for the Lease's duration to pass.
+func (c *cluster) shortenLease() {
+	c.options.LeaseDuration, c.options.RenewDeadline = 8*time.Second, 7*time.Second
 }
 
 // grant makes later replicas run with these verbs, on this one Lease.
@@ -93,6 +100,7 @@ func TestLeaseIsSharedWithClientGoInBothDirections(t *testing.T) {
 	for name, release := range map[string]bool{"released": true, "expired": false} {
 		t.Run(name, func(t *testing.T) {
 			c := onRealServer(t)
+			c.shortenLease()
 			old := c.startUpstream(release)
 			oldTerm := receive(c, old.terms)
 			ours := c.start()
@@ -134,6 +142,7 @@ func TestLeastRightsOnOneNameAreEnough(t *testing.T) {
 			a.leads()
 			b := c.start()
 			c.eventually("the holder", func() bool { return b.Status().Holder == a.Identity() })
+			c.eventually("the refusal of a watch", func() bool { return len(a.logged("verbs: [watch]")) >= 4-len(verbs) })
 			c.must(a.exit())
 			b.leads()
 			if len(a.logged("Released")) != 1 || len(a.logged("verbs: [watch]")) != 4-len(verbs) || len(a.logged("failing")) > 0 {
@@ -147,7 +156,7 @@ func TestWatchOnTheRealServerReportsARelease(t *testing.T) {
 	c := onRealServer(t)
 	a := c.start()
 	a.leads()
-	c.options.LeaseDuration, c.options.RenewDeadline, c.options.RetryPeriod = time.Hour, 0, 0 // It would poll in minutes.
+	c.options.RetryPeriod = 0 // It would poll in minutes.
 	c.must(a.exit())
 	b := c.start()
 	b.leads()
@@ -246,7 +255,7 @@ func (c *mortalConn) Close() error {
 
 func TestTermSurvivesADeadConnectionAndRunClosesTheRest(t *testing.T) {
 	c := onRealServer(t)
-	c.options.LeaseDuration, c.options.RenewDeadline = 6*time.Second, 5*time.Second
+	c.shortenLease()
 	conns := make(chan *mortalConn, 100)
 	c.config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)

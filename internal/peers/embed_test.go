@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -110,6 +111,7 @@ func startReplica(t *testing.T, config *rest.Config, scheme *runtime.Scheme, nam
 	})
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"},
+		Controller:     ctrlconfig.Controller{SkipNameValidation: new(true)}, // Names are global, and -count repeats them.
 		LeaderElection: true, LeaderElectionNamespace: namespace, LeaderElectionID: "guestbook",
 		LeaderElectionReleaseOnCancel: true, RetryPeriod: new(200 * time.Millisecond),
 	})

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -57,6 +58,12 @@ func deploy(t testing.TB, cp *controlplane.ControlPlane) *cluster {
 	account := rest.AnonymousClientConfig(cp.Config())
 	account.BearerToken = c.kubectl("create", "token", "cdevents-controller")
 	c.account = kubeconfig(t, account)
+	// The next test must meet a first start, and no Lease of a killed leader.
+	t.Cleanup(func() {
+		ctx, all := context.Background(), metav1.ListOptions{}
+		check(t, c.client.CoreV1().ConfigMaps(home).DeleteCollection(ctx, metav1.DeleteOptions{}, all))
+		check(t, c.client.CoordinationV1().Leases(home).DeleteCollection(ctx, metav1.DeleteOptions{}, all))
+	})
 	return c
 }
 

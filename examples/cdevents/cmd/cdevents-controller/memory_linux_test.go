@@ -29,7 +29,7 @@ const (
 // BenchmarkMemory reports the binary's peak RSS, from its start until it has told all that there is.
 func BenchmarkMemory(b *testing.B) {
 	var bare controlplane.Shared // No controller may touch the Pods.
-	defer bare.Stop()
+	b.Cleanup(bare.Stop)
 	c := deploy(b, bare.Get(b))
 	podBytes := c.populate()
 	config := write(b, "sink: '-'\nstate-namespace: "+home+"\nsettings: {announceExisting: true}\n")

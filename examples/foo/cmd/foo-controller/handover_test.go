@@ -9,6 +9,10 @@ import (
 	"time"
 )
 
+// shortLease expires soon. Yet a busy machine must not cost a leader its term,
+// which would be a second handover.
+const shortLease = "--leader-elect-lease-duration=9s"
+
 // pair is a leader that has converged the Foo, and a standby with warm caches.
 type pair struct {
 	*cluster
@@ -47,7 +51,7 @@ func TestStandbyTakesOverAfterSIGTERM(t *testing.T) {
 }
 
 func TestStandbyTakesOverAfterSIGKILL(t *testing.T) {
-	p := startPair(deploy(t), "--leader-elect-lease-duration=5s")
+	p := startPair(deploy(t), shortLease)
 	p.leader.signal(syscall.SIGKILL)
 	p.leader.exitCode()
 	p.scale(2)
@@ -56,7 +60,7 @@ func TestStandbyTakesOverAfterSIGKILL(t *testing.T) {
 }
 
 func TestLeaderThatIsCutOffNeverWritesAfterItsSuccessor(t *testing.T) {
-	p := startPair(deploy(t), "--leader-elect-lease-duration=5s")
+	p := startPair(deploy(t), shortLease)
 	p.link.cut.Store(true)
 	// Each edit makes the old leader try again at once, for as long as it will.
 	replicas := int64(1)

@@ -126,6 +126,21 @@ func TestMetricsNeedATokenAndTheReadersRoleOnAStandbyToo(t *testing.T) {
 	}
 }
 
+// deafAddress refuses connections. One that stays open keeps the system from
+// giving its port to another test's server.
+func deafAddress(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer listener.Close()
+	dialed, err := net.Dial("tcp", listener.Addr().String())
+	check(t, err)
+	t.Cleanup(func() { dialed.Close() })
+	accepted, err := listener.Accept()
+	check(t, err)
+	t.Cleanup(func() { accepted.Close() })
+	return listener.Addr().String()
+}
+
 func TestObstacleIsReportedOnceAndEndsTheStartUp(t *testing.T) {
 	for name, tc := range map[string]struct {
 		config func(*testing.T) *rest.Config
@@ -144,10 +159,7 @@ func TestObstacleIsReportedOnceAndEndsTheStartUp(t *testing.T) {
 			return config
 		}, []string{"cannot list foos.samplecontroller.example.com", "RBAC rule", "verbs: [list]"}},
 		"unreachable server": {func(t *testing.T) *rest.Config {
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			check(t, err)
-			check(t, listener.Close())
-			return &rest.Config{Host: "https://" + listener.Addr().String()}
+			return &rest.Config{Host: "https://" + deafAddress(t)}
 		}, []string{"cannot list foos.samplecontroller.example.com", "is running and reachable"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -163,7 +175,7 @@ func TestObstacleIsReportedOnceAndEndsTheStartUp(t *testing.T) {
 			}
 			patient.stop()
 
-			p := start(t, config, "--startup-timeout=2s")
+			p := start(t, config, "--startup-timeout=5s") // The obstacle must show by then, on a busy machine too.
 			if code := p.exitCode(); code != 1 {
 				t.Errorf("exit code %d, want 1", code)
 			}

@@ -23,6 +23,7 @@ func TestTheProgramServesThePagesControllerWithProbesMetricsAndAStandby(t *testi
 	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("this test needs python3")
 	}
+	t.Cleanup(plane.Stop) // The page's objects have fixed names, so a second run needs a new cluster.
 	c := install(t, plane.Get(t))
 	hook := start(t, "python3", root+"hooks/application/hook.py").find(`Listening on (\S+)\n`)
 	elect := []string{"--leader-election", "--leader-election-namespace=metacontroller", "--zap-log-level=4", "--discovery-interval=20s"}
