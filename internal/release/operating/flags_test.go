@@ -38,7 +38,7 @@ func TestNoFlagOfAnExampleIsGone(t *testing.T) {
 	var flags []string
 	check(t, filepath.WalkDir(examples, func(path string, _ fs.DirEntry, err error) error {
 		// The walk also tells the test cache of the files that only "go run" reads.
-		if err != nil || filepath.Base(path) != "main.go" || !strings.Contains(filepath.ToSlash(path), "/cmd/") {
+		if err != nil || filepath.Base(path) != "main.go" || strings.Contains(filepath.ToSlash(path), "/testdata/") {
 			return err
 		}
 		dir := filepath.Dir(path)
