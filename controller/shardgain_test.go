@@ -241,3 +241,37 @@ func TestAListOfTheGainedShardsDoesNotCatchUpANewLeader(t *testing.T) {
 		equal(f, "the size that the new leader read", seen.String(), "2")
 	})
 }
+
+// The list of the gained shard leaves it out, and the watch has no more to say of it.
+func TestAGainFindsAnObjectThatIsStuckWithTheLabelOfAKeptShard(t *testing.T) {
+	for _, lagging := range []bool{false, true} {
+		t.Run(fmt.Sprint("lagging ", lagging), func(t *testing.T) {
+			onFleet(t, 2, func(f *fleet) {
+				f.config = Config{}
+				heir, leaving := f.grow(1), f.grow(1)
+				elapse(2 * time.Second) // Until the heir has let go of the shard that it had at first.
+				stuck := f.nameOn(leaving, "stuck")
+				heir.suffer(func(req *http.Request) (*http.Response, error) {
+					if req.Method == http.MethodPatch && strings.HasSuffix(req.URL.Path, "/widgets/"+stuck) {
+						return refusing(http.StatusForbidden, "a webhook says no")(req)
+					}
+					return nil, nil
+				})
+				catchUp := func() {}
+				if lagging {
+					catchUp = heir.lag()
+				}
+				w := bareObject("Widget", stuck)
+				w.SetLabels(map[string]string{shardLabel: f.layout().Value(heir.held()[0])})
+				_, err := f.widgets().Create(f.Context(), w, metav1.CreateOptions{})
+				noError(f, err)
+				elapse(time.Second)
+				noError(f, leaving.stop())
+				f.awaitBalance()
+				catchUp()
+				elapse(time.Minute)
+				equal(f, "it is cached, and has had a pass", fmt.Sprint(heir.cached("Widget"), f.passes.count(heir.name, stuck+";") > 0), "1 true")
+			})
+		})
+	}
+}

@@ -55,12 +55,18 @@ func (f *Feed) dropAdditions(version string) {
 }
 
 // repeated judges an event that may come before an Addition. If that has the
-// object, the event is outdated. Otherwise it must not bring one in that is absent there.
-func (f *Feed) repeated(e *Entry) (outdated, absent bool) {
+// object, the event is outdated. Otherwise it must not bring one in that is absent
+// there. One that is new to the Feed, but was not asked for, may have gone since.
+func (f *Feed) repeated(e *Entry) (outdated, absent, unsure bool) {
 	f.dropAdditions(e.Version())
 	for _, a := range f.additions {
-		outdated = outdated || a.listed[e.Key()]
-		absent = absent || !e.Foreign && (a.WasForeign(e) || a.Asked(e) && f.store.get(e.Key()) == nil)
+		switch outdated = outdated || a.listed[e.Key()]; {
+		case e.Foreign:
+		case a.Asked(e):
+			absent = absent || a.WasForeign(e) || f.store.get(e.Key()) == nil
+		case a.WasForeign(e):
+			unsure = true
+		}
 	}
-	return outdated, absent
+	return outdated, absent, unsure
 }

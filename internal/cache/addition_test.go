@@ -169,3 +169,15 @@ func TestARepeatedEventNeitherBringsInNorDropsAnObjectWithNoLabel(t *testing.T) 
 		t.Errorf("the changes are %q, want %q", heard, want)
 	}
 }
+
+func TestARepeatedEventOfAWrongLabelBringsItsObjectInDoubt(t *testing.T) {
+	s, key := NewStore(), object.Key{Name: "a"}
+	f, gain := s.AddFeed(""), gainOfOne("5")
+	f.Replace(nil, "1")
+	gain.WasForeign = func(*Entry) bool { return true } // By its name.
+	f.Add(gain)
+	f.Event(labelled(key.Name, "2", "0"), false)
+	if shown, doubted := s.Get(key, Interest{}) != nil, s.Doubted(key); !shown || !doubted {
+		t.Errorf("shown: %t, in doubt: %t; the list does not say whether it still exists", shown, doubted)
+	}
+}

@@ -94,11 +94,14 @@ func (f *Feed) Event(e *Entry, deleted bool) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch outdated, absent := f.repeated(e); {
+	switch outdated, absent, unsure := f.repeated(e); {
 	case !f.hearChange(e.Version()), outdated:
 	case deleted || e.Foreign || absent:
 		s.watched(e.Key(), nil, f.version)
 	default:
+		if unsure {
+			s.doubts[e.Key()] = &Doubt{since: time.Now()}
+		}
 		s.watched(e.Key(), e, f.version)
 	}
 }

@@ -16,7 +16,7 @@ import (
 // the version from which to watch, or "" if all has to be listed.
 func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to share, owed shard.Set) string {
 	from := f.filled.Load()
-	if from == nil || to.whole() || from.label != to.label || from.held.Minus(to.held) != (shard.Set{}) {
+	if from == nil || to.whole() || from.label != to.label || from.held.Minus(to.held) != (shard.Set{}) || f.hasLeftOut() {
 		return ""
 	}
 	asked := share{to.label, to.held.Minus(from.held.Minus(owed))}
@@ -46,6 +46,23 @@ func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to
 	}
 	f.addedAt.Store(&addedAt)
 	return version
+}
+
+// leftOut notes another replica's object that a wrong label has brought here. If
+// that cannot be corrected, a list of the object's own shard does not have it.
+func (k *Kind) leftOut(f *feed, informer int, e *cache.Entry) {
+	if _, valid := k.set.Layout.Index(e.Shard); valid {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.mislabelled = informer
+	}
+}
+
+// hasLeftOut reports whether there was such an object in or after the last whole list.
+func (l *lists) hasLeftOut() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.mislabelled >= l.relisted
 }
 
 // mayLag reports whether e, which may be nil, can be older than what the last

@@ -28,6 +28,8 @@ type lists struct {
 	begun, done int
 	// relisted is the last that has listed its whole share.
 	relisted int
+	// mislabelled is the last that has left out an object whose label named a held shard.
+	mislabelled int
 	// owed are the shards that were gained, and that no informer after owedAfter has listed.
 	owed      shard.Set
 	owedAfter int
@@ -49,8 +51,14 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 		f.mu.Unlock()
 		informer := &cache.Informer{
 			Feed: f.cache, Resource: k.Resource, Collection: k.collectionOf(f.namespace, s), Health: f.health, Log: log,
-			Sieve:  sieve{k, s},
-			Entry:  func(obj object.Object) *cache.Entry { return k.watchedIn(s, obj) },
+			Sieve: sieve{k, s},
+			Entry: func(obj object.Object) *cache.Entry {
+				e := k.watchedIn(s, obj)
+				if e.Foreign && e.Shard != "" {
+					k.leftOut(f, number, e)
+				}
+				return e
+			},
 			Keeps:  func(e *cache.Entry) bool { return !k.foreign(s, e) },
 			Listed: func() { k.listed(f, number, s, true) },
 		}

@@ -236,7 +236,9 @@ func (k *Kind) labelledForOthers(s share, e *cache.Entry) bool {
 func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
 	e := k.entry(obj)
 	if k.inspectLabels(e); k.foreign(s, e) {
-		return foreignEntry(e.Key(), e.Version())
+		stub := foreignEntry(e.Key(), e.Version())
+		stub.Shard = e.Shard
+		return stub
 	}
 	k.transform(e)
 	return k.reported(k.compact(e))
