@@ -100,9 +100,7 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 		// An earlier manager that still writes must not use up every attempt.
 		inherits := live != nil && live.WrittenBy(manager, p.Inherit) && attempt <= maxAttempts/2
 		if inherits && !relation.Unowned {
-			if live, err = r.inherit(ctx, live, r.succession(manager, p).takeAll); apierrors.IsNotFound(err) {
-				live, err = nil, nil
-			}
+			live, err = r.inheritAll(ctx, p, live)
 			continue
 		}
 		before := live

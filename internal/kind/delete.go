@@ -98,12 +98,16 @@ func (k *Kind) PruneNow(ctx context.Context, p *pass.Pass, kept map[object.Key]b
 	}
 	errs := []error{err}
 	for _, child := range children {
-		if _, applied := child.Applied(p.FieldManager); !applied && !child.WrittenBy(p.FieldManager, p.Inherit) || kept[child.Key()] || child.Terminating() {
+		_, applied := child.Applied(p.FieldManager)
+		if !applied && !child.WrittenBy(p.FieldManager, p.Inherit) || kept[child.Key()] || child.Terminating() {
 			continue
 		}
 		// The version proves that it is still ours. If it has moved, the pass
 		// hears of that, and the next one looks again.
-		if err := k.delete(ctx, child, DeleteOptions{}, new(child.Version())); !apierrors.IsConflict(err) {
+		if err := k.delete(ctx, child, DeleteOptions{}, new(child.Version())); err == nil && !applied {
+			k.log.Info("Pruned a child that an earlier field manager wrote", "controller", p.Controller,
+				"namespace", child.Key().Namespace, "name", child.Key().Name)
+		} else if !apierrors.IsConflict(err) {
 			errs = append(errs, err)
 		}
 	}

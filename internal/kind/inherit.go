@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -104,6 +105,20 @@ func setFields(e *metav1.ManagedFieldsEntry, fields *fieldpath.Set) error {
 	e.FieldsV1 = &metav1.FieldsV1{}
 	e.FieldsV1.SetRawBytes(raw)
 	return err
+}
+
+// inheritAll returns the child as it is afterwards, or nil if it is gone. It logs,
+// because an earlier manager's name may be that of another program too.
+func (k *Kind) inheritAll(ctx context.Context, p *pass.Pass, child *cache.Entry) (*cache.Entry, error) {
+	now, err := k.inherit(ctx, child, k.succession(p.FieldManager, p).takeAll)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err == nil && now.Is(child.Object) && !now.WrittenBy(p.FieldManager, p.Inherit) {
+		from := slices.DeleteFunc(child.Managers(), func(m string) bool { return !slices.Contains(p.Inherit, m) })
+		k.log.Info("Took over the fields of earlier managers; those that the controller does not name are removed",
+			"controller", p.Controller, "namespace", child.Key().Namespace, "name", child.Key().Name, "managers", from)
+	}
+	return now, err
 }
 
 // inherit stores the managedFields that take returns, unless they are nil.
