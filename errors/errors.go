@@ -64,6 +64,7 @@ func Permanent(err error) error {
 
 // RequeueAfter marks err as a failure to retry after d. If d is not positive,
 // the usual backoff applies, so that a deadline in the past cannot spin.
+// A nil err gives nil: to come back after a success, call reconcile.Again.
 func RequeueAfter(err error, d time.Duration) error {
 	return wrap(ReconcileError{Err: err, Class: ClassRequeueAfter, RequeueAfter: d})
 }

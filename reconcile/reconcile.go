@@ -34,7 +34,8 @@ func (f Func[T]) Reconcile(ctx context.Context, obj T) error { return f(ctx, obj
 
 // Again asks for another pass after d, or sooner if something changes. It
 // counts if the pass returns nil or errors.Waiting, whose polling it replaces.
-// Of several calls the soonest wins, and the next pass starts afresh.
+// Of several calls the soonest wins, and the next pass starts afresh. A d that
+// is not positive means at once, and counts towards a hot loop: see [Progressed].
 func Again(ctx context.Context, d time.Duration) {
 	pass.From(ctx).Note(func(a *pass.Asked) {
 		if !a.AgainAsked || d < a.Again {

@@ -103,9 +103,13 @@ func (e *Env) checkPass(r loop.Record) {
 			e.violated(UnsavedChanges, "%s changed its copy, of which only the status is saved: %s; use Kind.Update", what, changes)
 		}
 	}
-	spins := r.Next.Why == loop.OwnWrite && r.Next.After > 0
+	spins := (r.Next.Why == loop.OwnWrite || r.Next.Why == loop.AgainAtOnce) && r.Next.After > 0
 	if spins && e.first("spin "+what) {
-		e.violated(HotLoops, "%s keeps waking itself%s", what, e.flipping())
+		if r.Next.Why == loop.AgainAtOnce {
+			e.violated(HotLoops, "%s keeps calling reconcile.Again with no delay", what)
+		} else {
+			e.violated(HotLoops, "%s keeps waking itself%s", what, e.flipping())
+		}
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

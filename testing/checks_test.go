@@ -12,6 +12,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -40,6 +41,10 @@ func TestEachCheckNamesTheFaultAndCanBeTurnedOff(t *testing.T) {
 			[]string{"one more pass", "Widget ", "status.note"}},
 		"spin": {ktest.HotLoops, changing(func(w *Widget) { w.Status.Size = 1 - w.Status.Size }),
 			[]string{"controller widget", "keeps waking itself", "status.size 0 -> 1", "status.size 1 -> 0"}},
+		"again": {ktest.HotLoops, []setup{widgets("widget", func(ctx context.Context, _ *Widget, _ *configMaps) error {
+			reconcile.Again(ctx, 0)
+			return nil
+		})}, []string{"controller widget", "keeps calling reconcile.Again with no delay"}},
 		"fight": {ktest.HotLoops, []setup{insistingOn("red"), insistingOn("blue")},
 			[]string{"configmaps shared", "fight", `data.color "red" -> "blue"`}},
 		"panic": {ktest.Panics, changing(func(*Widget) { panic("boom") }),

@@ -102,7 +102,7 @@ func runtimeResultOf(r loop.Record) string {
 	switch {
 	case r.Verdict.Failed:
 		return "error"
-	case r.Next.Why == loop.Retry, r.Next.Why == loop.OwnWrite:
+	case r.Next.Why == loop.Retry, r.Next.Why == loop.OwnWrite, r.Next.Why == loop.AgainAtOnce:
 		return "requeue"
 	case r.Next.Why == loop.Poll, r.Next.Why == loop.Again:
 		return "requeue_after"

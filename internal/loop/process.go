@@ -17,6 +17,8 @@ const routineConflicts = 2
 
 var errSpinning = errors.New("every pass changes its status or something else that it reads; look for a timestamp, a counter or a random value, and if that is intended, filter the change out with Kind.When")
 
+var errNoDelay = errors.New("every pass calls reconcile.Again with no delay; give it one, or call reconcile.Progressed if the passes do get further")
+
 // process does all that key needs: OnGone for objects that had the name, and a
 // pass over the one that has it. It reports whether this worker was replaced.
 func (l *Loop) process(key object.Key, r *runner) (replaced bool) {
@@ -226,6 +228,10 @@ func (t *turn) logResult(err error, v errors.Verdict, timer Timer, h history) {
 		t.log.V(2).Info("The pass ended", "cause", t.cause.String(), "result", err, "next", timer.Why, "after", timer.After)
 	}
 	if h.selfWoke == maxSelfWakes+1 {
-		t.log.Error(errSpinning, "Passes now back off", "passes", maxSelfWakes)
+		why := errSpinning
+		if timer.Why == AgainAtOnce {
+			why = errNoDelay
+		}
+		t.log.Error(why, "Passes now back off", "passes", maxSelfWakes)
 	}
 }

@@ -76,4 +76,5 @@ const (
 	Again        = "again"
 	Resync       = "resync"
 	OwnWrite     = "own write"
+	AgainAtOnce  = "again at once"
 )

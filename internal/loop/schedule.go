@@ -60,10 +60,14 @@ func (l *Loop) next(s *state, v errors.Verdict, asked pass.Asked) Timer {
 		// By the time spent waiting, so that passes for other causes do not stretch it.
 		t = t.sooner(Poll, min(firstPoll+time.Since(s.waitingSince), lastPoll))
 	}
+	waker := OwnWrite
+	if again && asked.Again <= 0 {
+		waker = AgainAtOnce
+	}
 	if s.selfWoke > maxSelfWakes {
-		t = t.sooner(OwnWrite, l.Backoff.Delay(s.selfWoke-maxSelfWakes))
+		t = t.sooner(waker, l.Backoff.Delay(s.selfWoke-maxSelfWakes))
 	} else if s.selfWoke > 0 {
-		t = Timer{Why: OwnWrite}
+		t = Timer{Why: waker}
 	}
 	if asked.Poll > 0 && !v.Skip && (!failed || t.Why == "") {
 		t = t.sooner(Poll, asked.Poll)

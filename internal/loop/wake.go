@@ -53,7 +53,7 @@ func (l *Loop) BackingOff() []object.Key {
 	defer l.mu.Unlock()
 	var keys []object.Key
 	for key, s := range l.objects {
-		if (s.timer == Retry || s.timer == OwnWrite) && s.running == nil {
+		if (s.timer == Retry || s.timer == OwnWrite || s.timer == AgainAtOnce) && s.running == nil {
 			keys = append(keys, key)
 		}
 	}
