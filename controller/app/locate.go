@@ -1,16 +1,22 @@
 package app
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
 )
 
 // locate adds the file and the line to each line of err that begins with the
 // path of a key under "settings". It goes by the text, so that the code that
-// judges a setting need not import this package.
+// judges a setting need not import this package. It also places a refused tuning.
 func (s *settings) locate(err error) error {
+	if e, ok := errors.AsType[manager.TuningError](err); ok && s.tuned[e.Controller] != "" {
+		return usageError{locatedError{s.tuned[e.Controller] + ": " + e.Problem, err}}
+	}
 	if s.own.node == nil {
 		return err
 	}

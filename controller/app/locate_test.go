@@ -1,12 +1,15 @@
 package app
 
 import (
+	"context"
 	"errors"
 	"io"
 	"strings"
 	"testing"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
 
 func TestASettingThatTheProgramRefusesGetsItsLine(t *testing.T) {
@@ -48,6 +51,33 @@ func TestASettingThatTheProgramRefusesGetsItsLine(t *testing.T) {
 			}
 			wantError(t, err, want)
 		}
+	}
+}
+
+func TestTuningThatDoesNotFitTogetherGetsItsLine(t *testing.T) {
+	kubeconfig := writeFile(t, "config", kubeconfigText("https://cluster.invalid"))
+	run := func(file string, config Config) error {
+		config.Name = "x"
+		return Program{Name: "test", Output: io.Discard}.Run(t.Context(), []string{"--config", file, "--kubeconfig", kubeconfig}, func(m *controller.Manager) error {
+			config.For = controller.Watch[*Widget](m, widget.AddToScheme)
+			config.Reconciler = reconcile.Func[*Widget](func(context.Context, *Widget) error { return nil })
+			_, err := controller.New(m, config)
+			return err
+		})
+	}
+	for tuning, want := range map[string]string{"burst: 3": "no QPS", "backoff-base: 10m, backoff-max: 1s": "above its maximum"} {
+		file := writeFile(t, "c.yaml", "v: 1\ntuning:\n  x: {"+tuning+"}\n")
+		err := run(file, Config{})
+		wantError(t, err, file+":3: tuning.x: ")
+		wantError(t, err, want)
+		if _, exitsWith2 := errors.AsType[usageError](err); !exitsWith2 {
+			t.Errorf("%v is no mistake of usage", err)
+		}
+	}
+	err := run(writeFile(t, "c.yaml", "v: 1\n"), Config{Burst: 3})
+	wantError(t, err, "no QPS")
+	if _, exitsWith2 := errors.AsType[usageError](err); exitsWith2 {
+		t.Errorf("the file is blamed for the program's mistake: %v", err)
 	}
 }
 

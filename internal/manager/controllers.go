@@ -85,9 +85,9 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 		tune(&config)
 	}
 	if config.Burst > 0 && config.QPS == 0 {
-		return nil, errors.New("it has a Burst, but no QPS to burst over")
+		return nil, TuningError{config.Name, "it has a Burst, but no QPS to burst over"}
 	} else if b := config.Backoff; b.Max > 0 && b.Base > b.Max {
-		return nil, fmt.Errorf("its Backoff starts at %v, above its maximum of %v", b.Base, b.Max)
+		return nil, TuningError{config.Name, fmt.Sprintf("its Backoff starts at %v, above its maximum of %v", b.Base, b.Max)}
 	}
 	c := &Controller{Config: config, common: loop.NewCommon(config), removed: make(chan struct{})}
 	m.mu.Lock()
@@ -293,3 +293,9 @@ func (m *Manager) recovered() {
 		}
 	}
 }
+
+// TuningError refuses limits that do not fit together. They can be judged only
+// once a controller's own are merged with those of Options.Tuning.
+type TuningError struct{ Controller, Problem string }
+
+func (e TuningError) Error() string { return e.Problem }
