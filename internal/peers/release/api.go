@@ -69,7 +69,7 @@ func compare(record *txtar.Archive, today *program) error {
 		}
 	}
 	if slices.Sort(broken); len(broken) > 0 {
-		return fmt.Errorf("the public API has changed incompatibly; see docs/compatibility.md:\n%s", strings.Join(broken, "\n"))
+		return fmt.Errorf("the public API has changed incompatibly; see docs/compatibility.md:\n%s", strings.Join(slices.Compact(broken), "\n"))
 	}
 	return nil
 }
