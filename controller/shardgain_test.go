@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -59,7 +60,8 @@ func TestAGainListsOnlyTheGainedShardsAndMissesNothing(t *testing.T) {
 			noError(f, err)
 			if strings.Contains(line, "/leases") || strings.Contains(line, "continue=") {
 				continue
-			} else if strings.Contains(line, "sendInitialEvents") {
+			}
+			if strings.Contains(line, "sendInitialEvents") {
 				f.Errorf("it listed its whole share: %s", line)
 			} else if strings.Contains(line, fmt.Sprintf("notin (%d-of-2)", kept)) {
 				lists = append(lists, line)
@@ -138,34 +140,48 @@ func TestANewHolderSeesWhatTheLastOneWroteWhileTheKindBecomesWhole(t *testing.T)
 	})
 }
 
-func TestANewHolderRepairsWhatTheLastOneAppliedInAnotherShard(t *testing.T) {
-	onFleet(t, 2, func(f *fleet) {
-		heir, leaving := f.grow(1), f.grow(1)
-		other, writer := f.nameOn(heir, "other"), f.nameOn(leaving, "writer")
-		f.during = func(ctx context.Context, m *member, w *Widget) error {
-			if w.Name != writer {
-				return nil
-			}
-			mark := "usual"
-			if m == leaving && w.Spec.Size == 2 {
-				mark = "left"
-			}
-			_, _, err := m.maps.Apply(ctx, configMap(other, "mark", mark), controller.Unowned)
+func TestANewHolderRepairsWhatTheLastOneWroteInAnotherShard(t *testing.T) {
+	for verb, write := range map[string]func(ctx context.Context, m *member, remembered *corev1.ConfigMap, mark string) error{
+		"Apply": func(ctx context.Context, m *member, remembered *corev1.ConfigMap, mark string) error {
+			_, _, err := m.maps.Apply(ctx, configMap(remembered.Name, "mark", mark), controller.Unowned)
 			return err
-		}
-		for _, name := range []string{other, writer} {
-			f.create(name)
-			f.awaitSize(name, 1)
-			elapse(time.Second)
-		}
-		defer heir.lag()()
-		f.resize(writer, 2)
-		f.awaitSize(writer, 2)
-		noError(f, leaving.stop())
-		f.awaitBalance()
-		elapse(time.Second)
-		equal(f, "the mark", f.child(other).Data["mark"], "usual")
-	})
+		},
+		"Update": func(ctx context.Context, m *member, remembered *corev1.ConfigMap, mark string) error {
+			_, err := m.maps.Update(ctx, remembered, func(current *corev1.ConfigMap) error { current.Data["mark"] = mark; return nil })
+			return err
+		},
+	} {
+		t.Run(verb, func(t *testing.T) {
+			onFleet(t, 2, func(f *fleet) {
+				heir, leaving := f.grow(1), f.grow(1)
+				other, writer := f.nameOn(heir, "other"), f.nameOn(leaving, "writer")
+				f.during = func(ctx context.Context, m *member, w *Widget) error {
+					if w.Name != writer {
+						return nil
+					}
+					mark := "usual"
+					if m == leaving && w.Spec.Size == 2 {
+						mark = "left"
+					}
+					remembered := f.child(other)
+					remembered.ResourceVersion = "" // Or it would give away that the cache lags.
+					return write(ctx, m, remembered, mark)
+				}
+				for _, name := range []string{other, writer} {
+					f.create(name)
+					f.awaitSize(name, 1)
+					elapse(time.Second)
+				}
+				defer heir.lag()()
+				f.resize(writer, 2)
+				f.awaitSize(writer, 2)
+				noError(f, leaving.stop())
+				f.awaitBalance()
+				elapse(time.Second)
+				equal(f, "the mark", f.child(other).Data["mark"], "usual")
+			})
+		})
+	}
 }
 
 func TestANewHolderWaitsForTheListOfItsShard(t *testing.T) {

@@ -237,7 +237,7 @@ func (k *Kind) locate(ctx context.Context, target object.Object) (current *cache
 		return nil, nil, err
 	}
 	if k.Health.IsSynced() && !k.Store.Doubted(key) {
-		if current = k.Store.Get(key, cache.Interest{}); current.Is(target) && !current.OlderThan(target) {
+		if current = k.Store.Get(key, cache.Interest{}); current.Is(target) && !current.OlderThan(target) && !k.mayLag(ctx, current) {
 			return cmp.Or(k.Store.Whole(current), current), nil, nil
 		}
 	}
