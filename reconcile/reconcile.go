@@ -71,7 +71,8 @@ func Previous[T Object](ctx context.Context) (previous T, ok bool) {
 }
 
 // Event sends a Normal Kubernetes Event about the pass's object. It never
-// blocks. Repeats raise the count of one Event, and messages are cut at 1 KiB.
+// blocks. A repeat within six minutes raises the count of one Event, and
+// messages are cut at 1 KiB.
 func Event(ctx context.Context, reason, format string, args ...any) {
 	pass.Event(ctx, "Normal", reason, fmt.Sprintf(format, args...))
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/lru"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/clip"
@@ -22,8 +21,6 @@ const (
 	senders = 4
 	// maxUnsent bounds memory while the server is slow. Beyond it Events are dropped.
 	maxUnsent = 4096
-	// remembered is how many sent Events a repeat can still be folded into.
-	remembered = 4096
 	// repeatInterval is the least time between two writes of one Event.
 	repeatInterval = 5 * time.Second
 	maxAttempts    = 8
@@ -63,7 +60,7 @@ type Recorder struct {
 
 	mu       sync.Mutex
 	unsent   map[Event]*series
-	sent     *lru.Cache
+	sent     recent
 	stamp    int64 // makes names unique when the clock has not moved
 	dropped  int
 	loggedAt time.Time
@@ -80,7 +77,6 @@ func NewRecorder(client *api.Client, log logr.Logger) (*Recorder, error) {
 		client: core,
 		log:    log,
 		unsent: map[Event]*series{},
-		sent:   lru.New(remembered),
 		queue: queue.New(queue.Options[Event]{
 			Group:   func(e Event) string { return e.Subject.Namespace },
 			Backoff: queue.Backoff{Base: 500 * time.Millisecond, Max: 30 * time.Second},
@@ -103,9 +99,7 @@ func (r *Recorder) Record(e Event) {
 			r.drop(e, errBacklog)
 			return
 		}
-		if earlier, ok := r.sent.Get(e); ok {
-			s = earlier.(*series)
-		} else {
+		if s = r.sent.take(e, now); s == nil {
 			r.stamp = max(r.stamp+1, now.UnixNano())
 			s = &series{name: eventName(e.Subject.Name, r.stamp), first: now}
 		}
@@ -219,7 +213,7 @@ func (r *Recorder) deliver(ctx context.Context, e Event) {
 		r.schedule(e, s)
 		return
 	}
-	r.sent.Add(e, s)
+	r.sent.add(e, s)
 	delete(r.unsent, e)
 	if r.flushed != nil && len(r.unsent) == 0 {
 		close(r.flushed)

@@ -27,11 +27,15 @@ type rig struct {
 	server           *apiserver.Server
 	down             atomic.Bool
 	requests, stored atomic.Int32
+	created          atomic.Int32
 }
 
 func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.requests.Add(1); r.down.Load() {
 		return nil, syscall.ECONNREFUSED
+	}
+	if req.Method == http.MethodPost {
+		r.created.Add(1)
 	}
 	return r.server.RoundTrip(req)
 }
@@ -73,6 +77,18 @@ func TestAnEventThatKeepsRepeatingIsWrittenEveryFiveSeconds(t *testing.T) {
 		for range 200 {
 			r.Record(seen)
 			time.Sleep(299 * time.Millisecond)
+		}
+	})
+}
+
+func TestARepeatIsFoldedAfterTheLongestBackoffAndNotMuchLater(t *testing.T) {
+	run(t, 4, func(r *rig) {
+		for _, pause := range []time.Duration{5*time.Minute + 30*time.Second, 5*time.Minute + 30*time.Second, 7 * time.Minute, time.Second} {
+			r.Record(seen)
+			time.Sleep(pause)
+		}
+		if got := r.created.Load(); got != 2 {
+			t.Errorf("%d Events were created, want 2", got)
 		}
 	})
 }

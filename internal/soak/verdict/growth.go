@@ -8,9 +8,8 @@ import (
 const (
 	// MinSamples gives each third of a run one sample.
 	MinSamples = 3
-	// heapAllowance covers noise, and the one bounded table that is slow to fill: the
-	// 4,096 remembered Events take 2 MiB, of which at most 0.8 fall between two thirds.
-	heapAllowance      = 1 << 20
+	// heapAllowance covers noise, and in a short run the table of recent Events, which fills for six minutes.
+	heapAllowance      = 384 << 10
 	goroutineAllowance = 3
 )
 

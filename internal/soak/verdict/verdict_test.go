@@ -108,9 +108,8 @@ func TestOnlyLastingGrowthIsALeak(t *testing.T) {
 	}{
 		{func(int, *Sample) {}, ""},
 		{func(i int, s *Sample) { s.Heap += min(i, n/3) << 20 }, ""},                        // a warm-up
-		{func(i int, s *Sample) { s.Heap += min(i, 12) * (2 << 20) / 12 }, ""},              // the table of Events, at its worst
 		{func(i int, s *Sample) { s.Heap += i / (n - 1) << 30; s.Goroutines += i % 2 }, ""}, // noise
-		{func(i int, s *Sample) { s.Heap += i * 250 << 10 }, "live heap grew"},
+		{func(i int, s *Sample) { s.Heap += i * 80 << 10 }, "live heap grew"},
 		{func(i int, s *Sample) { s.Goroutines += i }, "goroutines grew from 57 to 62"},
 		{func(i int, s *Sample) { s.Objects += i / 10 }, "as many objects"},
 		{func(_ int, s *Sample) { s.Passes = 7 }, "did no work"},
