@@ -22,7 +22,7 @@ var errNoDelay = errors.New("every pass calls reconcile.Again with no delay; giv
 // process does all that key needs: OnGone for objects that had the name, and a
 // pass over the one that has it. It reports whether this worker was replaced.
 func (l *Loop) process(key object.Key, r *runner) (replaced bool) {
-	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
+	if !l.calledFor(key) || l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
 		return false
 	}
 	freeSlot := l.takeSlot()
@@ -55,12 +55,28 @@ func (l *Loop) process(key object.Key, r *runner) (replaced bool) {
 	return t.replaced
 }
 
+// calledFor reports whether key has a cause, or a timer that has fired. One that
+// came after a worker took the key, but before the pass began, has been served by
+// that pass, although the queue hands the key out again.
+func (l *Loop) calledFor(key object.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.objects[key]
+	if s == nil {
+		return false
+	} else if s.cause.What != "" {
+		return true
+	}
+	_, pending := l.queue.Due(key)
+	return s.timer != "" && !pending
+}
+
 func (l *Loop) begin(key object.Key) *turn {
 	l.mu.Lock()
 	s := l.state(key)
 	r := &running{since: time.Now(), recoveries: l.recoveries, loopWrites: true}
 	t := &turn{Loop: l, key: key, state: s, running: r, cause: s.cause, waited: s.waited, observers: l.host.Observers()}
-	t.cause.What = cmp.Or(t.cause.What, s.timer, "changed")
+	t.cause.What = cmp.Or(t.cause.What, s.timer)
 	if s.urgent {
 		s.urgent = false
 		l.urgent.Add(-1)

@@ -165,9 +165,16 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		self := from == l.For.Store && c.Key == key
+		if !own && !self && c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
+			if s.departed == nil {
+				s.departed = map[child]bool{}
+			}
+			s.departed[child{from, c.Key}] = true
+		}
 		switch {
 		case own:
 			r.ownChange = r.ownChange || !r.loopWrites && (mode == cache.Read || mode == cache.Self && l.matters(c))
+		case s.running != nil && s.running != r: // A later pass has begun, and has yet to read.
 		case !self && from == l.For.Store && l.isReportOfFailure(c):
 			if s.running == r {
 				r.siblingFailed = true
@@ -175,16 +182,9 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 				l.siblingFailed(key, s, causeOf(c))
 			}
 		case !self:
-			if c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
-				if s.departed == nil {
-					s.departed = map[child]bool{}
-				}
-				s.departed[child{from, c.Key}] = true
-			}
 			l.wake(key, causeOf(c), queue.Normal)
 		case s.running == nil: // The pass may have ended just after objectChanged left this to it.
 			l.changedAtRest(s, c)
-		case s.running != r: // A later pass reads it.
 		case !l.matters(c):
 		case l.statusOnly(c):
 			r.statusChanged = true // Whether that calls for a pass depends on how this one ends.
