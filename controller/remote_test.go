@@ -236,6 +236,49 @@ func TestAnOwnerWaitsForAKindOfChildThatIsNoLongerDeclared(t *testing.T) {
 	})
 }
 
+func TestRemoteChildrenStillGoWithTheirOwnersAfterTheControllerIsRenamed(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		far := r.farNamespace()
+		r.start(Config{}, func(ctx context.Context, w *Widget) error {
+			_, _, err := r.maps.Apply(ctx, mapIn(far, w.Name))
+			return err
+		})
+		r.create("early")
+		r.create("late")
+		r.Stop()
+		ktest.Delete[*Widget](r.Env, "early")
+
+		r.Start(func(m *controller.Manager) error {
+			controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme)
+			_, err := controller.New(m, Config{
+				Name: "renamed", For: controller.Watch[*Widget](m, widget.AddToScheme), Reconciler: reconcile.Func[*Widget](nothing),
+				InheritFields: []string{"widget"}, Finalizer: &finalizer.Finalizer[*Widget]{Retired: []string{mapsFinalizer}},
+			})
+			return err
+		})
+		r.wantMaps("after a deletion during the upgrade", "bystander late")
+		equal(t, "finalizers", strings.Join(r.get("late").Finalizers, " "), "configmaps.children.evenkeel.dev/renamed")
+		ktest.Delete[*Widget](r.Env, "late")
+		r.wantMaps("after a later deletion", "bystander")
+		equal(t, "owners", len(ktest.List[*Widget](r.Env)), 0)
+	})
+}
+
+func TestRetiringTheFinalizerOfAKindOfChildUnderBothNamesLetsGoOfIt(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		retired := []string{"secrets.children.evenkeel.dev/old", "secrets.children.evenkeel.dev/widget"}
+		for _, name := range []string{"deleted", "living"} {
+			w := widget.New(name)
+			w.Finalizers = retired
+			ktest.Create(r.Env, w)
+		}
+		ktest.Delete[*Widget](r.Env, "deleted")
+		r.start(Config{Finalizer: &finalizer.Finalizer[*Widget]{Retired: retired}}, nothing)
+		equal(t, "the deleted owner exists", ktest.Exists[*Widget](r.Env, "deleted"), false)
+		equal(t, "finalizers", len(r.get("living").Finalizers), 0)
+	})
+}
+
 func TestARemoteChildGoesWithItsOwnerAfterItsNamespaceHasLeftTheScope(t *testing.T) {
 	inMemory(t, func(_ testing.TB, r *rig) {
 		far, chosen := r.farNamespace(), labels.Set{"chosen": "yes"}

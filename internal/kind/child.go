@@ -115,6 +115,15 @@ func IsChildFinalizer(name, controller string) bool {
 	return strings.HasSuffix(name, childSuffix(controller))
 }
 
+// ChildFinalizerFor returns controller's finalizer for the same kind of children
+// as the named one, or "" if that is not a finalizer for children.
+func ChildFinalizerFor(name, controller string) string {
+	if resource, _, ok := strings.Cut(name, childFinalizerDomain); ok {
+		return resource + childSuffix(controller)
+	}
+	return ""
+}
+
 // DeleteChildren deletes the children that a finalizer of p's object stands for.
 // It asks the server, since a cache may lack one.
 func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer string) error {

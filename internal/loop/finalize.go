@@ -24,6 +24,16 @@ func (c *Config) heldBy(name string) bool {
 	return c.ownFinalizer(name) || kind.IsChildFinalizer(name, c.Name)
 }
 
+// childFinalizer returns the controller's finalizer for children that the named
+// one is or, as a retired one, stands for. Otherwise it returns "".
+func (c *Config) childFinalizer(name string) string {
+	current := kind.ChildFinalizerFor(name, c.Name)
+	if current == "" || !c.heldBy(name) || c.ownFinalizer(current) {
+		return ""
+	}
+	return current
+}
+
 // mustFinalize reports whether it is time to let go of obj.
 func (c *Config) mustFinalize(obj object.Object, claimed bool) bool {
 	if obj.GetDeletionTimestamp() != nil {
@@ -47,7 +57,7 @@ func (t *turn) finalize(claimed bool) error {
 			}
 		}
 		for _, name := range held {
-			if kind.IsChildFinalizer(name, t.Name) {
+			if t.childFinalizer(name) != "" {
 				if err := t.For.DeleteChildren(ctx, t.pass, name); err != nil {
 					return err
 				}
@@ -83,7 +93,14 @@ func (t *turn) addFinalizer() error {
 			// It may be deleted by now, or not claimed. The change has queued a pass.
 			return nil, errMoved
 		}
-		return t.Finalizer.After(finalizer.StepAdd, current.Object), nil
+		names := t.Finalizer.After(finalizer.StepAdd, current.Object)
+		for _, held := range current.Object.GetFinalizers() {
+			// No later write need bring it back: a child may be made only once.
+			if name := t.childFinalizer(held); name != "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		return names, nil
 	})
 	if err != nil {
 		return err
