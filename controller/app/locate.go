@@ -14,15 +14,14 @@ import (
 // path of a key under "settings". It goes by the text, so that the code that
 // judges a setting need not import this package. It also places a refused tuning.
 func (s *settings) locate(err error) error {
-	if e, ok := errors.AsType[manager.TuningError](err); ok && s.tuned[e.Controller] != "" {
-		return usageError{locatedError{s.tuned[e.Controller] + ": " + e.Problem, err}}
-	}
-	if s.own.node == nil {
-		return err
-	}
+	tuning, _ := errors.AsType[manager.TuningError](err)
 	lines, located := strings.Split(err.Error(), "\n"), false
 	for i, line := range lines {
-		if e, ok := s.own.namedBy(line); ok && e != s.own {
+		if at := s.tuned[tuning.Controller]; at != "" && strings.Contains(line, fmt.Sprintf("%q: %s", tuning.Controller, tuning.Problem)) {
+			lines[i], located = at+": "+line, true
+		} else if s.own.node == nil {
+			continue
+		} else if e, ok := s.own.namedBy(line); ok && e != s.own {
 			lines[i], located = fmt.Sprintf("%s:%d: %s", e.file, e.line, line), true
 		}
 	}

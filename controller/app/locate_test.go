@@ -62,7 +62,7 @@ func TestTuningThatDoesNotFitTogetherGetsItsLine(t *testing.T) {
 			config.For = controller.Watch[*Widget](m, widget.AddToScheme)
 			config.Reconciler = reconcile.Func[*Widget](func(context.Context, *Widget) error { return nil })
 			_, err := controller.New(m, config)
-			return err
+			return errors.Join(err, errors.New("another failure"))
 		})
 	}
 	for tuning, want := range map[string]string{"burst: 3": "no QPS", "backoff-base: 10m, backoff-max: 1s": "above its maximum"} {
@@ -70,14 +70,17 @@ func TestTuningThatDoesNotFitTogetherGetsItsLine(t *testing.T) {
 		err := run(file, Config{})
 		wantError(t, err, file+":3: tuning.x: ")
 		wantError(t, err, want)
+		wantError(t, err, "another failure")
 		if _, exitsWith2 := errors.AsType[usageError](err); !exitsWith2 {
 			t.Errorf("%v is no mistake of usage", err)
 		}
 	}
-	err := run(writeFile(t, "c.yaml", "v: 1\n"), Config{Burst: 3})
-	wantError(t, err, "no QPS")
-	if _, exitsWith2 := errors.AsType[usageError](err); exitsWith2 {
-		t.Errorf("the file is blamed for the program's mistake: %v", err)
+	for _, text := range []string{"v: 1\n", "v: 1\ntuning:\n  x: {workers: 4}\n"} {
+		err := run(writeFile(t, "c.yaml", text), Config{Burst: 3})
+		wantError(t, err, "no QPS")
+		if _, exitsWith2 := errors.AsType[usageError](err); exitsWith2 {
+			t.Errorf("the file is blamed for the program's mistake: %v", err)
+		}
 	}
 }
 

@@ -81,13 +81,8 @@ func (m *Manager) Enabled(name string) bool {
 // Add adds a controller, which starts at once if the Manager is running. The
 // selection is for the controllers of the set-up; later ones are always enabled.
 func (m *Manager) Add(config loop.Config) (*Controller, error) {
-	if tune := m.options.Tuning[config.Name]; tune != nil {
-		tune(&config)
-	}
-	if config.Burst > 0 && config.QPS == 0 {
-		return nil, TuningError{config.Name, "it has a Burst, but no QPS to burst over"}
-	} else if b := config.Backoff; b.Max > 0 && b.Base > b.Max {
-		return nil, TuningError{config.Name, fmt.Sprintf("its Backoff starts at %v, above its maximum of %v", b.Base, b.Max)}
+	if err := m.tune(&config); err != nil {
+		return nil, err
 	}
 	c := &Controller{Config: config, common: loop.NewCommon(config), removed: make(chan struct{})}
 	m.mu.Lock()
@@ -293,9 +288,3 @@ func (m *Manager) recovered() {
 		}
 	}
 }
-
-// TuningError refuses limits that do not fit together. They can be judged only
-// once a controller's own are merged with those of Options.Tuning.
-type TuningError struct{ Controller, Problem string }
-
-func (e TuningError) Error() string { return e.Problem }
