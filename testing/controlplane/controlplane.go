@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -111,7 +110,7 @@ func (cp *ControlPlane) boot(ctx context.Context, opts Options, pickPort func() 
 	err = onFreePort(pickPort, func(port int) error {
 		return cp.startControllerManager(ctx, port, opts)
 	})
-	if err != nil || !slices.Contains(opts.Controllers, "garbagecollector") {
+	if err != nil || !runsCollector(opts.Controllers) {
 		return err
 	}
 	return cp.awaitCollector(ctx)

@@ -110,6 +110,20 @@ func (cp *ControlPlane) startControllerManager(ctx context.Context, port int, op
 	return err
 }
 
+// runsCollector reads the list as kube-controller-manager does: the first
+// mention, by either name, overrules "*".
+func runsCollector(controllers []string) (runs bool) {
+	for item := range strings.SplitSeq(strings.Join(controllers, ","), ",") {
+		switch name, off := strings.CutPrefix(item, "-"); name {
+		case "garbagecollector", "garbage-collector-controller":
+			return !off
+		case "*":
+			runs = runs || !off
+		}
+	}
+	return runs
+}
+
 // awaitCollector waits until an orphan is collected. kube-controller-manager is
 // healthy before that, while the collector still lists every kind.
 func (cp *ControlPlane) awaitCollector(ctx context.Context) error {
