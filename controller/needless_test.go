@@ -60,3 +60,20 @@ func TestOneChangeToWhatWasReadTwiceCallsForOnePass(t *testing.T) {
 		r.wantPasses("a", 6)
 	})
 }
+
+func TestAPassThatWasSparedMakesNoHotLoopOfAHeartbeat(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		r.start(Config{PassRate: 0.1}, func(ctx context.Context, w *Widget) error {
+			reconcile.Again(ctx, time.Minute)
+			_, _, err := r.maps.Apply(ctx, configMap(w.Name, "beat", time.Now().String()))
+			return err
+		})
+		r.create("a")
+		for _, size := range []string{"1", "2"} {
+			r.patch("a", `{"spec":{"size":`+size+`}}`)
+			r.Advance(time.Second)
+		}
+		r.Advance(2 * time.Hour)
+		r.wantPasses("a", 121)
+	})
+}

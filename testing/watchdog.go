@@ -78,11 +78,13 @@ func (e *Env) tick() {
 	w.instant = time.Now()
 }
 
-// rested follows each call of mayPass, once that worker is done.
-func (e *Env) rested() {
+// rested hears that a worker is done with a key, which mayPass may have counted.
+func (e *Env) rested(counted bool) {
 	e.mu.Lock()
 	e.tick()
-	e.watchdog.working--
+	if counted {
+		e.watchdog.working--
+	}
 	e.mu.Unlock()
 	e.signal()
 }

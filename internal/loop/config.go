@@ -75,6 +75,7 @@ type Host struct {
 type Hooks struct {
 	// Allow says whether an object may have a pass.
 	Allow func(config *Config, key object.Key) bool
-	// Rested is called whenever a worker has finished with a key.
-	Rested func()
+	// Rested is called whenever a worker has finished with a key, and told
+	// whether Allow was asked about it.
+	Rested func(asked bool)
 }

@@ -233,11 +233,12 @@ func (l *Loop) addWorker() {
 			if shutdown {
 				return
 			}
-			replaced = l.process(key, &r)
+			calledFor := l.calledFor(key)
+			replaced = calledFor && l.process(key, &r)
 			l.seen(key)
 			l.queue.Done(key)
 			if l.host.Rested != nil {
-				l.host.Rested()
+				l.host.Rested(calledFor)
 			}
 		}
 	})

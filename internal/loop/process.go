@@ -22,7 +22,7 @@ var errNoDelay = errors.New("every pass calls reconcile.Again with no delay; giv
 // process does all that key needs: OnGone for objects that had the name, and a
 // pass over the one that has it. It reports whether this worker was replaced.
 func (l *Loop) process(key object.Key, r *runner) (replaced bool) {
-	if !l.calledFor(key) || l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
+	if l.host.Allow != nil && !l.host.Allow(&l.Config, key) {
 		return false
 	}
 	freeSlot := l.takeSlot()
