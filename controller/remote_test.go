@@ -279,6 +279,17 @@ func TestRetiringTheFinalizerOfAKindOfChildUnderBothNamesLetsGoOfIt(t *testing.T
 	})
 }
 
+func TestAChildWhoseFinalizerIsRetiredIsRefused(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		config := withConditions()
+		config.Finalizer = &finalizer.Finalizer[*Widget]{Retired: []string{mapsFinalizer}}
+		r.start(config, r.applyingIn(r.farNamespace()))
+		message := ready(r.create("a")).Message
+		equal(t, "the remedy is in "+message, containsAll(message, mapsFinalizer, "Retired", "Unowned"), true)
+		r.wantMaps("after the refusal", "bystander")
+	})
+}
+
 func TestARemoteChildGoesWithItsOwnerAfterItsNamespaceHasLeftTheScope(t *testing.T) {
 	inMemory(t, func(_ testing.TB, r *rig) {
 		far, chosen := r.farNamespace(), labels.Set{"chosen": "yes"}

@@ -19,6 +19,8 @@ type Finalizer[T metav1.Object] struct {
 	Cleanup func(ctx context.Context, obj T) error
 	// Retired are names that an earlier controller used. They count as Name, and
 	// are replaced by it. With no Name and no Cleanup, they are just removed.
+	// A controller also takes over one that it kept for children under an earlier
+	// name: those children still go with their owner.
 	Retired []string
 }
 

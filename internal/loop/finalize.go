@@ -117,6 +117,9 @@ func (t *turn) hold(ctx context.Context, name string) error {
 	if t.holds(name) {
 		return nil
 	}
+	if t.ownFinalizer(name) { // The next pass would remove it again.
+		return errors.Permanent(fmt.Errorf("a child outside its owner's namespace needs finalizer %s, which is in Finalizer.Retired; take it out of there, or write the child with controller.Unowned", name))
+	}
 	if t.pass.Owner.Terminating() { // No later change would bring a pass, so this is no routine race.
 		return errors.Permanent(fmt.Errorf("%s is being deleted, so it cannot get finalizer %s, which a child outside its namespace needs; write that with controller.Unowned, and delete it yourself",
 			t.For.Resource.Describe(t.key), name))
