@@ -155,7 +155,8 @@ func TestNamespacesAreFollowedByLabelAndNoneStrandsAFinalizer(t *testing.T) {
 
 		tenant.moveTo("none")
 		s.await("the namespace to leave", func() bool { return errors.Is(get(), controller.ErrOutOfScope) })
-		equal(s, "the list", namesOf(maps.List(s.Context(), controller.Query{})), "")
+		// The cache empties just after, so that no Get takes that for a deletion.
+		s.await("the list to be empty", func() bool { return namesOf(maps.List(s.Context(), controller.Query{})) == "" })
 		noError(s, tenant.widgets().Delete(s.Context(), "a", metav1.DeleteOptions{}))
 		s.await("the cleanup", func() bool { return cleaned.count("a") > 0 })
 	})
