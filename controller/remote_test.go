@@ -222,6 +222,18 @@ func TestCleanupIsToldWhyItCannotMakeAFirstRemoteChild(t *testing.T) {
 	})
 }
 
+func TestTheCleanupOfAnUnclaimedOwnerCannotMakeAFirstRemoteChild(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		config := unclaimedAt(1, finalizerName)
+		config.Finalizer.Cleanup = r.applyingIn(r.farNamespace())
+		r.start(config, nothing)
+		r.create("a")
+		r.grow("a")
+		r.wantMaps("afterwards", "bystander")
+		equal(t, "the remedy is logged", r.logged(mapsFinalizer, "controller.Unowned"), true)
+	})
+}
+
 func TestAnOwnerWaitsForAKindOfChildThatIsNoLongerDeclared(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
 		r.start(Config{}, nothing)
@@ -264,6 +276,39 @@ func TestRemoteChildrenStillGoWithTheirOwnersAfterTheControllerIsRenamed(t *test
 	})
 }
 
+func TestCleanupHasTheRemoteChildrenOfAnOwnerDeletedDuringARename(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		far := r.farNamespace()
+		r.start(Config{Finalizer: finalizer.New(finalizerName, nothing)}, r.applyingIn(far))
+		r.create("a")
+		r.Stop()
+		ktest.Delete[*Widget](r.Env, "a")
+
+		var seen notebook
+		r.Start(func(m *controller.Manager) error {
+			maps := controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme)
+			cleanup := finalizer.New(finalizerName, func(ctx context.Context, _ *Widget) error {
+				owned, err := maps.Owned(ctx)
+				if err != nil {
+					return err
+				}
+				seen.add(len(owned))
+				_, _, err = maps.Apply(ctx, mapIn(far, "copy", "state", "draining"))
+				return err
+			})
+			cleanup.Retired = []string{mapsFinalizer}
+			_, err := controller.New(m, Config{
+				Name: "renamed", For: controller.Watch[*Widget](m, widget.AddToScheme), Reconciler: reconcile.Func[*Widget](nothing),
+				InheritFields: []string{"widget"}, Finalizer: cleanup,
+			})
+			return err
+		})
+		equal(t, "children at cleanup", seen.String(), "1")
+		equal(t, "the owner exists", ktest.Exists[*Widget](r.Env, "a"), false)
+		r.wantMaps("afterwards", "bystander")
+	})
+}
+
 func TestRetiringTheFinalizerOfAKindOfChildUnderBothNamesLetsGoOfIt(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
 		retired := []string{"secrets.children.evenkeel.dev/old", "secrets.children.evenkeel.dev/widget"}
@@ -287,6 +332,20 @@ func TestAChildWhoseFinalizerIsRetiredIsRefused(t *testing.T) {
 		message := ready(r.create("a")).Message
 		equal(t, "the remedy is in "+message, containsAll(message, mapsFinalizer, "Retired", "Unowned"), true)
 		r.wantMaps("after the refusal", "bystander")
+	})
+}
+
+func TestCleanupCannotMakeAChildWhoseFinalizerIsRetired(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		w := widget.New("a")
+		w.Finalizers = []string{finalizerName, mapsFinalizer}
+		ktest.Create(r.Env, w)
+		ktest.Delete[*Widget](r.Env, "a")
+		cleanup := finalizer.New(finalizerName, r.applyingIn(r.farNamespace()))
+		cleanup.Retired = []string{mapsFinalizer}
+		r.start(Config{Finalizer: cleanup}, nothing)
+		r.wantMaps("afterwards", "bystander")
+		equal(t, "the remedy is logged", r.logged(mapsFinalizer, "Retired", "Unowned"), true)
 	})
 }
 

@@ -46,6 +46,7 @@ func (c *Config) mustFinalize(obj object.Object, claimed bool) bool {
 // finalize runs cleanup and, if it succeeds, lets go of the object. One that is
 // not claimed gets no status, which may be another controller's by now.
 func (t *turn) finalize(claimed bool) error {
+	t.finalizing = true
 	held := t.pass.Owner.Object.GetFinalizers()
 	obj, err := t.call(claimed, func(ctx context.Context, obj object.Object) error {
 		if slices.ContainsFunc(held, t.ownFinalizer) && t.Finalizer.Cleanup != nil {
@@ -114,14 +115,14 @@ func (t *turn) addFinalizer() error {
 
 // hold stores a finalizer for children, in the middle of a pass.
 func (t *turn) hold(ctx context.Context, name string) error {
+	if t.ownFinalizer(name) { // It would be removed, and the child left behind.
+		return errors.Permanent(fmt.Errorf("a child outside its owner's namespace needs finalizer %s, which is in Finalizer.Retired; take it out of there, or write the child with controller.Unowned", name))
+	}
 	if t.holds(name) {
 		return nil
 	}
-	if t.ownFinalizer(name) { // The next pass would remove it again.
-		return errors.Permanent(fmt.Errorf("a child outside its owner's namespace needs finalizer %s, which is in Finalizer.Retired; take it out of there, or write the child with controller.Unowned", name))
-	}
-	if t.pass.Owner.Terminating() { // No later change would bring a pass, so this is no routine race.
-		return errors.Permanent(fmt.Errorf("%s is being deleted, so it cannot get finalizer %s, which a child outside its namespace needs; write that with controller.Unowned, and delete it yourself",
+	if t.finalizing || t.pass.Owner.Terminating() { // No later change would bring a pass, so this is no routine race.
+		return errors.Permanent(fmt.Errorf("%s is being deleted or given up, so it cannot get finalizer %s, which a child outside its namespace needs; write that with controller.Unowned, and delete it yourself",
 			t.For.Resource.Describe(t.key), name))
 	}
 	t.needsSweep.Store(true)
@@ -138,12 +139,16 @@ func (t *turn) hold(ctx context.Context, name string) error {
 	return err
 }
 
+// holds counts a retired finalizer as the one that it stands for, since an owner
+// that is being deleted cannot have it replaced.
 func (t *turn) holds(name string) bool {
 	now := t.For.Store.Get(t.key, cache.Interest{})
 	if !now.Is(t.pass.Owner.Object) {
 		now = t.pass.Owner
 	}
-	return finalizer.Has(now.Object, name)
+	return slices.ContainsFunc(now.Object.GetFinalizers(), func(held string) bool {
+		return held == name || t.ownFinalizer(held) && t.childFinalizer(held) == name
+	})
 }
 
 func (t *turn) removeFinalizers() error {

@@ -46,6 +46,7 @@ type turn struct {
 	// stray is set for an object outside the kind's scope, which can only get cleanup.
 	stray      bool
 	standby    bool
+	finalizing bool
 	term       func() error
 	replaced   bool
 	freeSlot   func()
