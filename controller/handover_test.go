@@ -202,6 +202,12 @@ func TestSettingsThatWouldHaveNoEffectOrFightAreRefused(t *testing.T) {
 		wantError(s, add("a", Config{Backoff: queue.Backoff{Base: time.Hour, Max: time.Second}}), "Backoff")
 		noError(s, add("a", Config{Finalizer: finalizer.New(finalizerName, nothing)}))
 		wantError(s, add("b", Config{Finalizer: &finalizer.Finalizer[*Widget]{Retired: []string{finalizerName}}}), "retired")
+		retiringMapsOf := func(name string) Config {
+			return Config{Finalizer: &finalizer.Finalizer[*Widget]{Retired: []string{"configmaps.children.evenkeel.dev/" + name}}}
+		}
+		wantError(s, add("c", retiringMapsOf("a")), "retired")
+		noError(s, add("d", retiringMapsOf("e")))
+		wantError(s, add("e", Config{}), "retired")
 		noError(s, r.AddTask(controller.Task{Name: "task", Run: func(context.Context) error { return nil }}))
 		ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 		defer cancel()

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
@@ -163,10 +164,16 @@ func clash(a, b loop.Config) error {
 		return fmt.Errorf("controller %q already keeps the conditions of the same objects; drop Conditions from one, or give both Claims that do not overlap", b.Name)
 	case a.Finalizer != nil && b.Finalizer != nil && a.Finalizer.Name != "" && a.Finalizer.Name == b.Finalizer.Name:
 		return fmt.Errorf("controller %q already keeps finalizer %s on that kind, and would remove it before this one's cleanup; use another name", b.Name, a.Finalizer.Name)
-	case a.Finalizer != nil && b.Finalizer != nil && (slices.Contains(a.Finalizer.Retired, b.Finalizer.Name) || slices.Contains(b.Finalizer.Retired, a.Finalizer.Name)):
+	case retiresFinalizerOf(a, b) || retiresFinalizerOf(b, a):
 		return fmt.Errorf("it and controller %q would add and remove one finalizer for ever, since one has retired the other's", b.Name)
 	}
 	return nil
+}
+
+func retiresFinalizerOf(c, other loop.Config) bool {
+	return c.Finalizer != nil && slices.ContainsFunc(c.Finalizer.Retired, func(name string) bool {
+		return other.Finalizer != nil && name == other.Finalizer.Name || kind.IsChildFinalizer(name, other.Name)
+	})
 }
 
 // claimsSome reports whether a controller may leave objects of its kind to another.
