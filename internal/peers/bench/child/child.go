@@ -4,8 +4,6 @@ package child
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -48,9 +46,11 @@ func Start(dir string, command []string, fail func(error)) *Process {
 
 func (p *Process) run(dir string, command []string, started chan<- struct{}) (err error) {
 	for _, address := range []*string{&p.metrics, &p.probes} {
-		if *address, err = freeAddress(); err != nil {
-			return err
+		var release func()
+		if *address, release, err = reservePort(); err != nil {
+			return fmt.Errorf("reserve a port: %w", err)
 		}
+		defer release()
 	}
 	log, err := os.CreateTemp(dir, "log-")
 	if err != nil {
@@ -72,18 +72,6 @@ func (p *Process) run(dir string, command []string, started chan<- struct{}) (er
 	}
 	text, _ := os.ReadFile(log.Name())
 	return fmt.Errorf("ended with %v; its log ends with:\n%s", cmd.ProcessState, text[max(0, len(text)-3000):])
-}
-
-// freeAddress stays below the ports that the system and package controlplane hand out.
-func freeAddress() (address string, err error) {
-	for range 100 {
-		address = fmt.Sprint("127.0.0.1:", 10000+rand.IntN(10000))
-		var l net.Listener
-		if l, err = net.Listen("tcp", address); err == nil {
-			return address, l.Close()
-		}
-	}
-	return "", fmt.Errorf("find a free port: %w", err)
 }
 
 // Signal tells the process to end, and does not wait.
