@@ -152,7 +152,3 @@ func (e *Entry) GetObjectKind() schema.ObjectKind { return e.Object.GetObjectKin
 
 // DeepCopyObject returns e, which is never modified.
 func (e *Entry) DeepCopyObject() runtime.Object { return e }
-
-func same(a, b *Entry) bool {
-	return a == b || a != nil && b.Is(a.Object) && a.Version() == b.Version()
-}

@@ -270,3 +270,7 @@ func Sorted(entries []*Entry) []*Entry {
 	})
 	return entries
 }
+
+func same(a, b *Entry) bool {
+	return a == b || a != nil && b.Is(a.Object) && a.Version() == b.Version()
+}

@@ -161,29 +161,6 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 	return r.hand(ctx, namespace, entries, err)
 }
 
-// Lookup returns copies of the objects that index files under key.
-func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) ([]object.Object, error) {
-	err := r.ready(ctx, "")
-	if err == nil {
-		err = r.needWhole(ctx, "", "it is looked up by an index")
-	}
-	if err == nil {
-		err = r.settleDoubts(ctx, "")
-	}
-	if err != nil {
-		return nil, err
-	}
-	entries, open := index.Lookup(key, r.interest(ctx, cache.Read))
-	if !open {
-		return nil, errReleased
-	}
-	if r.Live || r.Options.Mode == Uncached {
-		entries, err = r.listLive(ctx, "", nil)
-		entries = slices.DeleteFunc(entries, func(e *cache.Entry) bool { return !index.Files(r.cached(e), key) })
-	}
-	return r.hand(ctx, "by index", entries, err)
-}
-
 // Owned returns copies of the objects that the pass's object controls.
 func (r Reader) Owned(ctx context.Context) ([]object.Object, error) {
 	p, err := r.inPass(ctx, "Owned")

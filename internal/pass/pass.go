@@ -84,7 +84,9 @@ type Asked struct {
 	RequestFailed bool
 	// ApplyFailed keeps Prune from taking a child that failed for one not wanted.
 	ApplyFailed bool
-	Steps       []Step
+	// Missed is why the first incomplete read was.
+	Missed error
+	Steps  []Step
 }
 
 // Step is a read, write or Event of a pass. It holds no object's contents.

@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,6 +29,12 @@ func (p *Pass) Keep(kind Pruner, key object.Key) {
 type kept struct {
 	kind schema.GroupKind
 	key  object.Key
+}
+
+// Missed notes that a read could not show all that it was asked for, so that the
+// pass prunes nothing. p may be nil.
+func (p *Pass) Missed(cause error) {
+	p.Note(func(a *Asked) { a.Missed = cmp.Or(a.Missed, cause) })
 }
 
 // MarkForPruning asks for the children of kind that are not kept to go.
