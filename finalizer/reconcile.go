@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
 
 // Client is the part of a client-go typed client that [Finalizer.Reconcile]
@@ -24,7 +26,7 @@ const maxConflicts = 8
 // It calls reconcile only for a live object that holds the finalizer, and
 // passes it the stored version if it has just added the finalizer. It never
 // modifies obj, which may come from a lister. An object that turns out to be
-// gone is no error.
+// gone is no error. A 404 that does not name it, such as a proxy's, is one.
 func (f *Finalizer[T]) Reconcile(ctx context.Context, client Client[T], obj T, reconcile func(ctx context.Context, obj T) error) error {
 	if err := f.Validate(); err != nil {
 		return err
@@ -68,7 +70,7 @@ func (f *Finalizer[T]) advance(ctx context.Context, client Client[T], obj T, ste
 		if retry {
 			stored, err = client.Get(ctx, name, metav1.GetOptions{})
 		}
-		switch {
+		switch err = notfound.Check(err, obj.GetNamespace(), name); {
 		case apierrors.IsNotFound(err), err == nil && stored.GetUID() != uid:
 			return obj, false, nil
 		case err != nil:

@@ -32,6 +32,9 @@ type answer struct {
 }
 
 func (a *answer) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodGet { // Discovery, after a 404.
+		return nil, io.EOF
+	}
 	body, err := io.ReadAll(req.Body)
 	_, limited := req.Context().Deadline()
 	a.seen = append(a.seen, fmt.Sprint(req.Method, req.URL.Host, req.URL.EscapedPath(), req.URL.Query(), req.Header, string(body), limited))
@@ -88,7 +91,7 @@ func TestAPatchIsSentAndUnderstoodAsClientGoWould(t *testing.T) {
 				return text
 			}
 			got := tell(r.Patch(t.Context(), key, "status", types.ApplyPatchType, body, manager))
-			want := tell(r.decode(r.named(http.MethodPatch, key).SubResource("status").SetHeader("Content-Type", string(types.ApplyPatchType)).
+			want := tell(r.decode(t.Context(), r.named(http.MethodPatch, key).SubResource("status").SetHeader("Content-Type", string(types.ApplyPatchType)).
 				Param("fieldManager", manager).Param("force", "true").Body(body).Do(t.Context()), "patch the status of", key))
 			if got != want {
 				t.Errorf("%s, from %s:\n got %s\nwant %s", name, config.Host, got, want)
@@ -149,7 +152,7 @@ func TestAPatchIsMeasuredAsClientGoWould(t *testing.T) {
 			return text
 		}
 		got := measured(r.Patch(t.Context(), key, "", types.MergePatchType, body, "m"))
-		if want := measured(r.decode(r.named(http.MethodPatch, key).Body(body).Do(t.Context()), "patch", key)); got != want {
+		if want := measured(r.decode(t.Context(), r.named(http.MethodPatch, key).Body(body).Do(t.Context()), "patch", key)); got != want {
 			t.Errorf("got %s\nwant %s", got, want)
 		}
 	})
@@ -185,7 +188,7 @@ func TestAnEventIsSentAgainWhenTheServerSays(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 			defer cancel()
-			err = events.Create(ctx, "n", []byte("{}"))
+			err = events.Create(ctx, "n", "e", []byte("{}"))
 			if got := fmt.Sprintf("%d requests in %v, throttled: %t", server.requests, time.Since(began), apierrors.IsTooManyRequests(err)); got != c.want {
 				t.Errorf("got %s (%v), want %s", got, err, c.want)
 			}

@@ -5,20 +5,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
 
 // answerTimeout is short so that a server that never answers is reported
 // within seconds. It is for discovery and a watch's headers, which take no work.
 const answerTimeout = 8 * time.Second
 
-// ErrNotServed matches the error for a kind that the server does not have.
+// ErrNotServed matches the error for a kind that the server does not have in that
+// version. It rests on a discovery document that lacks it, never on a 404 alone.
 var ErrNotServed = errors.New("the API server does not serve it")
 
 // Info is what the server says of a resource.
@@ -44,18 +48,63 @@ func (r *Resource) Known() *Info { return r.info.Load() }
 func (r *Resource) served(ctx context.Context, name string) ([]metav1.APIResource, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	result := r.rest.Get().SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
-	if err := result.Error(); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, r.explain("list", name, err)
-	}
 	var list metav1.APIResourceList
-	body, _ := result.Raw()
-	if err := json.Unmarshal(body, &list); err != nil {
-		return nil, fmt.Errorf("cannot list %s: %s does not answer like a Kubernetes API server (%w); check the kubeconfig", name, r.client.config.Host, err)
+	err := r.document(ctx, name, r.prefix, "APIResourceList", &list)
+	if !errors.Is(err, notfound.ErrStray) {
+		return list.APIResources, err
 	}
-	return list.APIResources, nil
+	// kube-apiserver's 404 for a group that it lacks looks just like a proxy's.
+	if versions, err := r.versions(ctx, name); err != nil || !slices.Contains(versions, r.GVK.Version) {
+		return nil, err
+	}
+	err = r.document(ctx, name, r.prefix, "APIResourceList", &list) // Its CRD may have just come.
+	return list.APIResources, err
+}
+
+// versions returns the versions of r's group that the server has.
+func (r *Resource) versions(ctx context.Context, name string) (versions []string, err error) {
+	if r.GVK.Group == "" {
+		var core metav1.APIVersions
+		err = r.document(ctx, name, "/api", "APIVersions", &core)
+		return core.Versions, err
+	}
+	var list metav1.APIGroupList
+	err = r.document(ctx, name, "/apis", "APIGroupList", &list)
+	for _, group := range list.Groups {
+		if group.Name == r.GVK.Group {
+			for _, v := range group.Versions {
+				versions = append(versions, v.Version)
+			}
+		}
+	}
+	return versions, err
+}
+
+// document reads the discovery document of the given kind at path.
+func (r *Resource) document(ctx context.Context, name, path, kind string, into runtime.Object) error {
+	result := r.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
+	if err := result.Error(); err != nil {
+		return r.explain("list", name, notfound.Check(err, "", ""))
+	}
+	body, _ := result.Raw()
+	err := json.Unmarshal(body, into)
+	// Any JSON object would pass for an empty list. An aggregated server may leave out the kind.
+	if got := into.GetObjectKind().GroupVersionKind().Kind; err == nil && got != kind && (got != "" || reflect.ValueOf(into).Elem().IsZero()) {
+		err = fmt.Errorf("%s is no %s", path, kind)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot list %s: %s does not answer like a Kubernetes API server (%w); check the kubeconfig", name, r.client.config.Host, err)
+	}
+	return nil
+}
+
+// withdrawn reports whether discovery no longer has the resource as r knows it.
+func (r *Resource) withdrawn(ctx context.Context) bool {
+	known := r.Known()
+	served, err := r.served(ctx, known.Resource.String())
+	return err == nil && !slices.ContainsFunc(served, func(found metav1.APIResource) bool {
+		return found.Name == known.Resource.Resource && found.Namespaced == known.Namespaced
+	})
 }
 
 // KindOf asks the server for the kind of a resource.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
+	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
 
 // Events writes core/v1 Events that come as JSON. It needs no discovery and no Go type.
@@ -31,13 +32,15 @@ func (c *Client) Events() (*Events, error) {
 }
 
 // Create stores a new Event.
-func (e *Events) Create(ctx context.Context, namespace string, event []byte) error {
-	return e.send(ctx, write{method: http.MethodPost, path: "/api/v1/namespaces/" + namespace + "/events", contentType: runtime.ContentTypeJSON, body: event})
+func (e *Events) Create(ctx context.Context, namespace, name string, event []byte) error {
+	err := e.send(ctx, write{method: http.MethodPost, path: "/api/v1/namespaces/" + namespace + "/events", contentType: runtime.ContentTypeJSON, body: event})
+	return notfound.Check(err, namespace, name)
 }
 
 // Patch sends a merge patch.
 func (e *Events) Patch(ctx context.Context, namespace, name string, patch []byte) error {
-	return e.send(ctx, write{method: http.MethodPatch, path: "/api/v1/namespaces/" + namespace + "/events/" + name, contentType: string(types.MergePatchType), body: patch})
+	err := e.send(ctx, write{method: http.MethodPatch, path: "/api/v1/namespaces/" + namespace + "/events/" + name, contentType: string(types.MergePatchType), body: patch})
+	return notfound.Check(err, namespace, name)
 }
 
 // send heeds a Retry-After as client-go would. An Event has a name and a count, so

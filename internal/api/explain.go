@@ -10,10 +10,14 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/evenkeel-dev/evenkeel/internal/notfound"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
 // Error is a failed request. It wraps client-go's error, so that
-// apierrors.IsNotFound and its like see through it.
+// apierrors.IsConflict and its like see through it. IsNotFound holds only for
+// the server's word on the object or its namespace.
 type Error struct {
 	verb, target, remedy string
 	cause                error
@@ -37,6 +41,15 @@ func (e *Error) Unwrap() error { return e.cause }
 // finds the right at fault: an apply can lack "create" as well as "patch".
 var missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
 
+// failed returns the error for a request to the resource. key is empty unless
+// the request was for one object.
+func (r *Resource) failed(ctx context.Context, verb, target string, key object.Key, err error) error {
+	if err = notfound.Check(err, key.Namespace, key.Name); errors.Is(err, notfound.ErrStray) && r.withdrawn(ctx) {
+		return r.notServed(verb)
+	}
+	return r.explain(verb, target, err)
+}
+
 func (r *Resource) explain(verb, target string, err error) error {
 	if err == nil {
 		return nil
@@ -53,6 +66,8 @@ func (r *Resource) explain(verb, target string, err error) error {
 		}
 	case apierrors.IsUnauthorized(err):
 		e.remedy = "check the credentials in the kubeconfig or the service account"
+	case errors.Is(err, notfound.ErrStray):
+		e.remedy = fmt.Sprintf("if that lasts, check the kind's CRD, and any proxy at %s", r.client.config.Host)
 	case transport && Unavailable(err) && !errors.Is(err, context.Canceled):
 		e.remedy = fmt.Sprintf("check that the API server at %s is running and reachable", r.client.config.Host)
 	}
@@ -68,15 +83,8 @@ func (r *Resource) guessedName() string {
 	return guess.GroupResource().String()
 }
 
-// Names reports whether err is the server's word on the named object, and not
-// on a path that it does not serve.
-func Names(err error, name string) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name && !apierrors.IsUnexpectedServerError(err)
-}
-
-// Unavailable reports whether err says that the server is down or overloaded,
-// and nothing about the request. A write that failed so may have been stored.
+// Unavailable reports whether err says that the server is down, overloaded or out of
+// reach, and nothing about the request. A write that failed so may have been stored.
 func Unavailable(err error) bool {
 	if _, refused := errors.AsType[*Refused](err); refused || err == nil || errors.Is(err, ErrNotServed) {
 		return false

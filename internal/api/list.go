@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"reflect"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -59,7 +58,7 @@ func (r *Resource) Each(ctx context.Context, c Collection, visit func(object.Obj
 			err = r.visitItems(list, visit)
 		}
 		if err != nil {
-			return "", r.explainCollection("list", c, err)
+			return "", r.collectionFailed(ctx, "list", c, err)
 		}
 		position := list.(metav1.ListInterface)
 		if opts.Continue = position.GetContinue(); opts.Continue == "" {
@@ -87,13 +86,10 @@ func (r *Resource) visitItems(list runtime.Object, visit func(object.Object)) er
 	return nil
 }
 
-func (r *Resource) explainCollection(verb string, c Collection, err error) error {
-	if apierrors.IsNotFound(err) {
-		return r.notServed(verb)
-	}
+func (r *Resource) collectionFailed(ctx context.Context, verb string, c Collection, err error) error {
 	target := r.guessedName()
 	if c.Namespace != "" {
 		target += " in namespace " + c.Namespace
 	}
-	return r.explain(verb, target, err)
+	return r.failed(ctx, verb, target, object.Key{}, err)
 }

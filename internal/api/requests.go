@@ -35,14 +35,14 @@ func (r *Resource) named(method string, key object.Key) *rest.Request {
 }
 
 // decode returns an object of the Go type, or an *Undecodable.
-func (r *Resource) decode(result rest.Result, verb string, key object.Key) (object.Object, error) {
+func (r *Resource) decode(ctx context.Context, result rest.Result, verb string, key object.Key) (object.Object, error) {
 	decoded, err := result.Get()
 	obj, ok := decoded.(object.Object)
 	if err == nil && (!ok || obj.GetName() == "") {
 		err = errors.New("the answer is not an object")
 	}
 	if err != nil {
-		return nil, r.explain(verb, r.Describe(key), err)
+		return nil, r.failed(ctx, verb, r.Describe(key), key, err)
 	}
 	return obj, nil
 }
@@ -51,7 +51,7 @@ func (r *Resource) decode(result rest.Result, verb string, key object.Key) (obje
 // has the fields that the Go type does not know.
 func (r *Resource) Get(ctx context.Context, key object.Key) (object.Object, []byte, error) {
 	result := r.named(http.MethodGet, key).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(2).Do(ctx)
-	obj, err := r.decode(result, "get", key)
+	obj, err := r.decode(ctx, result, "get", key)
 	stored, _ := result.Raw()
 	return obj, stored, err
 }
@@ -59,7 +59,7 @@ func (r *Resource) Get(ctx context.Context, key object.Key) (object.Object, []by
 // Create stores a new object.
 func (r *Resource) Create(ctx context.Context, obj object.Object, manager string) (object.Object, error) {
 	request := r.request(http.MethodPost, obj.GetNamespace()).Timeout(r.client.timeout).Param("fieldManager", manager)
-	return r.decode(request.Body(obj).Do(ctx), "create", object.KeyOf(obj))
+	return r.decode(ctx, request.Body(obj).Do(ctx), "create", object.KeyOf(obj))
 }
 
 // Patch patches an object, or its subresource if that is not empty. An apply
@@ -90,7 +90,7 @@ func (r *Resource) Patch(ctx context.Context, key object.Key, subresource string
 	case err != nil:
 		return nil, r.explain(verb, r.Describe(key), err)
 	case replay != nil:
-		return r.decode(r.requestBy(r.replay, w.method, key.Namespace).Name(key.Name).Do(replay), verb, key)
+		return r.decode(ctx, r.requestBy(r.replay, w.method, key.Namespace).Name(key.Name).Do(replay), verb, key)
 	}
 	return obj, nil
 }
@@ -129,5 +129,5 @@ func (r *Resource) Delete(ctx context.Context, key object.Key, opts metav1.Delet
 	if raw, err := result.Raw(); err == nil && utiljson.Unmarshal(raw, &answer) == nil && answer.Kind == "Status" {
 		return nil, nil
 	}
-	return r.decode(result, "delete", key)
+	return r.decode(ctx, result, "delete", key)
 }

@@ -35,9 +35,9 @@ const (
 func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, sieve Sieve) (watch.Interface, error) {
 	opts.Watch = true
 	// A watch lasts for minutes, but its headers come at once.
-	ctx, cancel := context.WithCancel(ctx)
+	watching, cancel := context.WithCancel(ctx)
 	silence := time.AfterFunc(answerTimeout, cancel)
-	body, err := r.collection(c, opts).Throttle(nil).Stream(ctx)
+	body, err := r.collection(c, opts).Throttle(nil).Stream(watching)
 	if !silence.Stop() {
 		if err == nil {
 			body.Close()
@@ -46,11 +46,11 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 	}
 	if err != nil {
 		cancel()
-		return nil, r.explainCollection("watch", c, err)
+		return nil, r.collectionFailed(ctx, "watch", c, err)
 	}
 	s := &stream{resource: r, metadata: c.Metadata, sieve: sieve, events: make(chan watch.Event, eventsAhead), cancel: cancel}
-	context.AfterFunc(ctx, func() { body.Close() })
-	go s.run(ctx, bufio.NewReaderSize(body, 16<<10))
+	context.AfterFunc(watching, func() { body.Close() })
+	go s.run(watching, bufio.NewReaderSize(body, 16<<10))
 	return s, nil
 }
 

@@ -59,7 +59,7 @@ func (r *Recorder) send(ctx context.Context, e Event, s series) error {
 		FirstTimestamp: s.first.UTC().Format(time.RFC3339), ReportingComponent: e.Controller, repeats: counted,
 	}
 	whole.Metadata.Name, whole.Source.Component = s.name, e.Controller
-	err := r.client.Create(ctx, namespace, encode(whole))
+	err := r.client.Create(ctx, namespace, s.name, encode(whole))
 	if apierrors.IsAlreadyExists(err) { // An earlier attempt's response was lost.
 		return explain("patch", r.client.Patch(ctx, namespace, s.name, encode(counted)))
 	}

@@ -3,6 +3,7 @@ package kind
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
+	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
@@ -146,7 +148,7 @@ func (k *Kind) SetStatusInPlace(ctx context.Context, found *cache.Entry, from, t
 				!object.SameButForStatus(current.Object, e.Object) || !patch.OnlyOurs(from, to, result)
 		},
 	})
-	if apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+	if apierrors.IsInvalid(err) || missed(err) || apierrors.IsConflict(err) {
 		_, err = k.Fetch(ctx, found.Key())
 		return nil, err
 	}
@@ -186,12 +188,17 @@ func (k *Kind) patch(ctx context.Context, target object.Object, status bool, pla
 		}
 		// A JSON patch made without the stored JSON may name a path that is not there.
 		guessedWrong := stored == nil && p.Type == types.JSONPatchType && apierrors.IsInvalid(sendErr)
-		if !guessedWrong && !apierrors.IsConflict(sendErr) && !apierrors.IsNotFound(sendErr) || attempt >= maxAttempts {
+		retry := guessedWrong || apierrors.IsConflict(sendErr)
+		if (!retry || attempt >= maxAttempts) && !apierrors.IsNotFound(sendErr) {
 			return result, sendErr
 		}
 		pause(ctx, attempt)
 		tried := current.Version()
-		if current, stored, err = k.refetch(ctx, current); err == nil && !guessedWrong && current.Version() == tried {
+		switch current, stored, err = k.refetch(ctx, current); {
+		case err != nil:
+		case !retry: // The server's 404 for a subresource that it lacks names the object too.
+			return nil, notfound.Check(sendErr, "", "")
+		case !guessedWrong && current.Version() == tried:
 			return nil, sendErr // It was not our guard that failed.
 		}
 	}
@@ -222,12 +229,15 @@ func (k *Kind) sendPatch(ctx context.Context, current *cache.Entry, status bool,
 // added or removed the status subresource.
 func (k *Kind) statusMoved(ctx context.Context, sent, result *cache.Entry, err error) bool {
 	had := k.Resource.Known().HasStatus
-	if missed := had && apierrors.IsNotFound(err) || !had && err == nil && result.Version() == sent.Version(); !missed {
+	if lost := had && missed(err) || !had && err == nil && result.Version() == sent.Version(); !lost {
 		return false
 	}
 	info, err := k.Resource.Discover(ctx)
 	return err == nil && info.HasStatus != had
 }
+
+// missed reports whether err is a 404, which can be for a subresource that is gone.
+func missed(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, notfound.ErrStray) }
 
 // locate returns the newest known version of target. A target with no UID
 // means whichever object has its name now.

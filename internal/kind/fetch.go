@@ -75,11 +75,6 @@ func (k *Kind) fetch(ctx context.Context, key object.Key) (e *cache.Entry, store
 	}
 	answered := k.Store.Asking(key)
 	obj, stored, err := k.Resource.Get(ctx, key)
-	if k.Options.Optional && apierrors.IsNotFound(err) && !api.Names(err, key.Name) { // Its CRD may have gone.
-		if _, missing := k.Resource.Discover(ctx); missing != nil {
-			err = missing
-		}
-	}
 	if err == nil {
 		e = k.answered(obj)
 	} else if !apierrors.IsNotFound(err) {

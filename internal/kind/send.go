@@ -61,6 +61,9 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 		}
 		step.Note = "failed " + string(apierrors.ReasonForError(err))
 		p.Trace(step)
+		if errors.Is(err, api.ErrNotServed) {
+			return nil, k.readFailed(ctx, err)
+		}
 		return nil, noteFailure(ctx, err)
 	}
 	doubt(w.key, strangers)
@@ -133,7 +136,7 @@ func (k *Kind) info(ctx context.Context) (*api.Info, error) {
 // noteFailure lets the loop retry the pass as soon as an outage ends. A server
 // that has just restarted also refuses rights and kinds that it is still loading.
 func noteFailure(ctx context.Context, err error) error {
-	if api.Unavailable(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
+	if api.Unavailable(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || errors.Is(err, api.ErrNotServed) {
 		pass.From(ctx).Note(func(a *pass.Asked) { a.RequestFailed = true })
 	}
 	return err
