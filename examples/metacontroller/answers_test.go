@@ -255,7 +255,8 @@ func TestTheLogTellsOfAMisspeltKeyOnceAndOfEachChildThatGoes(t *testing.T) {
 		w.answer("customize", `{"related": []}`)
 		w.composite(generated, childResources(configMaps("")), customized("v1", "v1"))
 		w.thing("a", "")
-		w.answer("sync", `{"childern": []}`)
+		w.answer("customize", "{}")
+		w.answer("sync", `{"children": [], "childern": []}`)
 		w.set("k", "v")
 		log := strings.Join(w.env.Logs(), "\n")
 		for _, text := range []string{"childern", `\"related\"`, "Deleting a child"} {

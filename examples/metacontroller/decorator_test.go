@@ -82,7 +82,7 @@ func TestADecoratorsBadLabelChangesNothing(t *testing.T) {
 		w.start()
 		w.thing("a", "")
 		equal(w, "requests", w.requests(), []string{})
-		contains(w, "the Event", w.events("SyncError"), "the sync hook", `labels: Invalid value: "not a label value"`)
+		contains(w, "the Event", w.events("SyncError"), "the sync hook", `labels["k"]: a valid label must`)
 		equal(w, "reason", ktest.Get[decorator](w.env, "test").Status.Conditions[0].Reason, "HookFailing")
 	})
 }

@@ -58,7 +58,8 @@ const listener = http.createServer(async (request, response) => {
     const call = JSON.parse(Buffer.concat(chunks));
     response.end(JSON.stringify(call.finalizing ? finalize(call) : sync(call)));
   } catch (error) {
-    response.writeHead(500).end(String(error)); // The host puts this text in an Event.
+    console.error(String(error)); // The host quotes no answer of a hook that handles Secrets.
+    response.writeHead(500).end();
   }
 });
 listener.listen(Number(process.env.PORT ?? 8080), process.env.HOST || '127.0.0.1', () => {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -32,6 +33,11 @@ type Rule struct {
 }
 
 func (r Rule) String() string { return r.Resource + " in " + r.APIVersion }
+
+// SameResource reports whether two rules name one resource, in any version.
+func (r Rule) SameResource(other Rule) bool {
+	return r.Resource == other.Resource && path.Dir(r.APIVersion) == path.Dir(other.APIVersion)
+}
 
 // ParentRule says which objects a controller serves.
 type ParentRule struct {

@@ -46,10 +46,7 @@ func (f *Family) delete(ctx context.Context, k *Kind, child *unstructured.Unstru
 func (f *Family) Write(ctx context.Context, wanted []Child, usual api.Method) (taken []string, err error) {
 	var errs []error
 	for _, child := range wanted {
-		method := child.Kind.Method.Plain()
-		if method == "" {
-			method = usual
-		}
+		method := child.Kind.method(usual)
 		if live := f.Observed[child.ID]; live != nil {
 			errs = append(errs, f.update(ctx, child, live, method))
 			continue

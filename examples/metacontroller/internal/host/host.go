@@ -56,6 +56,8 @@ type host struct {
 	metrics webhook.Metrics
 	// credentials has Secrets and ConfigMaps, by kind.
 	credentials map[string]*controller.Kind[*unstructured.Unstructured]
+	// composites wakes a reader only for a change of spec.
+	composites *controller.Kind[*api.CompositeController]
 	// running has an *instance for each key. Only that object's passes change it.
 	running sync.Map
 }
@@ -76,9 +78,11 @@ func (o Options) Setup(m *controller.Manager) (err error) {
 			Mode: controller.Uncached, Namespaces: []string{metav1.NamespaceAll}, Optional: true, KeepManagedFields: true, Poll: o.DiscoveryInterval,
 		})
 	}
+	composites := watch[*api.CompositeController](h)
+	h.composites = composites.When(func(before, after *api.CompositeController) bool { return before.Generation != after.Generation })
 	return errors.Join(
-		serve[*api.CompositeController](h, api.CompositeKind, "composite-metacontroller"),
-		serve[*api.DecoratorController](h, api.DecoratorKind, "decorator-metacontroller"),
+		serve(h, composites, api.CompositeKind, "composite-metacontroller"),
+		serve(h, watch[*api.DecoratorController](h), api.DecoratorKind, "decorator-metacontroller"),
 		m.AddTask(controller.Task{Name: "metacontroller-term", Run: h.lead}),
 	)
 }
@@ -88,11 +92,15 @@ type definition interface {
 	Shared() *api.Controller
 }
 
-func serve[T definition](h *host, kind, name string) (err error) {
+func watch[T definition](h *host) *controller.Kind[T] {
+	return controller.Watch(h.manager, api.AddToScheme, controller.WatchOptions[T]{Labels: h.Selector, KeepManagedFields: true})
+}
+
+func serve[T definition](h *host, objects *controller.Kind[T], kind, name string) (err error) {
 	var loop *controller.Controller[T]
 	loop, err = controller.New(h.manager, controller.Config[T]{
 		Name: name,
-		For:  controller.Watch(h.manager, api.AddToScheme, controller.WatchOptions[T]{Labels: h.Selector, KeepManagedFields: true}),
+		For:  objects,
 		Reconciler: reconcile.Func[T](func(ctx context.Context, obj T) error {
 			name := obj.GetName()
 			return h.reconcile(ctx, key{kind, name}, obj.Shared(), func() { loop.Enqueue("", name) })

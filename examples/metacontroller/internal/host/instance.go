@@ -31,6 +31,7 @@ type version struct {
 	uid        types.UID
 	generation int64
 	form       string
+	rivals     string
 	endpoints  [len(hookNames)]webhook.Endpoint
 }
 
@@ -61,9 +62,13 @@ func (h *host) reconcile(ctx context.Context, k key, obj *api.Controller, change
 	running := h.instance(k)
 	current := running != nil && !running.stopping && running.uid == obj.UID && running.generation == obj.Generation && running.form == obj.Annotations[formAnnotation]
 	spec, v, err := h.resolve(ctx, k, obj)
+	var rivals []parents.Rival
+	if err == nil {
+		rivals, v.rivals, err = h.rivals(ctx, k.name, spec)
+	}
 	if err == nil && (!current || running.version != v) {
 		var next *parents.Controller
-		if next, err = h.prepare(ctx, k, obj, spec, v, changed); err == nil {
+		if next, err = h.prepare(ctx, k, obj, spec, rivals, v, changed); err == nil {
 			// The new one watches before the old one stops, so that the caches are kept.
 			running, current = &instance{Controller: next, version: v}, false
 			err = h.replace(ctx, k, running)
@@ -103,7 +108,7 @@ func (h *host) resolve(ctx context.Context, k key, obj *api.Controller) (api.Spe
 	return spec, v, nil
 }
 
-func (h *host) prepare(ctx context.Context, k key, obj *api.Controller, spec api.Spec, v version, changed func()) (*parents.Controller, error) {
+func (h *host) prepare(ctx context.Context, k key, obj *api.Controller, spec api.Spec, rivals []parents.Rival, v version, changed func()) (*parents.Controller, error) {
 	sent := *obj
 	sent.APIVersion, sent.Kind, sent.Status = api.GroupVersion.String(), k.kind, api.Status{} // This copy would soon be out of date.
 	object, err := json.Marshal(&sent)
@@ -122,7 +127,7 @@ func (h *host) prepare(ctx context.Context, k key, obj *api.Controller, spec api
 		hooks[i] = &protocol.Hook{Name: hookNames[i], Client: client, Lists: v.form != ""}
 	}
 	c, err := parents.New(ctx, h.catalog, parents.Definition{
-		Kind: k.kind, Name: k.name, Object: object, Spec: spec, Sync: hooks[0], Finalize: hooks[1], Customize: hooks[2], Changed: changed,
+		Kind: k.kind, Name: k.name, Object: object, Spec: spec, Sync: hooks[0], Finalize: hooks[1], Customize: hooks[2], Rivals: rivals, Changed: changed,
 	}, h.Parents)
 	return c, explainMissing(err)
 }
@@ -180,8 +185,9 @@ func (h *host) examine(ctx context.Context, k key, running *instance) error {
 		}
 		return errors.WithReason(err, "ResourceUnavailable")
 	}
-	if err := running.Failure(); err != nil { // The parents retry, and tell when they have recovered.
-		return errors.WithReason(errors.Permanent(err), "HookFailing")
+	err := errors.Permanent(running.Failure()) // The parents tell when they have recovered.
+	if errors.Is(err, parents.ErrShared) {
+		return errors.WithReason(err, "ParentShared")
 	}
-	return nil
+	return errors.WithReason(err, "HookFailing")
 }

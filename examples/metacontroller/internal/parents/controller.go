@@ -11,9 +11,7 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
@@ -47,6 +45,8 @@ type Definition struct {
 	Spec   api.Spec
 	// Each hook may be nil.
 	Sync, Finalize, Customize *protocol.Hook
+	// Rivals are the controllers with which it must share no parent.
+	Rivals []Rival
 	// Changed is called when [Controller.Failure] has a new answer.
 	Changed func()
 }
@@ -58,7 +58,7 @@ type Controller struct {
 	targets []*target
 	rules   children.Rules
 	history *rollout.History // nil unless a kind rolls
-	related *related.Finder  // nil without a customize hook
+	finder  *related.Finder  // nil without a customize hook
 	watched []resource.Kind
 	loops   []*controller.Controller[*unstructured.Unstructured]
 
@@ -74,7 +74,7 @@ func New(ctx context.Context, catalog *resource.Catalog, d Definition, options O
 		c.rules.Decorator = d.Name
 	}
 	if d.Customize != nil {
-		c.related = &related.Finder{Hook: d.Customize, Controller: d.Object, Catalog: catalog}
+		c.finder = &related.Finder{Hook: d.Customize, Controller: d.Object, Catalog: catalog}
 	}
 	watch := func(rule api.Rule) (resource.Kind, error) {
 		k, err := catalog.Watch(ctx, rule)
@@ -102,13 +102,8 @@ func (c *Controller) watchParents(watch func(api.Rule) (resource.Kind, error)) e
 		} else if !k.HasStatus && !c.Spec.Decorator {
 			return errors.WithReason(fmt.Errorf("%s has no status subresource; add subresources.status to its CRD", rule.Rule), "NoStatusSubresource")
 		}
-		t := &target{Controller: c, kind: k, ignoreStatus: rule.IgnoreStatusChanges, labels: labels.Everything()}
-		annotations := rule.AnnotationSelector
-		t.annotations, err = metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchLabels: annotations.MatchAnnotations, MatchExpressions: annotations.MatchExpressions})
-		if err == nil && rule.LabelSelector != nil {
-			t.labels, err = metav1.LabelSelectorAsSelector(rule.LabelSelector)
-		}
-		if err != nil {
+		t := &target{Controller: c, kind: k, ignoreStatus: rule.IgnoreStatusChanges}
+		if t.scope, err = scopeOf(rule); err != nil {
 			return Invalid(fmt.Errorf("a selector of %s: %w", rule.Rule, err))
 		}
 		c.targets = append(slices.DeleteFunc(c.targets, func(other *target) bool { return other.kind.GVK.GroupKind() == k.GVK.GroupKind() }), t)
@@ -171,8 +166,10 @@ func shorten(name string) string {
 	return fmt.Sprintf("%s_%x", name[:50], sum[:6])
 }
 
-func (c *Controller) finalizerName() string {
-	return "metacontroller.io/" + strings.ToLower(c.Kind) + "-" + c.Name
+func (c *Controller) finalizerName() string { return finalizerOf(c.Kind, c.Name) }
+
+func finalizerOf(kind, name string) string {
+	return "metacontroller.io/" + strings.ToLower(kind) + "-" + name
 }
 
 // Stop ends the passes, and cancels those that still run when ctx ends. After an
@@ -190,8 +187,8 @@ func (c *Controller) Close() {
 	for _, k := range c.watched {
 		k.Close()
 	}
-	if c.related != nil {
-		c.related.Close()
+	if c.finder != nil {
+		c.finder.Close()
 	}
 }
 

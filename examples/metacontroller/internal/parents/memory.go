@@ -62,8 +62,8 @@ func (m *memory) warn(ctx context.Context, options Options, reason, message stri
 	}
 }
 
-// health knows for which parents a hook is failing. It shows one until that one
-// recovers, so that an outage costs the controller object few writes.
+// health knows for which parents a hook is failing or a rival is in the way. It shows one
+// until that one recovers, so that an outage costs the controller object few writes.
 type health struct {
 	changed func()
 
@@ -72,7 +72,7 @@ type health struct {
 	shown   types.UID
 }
 
-// note takes the hook's failure for a parent, or nil.
+// note takes the failure for a parent, or nil.
 func (h *health) note(parent *unstructured.Unstructured, err error) {
 	h.mu.Lock()
 	uid, before := parent.GetUID(), h.shown
@@ -98,7 +98,7 @@ func (h *health) note(parent *unstructured.Unstructured, err error) {
 	}
 }
 
-// Failure returns a failure of a hook that has not been mended, or nil.
+// Failure returns a failure of a hook, or an [ErrShared], that has not been mended, or nil.
 func (c *Controller) Failure() error {
 	c.health.mu.Lock()
 	defer c.health.mu.Unlock()

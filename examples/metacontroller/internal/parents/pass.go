@@ -3,6 +3,7 @@ package parents
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,10 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
-	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/api"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/children"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/protocol"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/resource"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/rollout"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/secret"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/webhook"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
@@ -27,6 +29,9 @@ type pass struct {
 	hook   *protocol.Hook
 	memory *memory
 	family *children.Family
+	// related are the objects that the customize hook names. With a relatedDoubt, some may be missing.
+	related      []resource.Group
+	relatedDoubt *protocol.Doubt
 }
 
 // Reconcile is for a parent that is alive, or that only others hold.
@@ -67,28 +72,51 @@ func (t *target) run(ctx context.Context, parent *unstructured.Unstructured, hoo
 		p.memory.resync(ctx, began, answer.ResyncAfter)
 		finalized, err = answer.Finalized, p.act(ctx, answer, wanted)
 	}
+	err = p.hideSecrets(err, wanted)
 	p.report(ctx, err)
 	return finalized, err
 }
 
+// hideSecrets takes the values of all Secrets in the request and the answer out of err.
+func (p *pass) hideSecrets(err error, wanted []children.Child) error {
+	if err == nil || p.family == nil {
+		return err
+	}
+	objects := []*unstructured.Unstructured{p.parent}
+	for _, group := range slices.Concat(p.family.Groups, p.related) {
+		objects = append(objects, group.Objects...)
+	}
+	for _, child := range wanted {
+		objects = append(objects, &child.Form.Unstructured)
+	}
+	return secret.Hide(err, objects)
+}
+
 // decide gathers the request, and returns an answer that has passed every check.
 func (p *pass) decide(ctx context.Context) (_ *protocol.Answer, _ []children.Child, err error) {
+	if err := p.refuseShared(p.parent); err != nil {
+		return nil, nil, err
+	}
 	if p.family, err = p.rules.Family(p.kind, p.parent); err != nil {
 		return nil, nil, errors.Permanent(err)
 	}
 	if err := p.family.Claim(ctx); err != nil {
 		return nil, nil, err
 	}
-	request := protocol.Request{Controller: p.Object, Decorator: p.Spec.Decorator, Parent: p.parent, Children: p.family.Groups, Finalizing: p.hook == p.Finalize}
-	if p.related != nil {
-		if request.Related, err = p.related.Gather(ctx, p.parent, &p.memory.related, &p.memory.etags); err != nil {
+	if p.finder != nil {
+		if p.related, p.relatedDoubt, err = p.finder.Gather(ctx, p.parent, &p.memory.related, &p.memory.etags); err != nil {
 			return nil, nil, err
 		}
 	}
+	request := protocol.Request{Controller: p.Object, Decorator: p.Spec.Decorator, Parent: p.parent, Children: p.family.Groups, Related: p.related, Finalizing: p.hook == p.Finalize}
 	if p.history != nil && p.writesChildren() {
 		return p.roll(ctx, request)
 	}
-	return p.ask(ctx, request, &p.memory.etags)
+	answer, wanted, err := p.ask(ctx, request, &p.memory.etags)
+	if err != nil {
+		return nil, nil, err
+	}
+	return answer, wanted, p.refuseLoss(answer, wanted)
 }
 
 func (p *pass) ask(ctx context.Context, request protocol.Request, etags *webhook.Cache) (*protocol.Answer, []children.Child, error) {
@@ -123,8 +151,15 @@ func (p *pass) roll(ctx context.Context, request protocol.Request) (*protocol.An
 	calls.Wait()
 	answer := answers[0]
 	for i, other := range answers {
-		if errs[i] != nil {
-			return nil, nil, errs[i]
+		switch err = errs[i]; {
+		case err != nil:
+		case i == 0:
+			err = p.refuseLoss(other, revisions[i].Wanted)
+		default: // The children that an old revision omits would all move to the newest at once.
+			err = p.refuseLossOfChildren(other, revisions[i].Wanted, revisions[i].Has)
+		}
+		if err != nil {
+			return nil, nil, err
 		}
 		answer.Finalized = answer.Finalized && other.Finalized
 		if other.ResyncAfter > 0 && (answer.ResyncAfter == 0 || other.ResyncAfter < answer.ResyncAfter) {
@@ -169,11 +204,7 @@ func (p *pass) act(ctx context.Context, answer *protocol.Answer, wanted []childr
 		return errors.Join(errs...)
 	}
 	if p.writesChildren() {
-		usual := api.OnDelete
-		if answer.Tutorial {
-			usual = api.InPlace
-		}
-		taken, err := p.family.Write(ctx, wanted, usual)
+		taken, err := p.family.Write(ctx, wanted, answer.UsualMethod())
 		if errs = append(errs, err); len(taken) > 0 {
 			p.memory.warn(ctx, p.options, "NameTaken", fmt.Sprintf("Controller %s cannot create %s: another object has that name, and is not its child", p.Name, strings.Join(taken, ", ")))
 		}
@@ -192,8 +223,8 @@ func (p *pass) report(ctx context.Context, err error) {
 	if missing != nil || now.GetUID() != p.parent.GetUID() || now.GetDeletionTimestamp() != nil && p.parent.GetDeletionTimestamp() == nil {
 		return
 	}
-	if failure, ok := errors.AsType[*protocol.Error](err); ok {
-		p.health.note(p.parent, failure)
+	if _, ofHook := errors.AsType[*protocol.Error](err); ofHook || errors.Is(err, ErrShared) {
+		p.health.note(p.parent, err)
 	}
 	p.memory.warn(ctx, p.options, "SyncError", fmt.Sprintf("Controller %s: %v", p.Name, err))
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
@@ -21,9 +20,9 @@ const writeTime = 2 * time.Minute
 // target is one kind of parent of a controller.
 type target struct {
 	*Controller
-	kind                resource.Kind
-	labels, annotations labels.Selector
-	ignoreStatus        bool
+	kind         resource.Kind
+	scope        scope
+	ignoreStatus bool
 }
 
 // config says the protocol's life cycle in the library's terms.
@@ -61,7 +60,7 @@ func (t *target) config(name string) controller.Config[*unstructured.Unstructure
 }
 
 func (t *target) claims(parent *unstructured.Unstructured) bool {
-	claimed := t.labels.Matches(labels.Set(parent.GetLabels())) && t.annotations.Matches(labels.Set(parent.GetAnnotations()))
+	claimed := t.scope.matches(parent)
 	if !claimed && (t.Finalize == nil || !finalizer.Has(parent, t.finalizerName())) {
 		t.forget(parent) // It gets no further pass, and no OnGone.
 	}

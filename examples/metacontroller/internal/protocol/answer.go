@@ -11,10 +11,11 @@ import (
 	"time"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/api"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/form"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/resource"
 )
@@ -34,8 +35,18 @@ type Answer struct {
 	Finalized   bool
 	// Tutorial is set if the children came as an object of lists.
 	Tutorial bool
-	// bare is set if that object had no keys.
+	// Doubt is nil unless the answer may leave children out by mistake.
+	Doubt *Doubt
+	// bare is set if the object of lists had no keys.
 	bare bool
+}
+
+// UsualMethod is the update method for the kinds that name none.
+func (a *Answer) UsualMethod() api.Method {
+	if a.Tutorial {
+		return api.InPlace
+	}
+	return api.OnDelete
 }
 
 type sharedFields struct {
@@ -44,7 +55,8 @@ type sharedFields struct {
 	Finalized          bool           `json:"finalized"`
 }
 
-func (r Request) decode(body []byte, lapse func(error) error) (*Answer, error) {
+// decode also returns the unknown and repeated fields.
+func (r Request) decode(body []byte) (_ *Answer, lapses []error, err error) {
 	var composite struct {
 		sharedFields
 		Children json.RawMessage `json:"children"`
@@ -59,8 +71,8 @@ func (r Request) decode(body []byte, lapse func(error) error) (*Answer, error) {
 	if r.Decorator {
 		target, shared, children, name = &decorator, &decorator.sharedFields, &decorator.Attachments, "attachments"
 	}
-	if err := unmarshal(body, target, lapse); err != nil {
-		return nil, err
+	if lapses, err = unmarshal(body, target); err != nil {
+		return nil, nil, err
 	}
 	a := &Answer{Labels: decorator.Labels, Annotations: decorator.Annotations, Finalized: shared.Finalized}
 	if shared.Status != nil {
@@ -69,21 +81,30 @@ func (r Request) decode(body []byte, lapse func(error) error) (*Answer, error) {
 	if seconds := shared.ResyncAfterSeconds; seconds > 0 {
 		a.ResyncAfter = max(time.Duration(min(seconds, maxResyncSeconds)*float64(time.Second)), time.Millisecond)
 	}
-	invalid := append(metavalidation.ValidateLabels(present(a.Labels), field.NewPath("labels")),
-		apivalidation.ValidateAnnotations(present(a.Annotations), field.NewPath("annotations"))...)
-	if len(invalid) > 0 {
-		return nil, invalid.ToAggregate()
+	if err := a.checkMetadata(); err != nil {
+		return nil, nil, err
 	}
 	var value any
 	if len(*children) > 0 {
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(*children, &value); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, nil, fmt.Errorf("%s holds a number that is out of range", name) // Nothing else can be wrong, and err quotes it.
 		}
 	}
 	if lists, ok := value.(map[string]any); ok && !r.Decorator {
-		return a, a.addLists(lists, r.Children)
+		return a, lapses, a.addLists(lists, r.Children)
 	}
-	return a, a.add(name, value)
+	return a, lapses, a.add(name, value)
+}
+
+// checkMetadata quotes keys but no value, which may come from a Secret.
+func (a *Answer) checkMetadata() error {
+	labels := present(a.Labels)
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(problems) > 0 {
+			return fmt.Errorf("labels[%q]: %s", key, strings.Join(problems, "; "))
+		}
+	}
+	return apivalidation.ValidateAnnotations(present(a.Annotations), field.NewPath("annotations")).ToAggregate()
 }
 
 func present(changes map[string]*string) map[string]string {
@@ -147,27 +168,29 @@ func describe(value any) string {
 	return "a number"
 }
 
-// unmarshal quotes nothing of the body, which may hold a Secret. lapse is given each
-// unknown or repeated field, and may make an error of it.
-func unmarshal(body []byte, into any, lapse func(error) error) error {
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
-	complaints, err := kjson.UnmarshalStrict(body, into)
+// unmarshal quotes no value of the body, which may hold a Secret. It returns the
+// unknown and repeated fields.
+func unmarshal(body []byte, into any) (lapses []error, err error) {
+	body = trim(body)
+	lapses, err = kjson.UnmarshalStrict(body, into)
 	isSyntax, offset := kjson.SyntaxErrorOffset(err)
 	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case len(body) == 0:
-		return errors.New("the answer is empty, not a JSON object")
+		return nil, errors.New("the answer is empty, not a JSON object")
 	case isSyntax:
-		return fmt.Errorf("the answer is not JSON in UTF-8: %w, at byte %d", err, offset)
+		return nil, fmt.Errorf("the answer is not JSON in UTF-8, at byte %d of %d", offset, len(body))
 	case body[0] != '{':
-		return errors.New("the answer is not a JSON object")
+		return nil, errors.New("the answer is not a JSON object")
 	case isMismatch:
-		return fmt.Errorf("%s cannot be a JSON %s", strings.TrimPrefix(mismatch.Field, "sharedFields."), mismatch.Value)
-	}
-	for _, complaint := range complaints {
-		if err := lapse(complaint); err != nil {
-			return err
+		name := strings.TrimPrefix(mismatch.Field, "sharedFields.")
+		if strings.HasPrefix(mismatch.Value, "number ") { // The number itself follows.
+			return nil, fmt.Errorf("%s holds a number that is out of range", name)
 		}
+		return nil, fmt.Errorf("%s cannot be a JSON %s", name, mismatch.Value)
 	}
-	return err
+	return lapses, err
 }
+
+// trim removes white space and a byte order mark.
+func trim(body []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))) }

@@ -19,12 +19,13 @@ func FuzzNoAnswerPanics(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, r := range []Request{{}, {Decorator: true}} {
-			answer, err := r.decode(body, func(error) error { return nil })
+			answer, lapses, err := r.decode(body)
 			if err != nil {
 				continue
 			} else if answer.ResyncAfter < 0 {
 				t.Errorf("resyncAfterSeconds became %v", answer.ResyncAfter)
 			}
+			r.layout().sign(body, lapses, false)
 			for _, child := range answer.Children {
 				child.Disown(nil)
 				created := child.New()

@@ -2,6 +2,7 @@
 package protocol
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,22 +41,21 @@ type Hook struct {
 	logged []string
 }
 
-// lapse returns what deals with an unknown or repeated field. Loose decoding logs
-// it once, since a misspelt "children" deletes them all.
-func (h *Hook) lapse(ctx context.Context) func(error) error {
+// tolerate deals with unknown and repeated fields. Loose decoding logs each once.
+func (h *Hook) tolerate(ctx context.Context, lapses []error) error {
 	const maxLogged = 20
-	return func(complaint error) error {
-		if h.Strict {
-			return fmt.Errorf("%w, which strict decoding refuses (responseUnMarshallMode)", complaint)
-		}
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if text := fmt.Sprintf("%.200s", complaint); len(h.logged) < maxLogged && !slices.Contains(h.logged, text) {
+	if h.Strict && len(lapses) > 0 {
+		return fmt.Errorf("%w, which strict decoding refuses (responseUnMarshallMode)", lapses[0])
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, lapse := range lapses {
+		if text := fmt.Sprintf("%.200s", lapse); len(h.logged) < maxLogged && !slices.Contains(h.logged, text) {
 			h.logged = append(h.logged, text)
 			logr.FromContextOrDiscard(ctx).Info("Passing over a field of an answer; responseUnMarshallMode: strict would refuse it", "hook", h.Name, "cause", text)
 		}
-		return nil
 	}
+	return nil
 }
 
 // Error is a hook's failure, or a fault in its answer.
@@ -114,7 +114,14 @@ func (h *Hook) call(ctx context.Context, r Request, cache *webhook.Cache, tutori
 	if body, err = h.Call(ctx, body, cache, tutorial); err != nil {
 		return nil, err
 	}
-	return r.decode(body, h.lapse(ctx))
+	answer, lapses, err := r.decode(body)
+	if err := cmp.Or(err, h.tolerate(ctx, lapses)); err != nil {
+		return nil, err
+	}
+	if len(lapses) > 0 || len(answer.Children) == 0 { // The usual answer is not decoded twice.
+		answer.Doubt = h.doubt(r.layout().sign(body, lapses, r.Finalizing && answer.Finalized))
+	}
+	return answer, nil
 }
 
 // RelatedRule selects related objects.
@@ -126,18 +133,21 @@ type RelatedRule struct {
 	Names             []string              `json:"names"`
 }
 
-// AskRelated calls a customize hook.
-func (h *Hook) AskRelated(ctx context.Context, controller json.RawMessage, parent *unstructured.Unstructured, cache *webhook.Cache) ([]RelatedRule, error) {
+// AskRelated calls a customize hook. The Doubt is nil unless the answer may leave rules out by mistake.
+func (h *Hook) AskRelated(ctx context.Context, controller json.RawMessage, parent *unstructured.Unstructured, cache *webhook.Cache) ([]RelatedRule, *Doubt, error) {
 	body, err := json.Marshal(map[string]any{"controller": controller, "parent": parent.Object})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if body, err = h.Call(ctx, body, cache, false); err != nil {
-		return nil, h.Blame(err)
+		return nil, nil, h.Blame(err)
 	}
 	var answer struct {
 		RelatedResources []RelatedRule `json:"relatedResources"`
 	}
-	err = unmarshal(body, &answer, h.lapse(ctx))
-	return answer.RelatedResources, h.Blame(err)
+	lapses, err := unmarshal(body, &answer)
+	if err := cmp.Or(err, h.tolerate(ctx, lapses)); err != nil {
+		return nil, nil, h.Blame(err)
+	}
+	return answer.RelatedResources, h.doubt(customizeLayout.sign(body, lapses, false)), nil
 }

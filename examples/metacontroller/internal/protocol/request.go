@@ -17,6 +17,13 @@ type Request struct {
 	Finalizing        bool
 }
 
+func (r Request) layout() layout {
+	if r.Decorator {
+		return decoratorLayout
+	}
+	return compositeLayout
+}
+
 func (r Request) encode(v2, tutorial bool) ([]byte, error) {
 	parent, children := "parent", "children"
 	if r.Decorator {

@@ -45,13 +45,14 @@ type kind struct {
 // Memory is the last answer for one parent. Its zero value is ready.
 type Memory struct {
 	rules               []protocol.RelatedRule
+	doubt               *protocol.Doubt
 	at                  time.Time
 	version             string
 	labels, annotations map[string]string
 }
 
 func (m *Memory) holdsFor(parent *unstructured.Unstructured) bool {
-	return m.version == versionOf(parent) && time.Since(m.at) < answerLifetime &&
+	return m.doubt == nil && m.version == versionOf(parent) && time.Since(m.at) < answerLifetime &&
 		maps.Equal(m.labels, parent.GetLabels()) && maps.Equal(m.annotations, parent.GetAnnotations())
 }
 
@@ -63,28 +64,29 @@ func versionOf(parent *unstructured.Unstructured) string {
 }
 
 // Gather returns a parent's related objects, and so subscribes its pass to them.
-func (f *Finder) Gather(ctx context.Context, parent *unstructured.Unstructured, memory *Memory, cache *webhook.Cache) ([]resource.Group, error) {
+// The Doubt is nil unless some may be missing by the hook's mistake.
+func (f *Finder) Gather(ctx context.Context, parent *unstructured.Unstructured, memory *Memory, cache *webhook.Cache) ([]resource.Group, *protocol.Doubt, error) {
 	if !memory.holdsFor(parent) {
-		rules, err := f.Hook.AskRelated(ctx, f.Controller, parent, cache)
+		rules, doubt, err := f.Hook.AskRelated(ctx, f.Controller, parent, cache)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		*memory = Memory{rules, time.Now(), versionOf(parent), parent.GetLabels(), parent.GetAnnotations()}
+		*memory = Memory{rules, doubt, time.Now(), versionOf(parent), parent.GetLabels(), parent.GetAnnotations()}
 	}
 	var groups []resource.Group
 	for i, rule := range memory.rules {
 		q, err := f.plan(ctx, parent.GetNamespace(), rule)
 		if err != nil {
 			*memory = Memory{} // The hook may be mended by the next try.
-			return nil, f.Hook.Blame(fmt.Errorf("relatedResources[%d]: %w", i, err))
+			return nil, nil, f.Hook.Blame(fmt.Errorf("relatedResources[%d]: %w", i, err))
 		}
 		found, err := f.find(ctx, q)
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the related %s: %w", rule.Rule, err)
+			return nil, nil, fmt.Errorf("cannot read the related %s: %w", rule.Rule, err)
 		}
 		groups = append(groups, resource.Group{Info: q.kind.Info, Objects: found})
 	}
-	return groups, nil
+	return groups, memory.doubt, nil
 }
 
 // query is a rule that has been checked.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/api"
+	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/secret"
 )
 
 const discoveryTimeout = 10 * time.Second
@@ -47,7 +48,14 @@ type Kind struct {
 
 // Rehearse returns what a forced apply would store, and stores nothing.
 func (k Kind) Rehearse(ctx context.Context, obj *unstructured.Unstructured, manager string) (*unstructured.Unstructured, error) {
-	return k.client.Namespace(obj.GetNamespace()).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: []string{metav1.DryRunAll}})
+	stored, err := k.client.Namespace(obj.GetNamespace()).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: []string{metav1.DryRunAll}})
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && secret.Is(k.GVK) { // Its message and details may quote the object.
+		code, reason := refusal.Status().Code, refusal.Status().Reason
+		err = &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: code, Reason: reason, Message: fmt.Sprintf("the server answered a dry run with %d %s", code, reason),
+		}}
+	}
+	return stored, err
 }
 
 // Available returns why the kind cannot be read, or nil. It sends no request.
@@ -77,7 +85,9 @@ func NewCatalog(m *controller.Manager) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := dynamic.NewForConfig(m.RESTConfig())
+	quiet := rest.CopyConfig(m.RESTConfig())
+	quiet.WarningHandlerWithContext = rest.NoWarnings{} // A warning about a dry run may quote a Secret.
+	objects, err := dynamic.NewForConfig(quiet)
 	return &Catalog{m, client.RESTClient(), objects}, err
 }
 

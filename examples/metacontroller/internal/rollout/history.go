@@ -61,6 +61,9 @@ func (r *Revision) Empty() bool {
 	return len(patch) == 0
 }
 
+// Has reports whether a child was on the revision when the pass began.
+func (r *Revision) Has(id children.ID) bool { return r.stored[id] }
+
 // Load returns a parent's revisions. The first is the newest, and may not be stored yet.
 func (h *History) Load(ctx context.Context, family *children.Family) ([]*Revision, error) {
 	ours := labels.Set{groupLabel: h.Parents.GVK.Group, resourceLabel: h.Parents.Resource}

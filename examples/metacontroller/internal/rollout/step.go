@@ -10,7 +10,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/examples/metacontroller/internal/children"
 )
 
-const progressing = "RolloutProgressing"
+const updated, progressing = "Updated", "RolloutProgressing"
 
 // Progress is the parent's condition Updated.
 type Progress struct{ status, reason, message string }
@@ -94,13 +94,19 @@ func findCondition(status map[string]any, conditionType string) (list []any, ind
 	})
 }
 
+// IsOnlyCondition reports whether a status has the condition Updated and no other.
+func IsOnlyCondition(status map[string]any) bool {
+	list, i := findCondition(status, updated)
+	return i >= 0 && len(list) == 1
+}
+
 // Moved reports whether the step sent a child on its way.
 func (p Progress) Moved() bool { return p.reason == progressing }
 
 // Report puts the condition into a status. It has no timestamp, so that it changes only with the rollout.
 func (p Progress) Report(status map[string]any) {
-	condition := map[string]any{"type": "Updated", "status": p.status, "reason": p.reason, "message": p.message}
-	if list, i := findCondition(status, "Updated"); i >= 0 {
+	condition := map[string]any{"type": updated, "status": p.status, "reason": p.reason, "message": p.message}
+	if list, i := findCondition(status, updated); i >= 0 {
 		list[i] = condition
 	} else {
 		status["conditions"] = append(list, condition)

@@ -132,7 +132,7 @@ func (c *Client) exchange(ctx context.Context, body []byte, cache *Cache, key ca
 	case isKnown && (code == http.StatusNotModified || code == http.StatusPreconditionFailed):
 		return known.body, nil
 	case code != http.StatusOK:
-		return nil, refusal(response, body)
+		return nil, c.refusal(response, body)
 	}
 	answer, err := c.read(response)
 	if etag := response.Header.Get("ETag"); err == nil && c.etag && etag != "" {
@@ -155,10 +155,16 @@ func (c *Client) read(response *http.Response) (answer []byte, err error) {
 	return answer, nil
 }
 
-func refusal(response *http.Response, request []byte) error {
+// mayRepeatSecret reports whether the hook knows the value of a Secret: it was sent one,
+// as a credential or in the request, or its controller declares Secrets, which it can make up.
+func (c *Client) mayRepeatSecret(request []byte) bool {
+	return c.authorization != "" || bytes.Contains(request, []byte(`"kind":"Secret"`)) || bytes.Contains(request, []byte(`"resource":"secrets"`))
+}
+
+func (c *Client) refusal(response *http.Response, request []byte) error {
 	err := fmt.Errorf("it answered with HTTP status %d, and only 200 counts", response.StatusCode)
 	// The error goes into Events. A 201 has the children, and a complaint may repeat the request.
-	private := response.StatusCode < http.StatusBadRequest || bytes.Contains(request, []byte(`"kind":"Secret"`))
+	private := response.StatusCode < http.StatusBadRequest || c.mayRepeatSecret(request)
 	if quote, _ := io.ReadAll(io.LimitReader(response.Body, maxQuote)); !private && len(bytes.TrimSpace(quote)) > 0 {
 		err = fmt.Errorf("%w: %q", err, bytes.TrimSpace(quote))
 	}
