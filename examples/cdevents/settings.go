@@ -77,7 +77,7 @@ type Settings struct {
 		// MaxPending is how many events about one service may wait for the sink.
 		MaxPending int `json:"maxPending"`
 		// DropRefusedAfter is how long the sink may call an event invalid before
-		// it is dropped. With 0 it never is.
+		// it is dropped, once the sink takes another. With 0 it never is.
 		DropRefusedAfter time.Duration `json:"dropRefusedAfter"`
 	} `json:"delivery"`
 

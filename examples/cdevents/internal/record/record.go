@@ -147,10 +147,10 @@ func Full(cm *corev1.ConfigMap, maxEvents int) bool {
 	return len(keys) >= maxEvents || size >= maxOutboxBytes
 }
 
-// Oldest returns the first event of an outbox that is not empty, and a function
-// that removes it from any version of the record.
-func Oldest(cm *corev1.ConfigMap) (e event.Event, remove func(*corev1.ConfigMap), err error) {
-	key := outbox(cm)[0]
+// At returns an event of an outbox, in which the oldest has the index 0, and a
+// function that removes it from any version of the record.
+func At(cm *corev1.ConfigMap, index int) (e event.Event, remove func(*corev1.ConfigMap), err error) {
+	key := outbox(cm)[index]
 	stored := cm.Data[key]
 	err = read(cm, key, func(text []byte) error {
 		if err := json.Unmarshal(text, &e); err != nil {
@@ -185,7 +185,7 @@ func read(cm *corev1.ConfigMap, key string, parse func([]byte) error) error {
 	return nil
 }
 
-func write[T State | event.Event](cm *corev1.ConfigMap, key string, value T) error {
+func write[T State | Refusal | event.Event](cm *corev1.ConfigMap, key string, value T) error {
 	text, err := event.Marshal(value)
 	cm.Data[key] = string(text)
 	return err

@@ -30,7 +30,7 @@ func TestVersion1IsReadAndWrittenAsItWasReleased(t *testing.T) {
 	stored := version1(t)
 	state, err := store.Read(stored)
 	check(t, err)
-	e, _, err := Oldest(stored)
+	e, _, err := At(stored, 0)
 	check(t, err)
 	written := store.New(state.Service)
 	check(t, Write(written, state, []event.Event{e}))
@@ -46,7 +46,7 @@ func TestEventsLeaveInTheOrderInWhichTheyCame(t *testing.T) {
 			check(t, Write(cm, State{}, []event.Event{{ID: strconv.Itoa(added), Type: event.Scaled}}))
 			added++
 		}
-		e, remove, err := Oldest(cm)
+		e, remove, err := At(cm, 0)
 		check(t, err)
 		if remove(cm); e.ID != strconv.Itoa(taken) || Pending(cm) != taken+1 {
 			t.Fatalf("event %s came as number %d, and %d are left", e.ID, taken, Pending(cm))
@@ -56,7 +56,7 @@ func TestEventsLeaveInTheOrderInWhichTheyCame(t *testing.T) {
 
 func TestARepeatedRemovalSparesALaterEventWithTheSameKey(t *testing.T) {
 	cm := version1(t)
-	_, remove, err := Oldest(cm)
+	_, remove, err := At(cm, 0)
 	check(t, err)
 	remove(cm)
 	check(t, Write(cm, State{}, []event.Event{{ID: "later"}}))
@@ -77,7 +77,7 @@ func TestWhatCannotBeReadIsAPermanentErrorThatNamesIt(t *testing.T) {
 		cm := version1(t)
 		cm.Data[c.key] = c.value
 		state, readErr := store.Read(cm)
-		_, _, oldestErr := Oldest(cm)
+		_, _, oldestErr := At(cm, 0)
 		err := errors.Join(readErr, oldestErr, Write(cm, state, nil))
 		if err == nil || errors.Classify(err).Retries() || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), cm.Name) {
 			t.Errorf("%+v gives: %v", c, err)

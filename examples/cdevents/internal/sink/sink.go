@@ -14,7 +14,7 @@ import (
 // Send returns nil once the sink has taken m. It is safe for concurrent use.
 type Send func(ctx context.Context, m event.Message) error
 
-// ErrRefused matches the error of a sink that works, but objects to this one event.
+// ErrRefused matches the error of a sink that calls an event invalid. It may say so of every event.
 var ErrRefused = errors.New("the sink refuses this event")
 
 // Lines writes each event to w as a line of JSON.
