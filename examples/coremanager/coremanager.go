@@ -66,7 +66,7 @@ func DefaultSettings() *Settings {
 
 // Setup adds the four controllers to m, with the values that s has by then.
 // [controller.Options.Controllers] selects among them, and one that is left out
-// needs no rights.
+// needs no permissions.
 //
 // All run on the leader, also with [controller.Options.Shards]. Each replica would
 // need every Pod and Node anyway, and shards would put a label on each of them.
