@@ -18,6 +18,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/store"
 )
 
+// maxOperations is kube-apiserver's limit for a JSON patch.
+const maxOperations = 10_000
+
 // Patch changes an object. An apply creates one that is absent.
 func (r *Registry) Patch(ctx context.Context, q *Request, body Body) (e *store.Entry, created bool, err error) {
 	k, patchType := q.Kind.Body(q.Subresource), types.PatchType(body.MediaType)
@@ -83,7 +86,11 @@ func (q *Request) patch(live *store.Entry, patchType types.PatchType, patch []by
 		err = q.judge(strict)
 	}
 	if err != nil {
-		return nil, apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), string(patch), err.Error())})
+		quoted := data // The real server quotes the whole patched object, a Secret too.
+		if patchType == types.StrategicMergePatchType {
+			quoted = patch
+		}
+		return nil, apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), string(quoted), err.Error())})
 	}
 	if err := q.checkIdentity(k, obj); err != nil {
 		return nil, err
@@ -103,6 +110,9 @@ func patchJSON(k *kinds.Kind, data []byte, patchType types.PatchType, patch []by
 		var operations jsonpatch.Patch
 		if operations, err = jsonpatch.DecodePatch(patch); err != nil {
 			break
+		}
+		if len(operations) > maxOperations {
+			return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxOperations, len(operations)))
 		}
 		if data, err = operations.Apply(data); err != nil {
 			// The real server does not say which operation failed, or why.
