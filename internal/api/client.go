@@ -26,6 +26,7 @@ type Client struct {
 	http    *http.Client
 	dialer  *connrotation.Dialer
 	timeout time.Duration
+	log     logr.Logger
 	// base and timeoutQuery are the parts that every write's URL has.
 	base         *url.URL
 	timeoutQuery string
@@ -35,7 +36,7 @@ type Client struct {
 
 // NewClient returns a Client for config, which it does not modify.
 func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, error) {
-	c := &Client{config: rest.CopyConfig(config), timeout: config.Timeout}
+	c := &Client{config: rest.CopyConfig(config), timeout: config.Timeout, log: log}
 	config = c.config
 
 	config.Timeout = 0 // On the HTTP client it would cut watches too.

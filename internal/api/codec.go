@@ -94,6 +94,6 @@ func (r *Resource) decodeJSON(data []byte) (object.Object, error) {
 	if err := utiljson.Unmarshal(data, &broken.PartialObjectMetadata); err != nil {
 		return nil, err
 	}
-	broken.Err = fmt.Errorf("%s does not fit the Go type %v: %w; mend the object, and tighten the CRD's schema", r.Describe(object.KeyOf(broken)), r.goType, err)
+	broken.Err = fmt.Errorf("%s does not fit the Go type %v: %w; mend the object, and tighten the CRD's schema", r.Describe(object.KeyOf(broken)), r.goType, r.disclosure.error(err))
 	return broken, nil
 }

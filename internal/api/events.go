@@ -27,7 +27,7 @@ type Events struct {
 func (c *Client) Events() (*Events, error) {
 	scheme, version := runtime.NewScheme(), schema.GroupVersion{Version: "v1"}
 	metav1.AddToGroupVersion(scheme, version)
-	replay, err := c.replayingClient(version, serializer.NewCodecFactory(scheme).WithoutConversion())
+	replay, err := replayingClient(c.config, version, serializer.NewCodecFactory(scheme).WithoutConversion())
 	return &Events{c, replay}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -44,7 +45,7 @@ var missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API gr
 // failed returns the error for a request to the resource. key is empty unless
 // the request was for one object.
 func (r *Resource) failed(ctx context.Context, verb, target string, key object.Key, err error) error {
-	if err = notfound.Check(err, key.Namespace, key.Name); errors.Is(err, notfound.ErrStray) && r.withdrawn(ctx) {
+	if err = notfound.Check(r.disclosure.error(err), key.Namespace, key.Name); errors.Is(err, notfound.ErrStray) && r.withdrawn(ctx) {
 		return r.notServed(verb)
 	}
 	return r.explain(verb, target, err)
@@ -70,6 +71,9 @@ func (r *Resource) explain(verb, target string, err error) error {
 		e.remedy = fmt.Sprintf("if that lasts, check the kind's CRD, and any proxy at %s", r.client.config.Host)
 	case transport && Unavailable(err) && !errors.Is(err, context.Canceled):
 		e.remedy = fmt.Sprintf("check that the API server at %s is running and reachable", r.client.config.Host)
+	}
+	if e.remedy == "" && strings.Contains(err.Error(), withheld) {
+		e.remedy = "what may quote a value is withheld, but kubectl shows it (with --dry-run=server for a write)"
 	}
 	return e
 }

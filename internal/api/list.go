@@ -46,6 +46,7 @@ func (r *Resource) collection(c Collection, opts metav1.ListOptions) *rest.Reque
 // Each reads the objects as they are now, page by page, and returns the version
 // of that list. visit may keep its argument.
 func (r *Resource) Each(ctx context.Context, c Collection, visit func(object.Object)) (version string, err error) {
+	ctx = r.disclosure.context(ctx)
 	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
 		var list runtime.Object = &page{}
 		if c.Metadata {

@@ -50,6 +50,7 @@ func (r *Resource) decode(ctx context.Context, result rest.Result, verb string, 
 // Get reads the newest version of an object. It also returns the JSON, which
 // has the fields that the Go type does not know.
 func (r *Resource) Get(ctx context.Context, key object.Key) (object.Object, []byte, error) {
+	ctx = r.disclosure.context(ctx)
 	result := r.named(http.MethodGet, key).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(2).Do(ctx)
 	obj, err := r.decode(ctx, result, "get", key)
 	stored, _ := result.Raw()
@@ -58,6 +59,7 @@ func (r *Resource) Get(ctx context.Context, key object.Key) (object.Object, []by
 
 // Create stores a new object.
 func (r *Resource) Create(ctx context.Context, obj object.Object, manager string) (object.Object, error) {
+	ctx = r.disclosure.context(ctx)
 	request := r.request(http.MethodPost, obj.GetNamespace()).Timeout(r.client.timeout).Param("fieldManager", manager)
 	return r.decode(ctx, request.Body(obj).Do(ctx), "create", object.KeyOf(obj))
 }
@@ -65,6 +67,7 @@ func (r *Resource) Create(ctx context.Context, obj object.Object, manager string
 // Patch patches an object, or its subresource if that is not empty. An apply
 // patch is forced.
 func (r *Resource) Patch(ctx context.Context, key object.Key, subresource string, patchType types.PatchType, body []byte, manager string) (object.Object, error) {
+	ctx = r.disclosure.context(ctx)
 	w := write{method: http.MethodPatch, query: "fieldManager=" + url.QueryEscape(manager), contentType: string(patchType), accept: r.accept(), body: body}
 	verb := "patch"
 	if patchType == types.ApplyPatchType {
@@ -119,6 +122,7 @@ func Addressable(key object.Key) bool {
 // Delete deletes an object. It returns the object if the server did, which it
 // always does for one that is still terminating.
 func (r *Resource) Delete(ctx context.Context, key object.Key, opts metav1.DeleteOptions) (object.Object, error) {
+	ctx = r.disclosure.context(ctx)
 	opts.APIVersion, opts.Kind = "v1", "DeleteOptions"
 	body, err := json.Marshal(opts)
 	if err != nil {

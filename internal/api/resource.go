@@ -23,6 +23,7 @@ type Resource struct {
 	Uncached bool
 
 	client         *Client
+	disclosure     disclosure
 	rest, metadata *rest.RESTClient
 	// replay interprets the answers that Client.send does not.
 	replay *rest.RESTClient
@@ -93,22 +94,20 @@ func (r *Resource) connect(scheme *runtime.Scheme) (err error) {
 	if err := metav1.AddMetaToScheme(scheme); err != nil {
 		return fmt.Errorf("registering %v: %w", r.goType, err)
 	}
-	codecs := r.codecs(scheme)
-	if r.rest, err = r.client.restClient(version, codecs, r.protobuf); err == nil {
-		r.metadata, err = r.client.restClient(version, codecs.NegotiatedSerializer, true)
+	codecs, config := r.codecs(scheme), rest.CopyConfig(r.client.config)
+	r.disclosure = r.client.disclosureFor(r.GVK.GroupKind())
+	r.disclosure.configure(config)
+	if r.rest, err = restClient(config, r.client.http, version, codecs, r.protobuf); err == nil {
+		r.metadata, err = restClient(config, r.client.http, version, codecs.NegotiatedSerializer, true)
 	}
 	if err == nil {
-		r.replay, err = r.client.replayingClient(version, codecs)
+		r.replay, err = replayingClient(config, version, codecs)
 	}
 	return err
 }
 
-func (c *Client) restClient(version schema.GroupVersion, codecs runtime.NegotiatedSerializer, protobuf bool) (*rest.RESTClient, error) {
-	return restClient(rest.CopyConfig(c.config), c.http, version, codecs, protobuf)
-}
-
-func (c *Client) replayingClient(version schema.GroupVersion, codecs runtime.NegotiatedSerializer) (*rest.RESTClient, error) {
-	config := rest.CopyConfig(c.config)
+func replayingClient(config *rest.Config, version schema.GroupVersion, codecs runtime.NegotiatedSerializer) (*rest.RESTClient, error) {
+	config = rest.CopyConfig(config)
 	config.RateLimiter = nil
 	return restClient(config, replaying(), version, codecs, false)
 }
@@ -121,6 +120,7 @@ func apiPath(group string) string {
 }
 
 func restClient(config *rest.Config, through *http.Client, version schema.GroupVersion, codecs runtime.NegotiatedSerializer, protobuf bool) (*rest.RESTClient, error) {
+	config = rest.CopyConfig(config)
 	config.APIPath = apiPath(version.Group)
 	config.ContentConfig = rest.ContentConfig{
 		GroupVersion:         &version,

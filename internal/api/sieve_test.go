@@ -36,7 +36,7 @@ func TestASieveGoesByTheObjectsOwnNameAndVersion(t *testing.T) {
 		inProtobuf += frame(t, event[0], &corev1.ConfigMap{Data: decoys, ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "a", ResourceVersion: event[1], Annotations: decoys}})
 	}
 	for form, body := range map[string]string{"JSON": inJSON, "protobuf": inProtobuf} {
-		s := &stream{resource: &Resource{goType: reflect.TypeFor[corev1.ConfigMap]()}, sieve: knows{}, events: make(chan watch.Event, 3), cancel: func() {}}
+		s := &stream{resource: &Resource{disclosure: verbatim{}, goType: reflect.TypeFor[corev1.ConfigMap]()}, sieve: knows{}, events: make(chan watch.Event, 3), cancel: func() {}}
 		s.run(t.Context(), bufio.NewReader(strings.NewReader(body)))
 		var got []string
 		for event := range s.events {

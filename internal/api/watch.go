@@ -13,11 +13,13 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -33,6 +35,7 @@ const (
 // Watch starts a watch. It decodes the stream itself, since client-go would read
 // each event four times. sieve may be nil.
 func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, sieve Sieve) (watch.Interface, error) {
+	ctx = r.disclosure.context(ctx)
 	opts.Watch = true
 	// A watch lasts for minutes, but its headers come at once.
 	watching, cancel := context.WithCancel(ctx)
@@ -80,8 +83,10 @@ func (s *stream) run(ctx context.Context, body *bufio.Reader) {
 		}
 		if err != nil {
 			event = watch.Event{Type: watch.Error, Object: &metav1.Status{
-				Status: metav1.StatusFailure, Code: 500, Reason: metav1.StatusReasonInternalError, Message: "cannot read the watch: " + err.Error(),
+				Status: metav1.StatusFailure, Code: 500, Reason: metav1.StatusReasonInternalError, Message: "cannot read the watch: " + s.resource.disclosure.error(err).Error(),
 			}}
+		} else if status, failed := event.Object.(*metav1.Status); failed {
+			event.Object = s.resource.streamFailure(status)
 		}
 		select {
 		case s.events <- event:
@@ -92,6 +97,15 @@ func (s *stream) run(ctx context.Context, body *bufio.Reader) {
 			return
 		}
 	}
+}
+
+// streamFailure returns what the reflector may hear of a Status that ends a watch.
+func (r *Resource) streamFailure(status *metav1.Status) *metav1.Status {
+	err := notfound.Check(r.disclosure.error(&apierrors.StatusError{ErrStatus: *status}), "", "")
+	if told, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return &told.ErrStatus
+	}
+	return &apierrors.NewInternalError(err).ErrStatus
 }
 
 func eventType(name []byte) (watch.EventType, error) {

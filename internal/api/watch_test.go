@@ -21,7 +21,7 @@ import (
 // read returns a word for each event of a watch of ConfigMaps.
 func read(body io.Reader) (events []string) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &stream{resource: &Resource{goType: reflect.TypeFor[corev1.ConfigMap]()}, events: make(chan watch.Event), cancel: cancel}
+	s := &stream{resource: &Resource{disclosure: verbatim{}, goType: reflect.TypeFor[corev1.ConfigMap]()}, events: make(chan watch.Event), cancel: cancel}
 	go s.run(ctx, bufio.NewReaderSize(body, 256))
 	for event := range s.ResultChan() {
 		switch obj := event.Object.(type) {
