@@ -85,7 +85,8 @@ func (t Tuning) apply(c *loop.Config) {
 }
 
 // Manager runs controllers, and holds the caches and the connection that they
-// share. Two Managers in one process share nothing.
+// share. Two Managers in one process share nothing. A pass or task of one can
+// write through the other only while both may write.
 type Manager manager.Manager
 
 // NewManager returns a Manager for the cluster that config names. It does not
@@ -183,7 +184,7 @@ func (m *Manager) AddTask(task Task) error {
 // ErrNotLeader matches the error of a write by a replica that does not lead.
 var ErrNotLeader = pass.ErrNotLeader
 
-// Term returns the term that lets ctx write, whose number can fence writes to
+// Term returns the term of m that lets ctx write, whose number can fence writes to
 // other systems. For a sharded pass that is its shard's, and otherwise the
 // leader's. It reports false without leader election, on a standby, and once the
 // term is over, which can happen in the middle of a pass.

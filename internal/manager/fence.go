@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -11,30 +12,60 @@ import (
 )
 
 type (
-	// tenureKey carries the tenure in which work began. The process may have lost
-	// that Lease and won it again since.
-	tenureKey struct{}
+	// originKey carries the origin of a pass or task.
+	originKey struct{}
 	// eventsKey marks the sending of Events under shards. Each was recorded within
 	// a tenure, and one queue serves them all.
 	eventsKey struct{}
 )
 
-// fenced returns the context for the work of a tenure.
-func fenced(tenure *members.Tenure) context.Context {
-	return context.WithValue(tenure.Context(), tenureKey{}, tenure)
+// origin is the tenure in which work began, and the Manager that held it. That
+// Manager may have lost the Lease and won it again since. The work can also write
+// through another Manager, whose Lease this tenure says nothing about.
+type origin struct {
+	manager *Manager
+	tenure  *members.Tenure
 }
 
-// tenureOf returns what the writes of ctx depend on. It may be nil, or over.
+// originOf returns the zero origin for work that began in no tenure.
+func originOf(ctx context.Context) origin {
+	o, _ := ctx.Value(originKey{}).(origin)
+	return o
+}
+
+// fenced returns the context for the work of one of m's tenures.
+func (m *Manager) fenced(tenure *members.Tenure) context.Context {
+	return context.WithValue(tenure.Context(), originKey{}, origin{m, tenure})
+}
+
+// tenureOf returns the tenure of m that the writes of ctx depend on. It may be nil, or over.
 func (m *Manager) tenureOf(ctx context.Context) *members.Tenure {
-	if tenure, ok := ctx.Value(tenureKey{}).(*members.Tenure); ok {
-		return tenure
+	if o := originOf(ctx); o.manager == m {
+		return o.tenure
 	}
 	return m.lease.Load()
 }
 
-// Term returns the term that lets ctx write, or nil.
+// checkTenures fails unless the work of ctx is within the tenure in which it
+// began, and within one of m's if m has an election.
+func (m *Manager) checkTenures(ctx context.Context) error {
+	own := m.tenureOf(ctx)
+	if own == nil && m.options.Election != nil {
+		return pass.ErrNotLeader
+	}
+	err := own.Check()
+	if began := originOf(ctx).tenure; err == nil && began != own {
+		err = began.Check()
+	}
+	if err != nil {
+		return notLeader{err}
+	}
+	return nil
+}
+
+// Term returns the term of m that lets ctx write, or nil.
 func (m *Manager) Term(ctx context.Context) *leader.Term {
-	if tenure := m.tenureOf(ctx); tenure != nil && tenure.Check() == nil {
+	if tenure := m.tenureOf(ctx); tenure != nil && m.checkTenures(ctx) == nil {
 		return tenure.Term
 	}
 	return nil
@@ -54,7 +85,7 @@ func (m *Manager) termCheck() (check func() error, leading bool) {
 }
 
 func (m *Manager) termContext(ctx context.Context) context.Context {
-	if tenure := m.tenureOf(ctx); tenure != nil && ctx.Value(eventsKey{}) == nil {
+	if tenure := cmp.Or(m.tenureOf(ctx), originOf(ctx).tenure); tenure != nil && ctx.Value(eventsKey{}) == nil {
 		return tenure.Context()
 	}
 	return nil
@@ -65,12 +96,9 @@ func (m *Manager) mayWrite(ctx context.Context) error {
 	if m.stopped.Load() {
 		return kind.ErrStopped
 	}
-	if m.options.Election != nil && (m.group == nil || ctx.Value(eventsKey{}) == nil) {
-		tenure := m.tenureOf(ctx)
-		if tenure == nil {
-			return pass.ErrNotLeader
-		} else if err := tenure.Check(); err != nil {
-			return notLeader{err}
+	if ctx.Value(eventsKey{}) == nil {
+		if err := m.checkTenures(ctx); err != nil {
+			return err
 		}
 	}
 	return pass.Refusal(ctx)

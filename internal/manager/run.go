@@ -115,7 +115,7 @@ func (m *Manager) catchUp(tenure *members.Tenure) (stop func()) {
 // lead starts the leader's work, and returns when halt has ended.
 func (m *Manager) lead(halt context.Context, tenure *members.Tenure) {
 	m.lease.Store(tenure)
-	m.begin(fenced(tenure), halt, false)
+	m.begin(m.fenced(tenure), halt, false)
 	<-halt.Done()
 }
 

@@ -74,7 +74,7 @@ func (m *Manager) hold(ctx, halt, lasting context.Context, i int, tenure *member
 	case <-halt.Done():
 		return context.Cause(lasting)
 	}
-	t := m.newTerm(fenced(tenure), halt)
+	t := m.newTerm(m.fenced(tenure), halt)
 	t.shard, t.tenure = &shard.ID{Layout: m.options.Layout, Number: i}, tenure
 	m.mu.Lock()
 	m.shards[i] = t

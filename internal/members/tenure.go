@@ -23,7 +23,7 @@ func (t *Tenure) nest(term *leader.Term) *Tenure {
 	return &Tenure{Term: term, within: t, ctx: ctx}
 }
 
-// Check is Term.Check for all the terms.
+// Check is Term.Check for all the terms. A nil Tenure has none.
 func (t *Tenure) Check() error {
 	for ; t != nil; t = t.within {
 		if err := t.Term.Check(); err != nil {
