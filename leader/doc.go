@@ -54,4 +54,13 @@
 // is deleted, a new candidate starts, and neither the leader nor any older
 // candidate gets through to the server in that time. client-go's candidates
 // create a missing Lease and lead at once, whatever they have seen.
+//
+// # A restored etcd
+//
+// A candidate that sees the Lease's resourceVersion go back leads no sooner than a
+// whole lease duration later, and puts its name in a free Lease so that newcomers
+// wait too. A leader keeps its term if the restored Lease names it.
+//
+// A candidate that has seen nothing newer than the backup cannot tell. So keep the
+// API server down for RenewDeadline or longer during a restore, which ends every term.
 package leader

@@ -32,7 +32,7 @@ func (t *Term) Context() context.Context { return t.inner().Context() }
 // Lease's leaseTransitions, and grows with each term, also when the same
 // elector wins again.
 //
-// If the Lease is deleted, the count goes on from the highest number that the
-// elector which recreates it has seen. So it starts again at 1 if no running
-// elector saw the Lease, and can repeat if that elector had missed a term.
+// If the Lease is deleted or etcd is restored, the count goes on from the highest
+// number that the next elector to write the Lease has seen. So it goes back if no
+// running elector saw the Lease, and can repeat if that elector had missed a term.
 func (t *Term) Number() int64 { return t.inner().Number() }

@@ -18,6 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 )
 
 // client reads and writes one Lease. It speaks plain HTTP, so that no rate
@@ -81,7 +83,7 @@ func (c *client) close() {
 // get returns the newest version of the Lease, or nil if there is none.
 func (c *client) get(ctx context.Context) (*coordinationv1.Lease, error) {
 	lease, err := c.exchange(ctx, http.MethodGet, nil)
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && api.Names(err, c.name) {
 		return nil, nil
 	}
 	return lease, c.explain("get", err)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 )
@@ -71,6 +72,10 @@ func New(config *rest.Config, opts Options) (*Elector, error) {
 // together, and keeps out the rest. Each has terms of its own, whose numbers fence
 // nothing. None of them releases the Lease. Call it before Run.
 func (e *Elector) Share(identity string) { e.options.Identity, e.options.shared = identity, true }
+
+// Recall tells e what the Lease was like before e first reads it, so that it
+// notices a deletion or a restore in between. Call it before Run.
+func (e *Elector) Recall(lease *coordinationv1.Lease) { e.view.see(lease) }
 
 // Identity is leader.Elector.Identity.
 func (e *Elector) Identity() string { return e.options.Identity }

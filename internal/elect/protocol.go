@@ -50,11 +50,12 @@ func (e *Elector) acquire(ctx context.Context) (*Term, error) {
 	if err := e.read(ctx); err != nil {
 		return nil, err
 	}
-	if e.view.wait(e.options) > 0 {
+	unguarded := e.view.unguarded()
+	if !unguarded && e.view.wait(e.options) > 0 {
 		return nil, nil
 	}
 	sent := time.Now()
-	if e.view.lease == nil && e.view.existed {
+	if unguarded || e.view.lease == nil && e.view.existed {
 		// This begins no term. It keeps newcomers waiting out the embargo with us.
 		return nil, e.write(ctx, e.view.claim(e.options, e.view.highest, sent))
 	}

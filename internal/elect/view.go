@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/utils/ptr"
 )
 
@@ -21,8 +22,8 @@ type view struct {
 	highest int32                 // of the term numbers seen
 	longest time.Duration         // of the lease durations seen, and our own
 
-	// embargo is the time until which the holder of a deleted Lease may still be
-	// leading, whatever the present one says.
+	// embargo is the time until which the holder of a Lease that was deleted, or
+	// restored from a backup, may still be leading, whatever the present one says.
 	embargo time.Time
 }
 
@@ -40,7 +41,7 @@ func (v *view) see(lease *coordinationv1.Lease) {
 	if n := lease.Spec.LeaseTransitions; n != nil {
 		v.highest = max(v.highest, *n)
 	}
-	replaced := old == nil || old.UID != lease.UID
+	replaced := !Follows(lease, old)
 	if replaced && v.existed {
 		v.embargo = now.Add(v.longest)
 	}
@@ -49,6 +50,22 @@ func (v *view) see(lease *coordinationv1.Lease) {
 		v.since = now
 	}
 	v.existed = true
+}
+
+// Follows reports whether lease continues the history of old. It does not if
+// either is nil, or if the Lease was deleted or etcd was restored in between.
+func Follows(lease, old *coordinationv1.Lease) bool {
+	if lease == nil || old == nil || lease.UID != old.UID {
+		return false
+	}
+	order, err := resourceversion.CompareResourceVersion(lease.ResourceVersion, old.ResourceVersion)
+	return err != nil || order > 0 || order == 0 && equality.Semantic.DeepEqual(lease.Spec, old.Spec)
+}
+
+// unguarded reports whether a newcomer, who knows of no embargo, would take the
+// Lease while an earlier holder may still be leading.
+func (v *view) unguarded() bool {
+	return v.lease != nil && holder(v.lease) == "" && time.Now().Before(v.embargo)
 }
 
 // wait returns how long a candidate must still leave the Lease alone.

@@ -76,6 +76,9 @@ func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 	if err != nil {
 		panic(err) // New has checked all but the name, which only has a valid suffix added.
 	}
+	if earlier := g.leases.recall(name); earlier != nil {
+		(*elect.Elector)(elector).Recall(earlier)
+	}
 	if shared {
 		(*elect.Elector)(elector).Share(identity)
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -43,10 +44,14 @@ type leases struct {
 
 	mu   sync.Mutex
 	seen map[string]sighting
+	// undone has the last sighting of each Lease that was deleted, or restored from a
+	// backup, while its holder may still be at work. Each dates from that change.
+	undone map[string]sighting
 }
 
 // sighting is one version of a Lease.
 type sighting struct {
+	lease                 *coordinationv1.Lease // shared with the cache
 	name, version, holder string
 	duration              time.Duration
 	leaving               bool
@@ -67,7 +72,7 @@ func newLeases(config *rest.Config, namespace, prefix string, log logr.Logger) (
 		return nil, err
 	}
 	l := &leases{
-		namespace: namespace, prefix: prefix, changed: make(chan struct{}, 1), seen: map[string]sighting{},
+		namespace: namespace, prefix: prefix, changed: make(chan struct{}, 1), seen: map[string]sighting{}, undone: map[string]sighting{},
 		kinds: &kind.Set{Host: kind.Host{Client: client, Log: log, Recovered: func() {}}},
 	}
 	l.kind, err = l.kinds.Declare(kind.Options{Namespaces: []string{namespace}}, func(*api.Resource) bool { return false }, func(c *api.Client) (*api.Resource, error) {
@@ -105,20 +110,44 @@ func (l *leases) see(c cache.Change) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	was := l.seen[c.Key.Name]
 	if c.New == nil {
+		l.undo(was)
 		delete(l.seen, c.Key.Name)
 		idle.Wake(l.changed)
 		return
 	}
-	lease, was := c.New.Object.(*coordinationv1.Lease), l.seen[c.Key.Name]
+	lease := c.New.Object.(*coordinationv1.Lease)
+	if !elect.Follows(lease, was.lease) {
+		l.undo(was)
+	}
 	now := sighting{
-		name: lease.Name, version: lease.ResourceVersion, holder: holderOf(lease), since: time.Now(),
+		lease: lease, name: lease.Name, version: lease.ResourceVersion, holder: holderOf(lease), since: time.Now(),
 		duration: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
 		leaving:  lease.Annotations[leavingAnnotation] != "",
 	}
 	if l.seen[lease.Name] = now; now.holder != was.holder || now.leaving != was.leaving {
 		idle.Wake(l.changed)
 	}
+}
+
+// undo needs l.mu.
+func (l *leases) undo(s sighting) {
+	maps.DeleteFunc(l.undone, func(_ string, old sighting) bool { return old.silentFor(old.duration) })
+	if s.holder != "" {
+		s.since = time.Now()
+		l.undone[s.name] = s
+	}
+}
+
+// recall returns the Lease that a new elector should compare the server's with, or nil.
+func (l *leases) recall(name string) *coordinationv1.Lease {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s, ok := l.undone[name]; ok && !s.silentFor(s.duration) {
+		return s.lease
+	}
+	return l.seen[name].lease
 }
 
 // onHolder calls f with each new holder of a Lease, the present one included.
@@ -165,6 +194,13 @@ func (l *leases) markLeaving(ctx context.Context, name string) error {
 
 func (l *leases) vacate(ctx context.Context, name, version string) error {
 	return l.patch(ctx, name, `{"metadata":{"resourceVersion":"`+version+`"},"spec":{"holderIdentity":""}}`)
+}
+
+// unchanged asks the server whether a Lease is still as it was sighted. Its
+// resourceVersion alone does not show that, since a restored etcd gives it out again.
+func (l *leases) unchanged(ctx context.Context, s sighting) bool {
+	obj, _, err := l.kind.Resource.Get(ctx, l.key(s.name))
+	return err == nil && obj.GetResourceVersion() == s.version && elect.Follows(obj.(*coordinationv1.Lease), s.lease)
 }
 
 // vacateIf frees a Lease of the given holder, if harmless holds for the name of

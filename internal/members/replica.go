@@ -135,9 +135,9 @@ func (r *replica) hearsItself(seen map[string]sighting) bool {
 }
 
 // freeIfExpired spares a new elector the wait that this replica has sat out
-// already. The version that it names proves that no renewal came meanwhile.
+// already. The resourceVersion that it names keeps a renewal from coming between.
 func (r *replica) freeIfExpired(ctx context.Context, s sighting) {
-	if s.holder != "" && s.duration > 0 && s.silentFor(s.duration) {
+	if s.holder != "" && s.duration > 0 && s.silentFor(s.duration) && r.leases.unchanged(ctx, s) {
 		_ = r.leases.vacate(ctx, s.name, s.version) // Otherwise the elector waits.
 	}
 }
@@ -150,7 +150,7 @@ func (r *replica) collect(ctx context.Context, seen map[string]sighting) {
 		return
 	}
 	for name, s := range seen {
-		if s.silentFor(max(s.duration, seen[r.lease].duration)) && replicaLease.MatchString(strings.TrimPrefix(name, r.layout.Name)) {
+		if s.silentFor(max(s.duration, seen[r.lease].duration)) && replicaLease.MatchString(strings.TrimPrefix(name, r.layout.Name)) && r.leases.unchanged(ctx, s) {
 			_ = r.leases.delete(ctx, name, &s.version) // The next round tries again.
 		}
 	}
