@@ -40,7 +40,8 @@ type Options struct {
 	Namespaces []string
 	// LeaderElection, if set, lets only one replica run controllers and write. The
 	// others keep their caches warm. A replica that loses the Lease drops its
-	// passes and campaigns again.
+	// passes and campaigns again. Managers that split the work by Namespaces or
+	// Controllers need a Lease each; a standby that differs from the leader logs it.
 	LeaderElection *leader.Options
 	// Shards, if set, makes all replicas work at once. Objects fall into this many
 	// shards, at most 256, which the replicas divide evenly. Each caches only its

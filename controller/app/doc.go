@@ -3,9 +3,10 @@
 //
 //	func main() { app.Main("foo-controller", foo.Setup) }
 //
+// In a Pod the replicas elect a leader, unless --leader-elect=false is given.
 // Nothing listens unless a flag gives an address. SIGTERM lets running passes
 // finish, releases the Lease and exits with 0. docs/operating.md lists the flags,
-// the metrics and the rights.
+// the metrics and the permissions.
 //
 // # Flags and settings of your own
 //

@@ -60,7 +60,7 @@ func newSettings() *settings {
 	f.Var(value(&s.options.StartupTimeout, parsePositiveDuration), "startup-timeout", "Give up if the caches are not filled after this `duration`.")
 	f.Var(value(&s.options.GracePeriod, parsePositiveDuration), "grace-period", "At a stop, cancel the passes that still run after this `duration`.")
 
-	f.Var(value(&s.leaderElect, parseBool), "leader-elect", "Let only the replica that holds a Lease run controllers.")
+	f.Var(value(&s.leaderElect, parseBool), "leader-elect", "Let only the replica that holds a Lease run controllers. That is the default in a Pod.")
 	f.StringVar(&s.election.Name, "leader-elect-resource-name", "", "The `name` of the Lease, if not the program's.")
 	f.StringVar(&s.election.Namespace, "leader-elect-resource-namespace", "", "The `namespace` of the Lease, if not that of the Pod or the context.")
 	f.Var(value(&s.election.LeaseDuration, parsePositiveDuration), "leader-elect-lease-duration", "Standbys wait this `duration` behind a leader that has gone silent.")
@@ -90,6 +90,7 @@ func (p Program) parse(args []string) (*settings, error) {
 		return nil, err
 	}
 	s := newSettings()
+	s.leaderElect = p.inPod // The two Pods of a rolling update must not both write.
 	if err := s.addFlags(p.Flags); err != nil {
 		return nil, err
 	}

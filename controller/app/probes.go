@@ -67,6 +67,9 @@ func (p *probes) unready(ctx context.Context) (problems []string) {
 		}
 	}
 	// Or a rolling update would replace replicas that work by ones that cannot.
+	if p.manager.LeaseUnchecked() {
+		problems = append(problems, "the permission for the Lease is not confirmed yet; see the log")
+	}
 	if group := p.manager.Group(); group != nil && !group.Status().Joined {
 		problems = append(problems, "this replica has not joined the others; see the log")
 	}

@@ -14,9 +14,12 @@ import (
 	"strings"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
 )
 
 // Main is a whole program that runs what the setups add. It does not return.
@@ -48,11 +51,16 @@ type Program struct {
 	// in the file, and gets the file's name and line. Several can be joined.
 	Settings any
 	// Configure, if set, can check and complete the program's own settings, and
-	// change what the Manager is about to be made from.
+	// change what the Manager is about to be made from. In a Pod,
+	// Options.LeaderElection is set unless a flag or the file turns it off. A program
+	// whose replicas all work, as a DaemonSet's do, sets it to nil.
 	Configure func(*Startup) error
 	// Output takes logs, help and the version. By default logs go to standard
 	// error, and the rest to standard output.
 	Output io.Writer
+
+	// inPod is set by Main and Run.
+	inPod bool
 }
 
 // Startup is what the flags and the config file amount to, for [Program.Configure].
@@ -71,6 +79,7 @@ type Startup struct {
 // file, and 1 for any other failure.
 func (p Program) Main(setups ...func(*controller.Manager) error) {
 	ctx, _ := SignalContext(context.Background()) // It lasts as long as the process.
+	p.inPod = manager.InPod(ctx)
 	s, err := p.parse(os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(p.output(os.Stderr), "%s: %v\n", p.Name, err)
@@ -95,6 +104,7 @@ func (p Program) Main(setups ...func(*controller.Manager) error) {
 // until ctx ends. It handles no signal and changes nothing global. After --help
 // or --version it returns nil at once.
 func (p Program) Run(ctx context.Context, args []string, setups ...func(*controller.Manager) error) error {
+	p.inPod = manager.InPod(ctx)
 	s, err := p.parse(args)
 	if err != nil || p.answer(s) {
 		return err
@@ -158,7 +168,11 @@ func (p Program) run(ctx context.Context, s *settings, log logr.Logger, setups [
 		defer stop()
 		log.Info("Serving", "url", url, "paths", strings.Join(e.paths, " "))
 	}
-	return m.Run(ctx)
+	err = m.Run(ctx)
+	if _, refused := errors.AsType[elect.Refusal](err); refused && inner(m).Group() == nil {
+		return fmt.Errorf("%w; if every replica is meant to work, as in a DaemonSet, pass --leader-elect=false", err)
+	}
+	return err
 }
 
 func (p Program) newManager(s *settings, log logr.Logger) (*controller.Manager, error) {
@@ -183,10 +197,15 @@ func (p Program) newManager(s *settings, log logr.Logger) (*controller.Manager, 
 		}
 		config, options = startup.RESTConfig, startup.Options
 	}
+	if e := options.LeaderElection; e != nil && e.Name == p.Name && len(validation.IsDNS1123Subdomain(e.Name)) > 0 {
+		return nil, usageError{fmt.Errorf("the program's name %q cannot name a Lease; pass --leader-elect-resource-name "+
+			"with lower-case letters, digits and hyphens, or --leader-elect=false", p.Name)}
+	}
 	m, err := controller.NewManager(config, options)
 	if err != nil {
 		return nil, err
 	}
+	inner(m).RequireLease()
 	about := []any{"program", p.Name, "version", p.version(), "server", config.Host}
 	if e := options.LeaderElection; e != nil {
 		about = append(about, "lease", e.Namespace+"/"+e.Name)

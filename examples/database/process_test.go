@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
 		main()
 	}
+	os.Unsetenv("KUBERNETES_SERVICE_HOST") // The tests may run in a Pod, where the default is to elect.
 	goleak.VerifyTestMain(m)
 }
 
@@ -52,7 +53,7 @@ func TestTheDeployedProgramDoesWhatTheTutorialSays(t *testing.T) {
 	account.BearerToken = sh.run("kubectl -n database-system create token " + pod.ServiceAccountName)
 	args := strings.NewReplacer("=:8081", "=127.0.0.1:0", "=/cloud", "="+dir).Replace(strings.Join(pod.Containers[0].Args, "\n"))
 	program := exec.Command(os.Args[0], strings.Split(args, "\n")...)
-	program.Env = append(os.Environ(), asProgram+"=1", "KUBECONFIG="+cmdtest.Kubeconfig(t, account, deployment.Namespace))
+	program.Env = append(os.Environ(), asProgram+"=1", "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBECONFIG="+cmdtest.Kubeconfig(t, account, deployment.Namespace))
 	_, stop := start(t, program)
 
 	tryShop(t, sh, dir)

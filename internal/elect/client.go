@@ -31,6 +31,8 @@ type client struct {
 	leases          *url.URL
 	namespace, name string
 	timeout         time.Duration
+	// rule, if set, is the remedy for any missing permission, in place of the one verb.
+	rule string
 }
 
 func newClient(config *rest.Config, o Options) (*client, error) {
@@ -82,7 +84,7 @@ func (c *client) close() {
 
 // get returns the newest version of the Lease, or nil if there is none.
 func (c *client) get(ctx context.Context) (*coordinationv1.Lease, error) {
-	lease, err := c.exchange(ctx, http.MethodGet, nil)
+	lease, err := c.exchange(ctx, http.MethodGet, nil, nil)
 	if apierrors.IsNotFound(err) && api.Names(err, c.name) {
 		return nil, nil
 	}
@@ -93,6 +95,10 @@ func (c *client) get(ctx context.Context) (*coordinationv1.Lease, error) {
 // and otherwise fails with a conflict. A PUT creates a missing Lease whatever
 // the resourceVersion: only the UID keeps an update from reviving a deleted one.
 func (c *client) put(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
+	return c.store(ctx, lease, nil)
+}
+
+func (c *client) store(ctx context.Context, lease *coordinationv1.Lease, query url.Values) (*coordinationv1.Lease, error) {
 	lease.APIVersion, lease.Kind = "coordination.k8s.io/v1", "Lease"
 	lease.Namespace, lease.Name = c.namespace, c.name
 	lease.ManagedFields = nil // The server keeps its own.
@@ -106,18 +112,20 @@ func (c *client) put(ctx context.Context, lease *coordinationv1.Lease) (*coordin
 	if err != nil {
 		return nil, c.explain(verb, err)
 	}
-	stored, err := c.exchange(ctx, http.MethodPut, body)
+	stored, err := c.exchange(ctx, http.MethodPut, query, body)
 	return stored, c.explain(verb, err)
 }
 
 // outraced reports whether a put failed because the Lease had changed.
 func outraced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-func (c *client) exchange(ctx context.Context, method string, body []byte) (*coordinationv1.Lease, error) {
+func (c *client) exchange(ctx context.Context, method string, query url.Values, body []byte) (*coordinationv1.Lease, error) {
 	limited, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	lease := new(coordinationv1.Lease)
-	answer, err := c.send(limited, method, c.leases.JoinPath(c.name), body)
+	to := c.leases.JoinPath(c.name)
+	to.RawQuery = query.Encode()
+	answer, err := c.send(limited, method, to, body)
 	if err == nil {
 		defer answer.Close()
 		err = json.NewDecoder(answer).Decode(lease)
@@ -142,7 +150,9 @@ func (c *client) send(ctx context.Context, method string, to *url.URL, body []by
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
-	if body != nil {
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	} else if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.http.Do(request)

@@ -1,6 +1,6 @@
 // Package elect is the leader election behind package leader, which documents it.
-// It also has what only a Manager needs: a Lease that a group holds together, and
-// a note from one term to the next.
+// It also has what only a Manager needs: a Lease that a group holds together, a note
+// from one term to the next, the leader's scope, and a check of permissions.
 package elect
 
 import (
@@ -29,9 +29,10 @@ type Elector struct {
 	term     atomic.Pointer[Term] // the latest, which may have ended
 
 	// These belong to Run's goroutine, which lends them to the renewals during a term.
-	view     view
-	failures failures
-	mayHold  bool // the Lease is ours, or a write of unknown outcome may have made it so
+	view      view
+	announcer *announcer
+	failures  failures
+	mayHold   bool // the Lease is ours, or a write of unknown outcome may have made it so
 
 	mu     sync.Mutex
 	status Status

@@ -1,6 +1,7 @@
 package elect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -17,21 +18,29 @@ func (c *client) explain(verb string, err error) error {
 		return nil
 	}
 	remedy := ""
-	status, answered := errors.AsType[*apierrors.StatusError](err)
+	_, answered := errors.AsType[*apierrors.StatusError](err)
 	right := missingRight.FindStringSubmatch(err.Error())
 	switch {
 	case !answered:
 		remedy = fmt.Sprintf("; check that the API server at %s is running and reachable", c.leases.Host)
 	case apierrors.IsForbidden(err) && right != nil:
-		remedy = fmt.Sprintf(`; grant it in namespace %s with an RBAC rule {apiGroups: ["coordination.k8s.io"], resources: [leases], verbs: [%s]}`, c.namespace, right[1])
+		rule := fmt.Sprintf(`{apiGroups: ["coordination.k8s.io"], resources: [leases], verbs: [%s]}`, right[1])
+		remedy = fmt.Sprintf("; grant it in namespace %s with an RBAC rule %s", c.namespace, cmp.Or(c.rule, rule))
 	case apierrors.IsUnauthorized(err):
 		remedy = "; check the credentials in the kubeconfig or the service account"
-	case apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
+	case lacksNamespace(err):
 		remedy = "; create that namespace, or choose another for the Lease"
 	case apierrors.HasStatusCause(err, "NamespaceTerminating"):
 		remedy = "; choose another namespace for the Lease"
+	case apierrors.IsForbidden(err) && c.rule != "":
+		remedy = fmt.Sprintf("; check admission policies and quotas, and that namespace %s has the RBAC rule %s", c.namespace, c.rule)
 	}
 	return fmt.Errorf("cannot %s Lease %s/%s: %w%s", verb, c.namespace, c.name, err, remedy)
+}
+
+func lacksNamespace(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return answered && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces"
 }
 
 // failures is an unbroken run of failed attempts.

@@ -168,6 +168,7 @@ func (e *Elector) read(ctx context.Context) error {
 }
 
 func (e *Elector) write(ctx context.Context, lease *coordinationv1.Lease) error {
+	e.announcer.stamp(lease)
 	stored, err := e.client.put(ctx, lease)
 	switch {
 	case err == nil:
@@ -186,6 +187,7 @@ func (e *Elector) see(lease *coordinationv1.Lease) {
 		e.log.Info("Another candidate holds the Lease", "holder", h)
 	}
 	e.view.see(lease)
+	e.announcer.compare(lease)
 	e.mayHold = holder(lease) == e.options.Identity
 	e.setStatus(func(s *Status) { s.Holder = holder(lease) })
 }

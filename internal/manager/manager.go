@@ -56,6 +56,8 @@ type Manager struct {
 	synced   chan struct{}
 	startErr error
 	stopped  atomic.Bool
+	// leaseUnchecked is set from RequireLease until the permission is confirmed.
+	leaseUnchecked atomic.Bool
 	// sideClient is set if there may be writes that the caches do not know of.
 	sideClient atomic.Bool
 	lease      atomic.Pointer[members.Tenure]
@@ -118,6 +120,7 @@ func New(config *rest.Config, options Options) (*Manager, error) {
 		if election.Logger.GetSink() == nil {
 			election.Logger = options.Log
 		}
+		m.options.Election = &election
 		if options.Layout != nil {
 			m.group, err = members.New(config, election, options.Layout)
 		} else {

@@ -36,6 +36,8 @@ func (m *Manager) Run(ctx context.Context) error {
 		return mistakes
 	}
 
+	// Controllers that are added later come and go, and so are no part of it.
+	scope := elect.Scope{Namespaces: m.options.Namespaces, Controllers: m.enabledNames()}
 	defer m.client.Close()
 	defer m.stopped.Store(true)
 	defer m.kinds.Start(ctx)()
@@ -44,7 +46,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	} else {
 		defer m.events.Start(ctx)()
 	}
-	if err := m.awaitCaches(ctx); err != nil {
+	if err := m.awaitStart(ctx); err != nil {
 		m.started(err)
 		if ctx.Err() != nil {
 			return nil // A stop during the start-up is a clean stop.
@@ -68,8 +70,9 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.options.Log.Info("Started", "controllers", strings.Join(m.enabledNames(), ","))
 	switch {
 	case m.group != nil:
-		return m.runSharded(ctx, lasting)
+		return m.runSharded(ctx, lasting, scope)
 	case m.elector != nil:
+		(*elect.Elector)(m.elector).Announce(scope, m.options.Election.Logger)
 		return m.runElected(ctx, lasting)
 	}
 	<-ctx.Done()
@@ -167,8 +170,19 @@ func (m *Manager) WaitForSync(ctx context.Context) error {
 	}
 }
 
-func (m *Manager) awaitCaches(ctx context.Context) error {
-	deadline := time.NewTimer(m.options.StartupTimeout)
+// awaitStart names all that is in the way, so that one restart is enough.
+func (m *Manager) awaitStart(ctx context.Context) error {
+	deadline := time.Now().Add(m.options.StartupTimeout)
+	lease := m.awaitPermission(ctx, deadline)
+	return errors.Join(m.awaitCaches(ctx, deadline), lease)
+}
+
+func stoppedWhileStarting(ctx context.Context) error {
+	return fmt.Errorf("the Manager was stopped while it started: %w", context.Cause(ctx))
+}
+
+func (m *Manager) awaitCaches(ctx context.Context, until time.Time) error {
+	deadline := time.NewTimer(time.Until(until))
 	defer deadline.Stop()
 	kinds := m.kinds.All()
 	for _, k := range kinds {
@@ -182,7 +196,7 @@ func (m *Manager) awaitCaches(ctx context.Context) error {
 		case <-k.Released():
 			continue
 		case <-ctx.Done():
-			return fmt.Errorf("the Manager was stopped while it started: %w", context.Cause(ctx))
+			return stoppedWhileStarting(ctx)
 		case <-deadline.C:
 		}
 		var problems []string

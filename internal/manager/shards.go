@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/members"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
@@ -29,7 +30,7 @@ func (m *Manager) HeldShards() []int {
 
 // runSharded works on this replica's share until ctx ends, and stops. lasting
 // outlives ctx.
-func (m *Manager) runSharded(ctx, lasting context.Context) error {
+func (m *Manager) runSharded(ctx, lasting context.Context, scope elect.Scope) error {
 	var background sync.WaitGroup
 	background.Go(func() { m.kinds.FollowShards(ctx) })
 	background.Go(func() { m.kinds.CorrectLabels(ctx, m.anyShard) })
@@ -42,6 +43,7 @@ func (m *Manager) runSharded(ctx, lasting context.Context) error {
 		close(stopped)
 	})
 	m.group.Run(ctx, members.Work{
+		Scope: scope,
 		Hold: func(halt context.Context, i int, tenure *members.Tenure) error {
 			return m.hold(ctx, halt, lasting, i, tenure)
 		},

@@ -35,6 +35,8 @@ import (
 type Work struct {
 	Hold func(halt context.Context, shard int, tenure *Tenure) error
 	Lead func(halt context.Context, tenure *Tenure) error
+	// Scope should be the same on all replicas. One that differs says so.
+	Scope elect.Scope
 }
 
 // Group is one replica's part in the group.
@@ -44,6 +46,8 @@ type Group struct {
 	layout   *shard.Layout
 	log      logr.Logger
 	leases   *leases
+	// scope is set before any elector starts.
+	scope elect.Scope
 
 	mu sync.Mutex
 	// presence and gate are the electors of the present session. Either may be nil.
@@ -79,6 +83,9 @@ func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 	if earlier := g.leases.recall(name); earlier != nil {
 		(*elect.Elector)(elector).Recall(earlier)
 	}
+	if name == g.leaderLease() { // Every replica is a candidate for it.
+		(*elect.Elector)(elector).Announce(g.scope, g.log)
+	}
 	if shared {
 		(*elect.Elector)(elector).Share(identity)
 	}
@@ -87,6 +94,7 @@ func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 
 // Run takes part until ctx ends.
 func (g *Group) Run(ctx context.Context, work Work) {
+	g.scope = work.Scope
 	defer g.leases.start(ctx)()
 	for _, heard := range []<-chan struct{}{g.leases.answered(), g.leases.synced()} {
 		select {

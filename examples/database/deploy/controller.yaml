@@ -27,7 +27,7 @@ spec:
       containers:
         - name: controller
           image: database-controller:dev
-          args: [--leader-elect, "--health-probe-bind-address=:8081", --cloud-dir=/cloud]
+          args: ["--health-probe-bind-address=:8081", --cloud-dir=/cloud]
           volumeMounts: [{name: cloud, mountPath: /cloud}]
           livenessProbe: {httpGet: {path: /healthz, port: 8081}}
           readinessProbe: {httpGet: {path: /readyz, port: 8081}}

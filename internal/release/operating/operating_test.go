@@ -16,7 +16,10 @@ import (
 
 var record = flag.Bool("record", false, "Add what is new to the records in testdata.")
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	os.Unsetenv("KUBERNETES_SERVICE_HOST") // The tests may run in a Pod, where the default is to elect.
+	goleak.VerifyTestMain(m)
+}
 
 // keeps fails unless today has every line of the named record.
 func keeps(t *testing.T, name string, today []string) {

@@ -37,6 +37,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	os.Unsetenv("KUBERNETES_SERVICE_HOST") // The tests may run in a Pod, where the default is to elect.
 	os.Exit(cmdtest.WithBinary(plane.StopAfter(m), "cdevents-controller", &binary).Run())
 }
 

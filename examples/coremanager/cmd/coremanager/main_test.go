@@ -22,7 +22,10 @@ const (
 	serviceAccount = "system:serviceaccount:coremanager-system:coremanager"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	os.Unsetenv("KUBERNETES_SERVICE_HOST") // The tests may run in a Pod, where the default is to elect.
+	goleak.VerifyTestMain(m)
+}
 
 func TestAMistakeInTheSettingsIsNamed(t *testing.T) {
 	nowhere := kubeconfig(t, &rest.Config{Host: "https://127.0.0.1:0"})

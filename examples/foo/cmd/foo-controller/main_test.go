@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	os.Unsetenv("KUBERNETES_SERVICE_HOST") // The tests may run in a Pod, where the default is to elect.
 	goleak.VerifyTestMain(cmdtest.WithBinary(plane.StopAfter(m), "foo-controller", &binary))
 }
 

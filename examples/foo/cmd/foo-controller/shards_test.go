@@ -62,7 +62,9 @@ func TestTheShardedManifestsGiveReplicasJustTheRightsToShareAndTakeOver(t *testi
 	var verbs []string
 	check(t, json.Unmarshal([]byte(c.kubectl("get", "role", "foo-controller-leader", "-n", "foo-system", "-o", "jsonpath={.rules[*].verbs}")), &verbs))
 	for _, verb := range verbs {
-		if !slices.ContainsFunc(sent, func(r controlplane.Request) bool { return r.Resource == "leases" && r.Verb == verb }) {
+		if !slices.ContainsFunc(sent, func(r controlplane.Request) bool {
+			return r.Resource == "leases" && r.Verb == verb && !strings.HasSuffix(r.Name, "-permission-check")
+		}) {
 			t.Errorf("nothing needs the right to %s Leases", verb)
 		}
 	}
