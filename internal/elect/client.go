@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
 
 // client reads and writes one Lease. It speaks plain HTTP, so that no rate
@@ -85,7 +85,7 @@ func (c *client) close() {
 // get returns the newest version of the Lease, or nil if there is none.
 func (c *client) get(ctx context.Context) (*coordinationv1.Lease, error) {
 	lease, err := c.exchange(ctx, http.MethodGet, nil, nil)
-	if apierrors.IsNotFound(err) && api.Names(err, c.name) {
+	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	return lease, c.explain("get", err)
@@ -171,5 +171,5 @@ func (c *client) send(ctx context.Context, method string, to *url.URL, body []by
 		// Not an API error, so that a proxy's 404 is not taken for a missing Lease.
 		return nil, fmt.Errorf("the answer was HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
-	return nil, &apierrors.StatusError{ErrStatus: status}
+	return nil, notfound.Check(&apierrors.StatusError{ErrStatus: status}, c.namespace, c.name)
 }
