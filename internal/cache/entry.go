@@ -31,6 +31,7 @@ type Entry struct {
 	Shard, OwnerShard string
 
 	managers []managedFields
+	filings  *filing
 }
 
 type managedFields struct {

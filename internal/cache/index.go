@@ -95,3 +95,13 @@ func (i *Index) update(c Change, concerns *concerns) {
 		concerns.add(i.topic(key), sideOld)
 	}
 }
+
+// filing is the keys of one entry in one index, and a list of those in the
+// others. It is never modified.
+type filing struct {
+	index *Index
+	keys  []any
+	// err is why the key is unreadable.
+	err  error
+	next *filing
+}

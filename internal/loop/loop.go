@@ -37,6 +37,7 @@ type Loop struct {
 	// unseen are the objects found at the start that have not had a pass.
 	unseen  map[object.Key]bool
 	settled func()
+	inbox   inbox
 }
 
 // state is what the loop knows of one key.
