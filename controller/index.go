@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
@@ -20,23 +19,25 @@ type Index[T reconcile.Object, K comparable] struct {
 // NewIndex files each object of k under the keys that keys returns, until k is
 // closed. Call it once, in Setup.
 //
-// keys sees the cached object itself, with the cache locked. It must be quick,
-// depend on nothing else, and modify nothing. In mode [OnDemand] the object has
-// only metadata. Keys span namespaces, so put the namespace in K where it matters.
+// keys sees as much of each object as a read from the cache returns. It runs as
+// objects arrive, maybe on several goroutines, and not again until the object
+// changes. So it must be quick, depend on nothing else, and modify nothing. Keys
+// span namespaces, so put the namespace in K where it matters.
+//
+// In mode [OnDemand] the watch then carries whole objects, of which only the
+// metadata and the keys are kept.
 func NewIndex[T reconcile.Object, K comparable](k *Kind[T], keys func(T) []K) *Index[T, K] {
 	if k.err != nil {
 		return &Index[T, K]{kind: k}
 	}
-	index := k.reader.Store.AddIndex(func(obj object.Object) []any {
-		return kind.Protected(k.reader.Kind, "An index function", obj, nil, func() (untyped []any) {
-			for _, key := range keys(obj.(T)) {
-				// What no map can hold shows here: a NaN, or a panic for a slice in an interface.
-				if same := key; same == key {
-					untyped = append(untyped, key)
-				}
+	index := k.reader.AddIndex(func(obj object.Object) (untyped []any) {
+		for _, key := range keys(obj.(T)) {
+			// What no map can hold shows here: a NaN, or a panic for a slice in an interface.
+			if same := key; same == key {
+				untyped = append(untyped, key)
 			}
-			return untyped
-		})
+		}
+		return untyped
 	})
 	k.declaration.onClose(index.Remove)
 	return &Index[T, K]{kind: k, index: index}
@@ -44,6 +45,9 @@ func NewIndex[T reconcile.Object, K comparable](k *Kind[T], keys func(T) []K) *I
 
 // Lookup returns the objects filed under key, sorted by namespace and name. It
 // subscribes like any other read.
+//
+// An object that does not decode, or for which the index function panicked, is
+// logged and left out. While there is one, a pass that calls Lookup prunes nothing.
 func (i *Index[T, K]) Lookup(ctx context.Context, key K) ([]T, error) {
 	if i.kind.err != nil {
 		return nil, i.kind.err

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
@@ -62,29 +61,38 @@ func (k *Kind[T]) Close() {
 }
 
 // When returns a handle on the same kind for which an edit starts a pass only if
-// matters says so. As [Config.For], it filters the edits of the controller's own
-// objects. An object that appears, is deleted, or enters or leaves a list always
-// counts.
+// matters says so, and every predicate that k has already. As [Config.For], it
+// filters the edits of the controller's own objects. An object that appears, is
+// deleted, or enters or leaves a list always counts. So do new contents without a
+// newer resourceVersion, as after a CRD gained a default.
 //
-// matters sees the cached objects themselves, with the cache locked. It must be
-// quick, and modify nothing. In mode [OnDemand] they have only metadata.
+// matters sees as much of each object as the handle's reads return, and must not
+// modify it. Where that is more than is cached, as in mode [OnDemand], an edit
+// costs a get, and counts without asking if either version cannot be had. matters
+// runs with no lock held, and may read any kind. The controller's other wake-ups
+// wait for it, so it should be quick.
+//
+// An [Uncached] kind and an [Kind.Untracked] handle hear of no edits. There, every
+// use of the result returns an error.
 func (k *Kind[T]) When(matters func(before, after T) bool) *Kind[T] {
 	filtered := *k
-	filtered.reader.Filter = &cache.Filter{Matters: func(before, after object.Object) bool {
-		return kind.Protected(k.reader.Kind, "The function given to When", after, true, func() bool { return matters(before.(T), after.(T)) })
-	}}
+	if k.err == nil {
+		filtered.reader, filtered.err = k.reader.When(func(before, after object.Object) bool { return matters(before.(T), after.(T)) })
+	}
 	return &filtered
 }
 
 // Live returns a handle on the same kind whose reads go to the server, and
-// return whole objects. Its Get also reaches outside the kind's scope.
+// return whole objects. Its Get also reaches outside the kind's scope. It cannot
+// be [Config.For].
 func (k *Kind[T]) Live() *Kind[T] {
 	live := *k
-	live.reader.Live = true
+	live.reader = k.reader.AsLive()
 	return &live
 }
 
-// Untracked returns a handle on the same kind whose reads do not subscribe.
+// Untracked returns a handle on the same kind whose reads do not subscribe. It
+// cannot be [Config.For].
 func (k *Kind[T]) Untracked() *Kind[T] {
 	untracked := *k
 	untracked.reader.Untracked = true

@@ -1,8 +1,10 @@
 package controller_test
 
 import (
-	"sync/atomic"
+	"runtime"
+	"slices"
 	"testing"
+	"weak"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,10 +22,15 @@ func TestARelistKeepsNoSecondCopyOfWhatHasNotChanged(t *testing.T) {
 			featurestesting.SetFeatureDuringTest(t, features.WatchListClient, streamed)
 			ktest.Run(t, func(t testing.TB, env *ktest.Env) {
 				var maps *controller.Kind[*corev1.ConfigMap]
-				var copies atomic.Int32
+				var copies []weak.Pointer[corev1.ConfigMap]
+				held := 0
 				env.Start(func(m *controller.Manager) error {
 					maps = controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.ConfigMap]{
-						Transform: func(*corev1.ConfigMap) { copies.Add(1) },
+						Transform: func(m *corev1.ConfigMap) {
+							runtime.GC()
+							held = len(slices.DeleteFunc(slices.Clone(copies), func(p weak.Pointer[corev1.ConfigMap]) bool { return p.Value() == nil }))
+							copies = append(copies, weak.Make(m))
+						},
 					})
 					return nil
 				})
@@ -32,11 +39,11 @@ func TestARelistKeepsNoSecondCopyOfWhatHasNotChanged(t *testing.T) {
 				}
 				restore := env.BreakWatch("configmaps")
 				ktest.Edit(env, "edited", func(m *corev1.ConfigMap) { m.Data = map[string]string{"key": "value"} })
-				copies.Store(0)
+				copies = nil
 				restore()
 				all, err := maps.List(env.Context(), controller.Query{})
-				if err != nil || len(all) != 3 || all[2].Data["key"] != "value" || copies.Load() != 1 {
-					t.Errorf("the relist kept %d copies, want 1, and shows %v, %v", copies.Load(), all, err)
+				if err != nil || len(all) != 3 || all[2].Data["key"] != "value" || held != 0 {
+					t.Errorf("the relist held %d copies at its last object, and shows %v, %v", held, all, err)
 				}
 			})
 		})

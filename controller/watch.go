@@ -51,6 +51,7 @@ const (
 // objects, in all of [Options.Namespaces].
 type WatchOptions[T reconcile.Object] struct {
 	// Namespaces replaces [Options.Namespaces] for this kind. "" stands for all.
+	// A cluster-scoped kind takes neither this nor NamespaceLabels.
 	Namespaces []string
 	// NamespaceLabels selects the namespaces instead, and follows them as they
 	// change. It needs the rights to list and watch Namespaces.
@@ -64,7 +65,9 @@ type WatchOptions[T reconcile.Object] struct {
 	Mode Mode
 	// Transform shrinks each object before it is cached. No write erases what it
 	// drops, and it cannot drop identity, finalizers or owners. List matches the
-	// labels that it leaves. In mode OnDemand it sees only the metadata.
+	// labels that it leaves. It may run more than once for a version, and on several
+	// goroutines. In mode OnDemand it sees whole objects, which the watch then
+	// carries, and also shapes what reads return.
 	Transform func(T)
 	// KeepManagedFields leaves managedFields in the objects that reads return.
 	KeepManagedFields bool

@@ -125,10 +125,16 @@ func (e *Env) rest() {
 	}
 }
 
-// busyUntil returns when the first running pass will count as hung, or zero if
-// all that run are hung already.
+// busyUntil returns when the first running pass or predicate will count as hung,
+// or zero if all that run are hung already.
 func (e *Env) busyUntil() (first time.Time) {
+	note := func(hungAt time.Time) {
+		if hungAt.After(time.Now()) && (first.IsZero() || hungAt.Before(first)) {
+			first = hungAt
+		}
+	}
 	for _, l := range e.loops() {
+		note(predicateHungAt(l))
 		held := l.Stats().InProgress
 		if held == 0 {
 			continue
@@ -138,13 +144,14 @@ func (e *Env) busyUntil() (first time.Time) {
 			return time.Now().Add(time.Second)
 		}
 		for _, pass := range running {
-			if pass.HungAt.After(time.Now()) && (first.IsZero() || pass.HungAt.Before(first)) {
-				first = pass.HungAt
-			}
+			note(pass.HungAt)
 		}
 	}
 	return first
 }
+
+// predicateHungAt gives a predicate as long as a pass. It is in the past if none runs.
+func predicateHungAt(l *loop.Loop) time.Time { return l.FilteringSince().Add(l.Timeout) }
 
 func (e *Env) awaitProgress(limit time.Duration) {
 	timer := time.NewTimer(limit)

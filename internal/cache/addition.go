@@ -27,14 +27,15 @@ func (f *Feed) Add(a *Addition) string {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.closed || f.version != a.Version && !Older(f.version, a.Version) || f.version == "" {
+	if f.closed || f.continuity != following || f.version != a.Version && !Older(f.version, a.Version) || f.version == "" {
 		return ""
 	}
 	a.listed = make(map[object.Key]bool, len(a.Entries))
 	for _, e := range a.Entries {
 		if !e.Foreign {
 			a.listed[e.Key()] = true
-			s.watched(e.Key(), e, a.Version)
+			f.landmark.advance(e, false)
+			s.listed(e, a.Version)
 		}
 	}
 	s.each(f.namespace, func(e *Entry) {

@@ -27,20 +27,20 @@ type crowd struct {
 func (c *crowd) entry(i int) *Entry {
 	c.version++
 	id := strconv.Itoa(i)
-	return NewEntry(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+	return c.feed.store.Indexed(NewEntry(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "default", Name: id, UID: types.UID(id), ResourceVersion: strconv.Itoa(c.version), Labels: map[string]string{"app": id},
 		OwnerReferences: []metav1.OwnerReference{{UID: types.UID("owner" + id), Controller: new(true)}},
-	}}, schema.GroupVersionKind{Kind: "Thing"}, false)
+	}}, schema.GroupVersionKind{Kind: "Thing"}, false))
 }
 
 func newCrowd(size int) *crowd {
 	s := NewStore()
 	c := &crowd{feed: s.AddFeed("")}
-	index := s.AddIndex(func(obj object.Object) []any { return []any{obj.GetName()} })
+	index := s.AddIndex(func(obj object.Object) ([]any, error) { return []any{obj.GetName()}, nil })
 	for i := range size {
 		e := c.entry(i)
 		c.feed.Event(e, false)
-		in := Interest{Subscriber: NewSubscriber(func(*Store, Change, Mode, bool) { c.heard++ })}
+		in := Interest{Subscriber: NewSubscriber(func(Notice) { c.heard++ })}
 		s.Get(e.Key(), in)
 		s.Owned(object.ControllerUID(e.Object), in)
 		s.FollowList("default", labels.SelectorFromSet(e.Object.GetLabels()), in)

@@ -29,14 +29,14 @@ func (c *Census) Add(obj object.Object) {
 }
 
 // CatchUp brings the Feed to the census's version. It reports false if the
-// watch has to deliver more first.
+// watch has to deliver more first, or to resume.
 func (f *Feed) CatchUp(c *Census) bool {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	if f.closed {
 		return true
 	}
-	if Older(f.version, c.newest) {
+	if f.continuity != following || Older(f.version, c.newest) {
 		return false
 	}
 	if Older(f.version, c.Version) {
@@ -47,21 +47,22 @@ func (f *Feed) CatchUp(c *Census) bool {
 }
 
 // LastChange returns a version at which the Feed's view was what it is now, or ""
-// if the watch has yet to show a write.
+// if the watch has yet to show a write, or is interrupted.
 func (f *Feed) LastChange() string {
 	s := f.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	ahead := len(s.doubts)+len(s.writes) > 0
+	ahead := f.continuity != following || len(s.doubts)+len(s.writes) > 0
 	if f.eachOverlay(func(object.Key, *overlay) { ahead = true }); ahead {
 		return ""
 	}
 	return f.changed
 }
 
-// Reached reports whether the Feed has come as far as version.
+// Reached reports whether the Feed has come as far as version. One that is
+// interrupted cannot tell.
 func (f *Feed) Reached(version string) bool {
 	f.store.mu.RLock()
 	defer f.store.mu.RUnlock()
-	return f.version == version || Older(version, f.version)
+	return f.continuity == following && (f.version == version || Older(version, f.version))
 }

@@ -20,8 +20,27 @@ type Feed struct {
 	changed string // the version of the last event, list or catch-up
 	closed  bool
 	// additions are those that the watch has yet to pass.
-	additions []*Addition
+	additions  []*Addition
+	continuity continuity
+	landmark   landmark
+	// beforeList is the highest version that was known when the latest list began.
+	beforeList string
+	// borrowed is set if the objects come through Observe, and observed is how far their source has come.
+	borrowed bool
+	observed string
 }
+
+// continuity says whether a Feed's view is known to be of the server's present history.
+type continuity uint8
+
+const (
+	// following: it is, however far the watch may lag.
+	following continuity = iota
+	// interrupted: the watch broke, and the server may have been restored since.
+	interrupted
+	// rewound: the server was restored, and the list has yet to arrive.
+	rewound
+)
 
 // AddFeed adds the Feed for a namespace or, if that is empty, for all.
 func (s *Store) AddFeed(namespace string) *Feed {
@@ -37,6 +56,12 @@ func (s *Store) feed(namespace string) *Feed {
 		return f
 	}
 	return s.feeds[""]
+}
+
+func (s *Store) watches(namespace string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.feed(namespace) != nil
 }
 
 // HeardAt returns when the quietest watch last delivered anything, a bookmark
@@ -94,6 +119,7 @@ func (f *Feed) Event(e *Entry, deleted bool) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	f.landmark.advance(e, deleted)
 	switch outdated, absent, unsure := f.repeated(e); {
 	case !f.hearChange(e.Version()), outdated:
 	case deleted || e.Foreign || absent:
@@ -117,29 +143,35 @@ func (f *Feed) Bookmark(version string) {
 	s.tidy()
 }
 
-// Replace takes a whole list.
-func (f *Feed) Replace(entries []*Entry, version string) {
+// Replace takes a whole, consistent list. It reports whether the server has gone back since the last.
+func (f *Feed) Replace(entries []*Entry, version string) (wentBack bool) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if Older(version, f.heard) && !f.closed {
-		// The server was restored from a backup, and may never reach the overlays' versions.
-		f.eachOverlay(func(key object.Key, _ *overlay) { delete(s.overlays, key) })
-		f.version = f.heard
+	if version != "" && (Older(version, f.heard) || Older(version, f.beforeList)) {
+		f.rewind(version)
 	}
-	if !f.hearChange(version) {
-		return
+	wentBack = f.continuity == rewound
+	if f.continuity = following; !f.hearChange(version) {
+		return false
 	}
-	f.additions = nil
+	f.additions, f.landmark = nil, landmark{}
+	f.eachOverlay(func(key object.Key, o *overlay) {
+		if o.beforeList {
+			delete(s.overlays, key)
+		}
+	})
 	listed := make(map[object.Key]bool, len(entries))
 	for _, e := range entries {
 		if !e.Foreign {
 			listed[e.Key()] = true
-			s.watched(e.Key(), e, version)
+			f.landmark.advance(e, false)
+			s.listed(e, version)
 		}
 	}
 	f.keepOnly(func(e *Entry) bool { return listed[e.Key()] })
 	s.tidy()
+	return wentBack
 }
 
 // keepOnly drops the watched objects that do not exist at the Feed's version.
@@ -163,7 +195,13 @@ func (f *Feed) keepOnly(exists func(*Entry) bool) {
 func (f *Feed) Observe(key object.Key, e *Entry, version string) {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
-	f.heardAt = time.Now()
+	if version != "" && Older(version, f.observed) { // The source has listed a server that was restored.
+		f.eachOverlay(func(key object.Key, o *overlay) {
+			delete(f.store.overlays, key)
+			f.store.show(key, o.watched)
+		})
+	}
+	f.borrowed, f.observed, f.heardAt = true, version, time.Now()
 	f.store.watched(key, e, version)
 }
 

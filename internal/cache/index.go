@@ -8,92 +8,30 @@ import (
 )
 
 // Index files a Store's objects under comparable keys.
+//
+// The function that gives the keys is the user's, so it never runs with the Store
+// locked. An entry brings its keys along, from [Store.Indexed]. One that is older
+// than the index has none, and waits for [Index.File].
 type Index struct {
-	store   *Store
-	keysOf  func(object.Object) []any
+	store  *Store
+	keysOf func(object.Object) ([]any, error)
+	// entries is guarded by store.mu. It is nil once the index is removed.
 	entries map[any]map[*Entry]struct{}
 }
+
+// gap is the key of entries whose real keys are not known.
+type gap int
+
+const (
+	// unfiled: the index function has not seen the object.
+	unfiled gap = iota
+	// unreadable: the object does not decode, or the function failed.
+	unreadable
+)
 
 type indexKey struct {
 	index *Index
 	key   any
-}
-
-// AddIndex adds an index. keysOf runs with the Store locked, and must give the
-// same keys whenever it is called for one object.
-func (s *Store) AddIndex(keysOf func(object.Object) []any) *Index {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	index := &Index{store: s, keysOf: keysOf, entries: map[any]map[*Entry]struct{}{}}
-	s.each("", func(e *Entry) { index.add(e) })
-	s.indexes = append(s.indexes, index)
-	return index
-}
-
-// Remove takes the index out of its Store.
-func (i *Index) Remove() {
-	i.store.mu.Lock()
-	defer i.store.mu.Unlock()
-	i.store.indexes = slices.DeleteFunc(i.store.indexes, func(other *Index) bool { return other == i })
-	i.entries = nil
-}
-
-// Lookup returns the objects filed under key, sorted. It reports false if the
-// index has been removed.
-func (i *Index) Lookup(key any, in Interest) ([]*Entry, bool) {
-	i.store.mu.RLock()
-	defer i.store.mu.RUnlock()
-	i.store.topics.subscribe(in, i.topic(key), nil)
-	return Sorted(slices.Collect(maps.Keys(i.entries[key]))), i.entries != nil
-}
-
-// Files reports whether e belongs under key.
-func (i *Index) Files(e *Entry, key any) bool { return slices.Contains(i.keys(e), key) }
-
-func (i *Index) topic(key any) topic { return topicOf(classIndex, indexKey{i, key}) }
-
-func (i *Index) keys(e *Entry) []any {
-	if e == nil || e.Broken != nil {
-		return nil
-	}
-	return i.keysOf(e.Object)
-}
-
-func (i *Index) add(e *Entry) []any {
-	keys := i.keys(e)
-	for _, key := range keys {
-		if i.entries[key] == nil {
-			i.entries[key] = map[*Entry]struct{}{}
-		}
-		i.entries[key][e] = struct{}{}
-	}
-	return keys
-}
-
-// allConcerns is concerns with the indexes, for a change that they do not file.
-func (s *Store) allConcerns(change Change) *concerns {
-	c := s.concerns(change)
-	for _, index := range s.indexes {
-		for i, e := range [...]*Entry{change.Old, change.New} {
-			for _, key := range index.keys(e) {
-				c.add(index.topic(key), sideOld<<i)
-			}
-		}
-	}
-	return c
-}
-
-// update refiles an object, and adds the topics that it concerns.
-func (i *Index) update(c Change, concerns *concerns) {
-	for _, key := range i.add(c.New) { // First, so that a key that stays keeps its set.
-		concerns.add(i.topic(key), sideNew)
-	}
-	for _, key := range i.keys(c.Old) {
-		if delete(i.entries[key], c.Old); len(i.entries[key]) == 0 {
-			delete(i.entries, key)
-		}
-		concerns.add(i.topic(key), sideOld)
-	}
 }
 
 // filing is the keys of one entry in one index, and a list of those in the
@@ -104,4 +42,176 @@ type filing struct {
 	// err is why the key is unreadable.
 	err  error
 	next *filing
+}
+
+func (f *filing) in(index *Index) *filing {
+	for f != nil && f.index != index {
+		f = f.next
+	}
+	return f
+}
+
+// agree reports whether the keys are equal in each index that both lists have.
+func (f *filing) agree(others *filing) bool {
+	for ; f != nil; f = f.next {
+		if other := others.in(f.index); other != nil && !slices.Equal(f.keys, other.keys) {
+			return false
+		}
+	}
+	return true
+}
+
+// cover reports whether f has every index that others has.
+func (f *filing) cover(others *filing) bool {
+	for ; others != nil; others = others.next {
+		if f.in(others.index) == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// AddIndex adds an index, in which all present objects are unfiled.
+func (s *Store) AddIndex(keysOf func(object.Object) ([]any, error)) *Index {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	index := &Index{store: s, keysOf: keysOf, entries: map[any]map[*Entry]struct{}{}}
+	s.each("", func(e *Entry) { index.update(nil, e) })
+	s.indexes.Store(new(append(slices.Clone(s.allIndexes()), index)))
+	return index
+}
+
+func (s *Store) allIndexes() []*Index {
+	if all := s.indexes.Load(); all != nil {
+		return *all
+	}
+	return nil
+}
+
+// HasIndexes reports whether [Store.Indexed] would run an index function.
+func (s *Store) HasIndexes() bool { return len(s.allIndexes()) > 0 }
+
+// Indexed returns e with its keys in every index. The caller must hold no lock.
+func (s *Store) Indexed(e *Entry) *Entry {
+	indexes := s.allIndexes()
+	if len(indexes) == 0 {
+		return e
+	}
+	indexed := *e
+	indexed.filings = nil
+	for _, index := range indexes {
+		indexed.filings = index.filing(e, indexed.filings)
+	}
+	return &indexed
+}
+
+func (i *Index) filing(e *Entry, next *filing) *filing {
+	f := &filing{index: i, err: e.Broken, next: next}
+	if f.err == nil {
+		f.keys, f.err = i.keysOf(e.Object)
+	}
+	if f.err != nil {
+		f.keys = []any{unreadable}
+	}
+	return f
+}
+
+// File files an unfiled entry under the keys of source, which is the same object
+// as the index function has to see it, or nil if it has gone. The caller must hold no lock.
+func (i *Index) File(e, source *Entry) {
+	filed := *e
+	if source != nil {
+		filed.filings = i.filing(source, e.filings)
+	} else {
+		filed.filings = &filing{index: i, next: e.filings}
+	}
+	i.store.mu.Lock()
+	defer i.store.mu.Unlock()
+	if i.store.get(e.Key()) == e {
+		i.store.swap(e, &filed)
+	}
+}
+
+// Unfiled returns the entries that wait for [Index.File].
+func (i *Index) Unfiled() []*Entry {
+	i.store.mu.RLock()
+	defer i.store.mu.RUnlock()
+	return i.under(unfiled)
+}
+
+func (i *Index) under(key any) []*Entry { return Sorted(slices.Collect(maps.Keys(i.entries[key]))) }
+
+// Remove takes the index out of its Store.
+func (i *Index) Remove() {
+	s := i.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.indexes.Store(new(slices.DeleteFunc(slices.Clone(s.allIndexes()), func(other *Index) bool { return other == i })))
+	i.entries = nil
+}
+
+// Answer is the result of a look-up.
+type Answer struct {
+	// Entries are sorted by key.
+	Entries []*Entry
+	// Missed, if set, is the error of an object whose keys cannot be known.
+	Missed error
+	// Unfiled says to call [Index.File] and ask again. Removed says that the index is gone.
+	Unfiled, Removed bool
+}
+
+// Lookup returns the objects filed under key. It also subscribes to those whose
+// keys are not known, since any of them may belong there.
+func (i *Index) Lookup(key any, in Interest) Answer {
+	s := i.store
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if i.entries == nil || len(i.entries[unfiled]) > 0 {
+		return Answer{Removed: i.entries == nil, Unfiled: i.entries != nil}
+	}
+	s.topics.subscribe(in, i.topic(key), nil)
+	s.topics.subscribe(in, i.topic(unfiled), nil)
+	answer := Answer{Entries: i.under(key)}
+	if failed := i.under(unreadable); len(failed) > 0 {
+		s.topics.subscribe(in, i.topic(unreadable), nil)
+		answer.Missed = failed[0].filings.in(i).err
+	}
+	return answer
+}
+
+// Files reports whether e, which came from [Store.Indexed], belongs under key, or
+// why that cannot be known.
+func (i *Index) Files(e *Entry, key any) (bool, error) {
+	f := e.filings.in(i)
+	if f == nil { // The index has just been removed.
+		return false, nil
+	}
+	return slices.Contains(f.keys, key), f.err
+}
+
+func (i *Index) topic(key any) topic { return topicOf(classIndex, indexKey{i, key}) }
+
+func (i *Index) keys(e *Entry) []any {
+	if e == nil {
+		return nil
+	}
+	if f := e.filings.in(i); f != nil {
+		return f.keys
+	}
+	return []any{unfiled}
+}
+
+// update refiles an object. Either version may be nil.
+func (i *Index) update(old, next *Entry) {
+	for _, key := range i.keys(next) { // First, so that a key that stays keeps its set.
+		if i.entries[key] == nil {
+			i.entries[key] = map[*Entry]struct{}{}
+		}
+		i.entries[key][next] = struct{}{}
+	}
+	for _, key := range i.keys(old) {
+		if delete(i.entries[key], old); len(i.entries[key]) == 0 {
+			delete(i.entries, key)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
@@ -31,12 +33,14 @@ type Informer struct {
 	Collection api.Collection
 	// Entry takes over each object as it arrives.
 	Entry func(object.Object) *Entry
-	// Sieve, if set, gives entries in place of objects.
+	// RunsUserCode reports whether Entry does.
+	RunsUserCode func() bool
+	// Sieve gives entries in place of objects.
 	Sieve api.Sieve
-	// Keeps, if set, says whether an entry of an earlier informer still belongs.
-	Keeps func(*Entry) bool
-	// Listed, if set, is called when a list has gone into the Feed.
+	// Listed is called when a list has gone into the Feed.
 	Listed func()
+	// WentBack is called when a list has come from a server whose resourceVersion went back.
+	WentBack func()
 	// Extend, if set, is tried in place of the first list. It returns what Feed.Add did.
 	Extend func(context.Context) string
 	Health *Health
@@ -45,6 +49,11 @@ type Informer struct {
 	retries Retries
 	// streamed is set while the open watch is one that begins with the list.
 	streamed bool
+	// listing is set from the start of a list until it is in the Feed.
+	listing atomic.Bool
+	// stalled is set once the user's code has been reported as a failure.
+	stalled bool
+	last    lastWatch
 
 	mu     sync.Mutex
 	closed bool
@@ -70,8 +79,11 @@ func (i *Informer) Run(ctx context.Context) {
 		if err == nil {
 			err = reflector.ListAndWatchWithContext(ctx)
 		}
+		if ctx.Err() == nil {
+			i.Feed.interrupt()
+		}
 		switch {
-		case err != nil:
+		case err != nil && !errors.Is(err, errRelist):
 			i.retries.Wait(ctx, i.Health, err)
 		case time.Since(started) < time.Second:
 			// A watch that breaks at once must not make us list without pause.
@@ -116,7 +128,7 @@ type resumed struct{ sink }
 func (resumed) Replace([]any, string) error { return nil }
 
 func (i *Informer) working() {
-	i.retries = Retries{}
+	i.retries, i.stalled = Retries{}, false
 	i.Health.Working()
 }
 
@@ -134,24 +146,23 @@ func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	defer i.lists.Done()
 
 	i.streamed = false
+	i.beginList()
 	list := &internalversion.List{}
 	var err error
 	list.ResourceVersion, err = i.Resource.Each(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.listed(obj)) })
 	return list, err
 }
 
-// listed reuses the entry of an object that has not changed, or a relist would
-// hold the cache twice.
-func (i *Informer) listed(obj object.Object) *Entry {
-	s, key := i.Feed.store, object.KeyOf(obj)
-	s.mu.RLock()
-	e, overlaid := s.get(key), s.overlays[key] != nil
-	s.mu.RUnlock()
-	if !overlaid && e.Is(obj) && e.Version() == obj.GetResourceVersion() && (i.Keeps == nil || i.Keeps(e)) {
-		return e
-	}
-	return i.Entry(obj)
+func (i *Informer) beginList() {
+	i.last = lastWatch{}
+	i.listing.Store(true)
+	i.Feed.beginList()
 }
+
+// Listing reports whether the objects that arrive are those of a list.
+func (i *Informer) Listing() bool { return i.listing.Load() }
+
+func (i *Informer) listed(obj object.Object) *Entry { return i.Feed.store.reuse(i.entry(obj)) }
 
 func (i *Informer) close() {
 	i.mu.Lock()
@@ -163,8 +174,18 @@ func (i *Informer) close() {
 // watch sits out an outage itself, because the reflector would do so in
 // silence, and deaf to ctx.
 func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	for {
-		w, err := i.Resource.Watch(ctx, i.Collection, opts, i.Sieve)
+	began, unreachable := time.Now(), false
+	for broke := i.last.broke(); ; broke = true {
+		var w watch.Interface
+		var err error
+		switch {
+		case opts.SendInitialEvents != nil:
+			w, err = i.streamList(ctx, opts)
+		case broke:
+			w, err = i.reopen(ctx, opts, unreachable && time.Since(began) > restartTime)
+		default:
+			w, err = i.open(ctx, opts)
+		}
 		if err == nil {
 			if i.streamed = opts.SendInitialEvents != nil; !i.streamed {
 				i.working()
@@ -174,11 +195,48 @@ func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.In
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if !resumable(err) {
+		if errors.Is(err, errRelist) || !resumable(err) {
 			return nil, err
 		}
+		i.Feed.interrupt()
+		unreachable = unreachable || !apierrors.IsTooManyRequests(err)
 		i.retries.Wait(ctx, i.Health, err)
 	}
+}
+
+func (i *Informer) open(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	opened := time.Now()
+	w, err := i.Resource.Watch(ctx, i.Collection, opts, i.Sieve)
+	if err == nil {
+		i.last = lastWatch{opened, time.Duration(ptr.Deref(opts.TimeoutSeconds, 0)) * time.Second}
+	}
+	return w, err
+}
+
+// streamList opens a watch that begins with a consistent list. The reflector asks
+// for one that is no older than its last event, which a restored server cannot give.
+func (i *Informer) streamList(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.ResourceVersion = ""
+	i.beginList()
+	return i.open(ctx, opts)
+}
+
+// reopen opens a watch after a break, or returns errRelist. It opens the watch
+// first, so that a server that refuses only watches is not listed again and again.
+func (i *Informer) reopen(ctx context.Context, opts metav1.ListOptions, afterOutage bool) (watch.Interface, error) {
+	i.Feed.interrupt()
+	w, err := i.open(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	if err = i.checkHistory(ctx); err == nil && (afterOutage || !i.Feed.confirm()) {
+		err = errRelist
+	}
+	if err != nil {
+		w.Stop()
+		return nil, err
+	}
+	return w, nil
 }
 
 // resumable reports whether the same watch is worth trying again. A 500 is not:

@@ -17,6 +17,8 @@ type overlay struct {
 	deleted types.UID
 	// watched is what the watch has delivered, or nil.
 	watched *Entry
+	// beforeList is set if the overlay is older than the list that is under way.
+	beforeList bool
 }
 
 // Older reports whether version a comes before b, where "" comes first. Versions that
@@ -61,7 +63,9 @@ func (s *Store) overlay(about *Entry, next *overlay, shown *Entry) {
 	if feed == nil {
 		return // Any list that covers it begins later.
 	}
-	next.watched = s.get(key)
+	if feed.continuity != rewound { // Otherwise the view's resourceVersions compare with nothing.
+		next.watched = s.get(key)
+	}
 	if current := s.overlays[key]; current != nil {
 		if Older(next.version, current.version) {
 			return

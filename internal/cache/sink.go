@@ -14,11 +14,11 @@ var (
 	_ toolscache.ReflectorBookmarkStore = sink{}
 )
 
-func (s sink) entry(obj any) *Entry {
+func (s sink) entryOf(obj any) *Entry {
 	if e, done := obj.(*Entry); done {
 		return e
 	}
-	return s.Entry(obj.(object.Object))
+	return s.entry(obj.(object.Object))
 }
 
 // Transformer shrinks each object of a streamed list as it arrives.
@@ -33,24 +33,27 @@ func (s sink) Transformer() toolscache.TransformFunc {
 
 func (s sink) Add(obj any) error { return s.Update(obj) }
 
-func (s sink) Update(obj any) error {
-	s.Feed.Event(s.entry(obj), false)
-	return nil
-}
+func (s sink) Update(obj any) error { return s.event(obj, false) }
 
-func (s sink) Delete(obj any) error {
-	s.Feed.Event(s.entry(obj), true)
+func (s sink) Delete(obj any) error { return s.event(obj, true) }
+
+func (s sink) event(obj any, deleted bool) error {
+	if s.Feed.Event(s.entryOf(obj), deleted); s.stalled {
+		s.working()
+	}
 	return nil
 }
 
 func (s sink) Replace(objs []any, version string) error {
 	entries := make([]*Entry, len(objs))
 	for i, obj := range objs {
-		entries[i] = s.entry(obj)
+		entries[i] = s.entryOf(obj)
 	}
-	if s.Feed.Replace(entries, version); s.Listed != nil {
-		s.Listed()
+	if s.Feed.Replace(entries, version) {
+		s.WentBack()
 	}
+	s.listing.Store(false)
+	s.Listed()
 	// After a plain list, the cache works only once its watch is let in too.
 	if s.streamed {
 		s.working()

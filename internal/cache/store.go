@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,19 +18,23 @@ import (
 type Change struct {
 	Key      object.Key
 	Old, New *Entry
+	// OldWhole is what [Store.Whole] had for Old, or nil.
+	OldWhole *Entry
 }
 
 // Store is the view of one resource.
 //
 // Subscribers and listeners are called with the Store locked, which keeps
-// changes in order and atomic with reads. They must not call the Store.
+// changes in order and atomic with reads. They must not call the Store, nor
+// any user's code. The locks are taken in the order mu, Subscriber.mu, topics.mu.
 type Store struct {
 	mu      sync.RWMutex
 	view    map[string]map[string]*Entry // by namespace and name
 	byOwner map[types.UID][]*Entry
 	size    int
 
-	indexes []*Index
+	// indexes is replaced under mu and never edited, so that it can be read unlocked.
+	indexes atomic.Pointer[[]*Index]
 	// whole has the contents of reduced entries that reads have fetched.
 	whole map[object.Key]*Entry
 
@@ -105,7 +110,7 @@ func (s *Store) Follow(key object.Key, seen *Entry, in Interest) {
 		seen = nil
 	}
 	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || Older(seen.Version(), now.Version())) {
-		in.Subscriber.notify(s, Change{key, seen, now}, in.Mode, false)
+		in.Subscriber.notify(Notice{From: s, Change: Change{Key: key, Old: seen, New: now}, Mode: in.Mode})
 	}
 }
 
@@ -114,38 +119,10 @@ func (s *Store) FollowList(namespace string, selector labels.Selector, in Intere
 	s.topics.subscribe(in, listTopic(namespace, selector), selector)
 }
 
-// KeepWhole keeps the contents of the version on view, if e is that.
-func (s *Store) KeepWhole(e *Entry) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if same(s.get(e.Key()), e) {
-		s.whole[e.Key()] = e
-	}
-}
-
-// Whole returns what KeepWhole was given for the version e, or nil.
-func (s *Store) Whole(e *Entry) *Entry {
-	if e == nil {
-		return nil
-	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if whole := s.whole[e.Key()]; same(whole, e) {
-		return whole
-	}
-	return nil
-}
-
 // tidy drops what is no longer needed. Bookmarks call it, about once a minute.
 func (s *Store) tidy() {
 	s.expireDoubts()
-	for key := range s.whole {
-		followed := false
-		s.topics.each(s.allConcerns(Change{Key: key, New: s.get(key)}), func(*subscription) { followed = true })
-		if !followed {
-			delete(s.whole, key)
-		}
-	}
+	s.dropUnfollowedWhole()
 }
 
 // Owned returns the objects that owner controls, sorted by key.
@@ -200,26 +177,41 @@ func (s *Store) ListenTo(wanted func(object.Key) bool, existing func(*Entry), he
 
 // show makes next, which may be nil, what readers see under key.
 func (s *Store) show(key object.Key, next *Entry) {
-	old := s.get(key)
-	if same(old, next) {
-		return
+	if old := s.get(key); !same(old, next) {
+		s.change(key, old, next)
 	}
-	s.file(key, old, next)
-	s.fileByOwner(old, next)
+}
+
+// change replaces old with next, and tells of it.
+func (s *Store) change(key object.Key, old, next *Entry) {
+	change := Change{Key: key, Old: old, New: next, OldWhole: s.whole[key]}
 	delete(s.whole, key)
-	change := Change{Key: key, Old: old, New: next}
-	concerns := s.concerns(change)
-	for _, index := range s.indexes {
-		index.update(change, concerns)
-	}
+	s.refile(key, old, next)
 	for _, listener := range s.listeners {
 		(*listener)(change)
 	}
-	s.announce(concerns)
+	s.announce(s.concerns(change))
+}
+
+// swap replaces an entry with one that readers cannot tell from it.
+func (s *Store) swap(old, next *Entry) { s.refile(old.Key(), old, next) }
+
+func (s *Store) refile(key object.Key, old, next *Entry) {
+	s.file(key, old, next)
+	s.fileByOwner(old, next)
+	for _, index := range s.allIndexes() {
+		index.update(old, next)
+	}
 }
 
 func (s *Store) announce(c *concerns) {
-	s.topics.each(c, func(sub *subscription) { s.deliver(notice{c.Change, sub.Interest}) })
+	s.topics.each(c, func(sub *subscription, stays bool) {
+		n := Notice{From: s, Change: c.Change, Mode: sub.Mode}
+		if stays {
+			n.Filter = sub.Filter
+		}
+		s.deliver(sub.Subscriber, n)
+	})
 }
 
 // file and fileByOwner overwrite where they can: a large map that is deleted from
@@ -271,6 +263,7 @@ func Sorted(entries []*Entry) []*Entry {
 	return entries
 }
 
+// same reports whether a and b, which may be nil, are one resourceVersion of one object.
 func same(a, b *Entry) bool {
 	return a == b || a != nil && b.Is(a.Object) && a.Version() == b.Version()
 }

@@ -32,10 +32,20 @@ type Interest struct {
 	Filter     *Filter
 }
 
+// Notice tells a subscriber that one of its answers has changed.
+type Notice struct {
+	From *Store
+	Change
+	Mode Mode
+	// Own marks a write of the subscriber's own pass.
+	Own bool
+	// Filter, if set, has yet to say whether the change matters.
+	Filter *Filter
+}
+
 // Subscriber holds the subscriptions of one pass, in any number of Stores.
 type Subscriber struct {
-	// notify hears each change to an answer; own marks the pass's own writes.
-	notify func(from *Store, c Change, mode Mode, own bool)
+	notify func(Notice)
 
 	mu     sync.Mutex
 	subs   []*subscription
@@ -43,7 +53,7 @@ type Subscriber struct {
 }
 
 // NewSubscriber returns a Subscriber that tells notify of changes.
-func NewSubscriber(notify func(from *Store, c Change, mode Mode, own bool)) *Subscriber {
+func NewSubscriber(notify func(Notice)) *Subscriber {
 	return &Subscriber{notify: notify}
 }
 
@@ -199,7 +209,6 @@ func (c *concerns) add(to topic, on side) {
 	}
 }
 
-// concerns leaves out the indexes, which add their topics as they are updated.
 func (s *Store) concerns(change Change) *concerns {
 	c := &concerns{Change: change, topics: make([]topic, 0, 2), sides: make([]side, 0, 2)}
 	t := &s.topics
@@ -216,6 +225,11 @@ func (s *Store) concerns(change Change) *concerns {
 		}
 		add(keyTopic(change.Key))
 		add(ownerTopic(object.ControllerUID(e.Object)))
+		for _, index := range s.allIndexes() {
+			for _, key := range index.keys(e) {
+				add(index.topic(key))
+			}
+		}
 		if t.lists == 0 {
 			continue
 		}
@@ -229,30 +243,20 @@ func (s *Store) concerns(change Change) *concerns {
 	return c
 }
 
-// each calls visit for the subscriptions whose answer c changes.
-func (t *topics) each(c *concerns, visit func(*subscription)) {
+// each calls visit for the subscriptions whose answer c changes. stays is set if
+// the object is in the answer both before and after.
+func (t *topics) each(c *concerns, visit func(sub *subscription, stays bool)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i, to := range c.topics {
 		for sub := t.first[to]; sub != nil; sub = sub.next {
 			was := c.sides[i]&sideOld != 0 && matches(sub.selector, c.Old)
 			is := c.sides[i]&sideNew != 0 && matches(sub.selector, c.New)
-			if was != is || was && sub.Filter.Passes(c.Change) {
-				visit(sub)
+			if was || is {
+				visit(sub, was && is)
 			}
 		}
 	}
-}
-
-// Filter says which edits of an object matter.
-type Filter struct {
-	Matters func(before, after object.Object) bool
-}
-
-// Passes reports whether c matters. f may be nil, and judges only plain edits.
-func (f *Filter) Passes(c Change) bool {
-	return f == nil || c.Old == nil || !c.New.Is(c.Old.Object) || c.Old.Terminating() != c.New.Terminating() ||
-		c.Old.Broken != nil || c.New.Broken != nil || f.Matters(c.Old.Object, c.New.Object)
 }
 
 // AwaitReady subscribes a reader that the Store could not answer.
@@ -263,7 +267,7 @@ func (s *Store) WakeUnready() {
 	s.topics.mu.Lock()
 	defer s.topics.mu.Unlock()
 	for sub := s.topics.first[unreadyTopic]; sub != nil; sub = sub.next {
-		sub.Subscriber.notify(s, Change{}, sub.Mode, false)
+		sub.Subscriber.notify(Notice{From: s, Mode: sub.Mode})
 	}
 }
 
@@ -274,7 +278,7 @@ func (s *Store) WakeReaders() {
 	for _, first := range s.topics.first {
 		for sub := first; sub != nil; sub = sub.next {
 			if sub.Mode == Read {
-				sub.Subscriber.notify(s, Change{}, sub.Mode, false)
+				sub.Subscriber.notify(Notice{From: s, Mode: sub.Mode})
 			}
 		}
 	}

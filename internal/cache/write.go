@@ -16,12 +16,9 @@ type Write struct {
 	store  *Store
 	key    object.Key
 	writer *Subscriber
-	held   []notice
-}
-
-type notice struct {
-	Change
-	to Interest
+	held   []Notice
+	// reached is how far the Feed had come when the write began.
+	reached string
 }
 
 // Begin announces a write by writer, which may be nil. Exactly one of the
@@ -30,18 +27,21 @@ func (s *Store) Begin(key object.Key, writer *Subscriber) *Write {
 	w := &Write{store: s, key: key, writer: writer}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if f := s.feed(key.Namespace); f != nil {
+		w.reached = f.version
+	}
 	s.writes[key] = append(s.writes[key], w)
 	return w
 }
 
-func (s *Store) deliver(n notice) {
+func (s *Store) deliver(to *Subscriber, n Notice) {
 	for _, w := range s.writes[n.Key] {
-		if w.writer == n.to.Subscriber {
+		if w.writer == to {
 			w.held = append(w.held, n)
 			return
 		}
 	}
-	n.to.Subscriber.notify(s, n.Change, n.to.Mode, false)
+	to.notify(n)
 }
 
 // Stored ends a write that turned base, or no object if that is nil, into result.
@@ -53,7 +53,11 @@ func (w *Write) Stored(base, result *Entry) {
 	if base != nil && base.Unwatched() {
 		base = nil
 	}
-	w.end(Change{w.key, base, shown}, func() { w.store.lay(result) }, func(c Change) bool {
+	record := func() {
+		w.noticeRestore(base, result)
+		w.store.lay(result)
+	}
+	w.end(Change{Key: w.key, Old: base, New: shown}, record, func(c Change) bool {
 		return same(c.New, shown) && !same(base, shown) && (base == nil || same(c.Old, base))
 	})
 }
@@ -78,20 +82,23 @@ func (w *Write) Failed() {
 
 func (w *Write) end(made Change, record func(), own func(Change) bool) {
 	s := w.store
+	if made.Old != nil && !made.Old.Reduced && s.HasIndexes() && !s.watches(w.key.Namespace) {
+		made.Old = s.Indexed(made.Old) // It was never on view, so it lacks its keys.
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record()
 	if s.feed(w.key.Namespace) == nil && !same(made.Old, made.New) {
-		s.announce(s.allConcerns(made)) // Nothing is kept here, but readers hear of the Manager's own writes.
+		s.announce(s.concerns(made)) // Nothing is kept here, but readers hear of the Manager's own writes.
 	}
 	if s.writes[w.key] = slices.DeleteFunc(s.writes[w.key], func(other *Write) bool { return other == w }); len(s.writes[w.key]) == 0 {
 		delete(s.writes, w.key)
 	}
 	for _, n := range w.held {
-		if own(n.Change) {
-			w.writer.notify(s, n.Change, n.to.Mode, true)
+		if n.Own = own(n.Change); n.Own {
+			w.writer.notify(n)
 		} else {
-			s.deliver(n)
+			s.deliver(w.writer, n)
 		}
 	}
 }
@@ -148,11 +155,16 @@ func (s *Store) Asking(key object.Key) (answered func(*Entry)) {
 	before, doubt := s.get(key), s.doubts[key]
 	s.mu.RUnlock()
 	return func(e *Entry) {
+		rewritten := e != nil && same(before, e) && !e.Reduced && !e.Unwatched() && !sameContents(before, e)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if e != nil {
+		switch {
+		// A borrowed informer may differ from the server on purpose.
+		case rewritten && s.get(key) == before && !s.feed(key.Namespace).borrowed:
+			s.change(key, before, e)
+		case e != nil:
 			s.lay(e)
-		} else if before != nil {
+		case before != nil:
 			s.bury(before)
 		}
 		if s.doubts[key] == doubt {

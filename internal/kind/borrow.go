@@ -38,7 +38,7 @@ func (k *Kind) borrow(ctx context.Context, f *feed) {
 			default:
 			}
 		} else if exists && k.Selects(item.(object.Object)) {
-			e = k.entry(object.ShallowCopy(item.(object.Object)))
+			e = k.Store.Indexed(k.entry(object.ShallowCopy(item.(object.Object))))
 		}
 		f.cache.Observe(key, e, version)
 	}

@@ -146,7 +146,7 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, g goal, fresh *cache.Health
 		case begun > done || s != k.share(): // Another list is on its way.
 			_, err = f.health.Problem()
 		case census == nil:
-			census, err = k.takeCensus(ctx, f.namespace, s)
+			census, err = k.takeCensus(ctx, f, s)
 		}
 		if census != nil && f.applyCensus(census, done) {
 			return false
@@ -178,11 +178,16 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, g goal, fresh *cache.Health
 	return false
 }
 
-func (k *Kind) takeCensus(ctx context.Context, namespace string, s share) (_ *cache.Census, err error) {
-	census, collection := &cache.Census{}, k.collectionOf(namespace, s)
+// takeCensus also has the feed list again, if the census shows that the server has gone back.
+func (k *Kind) takeCensus(ctx context.Context, f *feed, s share) (_ *cache.Census, err error) {
+	known, census, collection := f.cache.Newest(), &cache.Census{}, k.collectionOf(f.namespace, s)
 	collection.Metadata = true
 	if census.Version, err = k.Resource.Each(ctx, collection, census.Add); err != nil {
 		return nil, err
+	}
+	if census.Version != "" && cache.Older(census.Version, known) {
+		f.cache.Rewind(census.Version)
+		f.relist()
 	}
 	return census, nil
 }

@@ -34,9 +34,6 @@ func (k *Kind) metadataOf(from metav1.Object) object.Object {
 
 // answered is entry for the response to a request, which may lie outside the scope.
 func (k *Kind) answered(obj object.Object) *cache.Entry {
-	if e := k.twin(k.share(), object.KeyOf(obj), obj.GetResourceVersion()); e.Is(obj) && obj.GetDeletionTimestamp() == nil {
-		return e
-	}
 	e := k.entry(obj)
 	e.Outside, e.Foreign = !k.Selects(e.Object), k.foreign(k.share(), e)
 	if k.Options.reduces() || k.Options.Mode == Uncached {
@@ -65,18 +62,54 @@ func (k *Kind) reported(e *cache.Entry) *cache.Entry {
 
 // cached returns the cached form of a whole entry, which may be nil.
 func (k *Kind) cached(whole *cache.Entry) *cache.Entry {
-	if whole == nil || !k.Options.reduces() {
+	if whole == nil {
+		return nil
+	}
+	e := whole
+	if k.Options.Mode == MetadataOnly {
+		e = k.withoutContents(e)
+	}
+	if e = k.transformed(e); !e.Unwatched() {
+		e = k.Store.Indexed(e)
+	}
+	if k.Options.Mode == OnDemand {
+		e = k.withoutContents(e)
+	}
+	return e
+}
+
+// taken is cached for an entry of a list or a watch, which no one else has yet.
+func (k *Kind) taken(e *cache.Entry) *cache.Entry {
+	if k.Options.Mode == OnDemand && e.Reduced && e.Broken == nil { // Only the metadata came, which no index may go by.
+		return k.compact(e)
+	}
+	k.transform(e)
+	if e = k.Store.Indexed(k.reported(e)); k.Options.Mode == OnDemand {
+		e = k.withoutContents(e)
+	}
+	return k.compact(e)
+}
+
+// withoutContents returns a copy of e with only the metadata.
+func (k *Kind) withoutContents(whole *cache.Entry) *cache.Entry {
+	e := *whole
+	e.Object, e.Reduced = k.metadataOf(whole.Object), true
+	e.Object.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
+	// Metadata always decodes. But in mode OnDemand it is the Transform's result, which may be lacking.
+	if k.Options.Mode != OnDemand || k.Options.Transform == nil {
+		e.Broken = nil
+	}
+	return &e
+}
+
+// transformed returns what the Transform, if there is one, makes of e, which may be nil.
+func (k *Kind) transformed(whole *cache.Entry) *cache.Entry {
+	if whole == nil || k.Options.Transform == nil {
 		return whole
 	}
 	e := *whole
-	if k.Options.metadataWatch() {
-		e.Object, e.Reduced, e.Broken = k.metadataOf(whole.Object), true, nil
-		e.Object.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
-	}
-	if k.Options.Transform != nil {
-		e.Object = e.Copy()
-		k.transform(&e)
-	}
+	e.Object = e.Copy()
+	k.transform(&e)
 	return &e
 }
 
@@ -111,14 +144,14 @@ func with(m map[string]string, key, value string) map[string]string {
 	return m
 }
 
-// Protected calls a user's function on a cached object. After a panic it
-// logs the panic and returns fallback, since a cache's lock is held.
-func Protected[R any](k *Kind, what string, obj object.Object, fallback R, f func() R) (result R) {
+// protected calls a user's function on an object. It logs a panic, and returns it as an error.
+func (k *Kind) protected(what string, obj object.Object, f func()) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			k.log.Error(fmt.Errorf("panic: %v", value), what+" panicked", "namespace", obj.GetNamespace(), "name", obj.GetName())
-			result = fallback
+			err = fmt.Errorf("panic on %s: %v", k.Resource.Describe(object.KeyOf(obj)), value)
+			k.log.Error(err, what+" panicked", "namespace", obj.GetNamespace(), "name", obj.GetName())
 		}
 	}()
-	return f()
+	f()
+	return nil
 }

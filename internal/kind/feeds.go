@@ -3,6 +3,7 @@ package kind
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +48,9 @@ func (k *Kind) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	switch {
+	case !info.Namespaced && k.Options.ownNamespaces:
+		discovery.Failed(fmt.Errorf("%s is cluster-scoped, so Namespaces and NamespaceLabels cannot narrow it; in its WatchOptions, use Labels or Fields", k.Resource.GVK.Kind))
+		return
 	case info.Namespaced && k.Options.NamespaceLabels != nil:
 		k.followNamespaces(ctx, &running)
 		return
@@ -102,7 +106,14 @@ func (k *Kind) removeFeed(namespace string) {
 
 // collection is what the watch of a namespace asks for.
 func (k *Kind) collection(namespace string) api.Collection {
-	return api.Collection{Namespace: namespace, Labels: text(k.Options.Labels), Fields: text(k.Options.Fields), Metadata: k.Options.metadataWatch()}
+	return api.Collection{Namespace: namespace, Labels: text(k.Options.Labels), Fields: text(k.Options.Fields), Metadata: k.watchesMetadata()}
+}
+
+// watchesMetadata reports whether the server may leave the contents out. In mode
+// OnDemand it may not if a Transform or an index function has to see them, since
+// there is no telling what a function looks at.
+func (k *Kind) watchesMetadata() bool {
+	return k.Options.Mode == MetadataOnly || k.Options.Mode == OnDemand && k.Options.Transform == nil && !k.Store.HasIndexes()
 }
 
 // scopeKnown notes that all the first feeds have been added, and what is wrong

@@ -16,7 +16,7 @@ import (
 // the version from which to watch, or "" if all has to be listed.
 func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to share, owed shard.Set) string {
 	from := f.filled.Load()
-	if from == nil || to.whole() || from.label != to.label || from.held.Minus(to.held) != (shard.Set{}) || f.hasLeftOut() {
+	if from == nil || to.whole() || from.label != to.label || from.held.Minus(to.held) != (shard.Set{}) || f.hasLeftOut() || f.relisting() {
 		return ""
 	}
 	asked := share{to.label, to.held.Minus(from.held.Minus(owed))}

@@ -28,6 +28,8 @@ type lists struct {
 	begun, done int
 	// relisted is the last that has listed its whole share.
 	relisted int
+	// relistAfter is the last whose list relist has declared out of date.
+	relistAfter int
 	// mislabelled is the last that has left out an object whose label named a held shard.
 	mislabelled int
 	// owed are the shards that were gained, and that no informer after owedAfter has listed.
@@ -42,6 +44,8 @@ type lists struct {
 
 // inform keeps a feed filled with the kind's share until ctx ends.
 func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
+	var refreshing sync.WaitGroup
+	defer refreshing.Wait()
 	for ctx.Err() == nil {
 		f.mu.Lock()
 		f.begun++
@@ -51,7 +55,6 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 		f.mu.Unlock()
 		informer := &cache.Informer{
 			Feed: f.cache, Resource: k.Resource, Collection: k.collectionOf(f.namespace, s), Health: f.health, Log: log,
-			Sieve: sieve{k, s},
 			Entry: func(obj object.Object) *cache.Entry {
 				e := k.watchedIn(s, obj)
 				if e.Foreign && e.Shard != "" {
@@ -59,9 +62,17 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 				}
 				return e
 			},
-			Keeps:  func(e *cache.Entry) bool { return !k.foreign(s, e) },
-			Listed: func() { k.listed(f, number, s, true) },
+			RunsUserCode: func() bool { return k.Options.Transform != nil || k.Store.HasIndexes() },
+			Listed: func() {
+				// Before the waiting reads go on, since what they fetch is fresh.
+				if kept := k.Store.KeptWhole(f.namespace); len(kept) > 0 {
+					refreshing.Go(func() { k.refreshWhole(ctx, kept) })
+				}
+				k.listed(f, number, s, true)
+			},
+			WentBack: k.wentBack,
 		}
+		informer.Sieve = sieve{k, s, informer.Listing}
 		informer.Extend = func(ctx context.Context) string {
 			version := k.extend(ctx, f, informer, s, owed)
 			if version != "" {
@@ -109,6 +120,21 @@ func (l *lists) restart() {
 	if l.cancel != nil {
 		l.cancel()
 	}
+}
+
+// relist has the feed list all of its share again.
+func (l *lists) relist() {
+	l.mu.Lock()
+	l.relistAfter = l.begun
+	l.mu.Unlock()
+	l.restart()
+}
+
+// relisting reports whether the list that relist asked for has yet to arrive.
+func (l *lists) relisting() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.relistAfter > 0 && l.relisted <= l.relistAfter
 }
 
 // goal says which list makes a census needless.
@@ -163,9 +189,14 @@ func (l *lists) holds(good func(share) bool) bool {
 
 // awaitList waits until the feed holds a good share, but not through a failure.
 func (f *feed) awaitList(ctx context.Context, good func(share) bool) error {
-	for !f.holds(good) {
+	return f.await(ctx, func() bool { return f.holds(good) })
+}
+
+// await waits for the list that makes done true, but not through a failure.
+func (f *feed) await(ctx context.Context, done func() bool) error {
+	for !done() {
 		_, _, next := f.state()
-		if f.holds(good) {
+		if done() {
 			break
 		}
 		if _, problem := f.health.Problem(); problem != nil {

@@ -40,6 +40,9 @@ type Options struct {
 	Poll              time.Duration
 	Informer          toolscache.SharedIndexInformer
 	Unsharded         bool
+
+	// ownNamespaces is set if the options choose other namespaces than the Manager's, and not all.
+	ownNamespaces bool
 }
 
 const defaultPoll = time.Minute
@@ -85,11 +88,17 @@ func (o *Options) normalise(managerNamespaces []string) error {
 	if o.Poll == 0 {
 		o.Poll = defaultPoll
 	}
-	o.Namespaces = slices.Compact(slices.Sorted(slices.Values(o.Namespaces)))
-	if slices.Contains(o.Namespaces, "") {
-		o.Namespaces = nil
-	}
+	o.Namespaces = sortedNamespaces(o.Namespaces)
+	o.ownNamespaces = o.NamespaceLabels != nil || o.Namespaces != nil && !slices.Equal(o.Namespaces, sortedNamespaces(managerNamespaces))
 	return CheckNamespaces(o.Namespaces)
+}
+
+// sortedNamespaces returns each name once, or nil for all namespaces.
+func sortedNamespaces(names []string) []string {
+	if slices.Contains(names, "") {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // CheckNamespaces refuses a name that no namespace can have. "" stands for all.
@@ -120,7 +129,7 @@ func text(selector fmt.Stringer) string {
 // Selective reports whether an object can be missing from the cache of its namespace.
 func (o Options) Selective() bool { return o.Labels != nil || o.Fields != nil }
 
-func (o Options) metadataWatch() bool { return o.Mode == MetadataOnly || o.Mode == OnDemand }
-
 // reduces reports whether cached objects lack fields that the Go type has.
-func (o Options) reduces() bool { return o.metadataWatch() || o.Transform != nil }
+func (o Options) reduces() bool {
+	return o.Mode == MetadataOnly || o.Mode == OnDemand || o.Transform != nil
+}

@@ -240,8 +240,7 @@ func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
 		stub.Shard = e.Shard
 		return stub
 	}
-	k.transform(e)
-	return k.reported(k.compact(e))
+	return k.taken(e)
 }
 
 func (k *Kind) inspectLabels(e *cache.Entry) {

@@ -15,6 +15,8 @@ import (
 type sieve struct {
 	kind  *Kind
 	share share
+	// listing reports whether a list is arriving, whose objects may have new contents under a known version.
+	listing func() bool
 }
 
 func (s sieve) byName() bool {
@@ -25,7 +27,7 @@ func (s sieve) Useful() bool { return s.byName() || s.kind.Store.AwaitsEchoes() 
 
 func (s sieve) Instead(key object.Key, version string, encoded []byte) runtime.Object {
 	k := s.kind
-	if e := k.twin(s.share, key, version); e != nil {
+	if e := k.twin(s.share, key, version); e != nil && !s.listing() {
 		k.inspectLabels(e)
 		return e
 	}

@@ -76,6 +76,7 @@ type Hooks struct {
 	// Allow says whether an object may have a pass.
 	Allow func(config *Config, key object.Key) bool
 	// Rested is called whenever a worker has finished with a key, and told
-	// whether Allow was asked about it.
+	// whether Allow was asked about it. It is also called, with false, when the
+	// predicates have caught up.
 	Rested func(asked bool)
 }

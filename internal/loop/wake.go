@@ -95,30 +95,107 @@ func (l *Loop) objectChanged(c cache.Change) {
 	if !l.listening {
 		return
 	}
-	s := l.state(c.Key)
-	if c.Old != nil && !c.New.Is(c.Old.Object) {
+	s, n := l.state(c.Key), news{key: c.Key, change: c}
+	switch {
+	case c.Old != nil && !c.New.Is(c.Old.Object):
 		if l.OnGone != nil {
 			s.gone = append(s.gone, c.Old)
 		}
 		// Also after the pass's own delete, since the key's state has to go.
-		l.wake(c.Key, causeOf(c), queue.Normal)
+		n.effect = (*Loop).wakeForChange
+	case s.running != nil: // It hears through its own subscription, which knows its writes.
 		return
+	default:
+		n.ownFilter, n.effect = l.filterFor(c), (*Loop).changedAtRest
 	}
-	// A running pass hears through its own subscription, which knows its writes.
-	if s.running == nil {
-		l.changedAtRest(s, c)
-	}
+	l.hear(n)
 }
 
-func (l *Loop) changedAtRest(s *state, c cache.Change) {
-	if (s.failures == 0 || !l.statusOnly(c)) && l.matters(c) {
-		l.wakeForSelf(s, c)
+// filterFor returns the filter of Config.For, unless that would hide a lost finalizer.
+func (l *Loop) filterFor(c cache.Change) *cache.Filter {
+	if l.Filter.Judges(c) && slices.Equal(c.Old.Object.GetFinalizers(), c.New.Object.GetFinalizers()) {
+		return l.Filter
 	}
+	return nil
 }
 
-// matters applies the user's filter, which must not hide a lost finalizer.
+// matters applies that filter to a change of which both sides are at hand, as a
+// pass sees them. It runs the user's code, so no lock may be held.
 func (l *Loop) matters(c cache.Change) bool {
-	return l.Filter.Passes(c) || !slices.Equal(c.Old.Object.GetFinalizers(), c.New.Object.GetFinalizers())
+	filter := l.filterFor(c)
+	return filter == nil || filter.Matters(c.Old.Object, c.New.Object)
+}
+
+// subscriberFor returns the subscriber for the pass that r tells of.
+func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscriber {
+	return cache.NewSubscriber(func(notice cache.Notice) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		c, ownKind := notice.Change, notice.From == l.For.Store
+		self := ownKind && c.Key == key
+		if !notice.Own && !self && c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
+			if s.departed == nil {
+				s.departed = map[child]bool{}
+			}
+			s.departed[child{notice.From, c.Key}] = true
+		}
+		n := news{key: key, change: c, state: s, pass: r, readFilter: notice.Filter}
+		if self && (!notice.Own || notice.Mode == cache.Self) {
+			n.ownFilter = l.filterFor(c)
+		}
+		switch {
+		case notice.Own && (r.loopWrites || notice.Mode == cache.Managed), !notice.Own && n.superseded():
+			return
+		case notice.Own:
+			n.effect = (*Loop).passChangedItsRead
+		case self:
+			n.effect = (*Loop).selfChanged
+		case ownKind && l.isReportOfFailure(c):
+			n.effect = (*Loop).readSiblingFailed
+		default:
+			n.effect = (*Loop).wakeForChange
+		}
+		l.hear(n)
+	})
+}
+
+// The effects of news follow. They need l.mu.
+
+func (l *Loop) wakeForChange(n news) {
+	if !n.superseded() {
+		l.wake(n.key, causeOf(n.change), queue.Normal)
+	}
+}
+
+func (*Loop) passChangedItsRead(n news) { n.pass.ownChange = true }
+
+func (l *Loop) readSiblingFailed(n news) {
+	switch n.state.running {
+	case n.pass:
+		n.pass.siblingFailed = true
+	case nil:
+		l.siblingFailed(n.key, n.state, causeOf(n.change))
+	}
+}
+
+func (l *Loop) selfChanged(n news) {
+	switch {
+	case n.state.running != n.pass: // The pass may have ended just after objectChanged left this to it.
+		l.changedAtRest(n)
+	case l.statusOnly(n.change):
+		n.pass.statusChanged = true // Whether that calls for a pass depends on how this one ends.
+	default:
+		l.wakeForSelf(n.state, n.change)
+	}
+}
+
+// changedAtRest leaves the change to a pass that has begun since, and so reads it.
+func (l *Loop) changedAtRest(n news) {
+	if s := l.objects[n.key]; s != nil && s.running == nil && (s.failures == 0 || !l.statusOnly(n.change)) {
+		l.wakeForSelf(s, n.change)
+	} else if s == nil && n.pass == nil {
+		l.wakeForSelf(l.state(n.key), n.change)
+	}
 }
 
 func (l *Loop) wakeForSelf(s *state, c cache.Change) {
@@ -129,7 +206,7 @@ func (l *Loop) wakeForSelf(s *state, c cache.Change) {
 }
 
 func (l *Loop) statusOnly(c cache.Change) bool {
-	if c.Old == nil || c.New == nil {
+	if c.Old == nil || c.New == nil || c.Rewrite() {
 		return false
 	}
 	// The generation also covers spec fields that the Go type does not know.
@@ -157,39 +234,4 @@ func (l *Loop) siblingFailed(key object.Key, s *state, cause Cause) {
 	} else if s.timer == "" || s.timer == Resync {
 		l.setTimer(key, s, Timer{Retry, l.Backoff.Delay(s.failures)})
 	}
-}
-
-// subscriberFor returns the subscriber for the pass that r tells of.
-func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscriber {
-	return cache.NewSubscriber(func(from *cache.Store, c cache.Change, mode cache.Mode, own bool) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		self := from == l.For.Store && c.Key == key
-		if !own && !self && c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
-			if s.departed == nil {
-				s.departed = map[child]bool{}
-			}
-			s.departed[child{from, c.Key}] = true
-		}
-		switch {
-		case own:
-			r.ownChange = r.ownChange || !r.loopWrites && (mode == cache.Read || mode == cache.Self && l.matters(c))
-		case s.running != nil && s.running != r: // A later pass has begun, and has yet to read.
-		case !self && from == l.For.Store && l.isReportOfFailure(c):
-			if s.running == r {
-				r.siblingFailed = true
-			} else {
-				l.siblingFailed(key, s, causeOf(c))
-			}
-		case !self:
-			l.wake(key, causeOf(c), queue.Normal)
-		case s.running == nil: // The pass may have ended just after objectChanged left this to it.
-			l.changedAtRest(s, c)
-		case !l.matters(c):
-		case l.statusOnly(c):
-			r.statusChanged = true // Whether that calls for a pass depends on how this one ends.
-		default:
-			l.wakeForSelf(s, c)
-		}
-	})
 }

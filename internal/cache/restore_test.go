@@ -1,0 +1,101 @@
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// The two histories use the same names, UIDs and resourceVersions for different contents.
+func TestAListReplacesWhateverAnotherHistoryLeft(t *testing.T) {
+	const writes = 30
+	all := func(e *Entry) bool { return e != nil }
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		lost, restored, s := randomHistory(random, writes), randomHistory(random, writes), NewStore()
+		f, heard := s.AddFeed(""), map[string]*Entry{}
+		s.Listen(nil, func(c Change) { heard[c.Key.Name] = c.New })
+		f.Replace(nil, "1")
+		watched := random.IntN(writes)
+		for at := 1; at <= writes; at++ {
+			if at <= watched {
+				lost.tell(f, at, all)
+				continue
+			}
+			for name, was := range lost[at-1] { // Our own writes, ahead of the watch.
+				if is := lost[at][name]; is == nil {
+					s.Begin(was.Key(), nil).Removed(was)
+				} else if is != was {
+					s.Begin(was.Key(), nil).Stored(was, is)
+				}
+			}
+		}
+
+		f.interrupt()
+		f.beginList()
+		listedAt := random.IntN(writes)
+		f.Replace(restored.list(listedAt, all), fmt.Sprint(listedAt+1))
+		for at := listedAt; at <= writes; at++ {
+			if at > listedAt {
+				restored.tell(f, at, all)
+			}
+			for i := range 5 {
+				name := fmt.Sprint("o", i)
+				want, shown := restored[at][name], s.Get(object.Key{Name: name}, Interest{})
+				if !same(shown, want) || want != nil && shown.Shard != want.Shard || heard[name] != shown {
+					t.Fatalf("seed %d, write %d: %s is %+v, last told as %+v, want %+v", seed, at, name, shown, heard[name], want)
+				}
+			}
+		}
+	}
+}
+
+func TestAnIndexAgreesWithTheViewWheneverItIsAdded(t *testing.T) {
+	const writes = 30
+	keyOf := func(obj object.Object) int { return int(obj.GetResourceVersion()[0]) % 4 }
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		h, s := randomHistory(random, writes), NewStore()
+		f, addedAt := s.AddFeed(""), 1+random.IntN(writes)
+		var index *Index
+		for at := 1; at <= writes; at++ {
+			if at == addedAt {
+				index = s.AddIndex(func(obj object.Object) ([]any, error) {
+					if keyOf(obj) == 0 {
+						return nil, errors.New("no keys")
+					}
+					return []any{keyOf(obj)}, nil
+				})
+			}
+			for name, e := range h[at] {
+				if e != h[at-1][name] && random.IntN(2) == 0 { // The others were made before the index was added.
+					h[at][name] = s.Indexed(e)
+					for _, later := range h[at+1:] {
+						if later[name] == e {
+							later[name] = h[at][name]
+						}
+					}
+				}
+			}
+			if h.tell(f, at, func(e *Entry) bool { return e != nil }); index == nil {
+				continue
+			}
+			for _, e := range index.Unfiled() {
+				index.File(e, e)
+			}
+			under := func(key int) []*Entry {
+				return Sorted(slices.DeleteFunc(slices.Collect(maps.Values(h[at])), func(e *Entry) bool { return keyOf(e.Object) != key }))
+			}
+			for key := 1; key < 4; key++ {
+				if got := index.Lookup(key, Interest{}); !slices.EqualFunc(got.Entries, under(key), same) || (got.Missed != nil) != (len(under(0)) > 0) {
+					t.Fatalf("seed %d, write %d: key %d has %+v, want %v", seed, at, key, got, under(key))
+				}
+			}
+		}
+	}
+}
