@@ -152,6 +152,10 @@ func (c Config[T]) validate() error {
 		return errors.New("Config.For is required: get it from controller.Watch")
 	case c.For.err != nil:
 		return c.For.err
+	case c.For.reader.Live:
+		return errors.New("Config.For is a Live handle, but a pass gets its object from the cache; pass the handle from Watch, and read with Live in Reconcile")
+	case c.For.reader.Untracked:
+		return errors.New("Config.For is an Untracked handle, but a controller follows its own objects; to leave out edits, use When")
 	case c.For.reader.Options.Mode == kind.Uncached:
 		return errors.New("Config.For is uncached, so nothing would start a pass; use mode OnDemand")
 	case c.For.reader.Options.Mode == kind.MetadataOnly && (c.Conditions != nil || c.Report != nil):

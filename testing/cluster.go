@@ -129,6 +129,9 @@ func (e *Env) idle() bool {
 		if !l.Started() && l.For.Fresh().IsSynced() {
 			return false
 		}
+		if predicateHungAt(l).After(time.Now()) {
+			return false
+		}
 		hung := 0
 		for _, pass := range l.Running() {
 			if pass.HungAt.Before(time.Now()) {

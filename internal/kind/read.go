@@ -105,8 +105,10 @@ func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest, c
 	if e != nil && e.Unwatched() || e == nil && elsewhere() && !r.inShard(ctx, key) || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
 		r.unwatched(ctx)
 	}
-	if direct || r.Options.Mode == OnDemand {
+	if r.keepForFilter(e); direct {
 		return e, nil
+	} else if r.Options.Mode == OnDemand {
+		return r.transformed(e), nil
 	}
 	return r.cached(e), nil
 }
@@ -126,9 +128,10 @@ func (k *Kind) filled(ctx context.Context, e *cache.Entry) (*cache.Entry, error)
 		return e, nil
 	}
 	if whole := k.Store.Whole(e); whole != nil {
-		return whole, nil
+		return k.transformed(whole), nil
 	}
-	return k.Fetch(ctx, e.Key())
+	whole, err := k.Fetch(ctx, e.Key())
+	return k.transformed(whole), err
 }
 
 // List returns copies of the objects that match.
@@ -235,6 +238,7 @@ func (r Reader) hand(ctx context.Context, what string, entries []*cache.Entry, e
 		if e.Reduced && e.Broken == nil {
 			e, err = r.filled(ctx, e)
 		}
+		r.keepForFilter(e)
 		if e != nil && e.Broken == nil && !e.Outside {
 			objs = append(objs, e.Copy())
 		}

@@ -167,6 +167,7 @@ func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 // finish decides when the next pass is due, and tells of this one.
 func (t *turn) finish(err error) {
 	t.pass.End()
+	t.awaitNews(t.key)
 	if t.overtaken(err) {
 		err = nil // The change that overtook it has queued the next pass.
 	}
