@@ -149,7 +149,7 @@ func (m *Manager) inner() *manager.Manager { return (*manager.Manager)(m) }
 
 // Setup calls each function with m, and stops at the first error. If all that a
 // function adds is disabled by [Options.Controllers], the kinds that it declared
-// are dropped again, so that they need neither a CRD nor rights.
+// are dropped again, so that they need neither a CRD nor permissions.
 func (m *Manager) Setup(setups ...func(*Manager) error) error {
 	for _, setup := range setups {
 		if err := m.inner().Setup(func() error { return setup(m) }); err != nil {

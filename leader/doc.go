@@ -17,7 +17,7 @@
 // The Lease can be shared with client-go's elector, and so with
 // controller-runtime's, as during a rolling upgrade.
 //
-// # Rights
+// # Permissions
 //
 //	apiGroups: [coordination.k8s.io]
 //	resources: [leases]
@@ -25,8 +25,8 @@
 //	verbs: [get, watch, create, update]
 //
 // Without watch, the elector says so once, and reads the Lease four times per
-// RetryPeriod. Any other missing right, or a missing namespace, is logged once
-// with its remedy when it is first needed, and shows in [Elector.Status].
+// RetryPeriod. Any other missing permission, or a missing namespace, is logged
+// once with its remedy when it is first needed, and shows in [Elector.Status].
 //
 // # What no lease can guarantee
 //

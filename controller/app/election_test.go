@@ -51,7 +51,8 @@ func TestInAPodTheDefaultIsToElect(t *testing.T) {
 		wantError(t, lease(t.Context(), c.file, c.args), c.want)
 	}
 	wantError(t, lease(manager.OutsidePod(t.Context()), "", ""), "<none>")
-	wantError(t, Program{Name: "My Program", Output: io.Discard}.Run(t.Context(), []string{"--kubeconfig", kubeconfig, "--startup-timeout=1ms"}), "--leader-elect-resource-name")
+	err := Program{Name: "My Program", Output: io.Discard}.Run(t.Context(), []string{"--kubeconfig", kubeconfig}, func(*controller.Manager) error { return io.EOF })
+	wantError(t, err, "--leader-elect-resource-name")
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	wantError(t, lease(t.Context(), "", ""), "<none>")
 }

@@ -72,7 +72,7 @@ func newSettings() *settings {
 
 	f.Var(value(&s.probeAddress, parseAddress), "health-probe-bind-address", "Serve /healthz and /readyz at this `address`, such as :8081.")
 	f.Var(value(&s.metrics.Address, parseAddress), "metrics-bind-address", "Serve /metrics and /debug/controllers at this `address`, such as :8443.")
-	f.Var(value(&s.metrics.Secure, parseOptionalBool), "metrics-secure", "Demand TLS, a token and a right at the metrics address. That is the default unless it is loopback.")
+	f.Var(value(&s.metrics.Secure, parseOptionalBool), "metrics-secure", "Demand TLS, a token and a permission at the metrics address. That is the default unless it is loopback.")
 	f.StringVar(&s.metrics.CertDir, "metrics-cert-path", "", "A `folder` with tls.crt and tls.key, which are reloaded. Without it the certificate is self-signed.")
 	f.Var(value(&s.profiling, parseBool), "profiling", "Serve /debug/pprof/ at the metrics address.")
 
