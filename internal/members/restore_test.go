@@ -3,6 +3,7 @@ package members
 import (
 	"context"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -24,6 +25,10 @@ type site struct {
 	*testing.T
 	server atomic.Pointer[apiserver.Server]
 	leases leaseclient.LeaseInterface
+
+	mu sync.Mutex
+	// tenures has the latest tenure of each shard.
+	tenures map[int]*Tenure
 }
 
 // link is the network between a replica and the site.
@@ -46,7 +51,7 @@ func (l *link) config() *rest.Config {
 
 func onSite(t *testing.T, body func(*site)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &site{T: t}
+		s := &site{T: t, tenures: map[int]*Tenure{}}
 		s.server.Store(apiserver.New(apiserver.Options{}))
 		t.Cleanup(func() { s.server.Load().Close() })
 		s.leases = leaseclient.NewForConfigOrDie((&link{site: s}).config()).Leases("default")
@@ -94,6 +99,32 @@ func (s *site) follow() *Group {
 	return g
 }
 
+// join runs a replica, and fails the test if it takes a shard within another's tenure.
+func (s *site) join() (held *atomic.Int32, l *link) {
+	g, l := s.group()
+	held = new(atomic.Int32)
+	var running sync.WaitGroup
+	s.Cleanup(running.Wait)
+	running.Go(func() {
+		g.Run(s.Context(), Work{
+			Lead: func(halt context.Context, _ *Tenure) error { <-halt.Done(); return nil },
+			Hold: func(halt context.Context, i int, tenure *Tenure) error {
+				s.mu.Lock()
+				if last := s.tenures[i]; last != nil && last.Check() == nil {
+					s.Errorf("shard %d has two holders", i)
+				}
+				s.tenures[i] = tenure
+				s.mu.Unlock()
+				held.Add(1)
+				defer held.Add(-1)
+				<-halt.Done()
+				return nil
+			},
+		})
+	})
+	return held, l
+}
+
 func heldBy(name, holder string) coordinationv1.Lease {
 	return coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
@@ -132,5 +163,33 @@ func TestANewElectorWaitsOutTheHolderThatARestoreHasHidden(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestReplicasShareAgainAndTakeOverAfterARestore(t *testing.T) {
+	for _, outage := range []time.Duration{0, time.Minute} {
+		onSite(t, func(s *site) {
+			first, firstLink := s.join()
+			time.Sleep(time.Minute)
+			backup := s.backUp()
+			second, secondLink := s.join()
+			time.Sleep(4 * time.Minute)
+
+			firstLink.cut.Store(true)
+			secondLink.cut.Store(true)
+			s.restore(backup)
+			time.Sleep(outage)
+			firstLink.cut.Store(false)
+			secondLink.cut.Store(false)
+			time.Sleep(time.Minute)
+			if first.Load() != 2 || second.Load() != 2 {
+				t.Errorf("after an outage of %v, the replicas hold %d and %d shards", outage, first.Load(), second.Load())
+			}
+			firstLink.cut.Store(true)
+			time.Sleep(30 * time.Second)
+			if second.Load() != 4 {
+				t.Errorf("after an outage of %v, the survivor holds %d shards", outage, second.Load())
+			}
+		})
 	}
 }
