@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/evenkeel-dev/evenkeel/internal/untouched"
+	"github.com/evenkeel-dev/evenkeel/internal/intent"
 )
 
 // The condition types that describe most objects.
@@ -58,6 +58,7 @@ func build(conditionType string, status metav1.ConditionStatus, reason, message 
 // seconds that the server stores.
 func Set(list *[]metav1.Condition, c metav1.Condition) (changed bool) {
 	c = valid(c)
+	c.Type = intent.Tag(c.Type)
 	old, found := Get(*list, c.Type)
 	c.LastTransitionTime = transitionTime(old, c)
 	if !found {
@@ -66,8 +67,8 @@ func Set(list *[]metav1.Condition, c metav1.Condition) (changed bool) {
 	}
 	// A schema without a list-map key lets another writer repeat a type.
 	i := slices.IndexFunc(*list, hasType(c.Type))
-	rest := (*list)[i+1:]
-	repeated := Remove(&rest, c.Type)
+	rest := slices.DeleteFunc((*list)[i+1:], hasType(c.Type))
+	repeated := i+1+len(rest) < len(*list)
 	*list = (*list)[:i+1+len(rest)]
 	(*list)[i] = c
 	return repeated || c != old
@@ -88,15 +89,16 @@ func transitionTime(old, c metav1.Condition) metav1.Time {
 // Get returns a copy of the condition of the given type, if there is one.
 func Get(list []metav1.Condition, conditionType string) (metav1.Condition, bool) {
 	if i := slices.IndexFunc(list, hasType(conditionType)); i >= 0 {
-		c := list[i]
-		c.Message, _ = untouched.Unmark(c.Message)
-		return c, true
+		return list[i], true
 	}
 	return metav1.Condition{}, false
 }
 
 // Remove removes the condition of the given type, and reports whether there was one.
+// In a pass, it also removes one that another field manager wrote, which a
+// condition that is merely left out of the list would not be.
 func Remove(list *[]metav1.Condition, conditionType string) (changed bool) {
+	intent.Removing(list, conditionType)
 	before := len(*list)
 	*list = slices.DeleteFunc(*list, hasType(conditionType))
 	return len(*list) != before

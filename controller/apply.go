@@ -32,11 +32,11 @@ const (
 // Ownership changes how a written object stands to the pass's object. By
 // default it is a child: Owned returns it, and it is deleted with its owner.
 //
-// A child has an owner reference where one can work. In another namespace, or
-// cluster-scoped under a namespaced owner, it has a label instead, and the owner
-// gets a finalizer under which the loop deletes it, even after an orphaning
-// delete. docs/adopting.md has the details. Through a Kind of another Manager, as
-// for a second cluster, a pass can write no child.
+// A child has an owner reference where one can work. In another namespace, which
+// needs [Remote], or cluster-scoped under a namespaced owner, it has a label
+// instead, and the owner gets a finalizer under which the loop deletes it. An
+// orphaning delete keeps it. docs/adopting.md has the details. Through a Kind of
+// another Manager, as for a second cluster, a pass can write no child.
 type Ownership int
 
 const (
@@ -45,12 +45,17 @@ const (
 	// of those fields, until it calls [Kind.Withdraw]. Of the fields of
 	// [Config.InheritFields] it takes only those that it names.
 	Unowned Ownership = iota + 1
-	// Adopt lets Apply take an existing object that has no controller.
+	// Adopt lets Apply take an existing object that has no controller, or a child
+	// in another namespace that a restore has cut off from its owner. Create refuses it.
 	Adopt
+	// Remote lets a namespaced owner have a child in another namespace. The child
+	// is written with the controller's permissions, so check first that whoever
+	// wrote the owner may put objects there.
+	Remote
 )
 
 func relation(ownership []Ownership) kind.Relation {
-	return kind.Relation{Unowned: slices.Contains(ownership, Unowned), Adopt: slices.Contains(ownership, Adopt)}
+	return kind.Relation{Unowned: slices.Contains(ownership, Unowned), Adopt: slices.Contains(ownership, Adopt), Remote: slices.Contains(ownership, Remote)}
 }
 
 // Apply makes obj exist as a child of the pass's object, by server-side apply,
@@ -109,21 +114,36 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 
 // Prune asks for the children of this kind to be deleted that this controller
 // applied for the pass's object before, and neither applies nor keeps in this
-// pass. That happens when Reconcile returns nil or errors.Waiting, or a cleanup
-// returns nil, and only if no Apply of any kind failed, even one whose error was
-// ignored, except for a missing optional kind. So call it after the last early
-// return that skips an Apply.
+// pass. That happens when Reconcile or a cleanup returns nil, and after no other
+// result. Each deletion is logged, and gets an Event on the owner.
+//
+// Nothing is deleted in a namespace where an Apply of any kind failed, even if its
+// error was ignored. Nor is anything deleted after a read that failed, or that
+// left out an object that does not decode: then the pass fails, and names the
+// cause. A missing optional kind holds back nothing.
 //
 // Outside a pass it does nothing.
 func (k *Kind[T]) Prune(ctx context.Context) {
 	if p := pass.From(ctx); p != nil && k.err == nil {
-		p.MarkForPruning(k.reader.Kind)
+		k.reader.MarkForPruning(p)
 	}
 }
 
-// Keep spares a child, as a read returned it, from this pass's [Kind.Prune].
+// PruneNow is [Kind.Prune], and also deletes at once what this pass has so far
+// neither applied nor kept. Call it after the last Apply of this kind, if old
+// children should go even though the pass then waits or fails.
+//
+// Until the pass has applied or kept a child of this kind, it deletes nothing at once.
+func (k *Kind[T]) PruneNow(ctx context.Context) error {
+	if k.err != nil {
+		return k.err
+	}
+	return k.reader.PruneNow(ctx)
+}
+
+// Keep spares a child, as a read returned it, from this pass's [Kind.Prune] and [Kind.PruneNow].
 func (k *Kind[T]) Keep(ctx context.Context, child T) {
 	if p := pass.From(ctx); p != nil && k.err == nil {
-		k.reader.Keep(p, object.KeyOf(child))
+		k.reader.Keep(p, child)
 	}
 }

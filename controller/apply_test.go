@@ -286,7 +286,7 @@ func TestPruneDeletesOnlyWhatThisControllerAppliedAndNoLongerWants(t *testing.T)
 					return err
 				}
 			}
-			return errors.Waiting("Fine", "waiting prunes too")
+			return nil
 		})
 		r.create("a")
 		r.create("b")

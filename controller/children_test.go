@@ -80,7 +80,7 @@ func TestLettingGoOfAnObjectSparesAnotherControllersChildren(t *testing.T) {
 		far := r.farNamespace()
 		r.Start(r.setup(unclaimedAt(1, finalizerName), r.applyingIn(far)), func(m *controller.Manager) error {
 			_, err := controller.New(m, Config{Name: "other", For: r.widgets, Reconciler: reconcile.Func[*Widget](func(ctx context.Context, _ *Widget) error {
-				_, _, err := r.maps.Apply(ctx, mapIn(far, "theirs"))
+				_, _, err := r.maps.Apply(ctx, mapIn(far, "theirs"), controller.Remote)
 				return err
 			})})
 			return err

@@ -162,6 +162,8 @@ func (c Config[T]) validate() error {
 		return errors.New("Config.Conditions and Report need the status, which mode MetadataOnly leaves out; use mode OnDemand")
 	case c.For.reader.Imaginary() && (c.Finalizer != nil || c.Conditions != nil):
 		return errors.New("a Singleton has no finalizer and no conditions")
+	case c.Conditions != nil && c.conditionsAreLost():
+		return errors.New("Config.Conditions does not point into the object's status, so no condition would be saved; return &obj.Status.Conditions, and not the address of a copy")
 	case c.Reconciler == nil:
 		return errors.New("Config.Reconciler is required")
 	case c.tuning().validate() != nil:

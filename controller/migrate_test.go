@@ -64,7 +64,7 @@ func TestAMigrationChoosesItsFieldManagerInheritsFieldsAndRetiresFinalizers(t *t
 		equal(t, "data", r.data("m"), "map[kept:1 later:1 user:1]")
 		r.wantMaps("after the takeover", "m theirs")
 		equal(t, "the takeover is logged", r.logged("Took over", `"name"="m"`, `["manager"]`), true)
-		equal(t, "the deletion is logged", r.logged("Pruned", `"name"="unwanted"`), true)
+		equal(t, "the deletion is logged", r.logged("Pruned", "/unwanted"), true)
 		stored, err := r.Clientset().CoreV1().ConfigMaps(r.Namespace()).Get(r.Context(), "m", metav1.GetOptions{})
 		noError(t, err)
 		equal(t, "field managers", len(stored.ManagedFields), 2)

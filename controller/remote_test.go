@@ -44,7 +44,7 @@ func (r *rig) wantMaps(when, want string) {
 
 func (r *rig) applyingIn(namespace string, ownership ...controller.Ownership) reconcile.Func[*Widget] {
 	return func(ctx context.Context, w *Widget) error {
-		_, _, err := r.maps.Apply(ctx, mapIn(namespace, "copy", "from", w.Name), ownership...)
+		_, _, err := r.maps.Apply(ctx, mapIn(namespace, "copy", "from", w.Name), append(ownership, controller.Remote)...)
 		return err
 	}
 }
@@ -53,7 +53,7 @@ func TestAChildInAnotherNamespaceIsRepairedPrunedAndDeletedWithItsOwner(t *testi
 	onBoth(t, func(t testing.TB, r *rig) {
 		far := r.farNamespace()
 		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
-			if _, _, err := r.maps.Apply(ctx, mapIn(far, fmt.Sprint(w.Name, w.Spec.Size), "k", "v")); err != nil {
+			if _, _, err := r.maps.Apply(ctx, mapIn(far, fmt.Sprint(w.Name, w.Spec.Size), "k", "v"), controller.Remote); err != nil {
 				return err
 			}
 			r.maps.Prune(ctx)
@@ -188,15 +188,6 @@ func TestNamesakesOfARemoteChildAndOfItsOwnerAreStrangers(t *testing.T) {
 	})
 }
 
-func TestAnOrphaningDeleteStillDeletesRemoteChildren(t *testing.T) {
-	inMemory(t, func(_ testing.TB, r *rig) {
-		r.start(Config{}, r.applyingIn(r.farNamespace()))
-		r.create("a")
-		ktest.Delete[*Widget](r.Env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
-		r.wantMaps("afterwards", "bystander")
-	})
-}
-
 func TestCleanupRunsWhileRemoteChildrenAreStillThere(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
 		var seen notebook
@@ -252,7 +243,7 @@ func TestRemoteChildrenStillGoWithTheirOwnersAfterTheControllerIsRenamed(t *test
 	inMemory(t, func(t testing.TB, r *rig) {
 		far := r.farNamespace()
 		r.start(Config{}, func(ctx context.Context, w *Widget) error {
-			_, _, err := r.maps.Apply(ctx, mapIn(far, w.Name))
+			_, _, err := r.maps.Apply(ctx, mapIn(far, w.Name), controller.Remote)
 			return err
 		})
 		r.create("early")
@@ -293,7 +284,7 @@ func TestCleanupHasTheRemoteChildrenOfAnOwnerDeletedDuringARename(t *testing.T) 
 					return err
 				}
 				seen.add(len(owned))
-				_, _, err = maps.Apply(ctx, mapIn(far, "copy", "state", "draining"))
+				_, _, err = maps.Apply(ctx, mapIn(far, "copy", "state", "draining"), controller.Remote)
 				return err
 			})
 			cleanup.Retired = []string{mapsFinalizer}

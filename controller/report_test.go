@@ -2,7 +2,6 @@ package controller_test
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,8 +17,8 @@ import (
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
-func TestCopyingThePassesConditionsStoresNoMarkAndStaysSilent(t *testing.T) {
-	inMemory(t, func(t testing.TB, r *rig) {
+func TestCopyingThePassesConditionsStaysSilent(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
 		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
 			message := ""
 			for _, c := range w.Status.Conditions {
@@ -33,7 +32,6 @@ func TestCopyingThePassesConditionsStoresNoMarkAndStaysSilent(t *testing.T) {
 		r.ClearHistory()
 		r.enqueue("copied")
 		r.wantWrites(0)
-		equal(t, "a mark is stored", strings.Contains(r.stored("copied", "status")+r.data("m"), "\u2060"), false)
 	})
 }
 
@@ -85,7 +83,7 @@ func TestCleanupThatMakesAChildElsewhereFailsWithARemedy(t *testing.T) {
 		config.Finalizer = finalizer.New(finalizerName, func(ctx context.Context, _ *Widget) error {
 			backup := configMap("backup")
 			backup.Namespace = "kube-system"
-			_, _, err := r.maps.Apply(ctx, backup)
+			_, _, err := r.maps.Apply(ctx, backup, controller.Remote)
 			return err
 		})
 		r.start(config, nothing)

@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -225,30 +224,6 @@ func TestSettingTheSameConditionInSlowPassesWritesNothing(t *testing.T) {
 		r.enqueue("a")
 		r.wantWrites(1)
 	})
-}
-
-func TestAConditionThatTheReconcilerSetsStandsForAsLongAsItSetsIt(t *testing.T) {
-	for name, set := range map[string]func(*[]metav1.Condition, metav1.Condition) bool{"ours": conditions.Set, "apimachinery's": meta.SetStatusCondition} {
-		t.Run(name, func(t *testing.T) {
-			inMemory(t, func(t testing.TB, r *rig) {
-				var lastSeen string
-				r.start(withConditions(), func(_ context.Context, w *Widget) error {
-					lastSeen = ready(w).Message
-					if w.Spec.Size == 0 {
-						set(&w.Status.Conditions, conditions.False(conditions.Ready, "Mine", "not yet"))
-					}
-					return nil
-				})
-				r.create("a")
-				r.Restart()
-				c := ready(r.get("a"))
-				equal(t, "Ready", fmt.Sprint(c.Status, " ", c.Reason, " ", c.Message, " ", c.ObservedGeneration), "False Mine not yet 1")
-				equal(t, "the message that a pass reads", lastSeen, "not yet")
-				r.wantWrites(1)
-				equal(t, "once it stops setting it", triple(r.grow("a").Status.Conditions), "TFF")
-			})
-		})
-	}
 }
 
 func TestAStatusThatTheServerRefusesShowsInTheConditions(t *testing.T) {

@@ -174,7 +174,7 @@ func TestAChildThatOutlivesItsOwnerIsALeftover(t *testing.T) {
 		with(func(ctx context.Context, w *Widget, maps *configMaps) error {
 			child := configMap(w.Name, "red")
 			child.Namespace = metav1.NamespaceSystem
-			_, _, err := maps.Apply(ctx, child)
+			_, _, err := maps.Apply(ctx, child, controller.Remote)
 			return err
 		})(t, env)
 		env.Stop()

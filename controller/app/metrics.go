@@ -1,7 +1,6 @@
 package app
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -20,11 +19,13 @@ import (
 type passMetrics struct {
 	manager *manager.Manager
 
-	passes, skipped, reconciles        *prometheus.CounterVec
-	errors, terminal, panics, timeouts *prometheus.CounterVec
-	adds, retries                      *prometheus.CounterVec
-	duration, waited, worked           *prometheus.HistogramVec
-	all                                []*prometheus.MetricVec
+	passes, skipped, reconciles *prometheus.CounterVec
+	errors, terminal, panics    *prometheus.CounterVec
+	adds, retries               *prometheus.CounterVec
+	duration, waited, worked    *prometheus.HistogramVec
+	all                         []*prometheus.MetricVec
+	// timeouts is read from the controllers, since a hung pass never finishes.
+	timeouts *prometheus.Desc
 
 	mu sync.Mutex
 	// known are the controllers that have series.
@@ -49,7 +50,7 @@ func newPassMetrics(m *manager.Manager) *passMetrics {
 	p.errors = counter("controller_runtime_reconcile_errors_total", "Passes that failed.")
 	p.terminal = counter("controller_runtime_terminal_reconcile_errors_total", "Passes that failed with a permanent error.")
 	p.panics = counter("controller_runtime_reconcile_panics_total", "Passes that panicked.")
-	p.timeouts = counter("controller_runtime_reconcile_timeouts_total", "Passes that ran past their deadline.")
+	p.timeouts = prometheus.NewDesc("controller_runtime_reconcile_timeouts_total", "Passes that ran past their deadline.", []string{"controller"}, nil)
 	p.adds = counter("workqueue_adds_total", "Keys that went through the queue, counted when their pass ends.", "name")
 	p.retries = counter("workqueue_retries_total", "Passes that set a timer other than the resync.", "name")
 	p.duration = histogram("controller_runtime_reconcile_time_seconds", "How long passes took.", []float64{
@@ -87,9 +88,6 @@ func (p *passMetrics) observe(r loop.Record) {
 	}
 	if _, ok := errors.AsType[*loop.PanicError](r.Err); ok {
 		p.panics.WithLabelValues(name).Inc()
-	}
-	if r.Verdict.Reason == "Timeout" && errors.Is(r.Err, context.DeadlineExceeded) {
-		p.timeouts.WithLabelValues(name).Inc()
 	}
 	for _, step := range r.Steps {
 		if !step.Write && step.Note == "unchanged" {
@@ -134,7 +132,7 @@ func (p *passMetrics) followControllers() {
 		for _, result := range []string{"success", "error", "requeue", "requeue_after"} {
 			p.reconciles.WithLabelValues(name, result)
 		}
-		for _, vec := range []*prometheus.CounterVec{p.skipped, p.errors, p.terminal, p.panics, p.timeouts} {
+		for _, vec := range []*prometheus.CounterVec{p.skipped, p.errors, p.terminal, p.panics} {
 			vec.WithLabelValues(name)
 		}
 		p.adds.WithLabelValues(name, name)
@@ -149,6 +147,7 @@ func (p *passMetrics) Describe(out chan<- *prometheus.Desc) {
 	for _, vec := range p.all {
 		vec.Describe(out)
 	}
+	out <- p.timeouts
 }
 
 func (p *passMetrics) Collect(out chan<- prometheus.Metric) {
@@ -157,6 +156,9 @@ func (p *passMetrics) Collect(out chan<- prometheus.Metric) {
 	p.mu.Unlock()
 	for _, vec := range p.all {
 		vec.Collect(out)
+	}
+	for _, c := range p.manager.Controllers() {
+		out <- prometheus.MustNewConstMetric(p.timeouts, prometheus.CounterValue, float64(c.Timeouts()), c.Config.Name)
 	}
 }
 

@@ -57,7 +57,9 @@ func (r *reconciler) Reconcile(ctx context.Context, foo *v1alpha1.Foo) error {
 	if outcome != controller.Unchanged {
 		reconcile.Event(ctx, "Synced", "Deployment %s %s", d.Name, outcome)
 	}
-	r.deployments.Prune(ctx)                                  // after a rename, the old Deployment goes
+	if err := r.deployments.PruneNow(ctx); err != nil { // after a rename, the old Deployment goes
+		return err
+	}
 	foo.Status.AvailableReplicas = d.Status.AvailableReplicas // saved when the pass ends
 	if s, want := d.Status, *d.Spec.Replicas; s.AvailableReplicas < want {
 		return errors.Waiting("ScalingUp", "%d of %d replicas are available", s.AvailableReplicas, want)

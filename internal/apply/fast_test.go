@@ -164,7 +164,7 @@ func FuzzTheComparisonOfGoValuesSkipsNoApplyThatIsNeeded(f *testing.F) {
 		if err != nil {
 			t.Skip(err)
 		}
-		Tidy(fields, schema.GroupVersionKind{})
+		_ = Tidy(fields, schema.GroupVersionKind{})
 		return fields
 	}
 	f.Fuzz(func(t *testing.T, seed uint16, changes uint64) {

@@ -73,7 +73,7 @@ func (s server) body(pod *corev1.Pod) map[string]any {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	apply.Tidy(fields, podKind)
+	_ = apply.Tidy(fields, podKind)
 	return fields
 }
 

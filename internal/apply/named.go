@@ -6,7 +6,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,7 +16,6 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
-	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
 // Named returns the fields that an API struct names: all but the zero values
@@ -47,7 +48,6 @@ func namedByConverter(obj object.Object) (map[string]any, error) {
 		return nil, fmt.Errorf("encoding %T: %w", obj, err)
 	}
 	dropUnset(reflect.ValueOf(obj), fields)
-	untouched.Strip(fields)
 	return fields, nil
 }
 
@@ -102,7 +102,7 @@ func dropUnsetMembers(v reflect.Value, encoded map[string]any) {
 
 // Tidy removes from body what only the server sets, and what identifies the
 // object rather than describes it.
-func Tidy(body map[string]any, kind schema.GroupVersionKind) {
+func Tidy(body map[string]any, kind schema.GroupVersionKind) error {
 	for _, name := range [...]string{"apiVersion", "kind", "status"} {
 		delete(body, name)
 	}
@@ -118,17 +118,29 @@ func Tidy(body map[string]any, kind schema.GroupVersionKind) {
 		delete(body, "metadata")
 	}
 	if kind.Group == "" && kind.Kind == "Secret" {
-		foldStringData(body)
+		return foldStringData(body)
 	}
+	return nil
 }
 
 // foldStringData is needed because the server records stringData as owned but
 // stores data, so a key dropped from stringData would stay for ever.
-func foldStringData(secret map[string]any) {
+func foldStringData(secret map[string]any) error {
+	for _, name := range [...]string{"data", "stringData"} {
+		pairs, isMap := secret[name].(map[string]any)
+		if !isMap && secret[name] != nil {
+			return fmt.Errorf("%s is not a map of strings", name)
+		}
+		for _, key := range slices.Sorted(maps.Keys(pairs)) {
+			if _, isText := pairs[key].(string); !isText { // The error leaves out the value, which is secret.
+				return fmt.Errorf("%s.%s is not a string; in YAML, put it in quotes", name, key)
+			}
+		}
+	}
 	plain, _ := secret["stringData"].(map[string]any)
 	for key, value := range plain {
-		text, _ := value.(string)
-		object.Section(secret, "data")[key] = base64.StdEncoding.EncodeToString([]byte(text))
+		object.Section(secret, "data")[key] = base64.StdEncoding.EncodeToString([]byte(value.(string)))
 	}
 	delete(secret, "stringData")
+	return nil
 }

@@ -5,8 +5,6 @@ package cache
 
 import (
 	"slices"
-	"strings"
-	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -34,45 +32,10 @@ type Entry struct {
 	filings  *filing
 }
 
-type managedFields struct {
-	manager unique.Handle[string]
-	// applied is zero unless the operation was an apply.
-	applied unique.Handle[string]
-}
-
-// OwnerMark stands in for the controller's UID, the one part of the fields that
-// would keep the children of different owners from sharing one copy.
-const OwnerMark = "<controller>"
-
-// markOwner replaces uid if it is the first of the object's own references, and not a template's.
-func markOwner(fields, uid string) string {
-	const metadata, reference = `"f:metadata":`, `"f:ownerReferences":{"k:{\"uid\":\"`
-	before, after, found := strings.Cut(fields, reference)
-	rest, ours := strings.CutPrefix(after, uid)
-	if !found || !ours || !strings.HasPrefix(rest, `\"`) || strings.Count(before, metadata) != 1 || strings.Contains(before, `"f:spec":`) {
-		return fields
-	}
-	return before + reference + OwnerMark + rest
-}
-
 // NewEntry takes obj over. Of its managedFields, often most of an object's
-// size, it keeps only what applies own, which decides whether one is needed.
+// size, it keeps only a summary.
 func NewEntry(obj object.Object, kind schema.GroupVersionKind, keepManagedFields bool) *Entry {
-	e := &Entry{Object: obj}
-	for _, managed := range obj.GetManagedFields() {
-		if managed.Subresource != "" || managed.FieldsV1 == nil {
-			continue
-		}
-		kept := managedFields{manager: unique.Make(managed.Manager)}
-		if managed.Operation == metav1.ManagedFieldsOperationApply {
-			fields := managed.FieldsV1.GetRawString()
-			if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && ref.UID != "" {
-				fields = markOwner(fields, string(ref.UID))
-			}
-			kept.applied = unique.Make(fields)
-		}
-		e.managers = append(e.managers, kept)
-	}
+	e := &Entry{Object: obj, managers: summarize(obj)}
 	if !keepManagedFields {
 		obj.SetManagedFields(nil)
 	}
@@ -90,36 +53,6 @@ func (e *Entry) ShareWith(like *Entry) {
 	if slices.Equal(e.managers, like.managers) {
 		e.managers = like.managers
 	}
-}
-
-func (m managedFields) isApply() bool { return m.applied != unique.Handle[string]{} }
-
-// Applied returns the fields that manager has applied, in the FieldsV1 format,
-// with OwnerMark for the UID of the object's controller.
-func (e *Entry) Applied(manager string) (fields string, ok bool) {
-	for _, m := range e.managers {
-		if m.isApply() && m.manager.Value() == manager {
-			return m.applied.Value(), true
-		}
-	}
-	return "", false
-}
-
-// WrittenBy reports whether one of the earlier managers owns fields, other than
-// as the applies of heir.
-func (e *Entry) WrittenBy(heir string, earlier []string) bool {
-	return slices.ContainsFunc(e.managers, func(m managedFields) bool {
-		return slices.Contains(earlier, m.manager.Value()) && (!m.isApply() || m.manager.Value() != heir)
-	})
-}
-
-// Managers returns the field managers that own fields outside subresources.
-func (e *Entry) Managers() []string {
-	names := make([]string, len(e.managers))
-	for i, m := range e.managers {
-		names[i] = m.manager.Value()
-	}
-	return names
 }
 
 // Key returns the object's key.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,14 +40,18 @@ func (r Reader) Apply(ctx context.Context, relation Relation, source object.Obje
 		return Applied{}, err
 	}
 	succeeded := false
-	defer func() { // Also when the reconciler recovers from a panic in here.
-		if !succeeded {
-			p.Note(func(a *pass.Asked) { a.ApplyFailed = true })
+	var namespace *string // nil until it is known
+	defer func() {        // Also when the reconciler recovers from a panic in here.
+		if !succeeded && r.inCluster(p) {
+			p.ApplyFailed(namespace)
 		}
 	}()
 	body, err := describe()
 	if err != nil {
 		return Applied{}, err
+	}
+	if given, _, err := unstructured.NestedString(body, "metadata", "namespace"); err == nil && r.Resource.Known() != nil {
+		namespace = new(r.childNamespace(p, given))
 	}
 	if relation.Unowned && relation.Adopt {
 		return Applied{}, errors.Permanent(fmt.Errorf("cannot apply a %s as both Unowned and Adopt", r.Resource.GVK.Kind))
@@ -55,7 +61,9 @@ func (r Reader) Apply(ctx context.Context, relation Relation, source object.Obje
 		succeeded = r.absent(err) // A cluster without an optional kind must still be pruned.
 		return Applied{}, err
 	}
-	p.Keep(r.Kind, key)
+	if r.inCluster(p) {
+		p.Keep(r.GroupKind(), key)
+	}
 	result, err := r.converge(ctx, p, key, desired, source, relation)
 	if err != nil {
 		return result, err
@@ -69,7 +77,9 @@ func (r Reader) Apply(ctx context.Context, relation Relation, source object.Obje
 		}
 	}
 	result.After = r.AsRead(result.After)
-	succeeded = result.After.Broken == nil
+	if succeeded = result.After.Broken == nil; succeeded && !relation.Unowned {
+		p.Want(r.GroupKind())
+	}
 	return result, result.After.Broken
 }
 
@@ -98,8 +108,8 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 			return Applied{}, err
 		}
 		// An earlier manager that still writes must not use up every attempt.
-		inherits := live != nil && live.WrittenBy(manager, p.Inherit) && attempt <= maxAttempts/2
-		if inherits && !relation.Unowned {
+		inherit := live != nil && inherits(p, live, relation) && attempt <= maxAttempts/2
+		if inherit && !relation.Unowned {
 			live, err = r.inheritAll(ctx, p, live)
 			continue
 		}
@@ -113,7 +123,7 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 				continue
 			}
 		}
-		if inherits {
+		if inherit {
 			if live, err = r.inherit(ctx, live, r.succession(manager, p).takeShared); apierrors.IsNotFound(err) {
 				live, err = nil, nil
 			}
@@ -156,22 +166,27 @@ func (r Reader) mayApply(ctx context.Context, p *pass.Pass, key object.Key, live
 	if relation.Unowned {
 		return nil
 	}
-	if live != nil && object.Controls(p.Owner.Object, live.Object) {
-		return r.beforeChild(ctx, p, key)
+	if live != nil {
+		if ours, err := r.controls(ctx, p, live); err != nil {
+			return err
+		} else if ours {
+			return r.beforeChild(ctx, p, key)
+		}
 	}
 	// The garbage collector may have just deleted or orphaned this child.
 	if err := p.ConfirmOwner(ctx); err != nil {
 		return err
 	}
-	if live == nil || relation.Adopt && object.ControllerUID(live.Object) == "" && !live.Terminating() {
+	if live == nil {
 		return r.beforeChild(ctx, p, key)
 	}
-	why := "it has no controller, so controller.Adopt could take it"
-	if ref := metav1.GetControllerOfNoCopy(live.Object); ref != nil {
-		why = fmt.Sprintf("its controller is %s %s (UID %s)", ref.Kind, ref.Name, ref.UID)
-	} else if uid := object.ControllerUID(live.Object); uid != "" {
-		why = fmt.Sprintf("its owner is %s (UID %s)", live.Object.GetAnnotations()[object.OwnerAnnotation], uid)
+	controller, err := r.otherController(ctx, p, live)
+	if err != nil {
+		return err
+	} else if controller == "" && relation.Adopt && !live.Terminating() {
+		return r.beforeChild(ctx, p, key)
 	}
+	why := cmp.Or(controller, "it has no controller, so controller.Adopt could take it")
 	if live.Unwatched() {
 		r.unwatched(ctx)
 	}
@@ -179,6 +194,29 @@ func (r Reader) mayApply(ctx context.Context, p *pass.Pass, key object.Key, live
 	// Permanent, because the pass follows the object that is in the way.
 	return errors.WithReason(errors.Permanent(fmt.Errorf("%s already exists and %w: %s; delete it or choose another name",
 		r.Resource.Describe(key), ErrNotOwned, why)), "NotOwned")
+}
+
+// otherController says who controls an object that is not p's child, or returns ""
+// if no one does. A restore gives an owner a new UID, so its name decides.
+func (r Reader) otherController(ctx context.Context, p *pass.Pass, live *cache.Entry) (string, error) {
+	if ref := metav1.GetControllerOfNoCopy(live.Object); ref != nil {
+		return fmt.Sprintf("its controller is %s %s (UID %s)", ref.Kind, ref.Name, ref.UID), nil
+	}
+	uid := object.ControllerUID(live.Object)
+	if uid == "" || uid == p.Owner.Object.GetUID() {
+		return "", nil
+	}
+	if live.Reduced && r.Options.Transform != nil { // It may have dropped the annotation.
+		whole, err := r.Fetch(ctx, live.Key())
+		if err != nil {
+			return "", err
+		}
+		live = cmp.Or(whole, live)
+	}
+	if owner := live.Object.GetAnnotations()[object.OwnerAnnotation]; owner != object.OwnerName(p.Owner.Object) {
+		return fmt.Sprintf("its owner is %s (UID %s)", owner, uid), nil
+	}
+	return "", nil
 }
 
 // Withdraw gives up the fields that the pass's object has applied, unowned, to target.
@@ -217,6 +255,7 @@ func (r Reader) Withdraw(ctx context.Context, key object.Key) error {
 
 // desire completes body with what makes the object a child.
 func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, relation Relation, typed bool) (object.Key, apply.Desired, error) {
+	dropMarkFields(body)
 	given, err := object.Header(body)
 	if err != nil {
 		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s: %w", k.Resource.GVK.Kind, err))
@@ -235,7 +274,7 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 		if err := k.needChildren(ctx, p, key.Namespace); err != nil {
 			return key, apply.Desired{}, err
 		}
-		if err := k.makeChild(p, key, given); err != nil {
+		if err := k.makeChild(p, key, given, relation); err != nil {
 			return key, apply.Desired{}, err
 		}
 		fields, err := object.Fields(&metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations, OwnerReferences: given.OwnerReferences})
@@ -244,7 +283,9 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 		}
 		maps.Copy(object.Section(body, "metadata"), fields)
 	}
-	apply.Tidy(body, k.Resource.GVK)
+	if err := apply.Tidy(body, k.Resource.GVK); err != nil {
+		return key, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply %s: %w", k.Resource.Describe(key), err))
+	}
 	desired := apply.Desired{Body: body, Values: body, BuiltIn: k.Resource.BuiltIn(), Schema: func() *apply.Schema { return k.schema(ctx) }}
 	if _, schemaless := k.Resource.New().(runtime.Unstructured); !typed && !schemaless {
 		desired.Values = nil

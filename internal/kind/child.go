@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -26,6 +24,8 @@ type Relation struct {
 	Unowned bool
 	// Adopt takes an object that has no controller.
 	Adopt bool
+	// Remote allows a child outside the namespace of its owner.
+	Remote bool
 }
 
 // place returns the key of an object that p, which may be nil, is about to write.
@@ -40,13 +40,17 @@ func (k *Kind) place(ctx context.Context, p *pass.Pass, key object.Key) (object.
 func (k *Kind) Client() *api.Client { return k.set.Client }
 
 // makeChild gives meta what ties it to the pass's object and keeps it in the cache.
-func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object) error {
+func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object, relation Relation) error {
 	owner := p.Owner.Object
 	if owner.GetUID() == "" {
 		return errors.Permanent(fmt.Errorf("%s cannot be a child, since the controller has no object; write it with controller.Unowned", k.Resource.Describe(key)))
 	}
-	if p.OwnerClient != k.Client() { // In another cluster, the garbage collector would find no owner.
+	if !k.inCluster(p) { // In another cluster, the garbage collector would find no owner.
 		return errors.Permanent(fmt.Errorf("%s cannot be a child, since its Kind was declared on another Manager; write it with controller.Unowned", k.Resource.Describe(key)))
+	}
+	if key.Namespace != "" && !object.Referable(owner, key.Namespace) && !relation.Remote {
+		return errors.Permanent(fmt.Errorf("%s is outside its owner's namespace, %s; if the owner's author may put objects there, write it with controller.Remote, and otherwise leave its namespace empty",
+			k.Resource.Describe(key), owner.GetNamespace()))
 	}
 	refs := slices.DeleteFunc(slices.Clone(meta.GetOwnerReferences()), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
 	for _, ref := range refs {
@@ -60,7 +64,7 @@ func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object) error
 		refs = append(refs, *metav1.NewControllerRef(owner, ownerKind))
 	} else {
 		childLabels = with(childLabels, object.OwnerLabel, string(owner.GetUID()))
-		meta.SetAnnotations(with(maps.Clone(meta.GetAnnotations()), object.OwnerAnnotation, ownerKind.GroupKind().String()+" "+object.Name(p.Owner.Key())))
+		meta.SetAnnotations(with(maps.Clone(meta.GetAnnotations()), object.OwnerAnnotation, object.OwnerName(owner)))
 	}
 	meta.SetOwnerReferences(refs)
 	if value := k.ownerShard(p, key); value != "" {
@@ -71,6 +75,27 @@ func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object) error
 		return k.hiddenChild(key)
 	}
 	return nil
+}
+
+// controls reports whether e is a child of p's object. People and tools copy
+// labels, so the owner label counts only if this controller wrote it.
+func (k *Kind) controls(ctx context.Context, p *pass.Pass, e *cache.Entry) (bool, error) {
+	if !object.Controls(p.Owner.Object, e.Object) {
+		return false, nil
+	} else if metav1.GetControllerOfNoCopy(e.Object) != nil {
+		return true, nil
+	}
+	e, err := k.withManagers(ctx, e)
+	return labelledBy(p, e), err
+}
+
+// labelledBy reports whether p's controller, under any name that it has had, wrote e's owner label.
+func labelledBy(p *pass.Pass, e *cache.Entry) bool {
+	return e.LinkedBy(func(manager string) bool {
+		return WritesFor(p, manager) || manager == p.Controller || slices.ContainsFunc(p.Retired, func(finalizer string) bool {
+			return IsChildFinalizer(finalizer, manager) || IsChildFinalizer(finalizer, strings.TrimSuffix(manager, updateSuffix))
+		})
+	})
 }
 
 func (k *Kind) hiddenChild(key object.Key) error {
@@ -85,21 +110,6 @@ func (k *Kind) beforeChild(ctx context.Context, p *pass.Pass, key object.Key) er
 	return p.Hold(ctx, k.childFinalizer(p.Controller))
 }
 
-// childFinalizerDomain is stored in clusters, so it never changes. A finalizer
-// is named "<resource>.<group>.children.evenkeel.dev/<controller>".
-const childFinalizerDomain = ".children.evenkeel.dev/"
-
-// childFinalizer holds an owner until its children of this kind that no owner
-// reference holds are deleted. It names the kind, which a restart would forget.
-func (k *Kind) childFinalizer(controller string) string {
-	return k.Resource.Known().Resource.String() + childSuffix(controller)
-}
-
-func childSuffix(controller string) string {
-	const maxName = 63
-	return childFinalizerDomain + shorten(strings.ReplaceAll(controller, "/", "."), maxName)
-}
-
 // shorten cuts name to limit, keeping it unique.
 func shorten(name string, limit int) string {
 	if len(name) <= limit {
@@ -110,60 +120,6 @@ func shorten(name string, limit int) string {
 	return name[:limit-len(suffix)] + suffix
 }
 
-// IsChildFinalizer reports whether controller keeps the named finalizer for children.
-func IsChildFinalizer(name, controller string) bool {
-	return strings.HasSuffix(name, childSuffix(controller))
-}
-
-// ChildFinalizerFor returns controller's finalizer for the same kind of children
-// as the named one, or "" if that is not a finalizer for children.
-func ChildFinalizerFor(name, controller string) string {
-	if resource, _, ok := strings.Cut(name, childFinalizerDomain); ok {
-		return resource + childSuffix(controller)
-	}
-	return ""
-}
-
-// DeleteChildren deletes the children that a finalizer of p's object stands for.
-// It asks the server, since a cache may lack one.
-func (k *Kind) DeleteChildren(ctx context.Context, p *pass.Pass, finalizer string) error {
-	name, _, _ := strings.Cut(finalizer, childFinalizerDomain)
-	resource, declared := schema.ParseGroupResource(name), false
-	// The label does not say which controller made a child, and another may still need its own.
-	onlyOurs := !p.Owner.Terminating() || slices.ContainsFunc(p.Owner.Object.GetFinalizers(), func(other string) bool {
-		return other != finalizer && strings.HasPrefix(other, name+childFinalizerDomain)
-	})
-	for _, child := range k.set.All() {
-		if gvk := child.Resource.GVK; child.Resource.Known() == nil {
-			if gvk.Group == resource.Group && !declared { // With its CRD gone, so are the children.
-				_, err := k.set.Client.KindOf(ctx, resource.WithVersion(gvk.Version))
-				declared = errors.Is(err, api.ErrNotServed)
-			}
-			continue
-		} else if child.Resource.Known().Resource != resource {
-			continue
-		}
-		declared = true
-		var found []*cache.Entry
-		selector := object.OwnerLabel + "=" + string(p.Owner.Object.GetUID())
-		err := child.eachLabelled(ctx, selector, func(obj object.Object) { found = append(found, child.entry(obj)) })
-		if err != nil && !errors.Is(err, api.ErrNotServed) {
-			return noteFailure(ctx, err)
-		}
-		for _, e := range found {
-			if !e.Terminating() && object.Controls(p.Owner.Object, e.Object) && (!onlyOurs || writtenFor(p, e)) {
-				if err := child.delete(ctx, e, DeleteOptions{}, nil); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	if !declared {
-		return fmt.Errorf("cannot delete the object's %s: that kind is not declared or not served; Watch it in Setup, or remove finalizer %s by hand", resource, finalizer)
-	}
-	return nil
-}
-
 // Of returns the Kind of the same Set whose Store is store, or nil.
 func (k *Kind) Of(store *cache.Store) *Kind {
 	for _, other := range k.set.All() {
@@ -172,29 +128,4 @@ func (k *Kind) Of(store *cache.Store) *Kind {
 		}
 	}
 	return nil
-}
-
-// EachInScopeOrNot visits the metadata of the objects that the selectors hide too.
-func (k *Kind) EachInScopeOrNot(ctx context.Context, visit func(object.Object)) error {
-	return k.eachLabelled(ctx, "", visit)
-}
-
-func (k *Kind) eachLabelled(ctx context.Context, selector string, visit func(object.Object)) error {
-	list := func(namespaces []string) (errs []error) {
-		for _, namespace := range namespaces {
-			_, err := k.Resource.Each(ctx, api.Collection{Namespace: namespace, Labels: selector, Metadata: true}, visit)
-			errs = append(errs, err)
-		}
-		return errs
-	}
-	if k.Options.NamespaceLabels != nil {
-		// A namespace can leave the scope too. With Roles alone, it cannot be followed.
-		if err := list([]string{""})[0]; !apierrors.IsForbidden(err) {
-			return err
-		}
-		if err := k.Health.Wait(ctx); err != nil { // Until then, its namespaces are not known.
-			return err
-		}
-	}
-	return errors.Join(list(k.namespaces())...)
 }

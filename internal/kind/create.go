@@ -2,6 +2,9 @@ package kind
 
 import (
 	"context"
+	"fmt"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -13,7 +16,11 @@ import (
 
 // Create stores a copy of obj, as a child if there is a pass.
 func (k *Kind) Create(ctx context.Context, obj object.Object, relation Relation) (*cache.Entry, error) {
+	if relation.Adopt {
+		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Adopt, since Create takes no existing object; use Apply, or leave Adopt out", k.Resource.GVK.Kind))
+	}
 	obj = object.Copy(obj)
+	dropMarks(obj)
 	p := pass.From(ctx)
 	child := p != nil && !relation.Unowned
 	key, err := k.place(ctx, p, object.KeyOf(obj))
@@ -23,7 +30,7 @@ func (k *Kind) Create(ctx context.Context, obj object.Object, relation Relation)
 	obj.SetNamespace(key.Namespace)
 	obj.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
 	if child {
-		if err := k.prepareChild(ctx, p, key, obj); err != nil {
+		if err := k.prepareChild(ctx, p, key, obj, relation); err != nil {
 			return nil, err
 		}
 	}
@@ -43,14 +50,14 @@ func (k *Kind) Create(ctx context.Context, obj object.Object, relation Relation)
 	}
 }
 
-func (k *Kind) prepareChild(ctx context.Context, p *pass.Pass, key object.Key, obj object.Object) error {
+func (k *Kind) prepareChild(ctx context.Context, p *pass.Pass, key object.Key, obj object.Object, relation Relation) error {
 	if err := k.ready(ctx, key.Namespace); err != nil {
 		return err
 	}
 	if err := k.needChildren(ctx, p, key.Namespace); err != nil {
 		return err
 	}
-	if err := k.makeChild(p, key, obj); err != nil {
+	if err := k.makeChild(p, key, obj, relation); err != nil {
 		return err
 	}
 	if err := p.ConfirmOwner(ctx); err != nil {

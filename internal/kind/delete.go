@@ -1,9 +1,7 @@
 package kind
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,11 +31,12 @@ func (k *Kind) Delete(ctx context.Context, target object.Object, options DeleteO
 	}
 	p := pass.From(ctx)
 	if p == nil || !p.Owner.Terminating() || !object.Controls(p.Owner.Object, target) {
-		return k.delete(ctx, current, options, nil)
+		_, err := k.delete(ctx, current, options, nil)
+		return err
 	}
 	// An orphaning delete of the owner may have let go of this child since it was read.
 	for attempt := 1; current.Is(target) && object.Controls(p.Owner.Object, current.Object); attempt++ {
-		if err = k.delete(ctx, current, options, new(current.Version())); !apierrors.IsConflict(err) || attempt == maxAttempts {
+		if _, err = k.delete(ctx, current, options, new(current.Version())); !apierrors.IsConflict(err) || attempt == maxAttempts {
 			return err
 		}
 		if current, _, err = k.locate(ctx, target); apierrors.IsNotFound(err) {
@@ -55,8 +54,9 @@ func hastens(grace *int64, e *cache.Entry) bool {
 	return grace != nil && (*grace < ptr.Deref(e.Object.GetDeletionGracePeriodSeconds(), 0) || goneAfterDelete(e))
 }
 
-// delete also needs the object to be at version, unless that is nil.
-func (k *Kind) delete(ctx context.Context, current *cache.Entry, options DeleteOptions, version *string) error {
+// delete also needs the object to be at version, unless that is nil. It reports
+// false and no error for one that had gone already.
+func (k *Kind) delete(ctx context.Context, current *cache.Entry, options DeleteOptions, version *string) (deleted bool, _ error) {
 	opts := metav1.DeleteOptions{
 		Preconditions:      &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: version},
 		GracePeriodSeconds: options.GracePeriodSeconds,
@@ -71,13 +71,13 @@ func (k *Kind) delete(ctx context.Context, current *cache.Entry, options DeleteO
 		do: func(string) (object.Object, error) { return k.Resource.Delete(ctx, current.Key(), opts) },
 	})
 	if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return err
+		return err == nil, err
 	}
 	now, fetchErr := k.Fetch(ctx, current.Key())
 	if fetchErr != nil || !now.Is(current.Object) {
-		return fetchErr
+		return false, fetchErr
 	}
-	return err
+	return false, err
 }
 
 // goneAfterDelete tells the last state of a deleted object, which some kinds
@@ -88,34 +88,4 @@ func goneAfterDelete(e *cache.Entry) bool {
 	}
 	grace := e.Object.GetDeletionGracePeriodSeconds()
 	return len(e.Object.GetFinalizers()) == 0 && grace != nil && *grace == 0
-}
-
-// PruneNow deletes the children that p's controller has applied and not kept.
-func (k *Kind) PruneNow(ctx context.Context, p *pass.Pass, kept map[object.Key]bool) error {
-	children, err := Reader{Kind: k}.children(ctx, p, p.Interest(cache.Managed))
-	if k.absent(err) {
-		return nil
-	}
-	errs := []error{err}
-	for _, child := range children {
-		_, applied := child.Applied(p.FieldManager)
-		if !applied && !child.WrittenBy(p.FieldManager, p.Inherit) || kept[child.Key()] || child.Terminating() {
-			continue
-		}
-		// The version proves that it is still ours. If it has moved, the pass
-		// hears of that, and the next one looks again.
-		if err := k.delete(ctx, child, DeleteOptions{}, new(child.Version())); err == nil && !applied {
-			k.log.Info("Pruned a child that an earlier field manager wrote", "controller", p.Controller,
-				"namespace", child.Key().Namespace, "name", child.Key().Name)
-		} else if !apierrors.IsConflict(err) {
-			errs = append(errs, err)
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// Keep spares a child from pruning. Its namespace defaults as in Apply.
-func (k *Kind) Keep(p *pass.Pass, key object.Key) {
-	key.Namespace = k.namespaceOr(cmp.Or(key.Namespace, p.Owner.Object.GetNamespace()))
-	p.Keep(k, key)
 }

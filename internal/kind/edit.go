@@ -53,6 +53,7 @@ func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(obj
 		if object.KeyOf(changed) != current.Key() || !current.Is(changed) {
 			return nil, nil, fmt.Errorf("cannot update %s: the function changed its name, namespace or UID", k.Resource.Describe(current.Key()))
 		}
+		keepMarks(changed, current.Object)
 		changed.SetResourceVersion(current.Version())
 		changed.SetManagedFields(current.Object.GetManagedFields())
 		changed.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -77,9 +79,10 @@ func (k *Kind) sharesChildren() bool {
 // writtenFor reports whether p's controller, or one that it succeeds, wrote e.
 // An object that another controller made for the same owner is not ours to label.
 func writtenFor(p *pass.Pass, e *cache.Entry) bool {
-	return slices.ContainsFunc(e.Managers(), func(m string) bool {
-		return m == p.FieldManager || m == updateManager(p) || slices.Contains(p.Inherit, m)
-	})
+	if metav1.GetControllerOfNoCopy(e.Object) == nil {
+		return labelledBy(p, e)
+	}
+	return slices.ContainsFunc(e.Managers(), func(m string) bool { return WritesFor(p, m) })
 }
 
 // Relabel brings back a child that is not in the cache only because of a label.

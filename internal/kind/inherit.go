@@ -2,29 +2,25 @@ package kind
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
-	"github.com/evenkeel-dev/evenkeel/internal/patch"
 )
 
-const maxFieldManager = 128
-
-// updateManager is the field manager of a pass's writes other than applies. It
-// is never one that the pass inherits from, or Apply and Prune would undo them.
-func updateManager(p *pass.Pass) string {
-	if slices.Contains(p.Inherit, p.FieldManager) {
-		return shorten(p.FieldManager+"-update", maxFieldManager)
+// inherits reports whether an apply has fields of earlier managers to take over.
+// A child is taken over once: what a namesake of theirs writes later is its own.
+func inherits(p *pass.Pass, live *cache.Entry, relation Relation) bool {
+	manager := managerFor(p, relation)
+	if _, applied := live.Applied(manager); applied && !relation.Unowned {
+		return live.MadeBy(manager, p.Inherit)
 	}
-	return p.FieldManager
+	return live.WrittenBy(manager, p.Inherit)
 }
 
 // succession is a field manager and those that it takes over from. While they
@@ -123,28 +119,16 @@ func (k *Kind) inheritAll(ctx context.Context, p *pass.Pass, child *cache.Entry)
 
 // inherit stores the managedFields that take returns, unless they are nil.
 func (k *Kind) inherit(ctx context.Context, live *cache.Entry, take func([]metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error)) (*cache.Entry, error) {
-	return k.patch(ctx, live.Object, false, func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
-		if stored == nil {
-			return nil, true, nil
-		}
+	return k.editManagedFields(ctx, live.Object, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (*metadataEdit, error) {
 		if current.Version() != live.Version() {
-			return nil, false, nil // It may not be ours any more, so the caller has to look again.
+			return nil, nil // It may not be ours any more, so the caller has to look again.
 		}
-		var obj metav1.PartialObjectMetadata
-		if err := json.Unmarshal(stored, &obj); err != nil {
-			return nil, false, err
-		}
-		entries, err := take(obj.ManagedFields)
+		entries, err := take(entries)
 		if err != nil {
-			return nil, false, fmt.Errorf("cannot inherit the fields of %s: %w", k.Resource.Describe(current.Key()), err)
+			return nil, fmt.Errorf("cannot inherit the fields of %s: %w", k.Resource.Describe(current.Key()), err)
 		} else if entries == nil {
-			return nil, false, nil
+			return nil, nil
 		}
-		body, err := json.Marshal(map[string]any{"metadata": map[string]any{"managedFields": entries}})
-		if err != nil {
-			return nil, false, err
-		}
-		p, err := patch.Guard(types.MergePatchType, body, current.Version())
-		return &p, false, err
+		return &metadataEdit{ManagedFields: entries}, nil
 	})
 }

@@ -10,4 +10,7 @@ import (
 func (k *Kind) GroupKind() schema.GroupKind { return k.Resource.GVK.GroupKind() }
 
 // absent reports whether err says only that an optional kind is not to be had.
-func (k *Kind) absent(err error) bool { return k.Options.Optional && errors.Is(err, ErrUnavailable) }
+func (k *Kind) absent(err error) bool {
+	_, hidden := errors.AsType[unreadable](err)
+	return k.Options.Optional && errors.Is(err, ErrUnavailable) && !hidden
+}

@@ -31,8 +31,9 @@ func (k *Kind) AddIndex(keysOf func(object.Object) []any) *cache.Index {
 }
 
 // Lookup returns copies of the objects that index files under key.
-func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) ([]object.Object, error) {
-	err := r.ready(ctx, "")
+func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) (_ []object.Object, err error) {
+	defer r.noteIncomplete(ctx, &err)
+	err = r.ready(ctx, "")
 	if err == nil {
 		err = r.needWhole(ctx, "", "it is looked up by an index")
 	}

@@ -1,10 +1,13 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -39,9 +42,18 @@ func (r Reader) unwatched(ctx context.Context) {
 	}
 }
 
+// noteIncomplete is deferred by each read. After an error that says nothing of what
+// exists, the pass prunes nothing, even if the reconciler goes on without the answer.
+func (r Reader) noteIncomplete(ctx context.Context, failure *error) {
+	if err := *failure; err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, ErrOutOfScope) && !r.absent(err) {
+		pass.From(ctx).Missed(err)
+	}
+}
+
 // Get returns a copy of one object, or a NotFound error.
-func (r Reader) Get(ctx context.Context, key object.Key) (object.Object, error) {
-	key, err := r.resolveReady(ctx, key)
+func (r Reader) Get(ctx context.Context, key object.Key) (_ object.Object, err error) {
+	defer r.noteIncomplete(ctx, &err)
+	key, err = r.resolveReady(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +147,8 @@ func (k *Kind) filled(ctx context.Context, e *cache.Entry) (*cache.Entry, error)
 }
 
 // List returns copies of the objects that match.
-func (r Reader) List(ctx context.Context, namespace string, selector labels.Selector) ([]object.Object, error) {
+func (r Reader) List(ctx context.Context, namespace string, selector labels.Selector) (_ []object.Object, err error) {
+	defer r.noteIncomplete(ctx, &err)
 	if info := r.Resource.Known(); info != nil && !info.Namespaced {
 		namespace = ""
 	}
@@ -145,7 +158,6 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 		}
 	}
 	var entries []*cache.Entry
-	var err error
 	inShard := r.inShard(ctx, object.Key{Namespace: namespace})
 	if !r.Live && !inShard {
 		if err := r.needWhole(ctx, namespace, "it is listed"); err != nil {
@@ -165,7 +177,8 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 }
 
 // Owned returns copies of the objects that the pass's object controls.
-func (r Reader) Owned(ctx context.Context) ([]object.Object, error) {
+func (r Reader) Owned(ctx context.Context) (_ []object.Object, err error) {
+	defer r.noteIncomplete(ctx, &err)
 	p, err := r.inPass(ctx, "Owned")
 	if err != nil {
 		return nil, err
@@ -180,6 +193,9 @@ func (r Reader) Owned(ctx context.Context) ([]object.Object, error) {
 }
 
 func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (found []*cache.Entry, err error) {
+	if p.Orphaning { // They are no longer its own, however far the garbage collector has come.
+		return nil, nil
+	}
 	owner := p.Owner.Object
 	// Without the finalizer it has no children outside its namespace.
 	namespace := owner.GetNamespace()
@@ -213,7 +229,12 @@ func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (
 	} else if err = r.settleDoubts(ctx, namespace); err == nil {
 		found = r.Store.Owned(owner.GetUID(), in)
 	}
-	if found = slices.DeleteFunc(found, func(e *cache.Entry) bool { return !object.Controls(owner, e.Object) }); len(found) > 0 {
+	found = slices.DeleteFunc(found, func(e *cache.Entry) bool {
+		ours, failure := r.controls(ctx, p, e)
+		err = cmp.Or(err, failure)
+		return !ours
+	})
+	if len(found) > 0 {
 		p.Note(func(a *pass.Asked) { a.HasChildren = true })
 	}
 	if r.Options.Fields != nil && slices.ContainsFunc(found, func(e *cache.Entry) bool { return !r.Selects(e.Object) }) {
@@ -239,7 +260,11 @@ func (r Reader) hand(ctx context.Context, what string, entries []*cache.Entry, e
 			e, err = r.filled(ctx, e)
 		}
 		r.keepForFilter(e)
-		if e != nil && e.Broken == nil && !e.Outside {
+		switch {
+		case e == nil || e.Outside:
+		case e.Broken != nil:
+			pass.From(ctx).Missed(e.Broken)
+		default:
 			objs = append(objs, e.Copy())
 		}
 	}

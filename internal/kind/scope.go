@@ -75,8 +75,18 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 // unavailable does not wrap cause: the list's Forbidden or NotFound must not
 // pass for the object's.
 func (k *Kind) unavailable(cause error) error {
-	return fmt.Errorf("kind %s %w: %s", k.Resource.GVK.Kind, ErrUnavailable, cause.Error())
+	err := fmt.Errorf("kind %s %w: %s", k.Resource.GVK.Kind, ErrUnavailable, cause.Error())
+	if api.Unavailable(cause) || !errors.Is(cause, api.ErrNotServed) && k.Store.Len() > 0 {
+		return unreadable{err}
+	}
+	return err
 }
+
+// unreadable marks a kind that is unavailable although it may have objects: the
+// server is down, or has taken a permission away.
+type unreadable struct{ error }
+
+func (u unreadable) Unwrap() error { return u.error }
 
 // feedsFor returns the feed that covers a namespace, if any, or all for "".
 func (k *Kind) feedsFor(namespace string) []*feed {

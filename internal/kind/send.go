@@ -43,7 +43,7 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	}
 	p, manager := pass.From(ctx), defaultManager
 	if p != nil {
-		manager = updateManager(p)
+		manager = writingManager(ctx, p)
 	}
 	siblings, strangers := k.otherCaches()
 	inFlight := make([]*cache.Write, len(siblings))
@@ -88,6 +88,7 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 		sibling.keepWhole(whole)
 	}
 	p.Trace(step)
+	p.Wrote(result)
 	return result, nil
 }
 

@@ -75,6 +75,7 @@ type Kind struct {
 	released  chan struct{}
 	fresh     atomic.Pointer[cache.Health]
 	memory    memory
+	orphaned  orphaned
 	hidden    atomic.Pointer[hidden]
 	defaults  defaults
 	sharing   sharing
@@ -140,6 +141,7 @@ func (s *Set) newKind(resource *api.Resource, opts Options) *Kind {
 	})
 	k.hidden.Store(newHidden())
 	k.Store.Listen(nil, k.memory.forget)
+	k.Store.Listen(nil, k.orphaned.note)
 	return k
 }
 

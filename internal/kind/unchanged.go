@@ -31,15 +31,18 @@ func (r Reader) Unchanged(ctx context.Context, relation Relation, obj object.Obj
 	}
 	wish := wishOf(obj)
 	// A child in another namespace needs a finalizer on its owner.
-	if !relation.Unowned && (!object.Referable(p.Owner.Object, key.Namespace) || r.needChildren(ctx, p, key.Namespace) != nil || r.makeChild(p, key, wish.Metadata) != nil) {
+	if !relation.Unowned && (!object.Referable(p.Owner.Object, key.Namespace) || r.needChildren(ctx, p, key.Namespace) != nil || r.makeChild(p, key, wish.Metadata, relation) != nil) {
 		return nil
 	}
 	live, manager := r.Store.Get(key, r.interest(ctx, cache.Managed)), managerFor(p, relation)
-	if live == nil || !relation.Unowned && !object.Controls(p.Owner.Object, live.Object) || live.WrittenBy(manager, p.Inherit) || !r.holds(live, manager, wish) {
+	if live == nil || !relation.Unowned && !object.Controls(p.Owner.Object, live.Object) || inherits(p, live, relation) || !r.holds(live, manager, wish) {
 		return nil
 	}
-	p.Keep(r.Kind, key)
+	if r.inCluster(p) {
+		p.Keep(r.GroupKind(), key)
+	}
 	if !relation.Unowned {
+		p.Want(r.GroupKind())
 		p.Note(func(a *pass.Asked) { a.HasChildren = true })
 	}
 	r.traceRead(ctx, "apply", object.Name(key), "unchanged")
@@ -47,9 +50,11 @@ func (r Reader) Unchanged(ctx context.Context, relation Relation, obj object.Obj
 }
 
 func wishOf(obj object.Object) typed.Wish {
-	return typed.Wish{Object: obj, Metadata: &metav1.ObjectMeta{
+	wish := typed.Wish{Object: obj, Metadata: &metav1.ObjectMeta{
 		Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(), Finalizers: obj.GetFinalizers(), OwnerReferences: obj.GetOwnerReferences(),
 	}}
+	dropMarks(wish.Metadata)
+	return wish
 }
 
 // storedAsWished is the short way to see that an apply of source, which may be
@@ -59,7 +64,7 @@ func (k *Kind) storedAsWished(p *pass.Pass, relation Relation, source object.Obj
 		return false
 	}
 	wish := wishOf(source)
-	return (relation.Unowned || k.makeChild(p, result.Key(), wish.Metadata) == nil) && k.holds(result, managerFor(p, relation), wish)
+	return (relation.Unowned || k.makeChild(p, result.Key(), wish.Metadata, relation) == nil) && k.holds(result, managerFor(p, relation), wish)
 }
 
 func (k *Kind) holds(e *cache.Entry, manager string, wish typed.Wish) bool {

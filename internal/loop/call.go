@@ -62,10 +62,10 @@ func (t *turn) call(reportHang bool, f func(context.Context, object.Object) erro
 	t.left = obj
 	t.setLoopWrites(false)
 	defer t.setLoopWrites(true)
-	return obj, t.supervise(t.pass, func(ctx context.Context) error {
-		t.markUntouched(obj)
-		return f(ctx, obj)
-	}, func(timeout error) {
+	if err := Protect(func() error { t.showConditions(obj); return nil }); err != nil {
+		return obj, err
+	}
+	return obj, t.supervise(t.pass, func(ctx context.Context) error { return f(ctx, obj) }, func(timeout error) {
 		if !reportHang {
 			return
 		}
@@ -124,12 +124,20 @@ func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(
 
 	result := t.runner.start(func() error { return f(ctx) })
 	var err error
+	returned := false
 	select {
 	case err = <-result:
+		returned = true
 	case <-ctx.Done():
+	}
+	timedOut := errors.Is(context.Cause(ctx), timeout)
+	if timedOut {
+		t.common.Timeouts.Add(1)
+	}
+	if !returned {
 		err = t.awaitOverdue(result, func() { hung(timeout) })
 	}
-	if _, panicked := errors.AsType[*PanicError](err); panicked || !errors.Is(context.Cause(ctx), timeout) {
+	if _, panicked := errors.AsType[*PanicError](err); panicked || !timedOut {
 		return err
 	}
 	// Whatever it returned, it did so with its writes refused.

@@ -50,7 +50,7 @@ func (t *turn) finalize(claimed bool) error {
 	held := t.pass.Owner.Object.GetFinalizers()
 	obj, err := t.call(claimed, func(ctx context.Context, obj object.Object) error {
 		if slices.ContainsFunc(held, t.ownFinalizer) && t.Finalizer.Cleanup != nil {
-			if err := t.Finalizer.Cleanup(ctx, obj); err != nil {
+			if err := t.checkUnsaved(ctx, obj, t.Finalizer.Cleanup(ctx, obj)); err != nil {
 				return err
 			}
 			if err := t.pass.Prune(ctx); err != nil {
@@ -59,7 +59,7 @@ func (t *turn) finalize(claimed bool) error {
 		}
 		for _, name := range held {
 			if t.childFinalizer(name) != "" {
-				if err := t.For.DeleteChildren(ctx, t.pass, name); err != nil {
+				if err := t.For.FinalizeChildren(ctx, t.pass, name); err != nil {
 					return err
 				}
 			}
@@ -126,7 +126,7 @@ func (t *turn) hold(ctx context.Context, name string) error {
 			t.For.Resource.Describe(t.key), name))
 	}
 	t.needsSweep.Store(true)
-	_, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
+	_, err := t.For.HoldForChildren(ctx, t.pass.Owner.Object, func(current *cache.Entry) ([]string, error) {
 		obj := object.ShallowCopy(current.Object)
 		if finalizer.Add(obj, name) && current.Terminating() {
 			return nil, t.ownerGone()
@@ -137,6 +137,30 @@ func (t *turn) hold(ctx context.Context, name string) error {
 		return t.ownerGone()
 	}
 	return err
+}
+
+// addWitness lets an owner that holds a finalizer for children tell of an orphaning
+// delete, if it cannot yet: a restore or an older release left it without the means.
+func (t *turn) addWitness() error {
+	owner := t.pass.Owner
+	holds := slices.ContainsFunc(owner.Object.GetFinalizers(), func(name string) bool { return t.childFinalizer(name) != "" })
+	if !holds || owner.Terminating() || t.pass.Standby || t.memo.witnessDropped || kind.HasWitness(owner) {
+		return nil
+	}
+	ctx, cancel := t.loopContext()
+	defer cancel()
+	stored, err := t.For.HoldForChildren(ctx, owner.Object, func(current *cache.Entry) ([]string, error) {
+		if current.Version() != owner.Version() {
+			return nil, errMoved
+		}
+		return current.Object.GetFinalizers(), nil
+	})
+	if err != nil {
+		return err
+	}
+	t.pass.Owner = t.For.AsRead(stored)
+	t.memo.witnessDropped = !kind.HasWitness(stored) || stored.Version() == owner.Version()
+	return nil
 }
 
 // holds counts a retired finalizer as the one that it stands for, since an owner

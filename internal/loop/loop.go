@@ -74,6 +74,22 @@ type history struct {
 	// labelRefusals counts the passes that could not store the shard label, or did not try.
 	labelRefusals uint32
 	previous      *cache.Entry
+	memo
+}
+
+// memo is the part of a history that only passes use. Each works on a copy.
+type memo struct {
+	// witnessDropped is set if the server or the cache does not keep the witness of orphaning.
+	witnessDropped bool
+	// pruneExplained is set once the log says that waiting holds back Prune.
+	pruneExplained bool
+	// failingSince is when the first of the failed passes in a row began.
+	failingSince time.Time
+	// authorship and statusOwners are nil for most objects.
+	authorship   *authorship
+	statusOwners *statusOwners
+	// theirConditions are the types that another manager added to an atomic list.
+	theirConditions []string
 }
 
 // running is what a pass has heard so far.

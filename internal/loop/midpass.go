@@ -3,11 +3,14 @@ package loop
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/conditions"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/intent"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
-	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
 // statusBase returns the object that the pass's status is compared with.
@@ -32,17 +35,12 @@ func (t *turn) statusSaved(target object.Object, from, to map[string]any) error 
 	if t.Conditions == nil {
 		return redo(target, from, to)
 	}
-	var standing []string
-	for _, c := range *t.Conditions(target) {
-		if _, unset := untouched.Unmark(c.Message); !unset {
-			standing = append(standing, c.Type)
-		}
-	}
+	set := slices.DeleteFunc(slices.Clone(*t.Conditions(target)), func(c metav1.Condition) bool { return !intent.Tagged(c.Type) })
 	err := redo(target, from, to)
 	list := *t.Conditions(target)
 	for i, c := range list {
-		if keptByLoop(c.Type) && !slices.Contains(standing, c.Type) {
-			list[i].Message = untouched.Mark(c.Message)
+		if tagged, wasSet := conditions.Get(set, c.Type); wasSet {
+			list[i].Type = tagged.Type
 		}
 	}
 	return err

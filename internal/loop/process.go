@@ -149,6 +149,9 @@ func (t *turn) prepare(current *cache.Entry) {
 	if s.specChanged {
 		s.failures, s.waitingSince, s.specChanged = 0, time.Time{}, false
 	}
+	if t.memo = s.memo; s.failures == 0 {
+		t.memo.failingSince = t.running.since
+	}
 	t.pass = t.newPass(current, s.failures+1)
 	t.pass.Subscriber, t.pass.Previous = t.subscriber, s.previous
 	t.pass.ConfirmOwner, t.pass.Hold, t.pass.Holds, t.pass.StatusSaved = t.confirmOwner, t.hold, t.holds, t.statusSaved
@@ -156,10 +159,14 @@ func (t *turn) prepare(current *cache.Entry) {
 }
 
 func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
+	var retired []string
+	if t.Finalizer != nil {
+		retired = t.Finalizer.Retired
+	}
 	return &pass.Pass{
 		Controller: t.Name, Owner: owner, OwnerClient: t.For.Client(), Attempt: attempt, Events: t.host.Events,
 		Budget: t.common.budget, Shard: t.host.Shard, Standby: t.standby, Term: t.term,
-		FieldManager: t.FieldManager, Inherit: t.Inherit,
+		FieldManager: t.FieldManager, Inherit: t.Inherit, Retired: retired,
 		Tracing: len(t.observers) > 0,
 	}
 }
@@ -168,6 +175,7 @@ func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 func (t *turn) finish(err error) {
 	t.pass.End()
 	t.awaitNews(t.key)
+	t.removals.Stop()
 	if t.overtaken(err) {
 		err = nil // The change that overtook it has queued the next pass.
 	}
@@ -179,6 +187,7 @@ func (t *turn) finish(err error) {
 
 	t.mu.Lock()
 	s := t.state
+	s.memo = t.memo
 	timer := t.next(s, verdict, asked)
 	if t.ignored {
 		timer = Timer{}
@@ -191,6 +200,9 @@ func (t *turn) finish(err error) {
 	}
 	if t.running.statusChanged && s.failures == 0 {
 		t.wake(t.key, Cause{What: "status changed", Kind: t.For.Resource.GVK.Kind, Key: t.key}, queue.Normal)
+	}
+	if t.trialDue {
+		t.wake(t.key, Cause{What: "a condition that the reconciler may be keeping"}, queue.Normal)
 	}
 	if timer.Why == Retry && asked.RequestFailed && t.running.recoveries != t.recoveries {
 		t.wake(t.key, Cause{What: "the server is back"}, queue.Normal)

@@ -3,67 +3,135 @@ package loop
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/conditions"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
-func keptByLoop(conditionType string) bool {
-	return conditionType == conditions.Ready || conditionType == conditions.Progressing || conditionType == conditions.Degraded
-}
+// An object that is Ready stays so through temporary failures, within both of these.
+const (
+	graceTime  = 5 * time.Second
+	graceTries = 8
+)
 
-// report writes the result of a pass into obj's status, except for the
-// standing conditions. A conflict or a stop says nothing about the object.
-func (t *turn) report(obj object.Object, result error, standing []string, generation int64) {
-	v := errors.Classify(result)
-	if v.Conflict || result != nil && t.host.Work.Err() != nil {
-		return
+// report writes the result of a pass into obj's status, except for the conditions
+// that the reconciler keeps. It returns who decided each, or nil if it did not.
+// A conflict or a stop says nothing about the object.
+func (t *turn) report(obj object.Object, result error, own tidied, generation int64, lenient bool) (decided *authorship) {
+	if errors.Classify(result).Conflict || result != nil && t.host.Work.Err() != nil {
+		return nil
 	}
 	obj.SetGeneration(generation)
 	if t.Conditions != nil {
 		list := t.Conditions(obj)
-		for _, c := range conditionsFor(result, v) {
-			if c.ObservedGeneration = generation; !slices.Contains(standing, c.Type) {
-				conditions.Set(list, c)
-			}
+		decided = &authorship{authors: own.authors}
+		if !lenient {
+			decided.follow(list, result, generation)
 		}
 		for i, c := range *list {
-			if slices.Contains(standing, c.Type) {
+			j := slices.Index(loopTypes[:], c.Type)
+			if j >= 0 && decided.authors[j] != unknown || slices.Contains(own.stamped, c.Type) {
 				(*list)[i].ObservedGeneration = generation
 			}
 		}
+		decided.saved = *list
 		object.SetObservedGeneration(obj, generation)
 	}
 	if t.Report != nil {
 		t.Report(obj, result)
 	}
+	return decided
 }
 
-// conditionsFor is the table in package errors.
-func conditionsFor(result error, v errors.Verdict) [3]metav1.Condition {
-	reason, message := "Reconciled", ""
-	if result != nil {
-		reason, message = cmp.Or(v.Reason, defaultReason(v)), result.Error()
+// follow sets the conditions that are the loop's to decide.
+func (a *authorship) follow(list *[]metav1.Condition, result error, generation int64) {
+	for i, want := range conditionsFor(result) {
+		want.ObservedGeneration = generation
+		c, _ := conditions.Get(*list, want.Type)
+		// Were this to stand whenever it could be seen, it would flap from pass to pass.
+		falselyReady := want.Type == conditions.Ready && c.Status == metav1.ConditionTrue && result != nil
+		switch author := a.authors[i]; {
+		case author == bySet:
+		case author == byLoop, falselyReady, sameStatement(c, want):
+			a.authors[i] = byLoop
+			conditions.Set(list, want)
+		case author == unknown:
+			a.trial = append(a.trial, want)
+		}
 	}
-	condition := func(conditionType string, holds bool) metav1.Condition {
-		c := metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: reason}
+}
+
+// lenient reports whether a failure is too fresh to show in the conditions of an
+// object that is Ready: the retry comes soon, and may well mend it.
+func (t *turn) lenient(result error) bool {
+	v := errors.Classify(result)
+	if t.Conditions == nil || !v.Failed || v.Poll || t.finalizing || t.pass.Attempt >= graceTries || partlyPermanent(result) {
+		return false
+	}
+	found := t.pass.Owner
+	ready, _ := conditions.Get(t.conditionsOf(found), conditions.Ready)
+	delay := v.After
+	if backoff := t.Backoff.Delay(t.pass.Attempt); v.Backoff && (delay == 0 || backoff < delay) {
+		delay = backoff
+	}
+	return ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == found.Object.GetGeneration() &&
+		delay <= graceTime-time.Since(t.memo.failingSince)
+}
+
+// partlyPermanent reports whether err is permanent, or joins an error that is.
+func partlyPermanent(err error) bool {
+	if v := errors.Classify(err); !v.Failed || !v.Retries() {
+		return v.Failed
+	}
+	switch e := err.(type) { //nolint:errorlint // Walks the tree as errors.Classify does.
+	case *errors.ReconcileError:
+		return e != nil && e.Class == 0 && partlyPermanent(e.Err)
+	case interface{ Unwrap() []error }:
+		return slices.ContainsFunc(e.Unwrap(), partlyPermanent)
+	case interface{ Errors() []error }:
+		return slices.ContainsFunc(e.Errors(), partlyPermanent)
+	}
+	return partlyPermanent(errors.Unwrap(err))
+}
+
+// conditionsFor is the table in package errors, in the order of loopTypes.
+func conditionsFor(result error) [len(loopTypes)]metav1.Condition {
+	if result == nil {
+		return reportOf("Reconciled", "", true, false, false)
+	}
+	v := errors.Classify(result)
+	return reportOf(cmp.Or(v.Reason, defaultReason(v)), result.Error(), false, v.Retries(), v.Failed)
+}
+
+func reportOf(reason, message string, ready, progressing, degraded bool) (report [len(loopTypes)]metav1.Condition) {
+	for i, holds := range [...]bool{ready, progressing, degraded} {
+		report[i] = metav1.Condition{Type: loopTypes[i], Status: metav1.ConditionFalse, Reason: reason}
 		if holds {
-			c.Status = metav1.ConditionTrue
+			report[i].Status = metav1.ConditionTrue
 		}
-		if holds || conditionType == conditions.Ready {
-			c.Message = message
+		if holds || loopTypes[i] == conditions.Ready {
+			report[i].Message = message
 		}
-		return c
 	}
-	return [...]metav1.Condition{
-		condition(conditions.Ready, result == nil),
-		condition(conditions.Progressing, v.Retries()),
-		condition(conditions.Degraded, v.Failed),
+	return report
+}
+
+// isReport reports whether the loop's three conditions are a row of that table.
+func isReport(list []metav1.Condition) bool {
+	ready, _ := conditions.Get(list, conditions.Ready)
+	progressing, degraded := conditions.IsTrue(list, conditions.Progressing), conditions.IsTrue(list, conditions.Degraded)
+	row := conditionsFor(nil)
+	if progressing || degraded {
+		row = reportOf(ready.Reason, ready.Message, false, progressing, degraded)
 	}
+	return !slices.ContainsFunc(row[:], func(want metav1.Condition) bool {
+		c, _ := conditions.Get(list, want.Type)
+		return !sameStatement(c, want)
+	})
 }
 
 func defaultReason(v errors.Verdict) string {
@@ -74,65 +142,4 @@ func defaultReason(v errors.Verdict) string {
 		return "Retrying"
 	}
 	return "Failed"
-}
-
-// markUntouched prepares the pass's copy for tidyConditions.
-func (t *turn) markUntouched(obj object.Object) {
-	if t.Conditions == nil {
-		return
-	}
-	list := *t.Conditions(obj)
-	t.marked, t.unmarked = t.pass.Owner.Object, slices.Clone(list)
-	for i, c := range list {
-		if keptByLoop(c.Type) {
-			list[i].Message = untouched.Mark(c.Message)
-		}
-	}
-}
-
-// tidyConditions returns the conditions that the reconciler set, and whose
-// generation the loop keeps. It also passes every changed condition through conditions.Set, so
-// that one set by other means is valid, and keeps its time if its status stays.
-func (t *turn) tidyConditions(found, obj object.Object) (standing []string) {
-	if t.Conditions == nil {
-		return nil
-	}
-	before := t.unmarked
-	if found != t.marked {
-		before = *t.Conditions(object.Copy(found)) // A copy, since the accessor may allocate.
-	}
-	list := t.Conditions(obj)
-	tidy := slices.Grow((*list)[:0:0], len(*list))
-	for _, c := range *list {
-		var unset bool
-		c.Message, unset = untouched.Unmark(c.Message)
-		was, existed := conditions.Get(before, c.Type)
-		if unset && c == was {
-			tidy = append(tidy, c)
-			continue
-		}
-		if _, repeated := conditions.Get(tidy, c.Type); existed && !repeated {
-			tidy = append(tidy, was)
-		}
-		if keptByLoop(c.Type) || c != was && c.ObservedGeneration == 0 {
-			standing = append(standing, c.Type)
-			c.ObservedGeneration = was.ObservedGeneration // report moves it on.
-		}
-		if c != was {
-			conditions.Set(&tidy, c)
-		}
-	}
-	// A reconciler that builds its status afresh has not asked for the loop's part to change.
-	for _, was := range before {
-		if _, kept := conditions.Get(tidy, was.Type); !kept && keptByLoop(was.Type) {
-			tidy = append(tidy, was)
-		}
-	}
-	place := func(c metav1.Condition) uint { // New ones, at -1, go last.
-		return uint(slices.IndexFunc(before, func(was metav1.Condition) bool { return was.Type == c.Type }))
-	}
-	slices.SortStableFunc(tidy, func(a, b metav1.Condition) int { return cmp.Compare(place(a), place(b)) })
-	*list = tidy
-	object.CopyObservedGeneration(obj, found)
-	return standing
 }

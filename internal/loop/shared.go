@@ -17,8 +17,10 @@ type Common struct {
 	// slots keeps the passes of all shards together within Workers.
 	slots  slots
 	sweeps sweeps
-	// labelRefused keeps that failure to one line of the log.
-	labelRefused atomic.Bool
+	// These keep a failure and a notice to one line of the log each.
+	labelRefused, keptOthers atomic.Bool
+	// Timeouts counts the passes that have reached their deadline.
+	Timeouts atomic.Int64
 }
 
 // NewCommon returns the Common of a controller.

@@ -2,7 +2,11 @@ package loop
 
 import (
 	"fmt"
+	"net/http"
 	"reflect"
+	"slices"
+
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -24,12 +28,22 @@ func (t *turn) saveStatus(obj object.Object, result error) error {
 	if err == nil {
 		return result
 	}
-	refused := apierrors.IsInvalid(err)
-	if err = errors.Join(result, err); obj != nil && refused {
-		// The server refuses what the reconciler wrote. The conditions can still say so.
-		_ = t.store(nil, err) // If this fails too, err has the cause.
+	again := obj != nil && mayBeContents(err)
+	if err = errors.Join(result, err); again {
+		_ = t.store(nil, err) // The conditions alone can still say so. If they cannot, err has the cause.
 	}
 	return err
+}
+
+// mayBeContents reports whether a status may have failed for what the reconciler put
+// in it. etcd's refusal of a large object, and a webhook's failure, come as a 500.
+func mayBeContents(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		code := status.ErrStatus.Code
+		return !apierrors.IsConflict(err) && code != http.StatusTooManyRequests && code <= http.StatusInternalServerError
+	}
+	_, request := errors.AsType[*api.Error](err)
+	return !request
 }
 
 // store writes the difference that the pass and its report make, in one
@@ -44,14 +58,20 @@ func (t *turn) store(obj object.Object, result error) error {
 		change, err = t.statusChange(obj, result)
 		return err
 	})
-	if err != nil || change.ours == nil {
+	if err != nil {
 		return err
+	} else if change.ours == nil {
+		t.remember(change.decided)
+		return nil
 	}
 	t.mu.Lock()
 	t.running.reportsFailure = errors.Classify(result).Failed
 	t.mu.Unlock()
 	ctx, cancel := t.loopContext()
 	defer cancel()
+	if change.decided != nil {
+		ctx = kind.NamingConditions(ctx, change.decided.authors.byValueTypes())
+	}
 	sentFrom := t.For.Store.Get(t.key, cache.Interest{}).Version()
 	stored, err := t.For.SetStatusInPlace(ctx, found, change.base, change.ours)
 	if stored == nil && err == nil {
@@ -69,6 +89,7 @@ func (t *turn) store(obj object.Object, result error) error {
 	case err != nil:
 		return fmt.Errorf("saving status: %w", err)
 	}
+	t.remember(change.decided)
 	// With the subresource added or removed, the report named the wrong generation.
 	if change.byReconciler && stored.Version() != sentFrom && t.matters(cache.Change{Old: found, New: stored}) || hadStatus != t.For.Resource.Known().HasStatus {
 		t.mu.Lock()
@@ -84,36 +105,51 @@ type statusChange struct {
 	base, ours map[string]any
 	// byReconciler is set if there was a difference before the report.
 	byReconciler bool
+	// decided is nil unless the conditions were reported.
+	decided *authorship
 }
 
 func (t *turn) statusChange(obj object.Object, result error) (statusChange, error) {
-	found := t.statusBase().Object
-	var standing []string
+	found := t.statusBase()
+	var own tidied
 	if obj == nil {
-		obj = object.Copy(found)
+		obj = found.Copy()
 	} else {
-		if !t.tidied { // Only the first time can tell what the reconciler set.
-			t.standing, t.tidied = t.tidyConditions(found, obj), true
+		if t.tidied == nil { // Only the first time can tell what the reconciler set.
+			t.tidied = new(t.tidyConditions(found, obj))
 		}
-		standing = t.standing
+		own = *t.tidied
 	}
-	own, err := diffStatus(found, obj)
+	byReconciler, err := t.diffStatus(found.Object, obj)
 	if err != nil {
-		return own, err
+		return byReconciler, err
 	}
-	t.report(obj, result, standing, found.GetGeneration())
-	change, err := diffStatus(found, obj)
-	if change.ours != nil && !t.For.Resource.Known().HasStatus && found.GetGeneration() > 0 {
+	generation, lenient := found.Object.GetGeneration(), t.lenient(result)
+	decided := t.report(obj, result, own, generation, lenient)
+	change, err := t.diffStatus(found.Object, obj)
+	if change.ours != nil && !t.For.Resource.Known().HasStatus && generation > 0 {
 		// Without the subresource, saving status is what makes the next generation.
-		t.report(obj, result, standing, found.GetGeneration()+1)
-		change, err = diffStatus(found, obj)
+		decided = t.report(obj, result, own, generation+1, lenient)
+		change, err = t.diffStatus(found.Object, obj)
 	}
-	change.byReconciler = own.ours != nil
+	change.byReconciler, change.decided = byReconciler.ours != nil, decided
 	return change, err
 }
 
+// remember keeps who decided the conditions that are now stored, unless they show it.
+func (t *turn) remember(decided *authorship) {
+	switch {
+	case decided == nil:
+	case decided.authors == authors{} && isReport(decided.saved):
+		t.memo.authorship = nil
+	default:
+		decided.saved = slices.Clone(decided.saved)
+		t.memo.authorship, t.trialDue = decided, decided.trial != nil
+	}
+}
+
 // diffStatus encodes only when the Go values differ, which is rare.
-func diffStatus(before, after object.Object) (statusChange, error) {
+func (t *turn) diffStatus(before, after object.Object) (statusChange, error) {
 	if reflect.DeepEqual(object.Status(before), object.Status(after)) {
 		return statusChange{}, nil
 	}
@@ -122,6 +158,9 @@ func diffStatus(before, after object.Object) (statusChange, error) {
 		return statusChange{}, err
 	}
 	ours, err := kind.StatusFields(after)
+	if err == nil {
+		ours, err = t.keepOthers(base, ours)
+	}
 	if err != nil || reflect.DeepEqual(base, ours) {
 		return statusChange{}, err
 	}

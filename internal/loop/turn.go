@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/internal/intent"
+
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,14 +33,16 @@ type turn struct {
 	subscriber *cache.Subscriber
 	observers  []func(Record)
 	pass       *pass.Pass
+	memo       memo
 	// base replaces the pass's object in comparisons, once the reconciler has saved status.
 	base atomic.Pointer[cache.Entry]
-	// standing are the loop's conditions that the reconciler set, once tidied.
-	standing []string
-	tidied   bool
-	// unmarked are the conditions of marked, which the pass's copy was made from.
-	marked   object.Object
-	unmarked []metav1.Condition
+	// stored are the conditions of storedOf, and shown those of the pass's copy at first.
+	storedOf      *cache.Entry
+	stored, shown []metav1.Condition
+	tidied        *tidied
+	removals      *intent.Removals
+	// trialDue is set if the next pass has to show who keeps a condition.
+	trialDue bool
 	left     object.Object
 
 	// ignored is set if there turned out to be nothing to do.
@@ -64,6 +68,9 @@ func (t *turn) run() error {
 		return err
 	}
 	claimed = claimed && !t.stray
+	if err := t.noteOrphaning(); err != nil {
+		return err
+	}
 	switch {
 	case found.Broken != nil && (claimed || t.mustFinalize(found.Object, false)):
 		pass.Event(t.pass.ForLoop(t.host.Saving), "Warning", "Undecodable", found.Broken.Error())
@@ -77,21 +84,37 @@ func (t *turn) run() error {
 	case !claimed, found.Terminating() && !t.ReconcileDeleting:
 		t.ignored = true
 		return nil
-	case t.Finalizer != nil && t.Finalizer.Next(found.Object) == finalizer.StepAdd:
-		if err := t.addFinalizer(); errors.Is(err, errMoved) {
-			t.ignored = true
-			t.Enqueue(t.key) // A filter may have passed over that change.
-			return nil
-		} else if err != nil {
-			return t.saveStatus(nil, err)
-		}
-	default:
-		t.addShardLabel()
 	}
-	if err := t.relabelChildren(); err != nil {
+	if err := t.prepareObject(); errors.Is(err, errMoved) {
+		t.ignored = true
+		t.Enqueue(t.key) // A filter may have passed over that change.
+		return nil
+	} else if err != nil {
 		return t.saveStatus(nil, err)
 	}
 	return t.saveStatus(t.call(true, t.reconcileAndPrune))
+}
+
+func (t *turn) noteOrphaning() (err error) {
+	if t.pass.Owner.Terminating() {
+		ctx, cancel := t.loopContext()
+		defer cancel()
+		t.pass.Orphaning, err = t.For.Orphaning(ctx, t.pass.Owner)
+	}
+	return err
+}
+
+// prepareObject makes the loop's own writes that come before Reconcile.
+func (t *turn) prepareObject() error {
+	if t.Finalizer == nil || t.Finalizer.Next(t.pass.Owner.Object) != finalizer.StepAdd {
+		t.addShardLabel()
+	} else if err := t.addFinalizer(); err != nil {
+		return err
+	}
+	if err := t.addWitness(); err != nil {
+		return err
+	}
+	return t.relabelChildren()
 }
 
 // relabelChildren looks after the children that have dropped out of a cache with
@@ -118,17 +141,28 @@ func (t *turn) relabelChildren() error {
 }
 
 func (t *turn) reconcileAndPrune(ctx context.Context, obj object.Object) error {
-	err := t.Reconcile(ctx, obj)
-	if v := errors.Classify(err); v.Failed || v.Conflict || v.Skip {
-		return err
-	}
-	if t.pass.Standby {
-		return err
-	}
-	if pruneErr := t.pass.Prune(ctx); pruneErr != nil {
-		return errors.Join(err, pruneErr)
+	err := t.checkUnsaved(ctx, obj, t.Reconcile(ctx, obj))
+	switch v := errors.Classify(err); {
+	case t.pass.Standby:
+	case err == nil:
+		t.memo.pruneExplained = false
+		return t.pass.Prune(ctx)
+	case v.Poll && !v.Failed && !t.memo.pruneExplained:
+		t.explainHeldPrune(ctx)
 	}
 	return err
+}
+
+// explainHeldPrune logs if a Prune of a pass that waits has work to do.
+func (t *turn) explainHeldPrune(ctx context.Context) {
+	for _, pruner := range t.pass.Pruners() {
+		if unwanted, _ := pruner.Unwanted(ctx, t.pass); len(unwanted) > 0 {
+			t.memo.pruneExplained = true
+			t.log.Info("Not pruning while the pass returns Waiting; to delete old children sooner, call PruneNow after the last Apply",
+				"childKind", unwanted[0].Object.GetObjectKind().GroupVersionKind().Kind, "child", object.Name(unwanted[0].Key()), "children", len(unwanted))
+			return
+		}
+	}
 }
 
 // confirmOwner asks the server, once, before an object that has had children

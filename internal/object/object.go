@@ -12,7 +12,6 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
-	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
 // Object is an API object with metadata.
@@ -63,7 +62,6 @@ func fieldsByJSON(v any) (map[string]any, error) {
 		fields = map[string]any{}
 	}
 	dropNulls(fields)
-	untouched.Strip(fields)
 	return fields, nil
 }
 

@@ -13,7 +13,7 @@ import (
 const (
 	// OwnerLabel holds the owner's UID.
 	OwnerLabel = "evenkeel.dev/owner-uid"
-	// OwnerAnnotation names the owner, for people.
+	// OwnerAnnotation names the owner, for people and for adoption after a restore.
 	OwnerAnnotation = "evenkeel.dev/owner"
 )
 
@@ -31,11 +31,16 @@ func Referable(owner metav1.Object, namespace string) bool {
 	return owner.GetNamespace() == "" || owner.GetNamespace() == namespace
 }
 
-// Controls reports whether child is owner's. Anyone can write a reference or a
-// label, but each counts only where we would have used it.
+// Controls reports whether child names owner as its controller, by a reference or
+// by the label. Each counts only where we would have used it.
 func Controls(owner, child metav1.Object) bool {
 	byReference := metav1.GetControllerOfNoCopy(child) != nil
 	return ControllerUID(child) == owner.GetUID() && byReference == Referable(owner, child.GetNamespace())
+}
+
+// OwnerName returns the OwnerAnnotation of owner's children.
+func OwnerName(owner Object) string {
+	return owner.GetObjectKind().GroupVersionKind().GroupKind().String() + " " + Name(KeyOf(owner))
 }
 
 // RemoteOwner returns what a child's OwnerAnnotation names.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -35,6 +37,16 @@ func SetStatus(obj Object, status any) error {
 	}
 	field.SetZero()
 	return utiljson.Unmarshal(data, field.Addr().Interface())
+}
+
+// Conditions points at obj's status.conditions, if those are metav1.Conditions, or is nil.
+func Conditions(obj Object) *[]metav1.Condition {
+	field := member(member(reflect.ValueOf(obj), "status"), "conditions")
+	if !field.IsValid() {
+		return nil
+	}
+	list, _ := field.Addr().Interface().(*[]metav1.Condition)
+	return list
 }
 
 func observedGeneration(obj Object) reflect.Value {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,10 @@ type Pass struct {
 	Controller, FieldManager string
 	// Inherit names the earlier field managers whose fields an apply takes over.
 	Inherit []string
+	// Retired names the finalizers that the controller had before.
+	Retired []string
+	// Orphaning is set if Owner is being deleted with its children to be kept.
+	Orphaning bool
 	// Previous is the version that the last pass that did not fail found, if that is kept.
 	Previous *cache.Entry
 	// Owner is the object as the pass found it.
@@ -65,8 +70,9 @@ type Pass struct {
 	work    context.Context
 	ended   bool
 	asked   Asked
-	kept    []kept
-	pruners []Pruner
+	pruning pruning
+	// versions are those of Owner that the pass has written.
+	versions []*cache.Entry
 }
 
 // Asked is what a pass has asked for and done, so far.
@@ -82,11 +88,7 @@ type Asked struct {
 	HasChildren bool
 	// RequestFailed is set if a request failed for a reason other than a race.
 	RequestFailed bool
-	// ApplyFailed keeps Prune from taking a child that failed for one not wanted.
-	ApplyFailed bool
-	// Missed is why the first incomplete read was.
-	Missed error
-	Steps  []Step
+	Steps         []Step
 }
 
 // Step is a read, write or Event of a pass. It holds no object's contents.
@@ -197,6 +199,22 @@ func (p *Pass) Asked() Asked {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.asked
+}
+
+// Wrote notes the result of a write. p and e may be nil.
+func (p *Pass) Wrote(e *cache.Entry) {
+	if p != nil && e.Is(p.Owner.Object) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.versions = append(p.versions, e)
+	}
+}
+
+// OwnerVersions returns the versions of Owner that the pass has written.
+func (p *Pass) OwnerVersions() []*cache.Entry {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clip(p.versions)
 }
 
 // Trace records a step, if anyone is observing.

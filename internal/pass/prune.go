@@ -6,64 +6,142 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
 // Pruner deletes the children of one kind that a pass no longer wants.
 type Pruner interface {
-	GroupKind() schema.GroupKind
-	PruneNow(ctx context.Context, p *Pass, kept map[object.Key]bool) error
+	// Unwanted returns the children that the controller applied before and p has not kept.
+	Unwanted(ctx context.Context, p *Pass) ([]*cache.Entry, error)
+	Prune(ctx context.Context, p *Pass) error
+}
+
+// pruning is what decides which children a pass deletes. Pass.mu guards it.
+type pruning struct {
+	pruners []Pruner
+	// kept goes by kind and not by handle, since one kind can have several.
+	kept     map[kindKey]bool
+	keptUIDs map[types.UID]bool
+	// wanted are the kinds of which a child has been applied or kept.
+	wanted []schema.GroupKind
+	// failedIn are the namespaces in which an Apply failed.
+	failedIn       map[string]bool
+	failedAnywhere bool
+	// missed is why the first incomplete read was.
+	missed error
+}
+
+type kindKey struct {
+	kind schema.GroupKind
+	key  object.Key
+}
+
+func put[K comparable](set *map[K]bool, member K) {
+	if *set == nil {
+		*set = map[K]bool{}
+	}
+	(*set)[member] = true
 }
 
 // Keep spares a child from pruning.
-func (p *Pass) Keep(kind Pruner, key object.Key) {
+func (p *Pass) Keep(kind schema.GroupKind, key object.Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.kept = append(p.kept, kept{kind.GroupKind(), key})
+	put(&p.pruning.kept, kindKey{kind, key})
 }
 
-// kept goes by kind and not by handle, since one kind can have several.
-type kept struct {
-	kind schema.GroupKind
-	key  object.Key
+// KeepUID is Keep for an object that may be in another cluster, where its name means nothing.
+func (p *Pass) KeepUID(uid types.UID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	put(&p.pruning.keptUIDs, uid)
+}
+
+// Keeps reports whether child is spared.
+func (p *Pass) Keeps(kind schema.GroupKind, child object.Object) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pruning.kept[kindKey{kind, object.KeyOf(child)}] || p.pruning.keptUIDs[child.GetUID()]
+}
+
+// Want notes that the pass has applied or kept a child of a kind.
+func (p *Pass) Want(kind schema.GroupKind) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.Contains(p.pruning.wanted, kind) {
+		p.pruning.wanted = append(p.pruning.wanted, kind)
+	}
+}
+
+// Wants reports whether Want was called for kind.
+func (p *Pass) Wants(kind schema.GroupKind) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Contains(p.pruning.wanted, kind)
+}
+
+// ApplyFailed holds back pruning in a namespace, where "" stands for the
+// cluster-scoped objects, or everywhere if that is nil. A child there may be what
+// the failed one was to replace.
+func (p *Pass) ApplyFailed(namespace *string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if namespace == nil {
+		p.pruning.failedAnywhere = true
+	} else {
+		put(&p.pruning.failedIn, *namespace)
+	}
+}
+
+// ApplyFailedIn reports whether pruning is held back in a namespace.
+func (p *Pass) ApplyFailedIn(namespace string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pruning.failedAnywhere || p.pruning.failedIn[namespace]
 }
 
 // Missed notes that a read could not show all that it was asked for, so that the
 // pass prunes nothing. p may be nil.
 func (p *Pass) Missed(cause error) {
-	p.Note(func(a *Asked) { a.Missed = cmp.Or(a.Missed, cause) })
+	if p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.pruning.missed = cmp.Or(p.pruning.missed, cause)
+	}
+}
+
+// Incomplete returns the first cause that Missed was given, or nil.
+func (p *Pass) Incomplete() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pruning.missed
 }
 
 // MarkForPruning asks for the children of kind that are not kept to go.
 func (p *Pass) MarkForPruning(kind Pruner) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.Contains(p.pruners, kind) {
-		p.pruners = append(p.pruners, kind)
+	if !slices.Contains(p.pruning.pruners, kind) {
+		p.pruning.pruners = append(p.pruning.pruners, kind)
 	}
 }
 
-// Prune prunes the marked kinds, unless an Apply failed.
-func (p *Pass) Prune(ctx context.Context) error {
+// Pruners returns the marked kinds.
+func (p *Pass) Pruners() []Pruner {
 	p.mu.Lock()
-	pruners, all, failed := p.pruners, p.kept, p.asked.ApplyFailed
-	p.mu.Unlock()
-	if failed && len(pruners) > 0 {
-		logr.FromContextOrDiscard(ctx).Info("Pruning nothing, since an Apply failed in this pass")
-		return nil
-	}
+	defer p.mu.Unlock()
+	return p.pruning.pruners
+}
+
+// Prune prunes the marked kinds.
+func (p *Pass) Prune(ctx context.Context) error {
 	var errs []error
-	for _, kind := range pruners {
-		keys := map[object.Key]bool{}
-		for _, k := range all {
-			if k.kind == kind.GroupKind() {
-				keys[k.key] = true
-			}
-		}
-		errs = append(errs, kind.PruneNow(ctx, p, keys))
+	for _, kind := range p.Pruners() {
+		errs = append(errs, kind.Prune(ctx, p))
 	}
 	return errors.Join(errs...)
 }

@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"errors"},
 	{"internal/alike", "internal/patch", "internal/manifest"},
 	{"internal/typed"},
-	{"internal/untouched", "internal/clip", "internal/idle", "internal/notfound"},
+	{"internal/intent", "internal/clip", "internal/idle", "internal/notfound"},
 }
 
 // place returns the first entry of layers that matches dir, and its row, or -1.

@@ -9,8 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-
-	"github.com/evenkeel-dev/evenkeel/internal/untouched"
 )
 
 // Fields returns what object.Fields does for a struct or a pointer to one, or nil.
@@ -86,13 +84,8 @@ func (s shower) value(p *plan, v reflect.Value, selected *Paths) any {
 }
 
 func showText(text string) any {
-	for i := range len(text) {
-		if text[i] < utf8.RuneSelf {
-			continue
-		} else if !utf8.ValidString(text) {
-			return failed{}
-		}
-		return untouched.Strip(text)
+	if !utf8.ValidString(text) {
+		return failed{}
 	}
 	return text
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,7 +72,7 @@ func (f family) Reconcile(ctx context.Context, w *widget.Widget) error {
 			data["color"] = w.Spec.Color
 		}
 		for _, namespace := range []string{"shop", "mirror"} {
-			_, outcome, err := f.configMaps.Apply(ctx, configMap(namespace, fmt.Sprint(w.Name, "-", i), data))
+			_, outcome, err := f.configMaps.Apply(ctx, configMap(namespace, fmt.Sprint(w.Name, "-", i), data), controller.Remote)
 			if err != nil {
 				return err
 			} else if outcome == controller.Created {
@@ -87,7 +89,7 @@ func (f family) createOnce(ctx context.Context, w *widget.Widget) error {
 	f.configMaps.Prune(ctx)
 	_, err := f.configMaps.Get(ctx, "mirror", w.Name+"-once")
 	if apierrors.IsNotFound(err) {
-		_, err = f.configMaps.Create(ctx, configMap("mirror", w.Name+"-once", map[string]string{"password": "generated"}))
+		_, err = f.configMaps.Create(ctx, configMap("mirror", w.Name+"-once", map[string]string{"password": "generated"}), controller.Remote)
 	}
 	return err
 }
@@ -99,6 +101,23 @@ func setUpOneChild(m *controller.Manager) error {
 		Name: "widget", For: controller.Watch[*widget.Widget](m, widget.AddToScheme),
 		Reconciler: reconcile.Func[*widget.Widget](func(ctx context.Context, w *widget.Widget) error {
 			_, _, err := configMaps.Apply(ctx, configMap("", w.Name+"-child", map[string]string{"k": "v"}))
+			return err
+		}),
+	})
+	return err
+}
+
+// setUpKeeper gives each Widget a child in another namespace, and keeps Ready itself.
+// Each change of that is an Event.
+func setUpKeeper(m *controller.Manager) error {
+	configMaps := controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme)
+	_, err := controller.New(m, controller.Config[*widget.Widget]{
+		Name: "widget", For: controller.Watch[*widget.Widget](m, widget.AddToScheme), Conditions: widget.Conditions,
+		Reconciler: reconcile.Func[*widget.Widget](func(ctx context.Context, w *widget.Widget) error {
+			if meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: "Ready", Status: "False", Reason: "Paused", ObservedGeneration: w.Generation}) {
+				reconcile.Event(ctx, "Paused", "It is paused")
+			}
+			_, _, err := configMaps.Apply(ctx, configMap("mirror", w.Name, map[string]string{"k": "v"}), controller.Remote)
 			return err
 		}),
 	})

@@ -2,6 +2,7 @@ package stored_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -33,12 +34,29 @@ var programs = map[string]struct {
 	options controller.Options
 }{
 	"v1-family":      {setUpFamily, controller.Options{}},
+	"v1-managers":    {setUpKeeper, controller.Options{}},
 	"v1-shards-16":   {setUpOneChild, elected(16, false)},
 	"v1-shards-16ns": {setUpOneChild, elected(16, true)},
 }
 
 func writes(env *ktest.Env) []ktest.Request {
 	return slices.DeleteFunc(env.Writes(), func(r ktest.Request) bool { return r.Resource == "leases" })
+}
+
+// wantOnlyMigrated fails on any write but the one that gives an owner of remote
+// children its witness of orphaning, and on a second of those.
+func wantOnlyMigrated(t testing.TB, env *ktest.Env, sample string) {
+	t.Helper()
+	var stored, want []string
+	for _, r := range writes(env) {
+		if r.Code != http.StatusConflict { // Two controllers share the owner.
+			stored = append(stored, r.String())
+		}
+	}
+	if sample == "v1-family" {
+		want = []string{"patch widgets shop/site: 200"}
+	}
+	equal(t, "writes", stored, want)
 }
 
 func configMaps(env *ktest.Env) (names []string) {
@@ -48,7 +66,7 @@ func configMaps(env *ktest.Env) (names []string) {
 	return names
 }
 
-func TestAnUpgradeGivesEachObjectAPassAndWritesNothing(t *testing.T) {
+func TestAnUpgradeGivesEachObjectAPassAndWritesOnlyItsMigration(t *testing.T) {
 	for name, program := range programs {
 		t.Run(name, func(t *testing.T) {
 			ktest.Run(t, func(t testing.TB, env *ktest.Env) {
@@ -60,9 +78,7 @@ func TestAnUpgradeGivesEachObjectAPassAndWritesNothing(t *testing.T) {
 						t.Errorf("%s had no pass", w.Name)
 					}
 				}
-				if sent := writes(env); len(sent) > 0 {
-					t.Errorf("it wrote %v", sent)
-				}
+				wantOnlyMigrated(t, env, name)
 			}, ktest.CRDs(crds), ktest.ManagerOptions(program.options))
 		})
 	}
@@ -74,9 +90,7 @@ func TestAnUpgradeUpdatesPrunesAndCleansUpWhatWasStored(t *testing.T) {
 			ktest.Run(t, func(t testing.TB, env *ktest.Env) {
 				restore(t, env, "v1-family")
 				env.Start(setUpFamily)
-				if sent := writes(env); len(sent) > 0 {
-					t.Errorf("the start wrote %v", sent)
-				}
+				wantOnlyMigrated(t, env, "v1-family")
 
 				ktest.Edit(env, "shop/site", func(w *widget.Widget) { w.Spec = widget.Spec{Size: 1} })
 				equal(t, "after a prune", configMaps(env), []string{"mirror/site-0", "mirror/site-once", "shop/by-task", "shop/shared", "shop/site-0"})
@@ -107,6 +121,26 @@ func TestWhatWasDeletedDuringAnUpgradeIsCleanedUp(t *testing.T) {
 		equal(t, "the Widget exists", ktest.Exists[*widget.Widget](env, "shop/site"), false)
 		equal(t, "ConfigMaps", configMaps(env), []string{"shop/by-task", "shop/shared"})
 	}, ktest.CRDs(crds))
+}
+
+func TestAnOrphaningDeleteWhileNoReplicaRunsKeepsWhatWasStored(t *testing.T) {
+	for name, c := range map[string]struct{ owner, child string }{
+		"v1-family": {"shop/site", "mirror/site-0"}, "v1-managers": {"shop/kept", "mirror/kept"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ktest.Run(t, func(t testing.TB, env *ktest.Env) {
+				restore(t, env, name)
+				if name == "v1-family" { // It has no witness before its migration.
+					env.Start(programs[name].setup)
+					env.Stop()
+				}
+				ktest.Delete[*widget.Widget](env, c.owner, controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
+				env.Start(programs[name].setup)
+				equal(t, "the owner exists", ktest.Exists[*widget.Widget](env, c.owner), false)
+				equal(t, "the child's labels", len(ktest.Get[*corev1.ConfigMap](env, c.child).Labels), 0)
+			}, ktest.CRDs(crds))
+		})
+	}
 }
 
 // asUserWrote returns what a user gave of an object in a sample, or nil.

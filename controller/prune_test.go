@@ -1,0 +1,273 @@
+package controller_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/errors"
+	ktest "github.com/evenkeel-dev/evenkeel/testing"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
+)
+
+func (r *rig) countLogged(parts ...string) int {
+	return len(slices.DeleteFunc(r.Logs(), func(line string) bool { return !containsAll(line, parts...) }))
+}
+
+func (r *rig) eventMessages(reason string) string {
+	var messages []string
+	for _, e := range r.Events() {
+		if e.Reason == reason {
+			messages = append(messages, e.InvolvedObject.Name+": "+e.Message)
+		}
+	}
+	return strings.Join(messages, "\n")
+}
+
+// applySized applies the one ConfigMap that is named after the Widget's size.
+func (r *rig) applySized(ctx context.Context, w *Widget) error {
+	_, _, err := r.maps.Apply(ctx, configMap(fmt.Sprint("m", w.Spec.Size)))
+	return err
+}
+
+func TestWaitingPrunesNothingAndSaysSoOnce(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
+			if r.maps.Prune(ctx); w.Spec.Size%2 == 0 {
+				return errors.Waiting("NoSettings", "the settings are missing")
+			}
+			return r.applySized(ctx, w)
+		})
+		r.create("a")
+		equal(t, "lines with nothing to prune", r.countLogged("PruneNow"), 0)
+		r.grow("a")
+		r.grow("a")
+		r.Advance(time.Hour)
+		r.wantMaps("while it waits", "m1")
+		equal(t, "lines", r.countLogged("Waiting", "PruneNow", "/m1"), 1)
+		r.grow("a")
+		r.wantMaps("after a success", "m3")
+	})
+}
+
+func TestPruneNowActsOnlyOnceThePassHasAChildOfThatKind(t *testing.T) {
+	waiting := errors.Waiting("Slow", "not yet")
+	for name, c := range map[string]struct {
+		before func(context.Context, *rig, *Widget) error
+		result error
+		want   string
+	}{
+		"after an apply":    {func(ctx context.Context, r *rig, w *Widget) error { return r.applySized(ctx, w) }, waiting, "m1"},
+		"on the first line": {nil, waiting, "m0"},
+		"as Prune":          {nil, nil, ""},
+		"after Keep":        {func(ctx context.Context, r *rig, _ *Widget) error { r.maps.Keep(ctx, configMap("x")); return nil }, waiting, ""},
+		"after an Unowned apply": {func(ctx context.Context, r *rig, _ *Widget) error {
+			_, _, err := r.maps.Apply(ctx, configMap("shared"), controller.Unowned)
+			return err
+		}, waiting, "m0 shared"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, func(t testing.TB, r *rig) {
+				r.start(Config{}, func(ctx context.Context, w *Widget) error {
+					if w.Spec.Size == 0 {
+						return r.applySized(ctx, w)
+					} else if c.before != nil {
+						noError(t, c.before(ctx, r, w))
+					}
+					return errors.Join(r.maps.PruneNow(ctx), c.result)
+				})
+				r.create("a")
+				r.grow("a")
+				r.wantMaps("afterwards", c.want)
+			})
+		})
+	}
+}
+
+func TestAnObjectThatDoesNotDecodeHoldsBackPruning(t *testing.T) {
+	for _, how := range []string{"List", "live List", "Lookup", "Get"} {
+		t.Run(how, func(t *testing.T) {
+			onBoth(t, func(t testing.TB, r *rig) {
+				var all *controller.Index[*Widget, string]
+				r.Start(r.setup(withConditions(), func(ctx context.Context, w *Widget) error {
+					if w.Name != "pool" {
+						return nil
+					}
+					var members []*Widget
+					switch how {
+					case "List":
+						members, _ = r.widgets.List(ctx, controller.Query{Namespace: w.Namespace})
+					case "live List":
+						members, _ = r.widgets.Live().List(ctx, controller.Query{Namespace: w.Namespace})
+					case "Lookup":
+						members, _ = all.Lookup(ctx, w.Namespace)
+					default:
+						if member, err := r.widgets.Get(ctx, w.Namespace, "member"); err == nil {
+							members = []*Widget{w, member}
+						}
+					}
+					for _, member := range members {
+						if _, _, err := r.maps.Apply(ctx, configMap(member.Name)); err != nil {
+							return err
+						}
+					}
+					return r.maps.PruneNow(ctx)
+				}), func(*controller.Manager) error {
+					all = controller.NewIndex(r.widgets, func(w *Widget) []string { return []string{w.Namespace} })
+					return nil
+				})
+				r.create("member")
+				r.create("pool")
+				r.patch("member", `{"spec":{"size":"large"}}`)
+				r.Settle()
+				r.wantMaps("while it does not decode", "member pool")
+				c := ready(r.get("pool"))
+				equal(t, "the cause is in "+c.Message, c.Reason == "IncompleteRead" && strings.Contains(c.Message, "Widget "+r.Namespace()+"/member"), true)
+				r.patch("member", `{"spec":{"size":1}}`)
+				r.Settle()
+				equal(t, "once it is mended", triple(r.get("pool").Status.Conditions), "TFF")
+			})
+		})
+	}
+}
+
+func TestAMissingOptionalKindIsCompleteKnowledge(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		r.Start(func(m *controller.Manager) error {
+			monitors := controller.WatchKind(m, schema.GroupVersionKind{Group: "missing.example.com", Version: "v1", Kind: "Monitor"}, controller.WatchOptions[*unstructured.Unstructured]{Optional: true})
+			return r.setup(Config{}, func(ctx context.Context, w *Widget) error {
+				r.maps.Prune(ctx)
+				_, _ = monitors.List(ctx, controller.Query{})
+				_, _ = r.maps.Get(ctx, w.Namespace, "none")
+				return r.applySized(ctx, w)
+			})(m)
+		})
+		r.create("a")
+		r.grow("a")
+		r.wantMaps("afterwards", "m1")
+	})
+}
+
+func TestAFailedApplyHoldsBackPruningInItsOwnNamespaceOnly(t *testing.T) {
+	onBoth(t, func(_ testing.TB, r *rig) {
+		far := r.farNamespace()
+		r.start(Config{}, func(ctx context.Context, w *Widget) error {
+			r.maps.Prune(ctx)
+			_, _, _ = r.maps.Apply(ctx, mapIn(far, fmt.Sprint("far", w.Spec.Size)), controller.Remote)
+			return r.applySized(ctx, w)
+		})
+		r.create("a")
+		undo := r.Fail(ktest.Failure{Verb: "apply", Resource: "configmaps", Name: "far1"})
+		r.grow("a")
+		r.wantMaps("after the failure", "bystander far0 m1")
+		undo()
+		r.enqueue("a")
+		r.wantMaps("afterwards", "bystander far1 m1")
+	})
+}
+
+func TestEachChildThatTheLibraryDeletesIsLoggedAndGetsAnEvent(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		far := r.farNamespace()
+		r.start(Config{}, func(ctx context.Context, w *Widget) error {
+			r.maps.Prune(ctx)
+			return errors.Join(r.applySized(ctx, w), r.applyingIn(far)(ctx, w))
+		})
+		r.create("a")
+		r.grow("a")
+		ktest.Delete[*Widget](r.Env, "a")
+		for reason, child := range map[string]string{"Pruned": r.Namespace() + "/m0", "Deleted": far + "/copy"} {
+			equal(t, "lines for "+child, r.countLogged(reason, child), 1)
+			equal(t, "an Event for "+child, strings.HasPrefix(r.eventMessages(reason), "a: Deleted ConfigMap "+child), true)
+		}
+	})
+}
+
+func TestAnApplyInAnotherClusterSparesNoNamesake(t *testing.T) {
+	onMemorySite(t, func(s *site) {
+		server := apiserver.New(apiserver.Options{})
+		s.Cleanup(server.Close)
+		other := newSite(s.T, server.Config(), s.namespace).replica(controller.Options{})
+		there := other.maps()
+		other.start()
+		r := s.replica(controller.Options{})
+		here := r.maps()
+		r.control("widget", Config{}, func(ctx context.Context, w *Widget) (err error) {
+			if here.Prune(ctx); w.Spec.Size == 1 {
+				_, _, err = here.Apply(ctx, configMap("m"))
+			} else {
+				_, _, err = there.Apply(ctx, configMap("m", "k", "v"), controller.Unowned)
+			}
+			return err
+		})
+		r.start()
+		s.create("a")
+		for size, want := range []int{1, 0} {
+			s.resize("a", size+1)
+			elapse(time.Second)
+			left, err := here.List(s.Context(), controller.Query{Namespace: s.namespace})
+			noError(s, err)
+			equal(s, "children here", len(left), want)
+		}
+	})
+}
+
+func TestANamesakeOfAnEarlierManagerKeepsWhatItWritesLater(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		w := r.create("a")
+		r.createAs("manager", w, configMap("inherited", "stale", "1"))
+		r.start(Config{InheritFields: []string{"manager"}}, func(ctx context.Context, w *Widget) error {
+			r.maps.Prune(ctx)
+			_, err := r.maps.Get(ctx, w.Namespace, "once")
+			if err != nil {
+				_, err = r.maps.Create(ctx, configMap("once"))
+			}
+			for _, name := range []string{"inherited", "made"} {
+				_, _, failure := r.maps.Apply(ctx, configMap(name, "size", fmt.Sprint(w.Spec.Size)))
+				err = errors.Join(err, failure)
+			}
+			return err
+		})
+		for _, name := range []string{"inherited", "made", "once"} {
+			r.patchMapAs("manager", name, `{"data":{"theirs":"1"}}`)
+		}
+		r.Restart()
+		r.grow("a")
+		r.wantMaps("afterwards", "inherited made once")
+		equal(t, "data", r.data("inherited")+r.data("made"), "map[size:1 theirs:1]map[size:1 theirs:1]")
+	})
+}
+
+func TestAValueOfASecretThatIsNoStringIsRefusedAndNotQuoted(t *testing.T) {
+	for name, fields := range map[string]map[string]any{
+		"stringData.password": {"stringData": map[string]any{"password": int64(48151623)}},
+		"data.password":       {"data": map[string]any{"password": int64(48151623)}},
+		"stringData is":       {"stringData": "48151623"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, func(t testing.TB, r *rig) {
+				r.Start(func(m *controller.Manager) error {
+					secrets := controller.WatchKind(m, corev1.SchemeGroupVersion.WithKind("Secret"))
+					return r.setup(withConditions(), func(ctx context.Context, _ *Widget) error {
+						secret := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(fields)}
+						secret.SetName("db")
+						_, _, err := secrets.Apply(ctx, secret)
+						return err
+					})(m)
+				})
+				message := ready(r.create("a")).Message
+				equal(t, "only the field is in "+message, strings.Contains(message, name) && !strings.Contains(message, "48151623"), true)
+				equal(t, "the Secret exists", ktest.Exists[*corev1.Secret](r.Env, "db"), false)
+			})
+		})
+	}
+}

@@ -1,0 +1,147 @@
+package cache
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// managedFields is what the cache keeps of one entry of an object's managedFields.
+type managedFields struct {
+	manager unique.Handle[string]
+	// fields is in the FieldsV1 format. It is zero unless a decision needs it.
+	fields unique.Handle[string]
+	apply  bool
+	// subresource is set for a write to the status subresource. No other is kept.
+	subresource bool
+	// status is set if the entry may own a part of the status.
+	status bool
+	// link is set if it owns the controller reference or, without one, the owner label.
+	link bool
+}
+
+// OwnerMark stands in for the controller's UID, the one part of the fields that
+// would keep the children of different owners from sharing one copy.
+const OwnerMark = "<controller>"
+
+// ConditionsInfix is in the name of the field manager that saves a status whose
+// Ready, Progressing or Degraded the reconciler keeps. It is stored in clusters.
+const ConditionsInfix = "/conditions.evenkeel.dev/"
+
+func summarize(obj object.Object) (managers []managedFields) {
+	controller := metav1.GetControllerOfNoCopy(obj)
+	for _, managed := range obj.GetManagedFields() {
+		if managed.FieldsV1 == nil || managed.Subresource != "" && managed.Subresource != "status" {
+			continue
+		}
+		kept := managedFields{manager: unique.Make(managed.Manager), subresource: managed.Subresource != "", status: true}
+		if strings.Contains(managed.Manager, ConditionsInfix) {
+			kept.fields = unique.Make(managed.FieldsV1.GetRawString())
+		}
+		if !kept.subresource {
+			fields := managed.FieldsV1.GetRawString()
+			kept.status, kept.link = strings.Contains(fields, `"f:status"`), ownsLink(fields, controller)
+			if kept.apply = managed.Operation == metav1.ManagedFieldsOperationApply; kept.apply {
+				kept.fields = unique.Make(markOwner(fields, controller))
+			}
+		}
+		managers = append(managers, kept)
+	}
+	return managers
+}
+
+func ownsLink(fields string, controller *metav1.OwnerReference) bool {
+	if controller != nil {
+		return strings.Contains(fields, string(controller.UID))
+	}
+	const label = "f:" + object.OwnerLabel
+	if !strings.Contains(fields, label) {
+		return false
+	}
+	var own struct { // The label may also be in a template or a selector.
+		Metadata struct {
+			Labels map[string]json.RawMessage `json:"f:labels"`
+		} `json:"f:metadata"`
+	}
+	return json.Unmarshal([]byte(fields), &own) == nil && own.Metadata.Labels[label] != nil
+}
+
+// markOwner replaces the controller's UID if it is the first of the object's own references, and not a template's.
+func markOwner(fields string, controller *metav1.OwnerReference) string {
+	if controller == nil || controller.UID == "" {
+		return fields
+	}
+	const metadata, reference = `"f:metadata":`, `"f:ownerReferences":{"k:{\"uid\":\"`
+	before, after, found := strings.Cut(fields, reference)
+	rest, ours := strings.CutPrefix(after, string(controller.UID))
+	if !found || !ours || !strings.HasPrefix(rest, `\"`) || strings.Count(before, metadata) != 1 || strings.Contains(before, `"f:spec":`) {
+		return fields
+	}
+	return before + reference + OwnerMark + rest
+}
+
+// Applied returns the fields that manager has applied, in the FieldsV1 format,
+// with OwnerMark for the UID of the object's controller.
+func (e *Entry) Applied(manager string) (fields string, ok bool) {
+	for _, m := range e.managers {
+		if m.apply && m.manager.Value() == manager {
+			return m.fields.Value(), true
+		}
+	}
+	return "", false
+}
+
+// WrittenBy reports whether one of the earlier managers owns fields outside
+// subresources, other than as the applies of heir.
+func (e *Entry) WrittenBy(heir string, earlier []string) bool {
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.precedes(heir, earlier) })
+}
+
+// MadeBy is WrittenBy for an entry that made the object a child, or that has the
+// heir's own name. Any other may be of an unrelated program with a common name.
+func (e *Entry) MadeBy(heir string, earlier []string) bool {
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool {
+		return m.precedes(heir, earlier) && (m.link || m.manager.Value() == heir)
+	})
+}
+
+func (m managedFields) precedes(heir string, earlier []string) bool {
+	return !m.subresource && slices.Contains(earlier, m.manager.Value()) && (!m.apply || m.manager.Value() != heir)
+}
+
+// LinkedBy reports whether a manager that counts wrote the object's controller
+// reference or, if it has none, its owner label.
+func (e *Entry) LinkedBy(counts func(manager string) bool) bool {
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.link && counts(m.manager.Value()) })
+}
+
+// StatusWrittenBy reports whether a manager that counts may own a part of the status.
+func (e *Entry) StatusWrittenBy(counts func(manager string) bool) bool {
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.status && counts(m.manager.Value()) })
+}
+
+// ConditionsManagers returns the fields of each manager with ConditionsInfix in its name.
+func (e *Entry) ConditionsManagers() map[string]string {
+	found := map[string]string{}
+	for _, m := range e.managers {
+		if strings.Contains(m.manager.Value(), ConditionsInfix) {
+			found[m.manager.Value()] = m.fields.Value()
+		}
+	}
+	return found
+}
+
+// Managers returns the field managers that own fields outside subresources.
+func (e *Entry) Managers() (names []string) {
+	for _, m := range e.managers {
+		if !m.subresource {
+			names = append(names, m.manager.Value())
+		}
+	}
+	return names
+}

@@ -1,0 +1,190 @@
+package loop
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+)
+
+// statusOwners is who owned the fields of one version of an object.
+type statusOwners struct {
+	version      string
+	ours, theirs *fieldpath.Set
+}
+
+func (t *turn) isOtherManager(manager string) bool { return !kind.WritesFor(t.pass, manager) }
+
+// statusIsShared reports whether another field manager may have a part of the status.
+func (t *turn) statusIsShared() bool {
+	return t.pass.Owner.StatusWrittenBy(t.isOtherManager) || len(t.memo.theirConditions) > 0
+}
+
+// statusOwners asks the server once for each version.
+func (t *turn) statusOwners() (*statusOwners, error) {
+	found := t.pass.Owner
+	if known := t.memo.statusOwners; known != nil && known.version == found.Version() {
+		return known, nil
+	}
+	ctx, cancel := t.loopContext()
+	defer cancel()
+	ours, theirs, err := t.For.FieldsByManager(ctx, found, t.isOtherManager)
+	if err != nil {
+		return nil, fmt.Errorf("finding out who wrote the status: %w", err)
+	}
+	t.memo.statusOwners = &statusOwners{found.Version(), ours, theirs}
+	return t.memo.statusOwners, nil
+}
+
+// keepOthers returns ours, with what the pass left out of base and another manager
+// alone owns. A reconciler that builds its status afresh knows nothing of that.
+func (t *turn) keepOthers(base, ours map[string]any) (map[string]any, error) {
+	if !t.statusIsShared() {
+		return ours, nil
+	}
+	blank, err := kind.StatusFields(t.For.Resource.New())
+	if err != nil {
+		return nil, err
+	}
+	k := keeper{turn: t}
+	kept := k.keep(nil, base, ours, blank).(map[string]any)
+	if k.keptField && !t.common.keptOthers.Swap(true) {
+		t.log.Info("Keeping a status field that the pass left empty, since another field manager wrote it; if that is an earlier controller, name it in InheritFields")
+	}
+	return kept, k.err
+}
+
+// keeper walks two versions of a status. It asks who owns a value only where one is dropped.
+type keeper struct {
+	*turn
+	keptField bool
+	err       error
+}
+
+// claim is what one side owns at a path.
+type claim struct {
+	itself bool
+	below  *fieldpath.Set
+}
+
+func (c claim) exists() bool { return c.itself || c.below != nil }
+
+func claimAt(set *fieldpath.Set, path fieldpath.Path) claim {
+	c := claim{below: set}
+	for _, element := range path {
+		if c.below == nil {
+			return claim{}
+		}
+		below, _ := c.below.Children.Get(element)
+		c = claim{c.below.Members.Has(element), below}
+	}
+	return c
+}
+
+func (k *keeper) claims(path fieldpath.Path) (ours, theirs claim) {
+	var owners *statusOwners
+	if k.err == nil {
+		owners, k.err = k.statusOwners()
+	}
+	if k.err != nil {
+		return claim{}, claim{}
+	}
+	return claimAt(owners.ours, path), claimAt(owners.theirs, path)
+}
+
+// keep returns the value to save at path, or nil. blank is what the zero Go value has there.
+func (k *keeper) keep(path fieldpath.Path, base, ours, blank any) any {
+	if base == nil || reflect.DeepEqual(base, ours) {
+		return ours
+	}
+	list, isList := base.([]any)
+	if isList && *path[len(path)-1].FieldName == "conditions" {
+		return k.keepConditions(path, list, ours)
+	}
+	if len(path) > 1 && (ours == nil || reflect.DeepEqual(ours, blank)) {
+		mine, theirs := k.claims(path)
+		switch {
+		case !theirs.exists():
+			return ours
+		case !mine.exists() && (theirs.below == nil || isList):
+			k.keptField = true
+			return base
+		case isList:
+			return orNone(slices.DeleteFunc(slices.Clone(list), func(item any) bool { return !theirsAlone(mine, theirs, item) }), ours)
+		}
+	}
+	was, wasMap := base.(map[string]any)
+	is, isMap := ours.(map[string]any)
+	if !wasMap || !isMap && ours != nil {
+		return ours
+	}
+	blanks, _ := blank.(map[string]any)
+	result := map[string]any{}
+	maps.Copy(result, is)
+	for name, member := range was {
+		if kept := k.keep(append(slices.Clip(path), fieldpath.FieldNameElement(name)), member, is[name], blanks[name]); kept != nil {
+			result[name] = kept
+		}
+	}
+	return orNone(result, ours)
+}
+
+func orNone[C []any | map[string]any](kept C, none any) any {
+	if len(kept) == 0 {
+		return none
+	}
+	return kept
+}
+
+// theirsAlone judges an item of a keyed list or a set.
+func theirsAlone(ours, theirs claim, item any) bool {
+	if theirs.below == nil {
+		return false
+	}
+	element := fieldpath.ValueElement(value.NewValueInterface(item))
+	for sample := range theirs.below.Children.All() { // All keys of a list have the same fields.
+		if fields, ok := item.(map[string]any); ok && sample.Key != nil {
+			key := slices.Clone(*sample.Key)
+			for i := range key {
+				key[i].Value = value.NewValueInterface(fields[key[i].Name])
+			}
+			element = fieldpath.PathElement{Key: &key}
+		}
+		break
+	}
+	path := fieldpath.Path{element}
+	return claimAt(theirs.below, path).exists() && !claimAt(ours.below, path).exists()
+}
+
+// keepConditions puts other managers' conditions back in their places.
+func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
+	typeOf := func(item any) string {
+		fields, _ := item.(map[string]any)
+		conditionType, _ := fields["type"].(string)
+		return conditionType
+	}
+	given, _ := ours.([]any)
+	result := slices.Clone(given)
+	for i, item := range base {
+		conditionType := typeOf(item)
+		if slices.ContainsFunc(given, func(other any) bool { return typeOf(other) == conditionType }) || k.removals.Has(conditionType) {
+			continue
+		}
+		mine, theirs := k.claims(path)
+		// Whoever last changed an atomic list owns all of it, so what was theirs has to be remembered.
+		remembered := slices.Contains(k.memo.theirConditions, conditionType)
+		atomic := theirs.itself && theirs.below == nil && !mine.exists()
+		if atomic && !remembered {
+			k.memo.theirConditions = append(slices.Clip(k.memo.theirConditions), conditionType)
+		}
+		if atomic || remembered || theirsAlone(mine, theirs, item) {
+			result = slices.Insert(result, min(i, len(result)), item)
+		}
+	}
+	return orNone(result, ours)
+}

@@ -1,0 +1,92 @@
+package loop
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/evenkeel-dev/evenkeel/conditions"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/intent"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+func keptByLoop(conditionType string) bool { return slices.Contains(loopTypes[:], conditionType) }
+
+// conditionsOf returns the conditions of a cached object.
+func (t *turn) conditionsOf(e *cache.Entry) []metav1.Condition {
+	if e == t.storedOf {
+		return t.stored
+	}
+	return *t.Conditions(e.Copy()) // A copy, since the accessor may allocate.
+}
+
+// showConditions prepares the pass's copy for tidyConditions.
+func (t *turn) showConditions(obj object.Object) {
+	list := object.Conditions(obj)
+	if t.Conditions != nil {
+		list = t.Conditions(obj)
+		t.storedOf, t.stored = t.pass.Owner, slices.Clone(*list)
+		t.shown = t.stored
+		if last := t.memo.authorship; last != nil && last.trial != nil {
+			for _, c := range last.trial {
+				conditions.Set(list, c)
+			}
+			for i, c := range *list {
+				(*list)[i].Type = intent.Untag(c.Type)
+			}
+			t.shown = slices.Clone(*list)
+		}
+	}
+	if list != nil && t.statusIsShared() {
+		t.removals = intent.Watch(list)
+	}
+}
+
+// tidied is what the reconciler did to the conditions.
+type tidied struct {
+	authors authors
+	// stamped are the other conditions that it set, and whose generation the loop keeps.
+	stamped []string
+}
+
+// tidyConditions passes every changed condition through conditions.Set, so that
+// one set by other means is valid, and keeps its time if its status stays.
+func (t *turn) tidyConditions(found *cache.Entry, obj object.Object) (result tidied) {
+	if t.Conditions == nil {
+		return result
+	}
+	before, list := t.conditionsOf(found), t.Conditions(obj)
+	result.authors = t.findAuthors(*list)
+	tidy := slices.Grow((*list)[:0:0], len(*list))
+	for _, c := range *list {
+		was, existed := conditions.Get(before, c.Type)
+		if _, repeated := conditions.Get(tidy, c.Type); existed && !repeated {
+			tidy = append(tidy, was)
+		}
+		switch i := slices.Index(loopTypes[:], c.Type); {
+		case c == was, i >= 0 && result.authors[i] == byLoop:
+			continue
+		case i < 0 && c.ObservedGeneration == 0:
+			result.stamped = append(result.stamped, c.Type)
+			fallthrough
+		case i >= 0:
+			c.ObservedGeneration = was.ObservedGeneration // report moves it on.
+		}
+		conditions.Set(&tidy, c)
+	}
+	// A reconciler that builds its status afresh has not asked for the loop's part to change.
+	for _, was := range before {
+		if _, kept := conditions.Get(tidy, was.Type); !kept && keptByLoop(was.Type) {
+			tidy = append(tidy, was)
+		}
+	}
+	place := func(c metav1.Condition) uint { // New ones, at -1, go last.
+		return uint(slices.IndexFunc(before, func(was metav1.Condition) bool { return was.Type == c.Type }))
+	}
+	slices.SortStableFunc(tidy, func(a, b metav1.Condition) int { return cmp.Compare(place(a), place(b)) })
+	*list = tidy
+	object.CopyObservedGeneration(obj, found.Object)
+	return result
+}
