@@ -52,8 +52,9 @@ type Config[T reconcile.Object] struct {
 
 	// Conditions points at the object's conditions. If it is set, the loop keeps
 	// Ready, Progressing and Degraded as package errors says, and
-	// status.observedGeneration if T has it. A condition that the reconciler
-	// sets itself in a pass stands, and gets the object's generation.
+	// status.observedGeneration if T has it. One that the reconciler sets with
+	// conditions.Set stands for that pass, and gets the object's generation. One that
+	// it sets by other means stands until it is changed or removed.
 	Conditions func(obj T) *[]metav1.Condition
 	// Report writes the result of a pass into a status of another shape, just
 	// before it is saved. It is not called after a skip or a conflict, and may be
@@ -64,8 +65,9 @@ type Config[T reconcile.Object] struct {
 	// defaults to Name.
 	FieldManager string
 	// InheritFields names earlier field managers, such as the binary of a
-	// controller that used Create and Update. Apply takes over their fields, so
-	// that those it does not name are removed, and Prune counts their children.
+	// controller that used Create and Update. Apply takes over their fields, once
+	// for each child, so that those it does not name are removed. Prune counts the
+	// children that they made, and their part of the status is this controller's.
 	InheritFields []string
 	// KeepPrevious keeps each object's last version for reconcile.Previous.
 	KeepPrevious bool

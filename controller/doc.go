@@ -12,7 +12,7 @@
 //  1. It stores the finalizer, if there is one.
 //  2. It calls Reconcile with a private copy of the object. If the object is
 //     being deleted, it calls the finalizer's cleanup instead.
-//  3. It deletes the children that [Kind.Prune] asked for.
+//  3. If that returned nil, it deletes the children that [Kind.Prune] asked for.
 //  4. It reports the result in the conditions, and saves the status if it changed.
 //  5. It schedules the next pass, as package errors describes.
 //

@@ -96,7 +96,7 @@ func TestALookupThatMayHaveLeftAnObjectOutSaysSoUntilThatIsMendedOrGone(t *testi
 				var missed error
 				r.startWith(widgetOptions{}, c.options, Config{}, func(ctx context.Context, w *Widget) error {
 					_, err := index.Lookup(ctx, use{w.Namespace, w.Name})
-					missed = pass.From(ctx).Asked().Missed
+					missed = pass.From(ctx).Incomplete()
 					return err
 				})
 				ktest.Create(r.Env, configMap("first"))

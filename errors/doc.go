@@ -10,6 +10,9 @@
 //	Skip                     none, and nothing is saved              as before
 //	a write conflict         after a backoff                         as before
 //
+// An object that is Ready at its current generation keeps its conditions through
+// temporary failures, for up to 5 s and fewer than eight tries.
+//
 // An error from the API server that carries Retry-After counts as
 // [RequeueAfter]. Its other refusals are temporary, Invalid too, since a webhook
 // or a CRD can be mended with no change to the object.

@@ -20,7 +20,8 @@ type Object interface {
 // Reconciler moves the world towards what an object asks for.
 type Reconciler[T Object] interface {
 	// Reconcile gets a private copy of the object. Changes to its status are
-	// saved when it returns, also with an error; other changes are not.
+	// saved when it returns, also with an error; other changes are not. A change
+	// to its labels, annotations or finalizers fails the pass: use Kind.Update.
 	//
 	// It runs for several objects at once, but never twice at once for one.
 	Reconcile(ctx context.Context, obj T) error

@@ -166,6 +166,9 @@ func (e *Env) newManager(p *process) *manager.Manager {
 //
 // The fixture cannot see such a program's queue. So while one runs, settling
 // moves the clock on until a second passes with no request.
+//
+// An app.Program that runs with ctx elects a leader only if it is told to, even
+// where the test itself runs in a Pod.
 func (e *Env) StartProgram(run func(ctx context.Context, config *rest.Config) error) {
 	e.t.Helper()
 	e.beginStep(plan.Step{Label: "start a program", MayBeOvertaken: true, Starts: true})
@@ -182,7 +185,7 @@ func (e *Env) startProgram(run func(context.Context, *rest.Config) error) {
 	e.mu.Lock()
 	e.history.tellsWrites = true
 	e.mu.Unlock()
-	e.spawn(p, func(ctx context.Context) error { return run(ctx, config) })
+	e.spawn(p, func(ctx context.Context) error { return run(manager.OutsidePod(ctx), config) })
 }
 
 // Stop stops the controllers cleanly, as SIGTERM would.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
@@ -68,7 +67,7 @@ func (l *lists) hasLeftOut() bool {
 // mayLag reports whether e, which may be nil, can be older than what the last
 // holder of the pass's shard wrote: it is of another shard, which the gain did not list.
 func (k *Kind) mayLag(ctx context.Context, e *cache.Entry) bool {
-	id := pass.From(ctx).ShardID()
+	id := k.shardOf(ctx)
 	if id == nil || e == nil {
 		return false
 	}

@@ -41,7 +41,7 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 		return fmt.Errorf("the %s cache is not ready: %w", k.Resource.GVK.Kind, err)
 	}
 	health := k.Fresh()
-	if pass.From(ctx).ShardID() != nil { // Its shard has caught up, and need not wait for a new leader to.
+	if k.shardOf(ctx) != nil { // Its shard has caught up, and need not wait for a new leader to.
 		health = k.Health
 	}
 	err := cmp.Or(health.Wait(ctx), k.behind(namespace))
@@ -52,7 +52,7 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 		}
 		for i := 0; i < len(feeds) && err == nil; i++ {
 			err = feeds[i].health.Wait(ctx)
-			if id := pass.From(ctx).ShardID(); err == nil && id != nil {
+			if id := k.shardOf(ctx); err == nil && id != nil {
 				err = k.awaitShard(ctx, feeds[i], id)
 			}
 			if err == nil && k.Options.Optional {

@@ -147,10 +147,18 @@ func (k *Kind) partial(namespace string) bool {
 	return k.Split()
 }
 
+// shardOf returns the shard of the pass that ctx carries, or nil. Another Manager's shards say nothing of k.
+func (k *Kind) shardOf(ctx context.Context) *shard.ID {
+	if p := pass.From(ctx); p != nil && k.inCluster(p) {
+		return p.Shard
+	}
+	return nil
+}
+
 // inShard reports whether any object with that key, once its label is right, is in the pass's own
 // shard. An empty name stands for a whole namespace.
 func (k *Kind) inShard(ctx context.Context, key object.Key) bool {
-	id := pass.From(ctx).ShardID()
+	id := k.shardOf(ctx)
 	if id == nil || key == (object.Key{}) {
 		return false
 	}

@@ -176,14 +176,6 @@ func (p *Pass) Interest(mode cache.Mode) cache.Interest {
 	return cache.Interest{Subscriber: p.Subscriber, Mode: mode}
 }
 
-// ShardID returns Shard, and accepts a nil Pass.
-func (p *Pass) ShardID() *shard.ID {
-	if p == nil {
-		return nil
-	}
-	return p.Shard
-}
-
 // Note records something about the pass.
 func (p *Pass) Note(change func(*Asked)) {
 	if p == nil {

@@ -59,6 +59,7 @@ func (p *Process) run(dir string, command []string, started chan<- struct{}) (er
 	defer log.Close()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Args = append(cmd.Args, "--metrics-secure=false", "--metrics-bind-address="+p.metrics, "--health-probe-bind-address="+p.probes)
+	cmd.Env = append(os.Environ(), "KUBERNETES_SERVICE_HOST=") // In a Pod it would elect a leader unasked.
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, tether()
 	p.Started = time.Now()
 	if err := cmd.Start(); err != nil {
