@@ -8,6 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -52,6 +55,20 @@ func TestAListReplacesWhateverAnotherHistoryLeft(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestABorrowedInformerThatGoesBackTakesOurWritesWithIt(t *testing.T) {
+	entry := func(name, version string) *Entry {
+		return &Entry{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: version}}}
+	}
+	s := NewStore()
+	f, kept, lost := s.AddFeed(""), entry("kept", "5"), entry("lost", "101")
+	f.Observe(kept.Key(), kept, "100")
+	s.Begin(lost.Key(), nil).Stored(nil, lost)
+	f.Observe(kept.Key(), kept, "10")
+	if got := s.List("", nil, Interest{}); len(got) != 1 || got[0] != kept {
+		t.Errorf("the view has %v, want only the object that the informer has", got)
 	}
 }
 
