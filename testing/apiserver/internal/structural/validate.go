@@ -3,6 +3,7 @@ package structural
 import (
 	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,7 +16,8 @@ import (
 
 // Validate checks a whole object. Old is nil on a create. On an update, a
 // mistake that old has too is let through, so that an object stays writable
-// after its schema was tightened.
+// after its schema was tightened. A required field may stay absent only from a
+// value that is unchanged.
 func (s *Schema) Validate(object, old map[string]any) field.ErrorList {
 	errs := s.validate(object)
 	if len(errs) > 0 && old != nil {
@@ -23,10 +25,51 @@ func (s *Schema) Validate(object, old map[string]any) field.ErrorList {
 		for _, err := range s.validate(old) {
 			known[err.Error()] = true
 		}
-		errs = slices.DeleteFunc(errs, func(err *field.Error) bool { return known[err.Error()] })
+		same := unchanged{}
+		same.collect(s.root, object, old, nil)
+		errs = slices.DeleteFunc(errs, func(err *field.Error) bool {
+			return known[err.Error()] && (err.Type != field.ErrorTypeRequired || same.holds(err.Field))
+		})
 	}
 	slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return errs
+}
+
+// unchanged is the set of paths of the values that an update leaves as they were.
+type unchanged map[string]bool
+
+// collect looks into a list only if it is keyed, since other items have no old value.
+func (u unchanged) collect(n *node, value, old any, path *field.Path) {
+	if reflect.DeepEqual(value, old) {
+		u[path.String()] = true
+		return
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		old, _ := old.(map[string]any)
+		for name, member := range value {
+			if child := n.child(name); child != nil {
+				u.collect(child, member, old[name], path.Child(name))
+			}
+		}
+	case []any:
+		old, _ := old.([]any)
+		for i := range min(len(value), len(old)) {
+			if n.listType == "map" && n.items != nil && reflect.DeepEqual(n.identity(value[i]), n.identity(old[i])) {
+				u.collect(n.items, value[i], old[i], path.Index(i))
+			}
+		}
+	}
+}
+
+// holds reports whether path lies within an unchanged value.
+func (u unchanged) holds(path string) bool {
+	for i, c := range path {
+		if (c == '.' || c == '[') && u[path[:i]] {
+			return true
+		}
+	}
+	return u[(*field.Path)(nil).String()]
 }
 
 func (s *Schema) validate(object map[string]any) field.ErrorList {
