@@ -25,7 +25,12 @@ func (k *Kind[T]) Create(ctx context.Context, obj T, ownership ...Ownership) (T,
 // Update calls mutate on a copy of the newest known version of obj, and saves
 // the difference, if there is one. After a conflict it calls mutate again on a
 // newer version. It returns the object as stored, and does not modify obj.
-// Fields that T does not know are kept.
+//
+// Fields that T does not know are kept, also in list items that move or change.
+// An item is known by its name, uid, id or key, or as a condition by its type.
+// One with none of those must stay equal, or keep its place and strings that no
+// other item has. If an item with unknown fields is gone and a new one has come,
+// they may be the same, so Update fails and sends nothing.
 //
 // Only the name, namespace and UID of obj count. If that object is gone, the
 // error is a NotFound, also if a namesake exists. With no UID, it means
@@ -38,7 +43,8 @@ func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, e
 
 // UpdateStatus is [Kind.Update] for the status. The pass's own object does not
 // need it, except to save something before the pass ends. If obj is that object,
-// it gets the saved change too.
+// it gets the saved change too. Where Update would fail over a list item's unknown
+// fields, UpdateStatus replaces the item.
 func (k *Kind[T]) UpdateStatus(ctx context.Context, obj T, mutate func(T) error) (T, error) {
 	return k.write(func() (*cache.Entry, error) {
 		return k.reader.UpdateStatus(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })

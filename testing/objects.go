@@ -157,7 +157,8 @@ func (e *Env) edit(kind servedKind, key object.Key, status bool, change func(*un
 			return nil, err
 		}
 		from, to := change(current)
-		p := patch.Against(current.Object, from, to, current.GetResourceVersion())
+		// An edit stands for a user, who may replace any list item.
+		p, _ := patch.Against(patch.Stored{Fields: current.Object}, from, to, current.GetResourceVersion())
 		edited, err := client.Patch(e.ctx, key.Name, p.Type, p.Body, metav1.PatchOptions{}, subresource...)
 		if !apierrors.IsConflict(err) || conflicts == maxConflicts {
 			return edited, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -100,9 +101,27 @@ func StatusFields(obj object.Object) (map[string]any, error) {
 
 // Edit sends the difference that edit names, and nothing if there is none.
 func (k *Kind) Edit(ctx context.Context, target object.Object, part Part, edit Edit) (*cache.Entry, error) {
-	return k.patch(ctx, target, part == Status, func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
+	required := patch.Required{}
+	for attempt := 1; ; attempt++ { // Each refusal names the missing fields of one more level.
+		result, err := k.patch(ctx, target, part == Status, k.difference(part, edit, required))
+		if err == nil || attempt == maxAttempts || !k.omitsZeros() || !required.Learn(err) {
+			return result, err
+		}
+	}
+}
+
+// omitsZeros reports whether a required field can be missing only because its value
+// is zero. The server decodes a built-in kind into the same Go type as we do.
+func (k *Kind) omitsZeros() bool {
+	_, schemaless := k.Resource.New().(runtime.Unstructured)
+	return !schemaless && !k.Resource.BuiltIn()
+}
+
+func (k *Kind) difference(part Part, edit Edit, required patch.Required) planner {
+	return func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
 		// A difference made from a reduced object could erase what that lacks.
-		if current.Reduced && (part != Metadata || k.Options.Mode == OnDemand) && stored == nil {
+		reduced := current.Reduced && (part != Metadata || k.Options.Mode == OnDemand)
+		if stored == nil && (reduced || len(required) > 0) {
 			return nil, true, nil
 		} else if current.Broken != nil && part != Metadata {
 			return nil, false, current.Broken
@@ -119,9 +138,13 @@ func (k *Kind) Edit(ctx context.Context, target object.Object, part Part, edit E
 		if err := utiljson.Unmarshal(stored, &fields); err != nil {
 			return nil, false, fmt.Errorf("decoding %s: %w", k.Resource.Describe(current.Key()), err)
 		}
-		p := patch.Against(fields, from, to, current.Version())
+		p, loss := patch.Against(patch.Stored{Fields: fields, GoType: k.GoType(), Required: required}, from, to, current.Version())
+		if loss != nil && part != Status { // A status that is refused could never be saved again.
+			return nil, false, fmt.Errorf("cannot update %s: %v; add that field to the Go type, remove and add items in separate calls, or use Patch",
+				k.Resource.Describe(current.Key()), loss)
+		}
 		return &p, false, nil
-	})
+	}
 }
 
 // SetStatusInPlace sends a change of status that was made from found, if it can do

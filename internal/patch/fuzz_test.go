@@ -46,7 +46,8 @@ func FuzzAPatchLeadsFromOneDocumentToTheOther(f *testing.F) {
 		if from == nil || to == nil {
 			return
 		}
-		patches := []patch.Patch{patch.Against(from, from, to, "7")}
+		against, _ := patch.Against(patch.Stored{Fields: from}, from, to, "7")
+		patches := []patch.Patch{against}
 		if p, safe := patch.Between(from, to, "7"); safe {
 			patches = append(patches, p)
 		}

@@ -9,14 +9,15 @@ import (
 
 // InPlace returns a patch that needs no resourceVersion, so that it does not fail
 // when someone edits another part of the object. It tests the UID, the key of each
-// list item that it edits, and the values that it replaces. It reports false unless the change only sets and
-// removes scalars, in maps and keyed list items that are sure to be stored.
+// list item that it edits, and the values that it replaces. It reports false unless
+// the change only sets and removes scalars, in maps and conditions that are sure
+// to be stored, and fits in a JSON patch.
 func InPlace(from, to map[string]any, uid types.UID) (Patch, bool) {
 	ops := operations{{"test", "/metadata/uid", uid}}
 	if !ops.inPlace("", from, to) || !ops.testsAnOldValue() {
 		return Patch{}, false
 	}
-	return Patch{types.JSONPatchType, encode(ops)}, true
+	return ops.patch()
 }
 
 // testsAnOldValue reports whether the patch fails if it comes after a newer one.
@@ -59,10 +60,10 @@ func (ops *operations) setInPlace(path string, from, to any) bool {
 			return false
 		}
 		for i := range to {
-			if !sameItem(key, from[i], to[i]) {
-				return false
-			} else if reflect.DeepEqual(from[i], to[i]) {
+			if reflect.DeepEqual(from[i], to[i]) {
 				continue
+			} else if !sameCondition(from[i], to[i]) {
+				return false
 			}
 			id, _ := idOf(key, to[i])
 			item := path + "/" + strconv.Itoa(i)
@@ -82,6 +83,13 @@ func (ops *operations) setInPlace(path string, from, to any) bool {
 	}
 	*ops = append(*ops, operation{"add", path, to})
 	return to != nil && emptyLike(from) == nil
+}
+
+// sameCondition is false for other items with a type, which need not be their key.
+func sameCondition(a, b any) bool {
+	_, wasCondition := idOf("status", a)
+	_, isCondition := idOf("status", b)
+	return wasCondition && isCondition && label("type", a) == label("type", b)
 }
 
 // OnlyOurs reports whether result differs from base just where ours does.

@@ -60,20 +60,25 @@ func rebaseList(base, ours, theirs []any) []any {
 	theirsInBase := align(key, base, theirs)
 	result := []any{}
 	placed := make([]bool, len(ours))
+	baseInOurs, added := slices.Repeat([]int{-1}, len(base)), pool{}
+	for o, b := range oursInBase {
+		if b >= 0 {
+			baseInOurs[b] = o
+		} else {
+			added.add(label(key, ours[o]), o)
+		}
+	}
 	for i, item := range theirs {
 		b := theirsInBase[i]
 		if b < 0 {
 			// They added it. If we added the same item, it is there once.
-			for o := range ours {
-				if oursInBase[o] < 0 && !placed[o] && sameItem(key, ours[o], item) {
-					item, placed[o] = ours[o], true
-					break
-				}
+			if o := added.take(label(key, item)); o >= 0 {
+				item, placed[o] = ours[o], true
 			}
 			result = append(result, item)
 			continue
 		}
-		o := slices.Index(oursInBase, b)
+		o := baseInOurs[b]
 		switch {
 		case o < 0: // We removed it.
 			continue

@@ -26,6 +26,9 @@ type Patch struct {
 // whole. So a change to a list of objects is sent as a JSON patch, which needs
 // every parent to be there.
 func Between(from, to map[string]any, version string) (Patch, bool) {
+	if removesMap(from, to) { // It may be a struct that has become zero, with unknown fields.
+		return Patch{}, false
+	}
 	if !editsObjectList(from, to) {
 		return guardedMerge(mergePatch(from, to, true), version), true
 	}
@@ -33,54 +36,18 @@ func Between(from, to map[string]any, version string) (Patch, bool) {
 	if !ops.members("", from, to) {
 		return Patch{}, false
 	}
-	return Patch{types.JSONPatchType, encode(ops)}, true
+	return ops.patch()
 }
 
-// Against returns a patch from one typed version to another, where stored is
-// the JSON that from was decoded from.
-func Against(stored, from, to map[string]any, version string) Patch {
-	return guardedMerge(mergePatch(stored, carry(from, to, stored).(map[string]any), false), version)
-}
-
-// carry returns stored with the changes between from and to.
-func carry(from, to, stored any) any {
-	if stored != nil && reflect.DeepEqual(from, to) {
-		return stored
+func removesMap(from, to map[string]any) bool {
+	for name, was := range from {
+		if was, isMap := was.(map[string]any); isMap {
+			if is, kept := to[name].(map[string]any); !kept || removesMap(was, is) {
+				return true
+			}
+		}
 	}
-	switch to := to.(type) {
-	case map[string]any:
-		from, _ := from.(map[string]any)
-		stored, ok := stored.(map[string]any)
-		if !ok {
-			return to
-		}
-		result := maps.Clone(stored)
-		for name := range from {
-			if _, kept := to[name]; !kept {
-				delete(result, name)
-			}
-		}
-		for name, value := range to {
-			if !reflect.DeepEqual(from[name], value) {
-				result[name] = carry(from[name], value, stored[name])
-			}
-		}
-		return result
-	case []any:
-		from, _ := from.([]any)
-		stored, _ := stored.([]any)
-		if len(stored) != len(from) {
-			return to
-		}
-		result := slices.Clone(to)
-		for i, origin := range align(listKey(from, to), from, to) {
-			if origin >= 0 {
-				result[i] = carry(from[origin], to[i], stored[origin])
-			}
-		}
-		return result
-	}
-	return to
+	return false
 }
 
 // mergePatch returns an RFC 7386 patch. With typed set, a map of zero values in
@@ -152,6 +119,19 @@ type operation struct {
 
 type operations []operation
 
+// The server takes 10,000 operations, and 3 MiB. A JSON patch repeats paths and
+// old values, so it can outgrow that where a merge patch does not.
+const maxOperations, maxBytes = 10_000, 3 << 20
+
+// patch reports false if the server would refuse the patch for its size.
+func (ops *operations) patch() (Patch, bool) {
+	if len(*ops) > maxOperations {
+		return Patch{}, false
+	}
+	body := encode(*ops)
+	return Patch{types.JSONPatchType, body}, len(body) < maxBytes
+}
+
 // versionGuard makes a stale JSON patch fail with a conflict, where a "test"
 // would give an error that looks like any other.
 func versionGuard(version string) operation {
@@ -165,7 +145,7 @@ func under(path, name string) string {
 func (ops *operations) members(path string, from, to map[string]any) bool {
 	for name, was := range from {
 		if _, kept := to[name]; !kept {
-			if isZero(was) {
+			if _, isMap := was.(map[string]any); isMap || isZero(was) {
 				return false
 			}
 			*ops = append(*ops, operation{Op: "remove", Path: under(path, name)})
@@ -181,6 +161,10 @@ func (ops *operations) members(path string, from, to map[string]any) bool {
 
 func (ops *operations) set(path, op string, from, to any) bool {
 	switch from := from.(type) {
+	case nil:
+		if _, isMap := to.(map[string]any); isMap { // An omitted struct may be stored, with unknown fields only.
+			return false
+		}
 	case map[string]any:
 		if to, ok := to.(map[string]any); ok {
 			return !isZero(from) && ops.members(path, from, to)
@@ -199,9 +183,9 @@ func (ops *operations) items(path string, from, to []any) bool {
 	if len(to) < len(from) {
 		return false
 	}
-	for i, origin := range align(listKey(from, to), from, to) {
+	for i, origin := range match(from, to, nil).origin {
 		switch {
-		case i >= len(from):
+		case i >= len(from) && origin < 0:
 			*ops = append(*ops, operation{"add", path + "/-", to[i]})
 		case origin != i:
 			return false

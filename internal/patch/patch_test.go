@@ -137,7 +137,8 @@ func TestAPatchGivesTheTypedResultAndKeepsUnknownFields(t *testing.T) {
 		after := before.edit(r, "c")
 		stored, from, to := storedForm(before), fields(before), fields(after)
 		arguments := text([]any{stored, from, to})
-		patches := []patch.Patch{patch.Against(stored, from, to, "7")}
+		against, _ := patch.Against(patch.Stored{Fields: stored}, from, to, "7")
+		patches := []patch.Patch{against}
 		if p, ok := patch.Between(from, to, "7"); ok {
 			patches = append(patches, p)
 			sent[p.Type]++
