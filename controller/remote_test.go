@@ -356,3 +356,19 @@ func TestARemoteChildGoesWithItsOwnerAfterItsNamespaceHasLeftTheScope(t *testing
 		r.wantMaps("afterwards", "bystander")
 	})
 }
+
+func TestAnOwnerWaitsForChildrenThatOnlyAnotherVersionServes(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(Config{}, nothing)
+		retired := widget.GroupVersion.WithKind("Gizmo")
+		retired.Version = "v1alpha0"
+		controller.WatchKind(r.manager, retired, untypedOptions{Optional: true})
+		for name, finalizer := range map[string]string{"served": "gizmos.", "gone": "things."} {
+			w := widget.New(name)
+			w.Finalizers = []string{finalizer + retired.Group + ".children.evenkeel.dev/widget"}
+			ktest.Create(r.Env, w)
+			ktest.Delete[*Widget](r.Env, name)
+			equal(t, "the owner of children that are "+name+" exists", ktest.Exists[*Widget](r.Env, name), name == "served")
+		}
+	})
+}

@@ -126,6 +126,24 @@ func (c *Client) KindOf(ctx context.Context, resource schema.GroupVersionResourc
 	return schema.GroupVersionKind{}, err
 }
 
+// Gone reports whether no version of the resource is served. ErrNotServed does
+// not show that its objects are gone, since it is about one version.
+func (c *Client) Gone(ctx context.Context, resource schema.GroupResource) (bool, error) {
+	probe, err := c.Unstructured(resource.WithVersion("v1").GroupVersion().WithKind(resource.Resource))
+	if err != nil {
+		return false, err
+	}
+	limited, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	versions, err := probe.versions(limited, resource.String())
+	for _, version := range versions {
+		if _, err := c.KindOf(ctx, resource.WithVersion(version)); !errors.Is(err, ErrNotServed) {
+			return false, err
+		}
+	}
+	return err == nil, err
+}
+
 // Discover asks the server about the resource, which a CRD update can change.
 func (r *Resource) Discover(ctx context.Context) (*Info, error) {
 	served, err := r.served(ctx, r.guessedName())

@@ -53,8 +53,7 @@ func (k *Kind) FinalizeChildren(ctx context.Context, p *pass.Pass, finalizer str
 	for _, child := range k.set.All() {
 		if gvk := child.Resource.GVK; child.Resource.Known() == nil {
 			if gvk.Group == resource.Group && !declared { // With its CRD gone, so are the children.
-				_, err := k.set.Client.KindOf(ctx, resource.WithVersion(gvk.Version))
-				declared = errors.Is(err, api.ErrNotServed)
+				declared, _ = k.set.Client.Gone(ctx, resource)
 			}
 			continue
 		} else if child.Resource.Known().Resource != resource {
@@ -64,7 +63,12 @@ func (k *Kind) FinalizeChildren(ctx context.Context, p *pass.Pass, finalizer str
 		var found []*cache.Entry
 		selector := object.OwnerLabel + "=" + string(p.Owner.Object.GetUID())
 		err := child.eachLabelled(ctx, selector, func(obj object.Object) { found = append(found, child.entry(obj)) })
-		if err != nil && !errors.Is(err, api.ErrNotServed) {
+		if errors.Is(err, api.ErrNotServed) { // Another version may still serve the children.
+			if gone, _ := k.set.Client.Gone(ctx, resource); gone {
+				continue
+			}
+		}
+		if err != nil {
 			return noteFailure(ctx, err)
 		}
 		for _, e := range found {
