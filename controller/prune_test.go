@@ -158,7 +158,7 @@ func TestAMissingOptionalKindIsCompleteKnowledge(t *testing.T) {
 }
 
 func TestAFailedApplyHoldsBackPruningInItsOwnNamespaceOnly(t *testing.T) {
-	onBoth(t, func(_ testing.TB, r *rig) {
+	onBoth(t, func(t testing.TB, r *rig) {
 		far := r.farNamespace()
 		r.start(Config{}, func(ctx context.Context, w *Widget) error {
 			r.maps.Prune(ctx)
@@ -168,10 +168,11 @@ func TestAFailedApplyHoldsBackPruningInItsOwnNamespaceOnly(t *testing.T) {
 		r.create("a")
 		undo := r.Fail(ktest.Failure{Verb: "apply", Resource: "configmaps", Name: "far1"})
 		r.grow("a")
-		r.wantMaps("after the failure", "bystander far0 m1")
+		sorted := func() string { return strings.Join(slices.Sorted(slices.Values(r.mapNames())), " ") }
+		equal(t, "ConfigMaps after the failure", sorted(), "bystander far0 m1")
 		undo()
 		r.enqueue("a")
-		r.wantMaps("afterwards", "bystander far1 m1")
+		equal(t, "ConfigMaps afterwards", sorted(), "bystander far1 m1")
 	})
 }
 

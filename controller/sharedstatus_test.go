@@ -76,23 +76,31 @@ func TestAStatusBuiltAfreshDropsWhatAnInheritedManagerWrote(t *testing.T) {
 	})
 }
 
-func TestAStatusBuiltAfreshKeepsAnotherManagersConditionInAnAtomicList(t *testing.T) {
+func TestAnAtomicListKeepsAnotherManagersConditionAndLosesOurOwn(t *testing.T) {
 	onBoth(t, func(t testing.TB, r *rig) {
 		r.Start(func(m *controller.Manager) error {
 			_, err := controller.New(m, controller.Config[*widget.Gizmo]{
 				Name: "gizmo", For: controller.Watch[*widget.Gizmo](m, widget.AddToScheme),
 				Conditions: func(g *widget.Gizmo) *[]metav1.Condition { return &g.Status.Conditions },
 				Reconciler: reconcile.Func[*widget.Gizmo](func(_ context.Context, g *widget.Gizmo) error {
-					g.Status = widget.Status{Size: g.Spec.Size}
+					if g.Status = (widget.Status{Size: g.Spec.Size}); g.Spec.Size == 1 {
+						conditions.Set(&g.Status.Conditions, conditions.True("Small", "OneItem", ""))
+					}
 					return nil
 				}),
 			})
 			return err
 		})
-		name := ktest.Create(r.Env, &widget.Gizmo{ObjectMeta: metav1.ObjectMeta{Name: r.Namespace()}}).Name
-		ktest.Edit(r.Env, name, func(g *widget.Gizmo) { conditions.Set(&g.Status.Conditions, conditions.True("BackedUp", "Done", "")) })
-		g := ktest.Edit(r.Env, name, func(g *widget.Gizmo) { g.Spec.Size++ })
-		equal(t, "conditions", typesOf(g.Status.Conditions), "BackedUp Degraded Progressing Ready")
+		name := ktest.Create(r.Env, &widget.Gizmo{ObjectMeta: metav1.ObjectMeta{Name: r.Namespace()}, Spec: widget.Spec{Size: 1}}).Name
+		ktest.Edit(r.Env, name, func(g *widget.Gizmo) {
+			g.Spec.Size++
+			conditions.Set(&g.Status.Conditions, conditions.True("BackedUp", "Done", ""))
+		})
+		for _, when := range []string{"at first", "after a restart", "after another"} {
+			g := ktest.Edit(r.Env, name, func(g *widget.Gizmo) { g.Spec.Size++ })
+			equal(t, "conditions "+when, typesOf(g.Status.Conditions), "BackedUp Degraded Progressing Ready")
+			r.Restart()
+		}
 		ktest.Delete[*widget.Gizmo](r.Env, name)
 	})
 }

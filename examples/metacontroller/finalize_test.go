@@ -93,7 +93,7 @@ func TestFinalizingDeletesNoChildOfAnOrphaningDelete(t *testing.T) {
 		release := w.env.HoldWatch("configmaps")
 		ktest.Delete[thing](w.env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
 		release()
-		equal(w, "children that the hook saw, and omitted", w.called("finalize")[0].keys("children", "ConfigMap.v1"), []string{"child"})
+		equal(w, "children that the hook saw, and could omit", len(w.called("finalize")[0].keys("children", "ConfigMap.v1")), 0)
 		equal(w, "parents", names[thing](w), []string{})
 		equal(w, "owners", len(w.configMap("child").OwnerReferences), 0)
 	})

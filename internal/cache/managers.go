@@ -2,6 +2,7 @@ package cache
 
 import (
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 	"unique"
@@ -126,14 +127,14 @@ func (e *Entry) StatusWrittenBy(counts func(manager string) bool) bool {
 }
 
 // ConditionsManagers returns the fields of each manager with ConditionsInfix in its name.
-func (e *Entry) ConditionsManagers() map[string]string {
-	found := map[string]string{}
-	for _, m := range e.managers {
-		if strings.Contains(m.manager.Value(), ConditionsInfix) {
-			found[m.manager.Value()] = m.fields.Value()
+func (e *Entry) ConditionsManagers() iter.Seq2[string, string] {
+	return func(yield func(manager, fields string) bool) {
+		for _, m := range e.managers {
+			if strings.Contains(m.manager.Value(), ConditionsInfix) && !yield(m.manager.Value(), m.fields.Value()) {
+				return
+			}
 		}
 	}
-	return found
 }
 
 // Managers returns the field managers that own fields outside subresources.

@@ -48,7 +48,11 @@ func NamingConditions(ctx context.Context, types []string) context.Context {
 // writingManager is the field manager of a pass's write with ctx, other than an apply.
 func writingManager(ctx context.Context, p *pass.Pass) string {
 	if types, ok := ctx.Value(conditionsKey{}).(string); ok {
-		return shorten(p.FieldManager, maxStem) + cache.ConditionsInfix + types
+		name := shorten(p.FieldManager, maxStem) + cache.ConditionsInfix + types
+		if len(name) > maxFieldManager {
+			name = name[:strings.LastIndex(name[:maxFieldManager+1], ",")]
+		}
+		return name
 	}
 	return updateManager(p)
 }

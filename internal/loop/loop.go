@@ -88,7 +88,7 @@ type memo struct {
 	// authorship and statusOwners are nil for most objects.
 	authorship   *authorship
 	statusOwners *statusOwners
-	// theirConditions are the types that another manager added to an atomic list.
+	// theirConditions has the foreignMark of each condition that another manager added to an atomic list.
 	theirConditions []string
 }
 

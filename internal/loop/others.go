@@ -176,14 +176,17 @@ func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
 			continue
 		}
 		mine, theirs := k.claims(path)
-		// Whoever last changed an atomic list owns all of it, so what was theirs has to be remembered.
-		remembered := slices.Contains(k.memo.theirConditions, conditionType)
-		atomic := theirs.itself && theirs.below == nil && !mine.exists()
-		if atomic && !remembered {
-			k.memo.theirConditions = append(slices.Clip(k.memo.theirConditions), conditionType)
+		mark := foreignMark(conditionType)
+		if atomic := theirs.itself && theirs.below == nil && !mine.exists(); atomic && !k.common.ownTypes.has(conditionType) {
+			k.noteForeign(mark)
 		}
-		if atomic || remembered || theirsAlone(mine, theirs, item) {
+		if slices.Contains(k.memo.theirConditions, mark) || theirsAlone(mine, theirs, item) {
 			result = slices.Insert(result, min(i, len(result)), item)
+		}
+	}
+	if len(result) > len(given) { // The pass built its list afresh, so all of that is its own.
+		for _, item := range given {
+			k.common.ownTypes.add(typeOf(item))
 		}
 	}
 	return orNone(result, ours)

@@ -15,8 +15,9 @@ type Common struct {
 	// budget and pace may be nil.
 	budget, pace *rate.Limiter
 	// slots keeps the passes of all shards together within Workers.
-	slots  slots
-	sweeps sweeps
+	slots    slots
+	sweeps   sweeps
+	ownTypes ownTypes
 	// These keep a failure and a notice to one line of the log each.
 	labelRefused, keptOthers atomic.Bool
 	// Timeouts counts the passes that have reached their deadline.

@@ -69,9 +69,11 @@ func (t *turn) store(obj object.Object, result error) error {
 	t.mu.Unlock()
 	ctx, cancel := t.loopContext()
 	defer cancel()
+	var named []string
 	if change.decided != nil {
-		ctx = kind.NamingConditions(ctx, change.decided.authors.byValueTypes())
+		named = change.decided.authors.byValueTypes()
 	}
+	ctx = kind.NamingConditions(ctx, append(named, t.memo.theirConditions...))
 	sentFrom := t.For.Store.Get(t.key, cache.Interest{}).Version()
 	stored, err := t.For.SetStatusInPlace(ctx, found, change.base, change.ours)
 	if stored == nil && err == nil {

@@ -39,7 +39,7 @@ func (t *turn) showConditions(obj object.Object) {
 			t.shown = slices.Clone(*list)
 		}
 	}
-	if list != nil && t.statusIsShared() {
+	if t.recallForeign(); list != nil && t.statusIsShared() {
 		t.removals = intent.Watch(list)
 	}
 }
@@ -64,6 +64,9 @@ func (t *turn) tidyConditions(found *cache.Entry, obj object.Object) (result tid
 		was, existed := conditions.Get(before, c.Type)
 		if _, repeated := conditions.Get(tidy, c.Type); existed && !repeated {
 			tidy = append(tidy, was)
+		}
+		if !existed {
+			t.common.ownTypes.add(c.Type)
 		}
 		switch i := slices.Index(loopTypes[:], c.Type); {
 		case c == was, i >= 0 && result.authors[i] == byLoop:

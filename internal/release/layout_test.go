@@ -125,7 +125,7 @@ func TestImportingAPackageRunsNoInitFunction(t *testing.T) {
 func TestTheTopLevelIsFixed(t *testing.T) {
 	fixed := []string{
 		"conditions", "controller", "errors", "examples", "finalizer", "leader", "queue", "reconcile", "testing",
-		"internal", "docs", "doc.go", "docs_test.go", "go.mod", "go.sum", "README.md", "LICENSE",
+		"internal", "docs", "doc.go", "docs_test.go", "go.mod", "go.sum", "README.md", "CHANGELOG.md", "LICENSE",
 	}
 	ignored := func(name string) bool {
 		return name == "bin" || strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".test") || strings.HasSuffix(name, ".prof")
