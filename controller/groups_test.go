@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )

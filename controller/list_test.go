@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 )
 
 func TestAnUndecodableObjectIsReportedByNameAndCostsOnlyItself(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 

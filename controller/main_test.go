@@ -14,14 +14,14 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/conditions"
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 )
 
 const (
-	crds          = "../internal/widget/crds.yaml"
+	crds          = "../internal/checks/widget/crds.yaml"
 	finalizerName = "test.example.com/cleanup"
 )
 

@@ -27,7 +27,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/leader"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
 

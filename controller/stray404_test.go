@@ -16,7 +16,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 )
 
 // noRoute is a proxy that answers 404 for the paths that begin with a prefix, while one is set.

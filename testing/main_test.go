@@ -10,13 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 )
 
-const crds = "../internal/widget/crds.yaml"
+const crds = "../internal/checks/widget/crds.yaml"
 
 var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{crds}}}
 

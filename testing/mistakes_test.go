@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
 )
 
 func TestALargeStartRemembersOnlyWhatHappened(t *testing.T) {

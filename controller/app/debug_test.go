@@ -16,10 +16,10 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
 )
 
 func TestDebugPageTellsWhyAnObjectIsStuck(t *testing.T) {

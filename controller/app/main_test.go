@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 )
@@ -49,7 +49,7 @@ type rig struct {
 func newRig(t *testing.T, options controller.Options) *rig {
 	r := &rig{t: t, server: apiserver.New(apiserver.Options{})}
 	t.Cleanup(r.server.Close)
-	check(t, r.server.InstallCRDs("../../internal/widget/crds.yaml"))
+	check(t, r.server.InstallCRDs("../../internal/checks/widget/crds.yaml"))
 	r.widgets = dynamic.NewForConfigOrDie(r.server.Config()).Resource(widget.GroupVersion.WithResource("widgets")).Namespace("default")
 	config := r.server.Config()
 	config.Transport, options.Logger = r, quiet()

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/internal/widget"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 

@@ -1,0 +1,140 @@
+package release
+
+import (
+	"go/ast"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers lists the packages from the top down. A package imports only from later
+// rows, and from its own folder. "/..." takes in all that lies below a folder.
+var layers = [][]string{
+	{".", "internal/checks/release/...", "internal/checks/soak/..."},
+	{"examples/..."},
+	{"testing/gallery", "internal/typed/typedtest"},
+	{"testing"},
+	{"testing/internal/rbac", "testing/internal/endstate"},
+	{"testing/internal/..."},
+	{"testing/apiserver/...", "testing/controlplane"},
+	{"internal/checks/widget"},
+	{"controller/app"},
+	{"controller"},
+	{"internal/manager"},
+	{"internal/loop", "internal/members"},
+	{"internal/kind"},
+	{"finalizer", "leader"},
+	{"reconcile"},
+	{"internal/pass"},
+	{"internal/cache", "internal/elect", "internal/events", "internal/apply", "internal/shard"},
+	// The queue lies below reconcile, since a pass reaches the caches, which need it.
+	{"queue", "internal/api"},
+	{"internal/object"},
+	{"conditions"},
+	{"errors"},
+	{"internal/alike", "internal/patch", "internal/manifest"},
+	{"internal/typed"},
+	{"internal/intent", "internal/clip", "internal/idle", "internal/notfound"},
+}
+
+// place returns the first entry of layers that matches dir, and its row, or -1.
+func place(dir string) (entry string, row int) {
+	for row, entries := range layers {
+		for _, entry := range entries {
+			if parent, tree := strings.CutSuffix(entry, "/..."); dir == entry || tree && within(dir, parent) {
+				return entry, row
+			}
+		}
+	}
+	return "", -1
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	for _, file := range sources(t) {
+		entry, row := place(file.dir())
+		if row < 0 {
+			t.Fatalf("package %s has no layer: add it to layers in internal/checks/release/layout_test.go, "+
+				"below all that imports it and above all that it imports", file.dir())
+		}
+		for _, imported := range file.imports() {
+			if other, otherRow := place(imported); !file.isTest() && other != entry && otherRow >= 0 && otherRow <= row {
+				t.Errorf("%s imports %s, which is not below it in layers", file.path, imported)
+			}
+		}
+	}
+}
+
+func TestExamplesUseOnlyThePublicAPI(t *testing.T) {
+	for _, file := range sources(t) {
+		for _, imported := range file.imports() {
+			// The compiler guards every internal folder but the top one.
+			if within(file.dir(), "examples") && within(imported, "internal") {
+				t.Errorf("%s imports %s, which no user can; mend the public API instead", file.path, imported)
+			}
+		}
+	}
+}
+
+func TestControllerAndBelowLinkNeitherPrometheusNorEveryBuiltInType(t *testing.T) {
+	_, top := place("controller")
+	args := []string{"list", "-deps"}
+	for _, file := range sources(t) {
+		if _, row := place(file.dir()); row >= top && !slices.Contains(args, "./"+file.dir()) {
+			args = append(args, "./"+file.dir())
+		}
+	}
+	deps := goCommand(t, args...)
+	if !slices.Contains(deps, "k8s.io/client-go/rest") {
+		t.Fatalf("client-go is not among %v", deps)
+	}
+	for _, dep := range deps {
+		if within(dep, "github.com/prometheus") || dep == "k8s.io/client-go/kubernetes/scheme" {
+			t.Errorf("%s is linked into every controller; what needs it belongs in controller/app or above", dep)
+		}
+	}
+}
+
+func TestUsersInheritNoHeavyModule(t *testing.T) {
+	_, err := os.ReadFile(root + "/go.mod") // For the test cache.
+	check(t, err)
+	graph := goCommand(t, "mod", "graph")
+	needs := func(name string) bool {
+		return slices.ContainsFunc(graph, func(node string) bool { return strings.HasPrefix(node, name+"@") })
+	}
+	if !needs("k8s.io/client-go") {
+		t.Fatalf("client-go is not among %v", graph)
+	}
+	for _, heavy := range []string{"k8s.io/apiserver", "github.com/google/cel-go", "cel.dev/expr", "sigs.k8s.io/controller-runtime"} {
+		if needs(heavy) {
+			t.Errorf("the module depends on %s; what needs it belongs in internal/checks/peers", heavy)
+		}
+	}
+}
+
+func TestImportingAPackageRunsNoInitFunction(t *testing.T) {
+	for _, file := range sources(t) {
+		for _, decl := range file.Decls {
+			if f, ok := decl.(*ast.FuncDecl); ok && f.Recv == nil && f.Name.Name == "init" && !file.isTest() {
+				t.Errorf("%s has an init function; there is no global state, so do that work in a constructor", file.path)
+			}
+		}
+	}
+}
+
+func TestTheTopLevelIsFixed(t *testing.T) {
+	fixed := []string{
+		"conditions", "controller", "errors", "examples", "finalizer", "leader", "queue", "reconcile", "testing",
+		"internal", "docs", "doc.go", "docs_test.go", "go.mod", "go.sum", "README.md", "CHANGELOG.md", "LICENSE",
+	}
+	ignored := func(name string) bool {
+		return name == "bin" || strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".test") || strings.HasSuffix(name, ".prof")
+	}
+	entries, err := os.ReadDir(root)
+	check(t, err)
+	for _, entry := range entries {
+		if name := entry.Name(); !slices.Contains(fixed, name) && !ignored(name) {
+			t.Errorf("%s does not belong at the top level; move it into internal, docs or examples", name)
+		}
+	}
+}
