@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -18,6 +19,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/go-logr/logr"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 )
@@ -69,7 +72,7 @@ func TestReviewsAreKeptLimitedAndFailClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
 		a := &authority{status: http.StatusCreated}
-		r, err := newReviewer(a.config(), newSettings().logger(&log))
+		r, err := newReviewer(a.config(), logr.FromSlogHandler(slog.NewTextHandler(&log, nil)))
 		check(t, err)
 		defer r.close()
 		handler := r.protect(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/controller/app/internal/config"
 	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
@@ -45,7 +46,7 @@ func TestASettingThatTheProgramRefusesGetsItsLine(t *testing.T) {
 		fromSetup := p.Run(t.Context(), args, func(*controller.Manager) error { return refusal })
 		p.Configure = func(*Startup) error { return refusal }
 		for _, err := range []error{fromSetup, p.Run(t.Context(), args)} {
-			_, exitsWith2 := errors.AsType[usageError](err)
+			_, exitsWith2 := errors.AsType[config.UsageError](err)
 			if !errors.Is(err, refusal) || exitsWith2 != (want != "") || strings.Contains(err.Error(), file) != (want != "") {
 				t.Errorf("%q became %q; a mistake of usage: %v", message, err, exitsWith2)
 			}
@@ -56,12 +57,12 @@ func TestASettingThatTheProgramRefusesGetsItsLine(t *testing.T) {
 
 func TestTuningThatDoesNotFitTogetherGetsItsLine(t *testing.T) {
 	kubeconfig := writeFile(t, "config", kubeconfigText("https://cluster.invalid"))
-	run := func(file string, config Config) error {
-		config.Name = "x"
+	run := func(file string, spec Config) error {
+		spec.Name = "x"
 		return Program{Name: "test", Output: io.Discard}.Run(t.Context(), []string{"--config", file, "--kubeconfig", kubeconfig}, func(m *controller.Manager) error {
-			config.For = controller.Watch[*Widget](m, widget.AddToScheme)
-			config.Reconciler = reconcile.Func[*Widget](func(context.Context, *Widget) error { return nil })
-			_, err := controller.New(m, config)
+			spec.For = controller.Watch[*Widget](m, widget.AddToScheme)
+			spec.Reconciler = reconcile.Func[*Widget](func(context.Context, *Widget) error { return nil })
+			_, err := controller.New(m, spec)
 			return errors.Join(err, errors.New("another failure"))
 		})
 	}
@@ -71,14 +72,14 @@ func TestTuningThatDoesNotFitTogetherGetsItsLine(t *testing.T) {
 		wantError(t, err, file+":3: tuning.x: ")
 		wantError(t, err, want)
 		wantError(t, err, "another failure")
-		if _, exitsWith2 := errors.AsType[usageError](err); !exitsWith2 {
+		if _, exitsWith2 := errors.AsType[config.UsageError](err); !exitsWith2 {
 			t.Errorf("%v is no mistake of usage", err)
 		}
 	}
 	for _, text := range []string{"v: 1\n", "v: 1\ntuning:\n  x: {workers: 4}\n"} {
 		err := run(writeFile(t, "c.yaml", text), Config{Burst: 3})
 		wantError(t, err, "no QPS")
-		if _, exitsWith2 := errors.AsType[usageError](err); exitsWith2 {
+		if _, exitsWith2 := errors.AsType[config.UsageError](err); exitsWith2 {
 			t.Errorf("the file is blamed for the program's mistake: %v", err)
 		}
 	}

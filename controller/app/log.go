@@ -8,11 +8,13 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
+
+	"github.com/evenkeel-dev/evenkeel/controller/app/internal/config"
 )
 
-func (s *settings) logger(w io.Writer) logr.Logger {
-	options := &slog.HandlerOptions{Level: slog.Level(-s.verbosity), ReplaceAttr: readable}
-	if s.logFormat == "json" {
+func newLogger(c *config.Config, w io.Writer) logr.Logger {
+	options := &slog.HandlerOptions{Level: slog.Level(-c.Verbosity), ReplaceAttr: readable}
+	if c.LogFormat == "json" {
 		return logr.FromSlogHandler(slog.NewJSONHandler(w, options))
 	}
 	return logr.FromSlogHandler(slog.NewTextHandler(w, options))

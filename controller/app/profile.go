@@ -49,9 +49,9 @@ func serveProfile(w http.ResponseWriter, r *http.Request) {
 }
 
 func record(w http.ResponseWriter, r *http.Request, start func() error, stop func()) {
-	seconds, err := atLeast(1)(cmp.Or(r.FormValue("seconds"), "30"))
-	if err != nil {
-		http.Error(w, "seconds: "+err.Error(), http.StatusBadRequest)
+	seconds, err := strconv.ParseInt(strings.TrimSuffix(cmp.Or(r.FormValue("seconds"), "30"), ".0"), 10, 32)
+	if err != nil || seconds < 1 {
+		http.Error(w, "seconds: want a whole number, 1 or more", http.StatusBadRequest)
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/controller/app/internal/config"
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 )
@@ -59,8 +60,7 @@ type Program struct {
 	// error, and the rest to standard output.
 	Output io.Writer
 
-	// inPod is set by Main and Run.
-	inPod bool
+	_ struct{} // so that a literal must name its fields
 }
 
 // Startup is what the flags and the config file amount to, for [Program.Configure].
@@ -79,8 +79,7 @@ type Startup struct {
 // file, and 1 for any other failure.
 func (p Program) Main(setups ...func(*controller.Manager) error) {
 	ctx, _ := SignalContext(context.Background()) // It lasts as long as the process.
-	p.inPod = manager.InPod(ctx)
-	s, err := p.parse(os.Args[1:])
+	s, err := p.parse(ctx, os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(p.output(os.Stderr), "%s: %v\n", p.Name, err)
 		os.Exit(2)
@@ -88,11 +87,11 @@ func (p Program) Main(setups ...func(*controller.Manager) error) {
 	if p.answer(s) {
 		os.Exit(0)
 	}
-	log := s.logger(p.output(os.Stderr))
-	routeKlog(log, s.verbosity)
+	log := newLogger(s, p.output(os.Stderr))
+	routeKlog(log, s.Verbosity)
 	if err := p.run(ctx, s, log, setups); err != nil {
 		log.Error(err, "Exiting")
-		if _, ok := errors.AsType[usageError](err); ok {
+		if _, ok := errors.AsType[config.UsageError](err); ok {
 			os.Exit(2)
 		}
 		os.Exit(1)
@@ -104,44 +103,46 @@ func (p Program) Main(setups ...func(*controller.Manager) error) {
 // until ctx ends. It handles no signal and changes nothing global. After --help
 // or --version it returns nil at once.
 func (p Program) Run(ctx context.Context, args []string, setups ...func(*controller.Manager) error) error {
-	p.inPod = manager.InPod(ctx)
-	s, err := p.parse(args)
+	s, err := p.parse(ctx, args)
 	if err != nil || p.answer(s) {
 		return err
 	}
-	return p.run(ctx, s, s.logger(p.output(os.Stderr)), setups)
+	return p.run(ctx, s, newLogger(s, p.output(os.Stderr)), setups)
 }
 
-// usageError is a mistake in the flags or the file that shows only after the set-up.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
+func (p Program) parse(ctx context.Context, args []string) (*config.Config, error) {
+	if p.Name == "" {
+		return nil, errors.New("a Program needs a Name")
+	}
+	return config.Program{Flags: p.Flags, Settings: p.Settings, InPod: manager.InPod(ctx)}.Parse(args)
+}
 
 // answer prints the help or the version, if one was asked for.
-func (p Program) answer(s *settings) bool {
+func (p Program) answer(s *config.Config) bool {
 	switch {
-	case s.help:
-		s.printUsage(p.output(os.Stdout), p.Name, p.Description)
-	case s.version:
+	case s.Help:
+		s.PrintUsage(p.output(os.Stdout), p.Name, p.Description)
+	case s.Version:
 		fmt.Fprintf(p.output(os.Stdout), "%s %s (%s, %s/%s)\n", p.Name, p.version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	}
-	return s.help || s.version
+	return s.Help || s.Version
 }
 
-func (p Program) run(ctx context.Context, s *settings, log logr.Logger, setups []func(*controller.Manager) error) error {
+func (p Program) run(ctx context.Context, s *config.Config, log logr.Logger, setups []func(*controller.Manager) error) error {
 	m, err := p.newManager(s, log)
 	if err != nil {
 		return err
 	}
 	if err := m.Setup(setups...); err != nil {
-		return fmt.Errorf("cannot set up: %w", s.locate(err))
+		return fmt.Errorf("cannot set up: %w", s.Locate(err))
 	}
-	if err := s.checkNames(inner(m).Names()); err != nil {
-		return usageError{err}
+	if err := s.CheckControllers(inner(m).Names()); err != nil {
+		return config.UsageError{Err: err}
 	}
 
 	// The endpoints outlive the Manager, so that probes pass while it drains.
-	probes := Endpoint{Address: s.probeAddress, Secure: new(false)}
+	probes := Endpoint{Address: s.ProbeAddress, Secure: new(false)}
+	metrics := Endpoint{Address: s.MetricsAddress, Secure: s.MetricsSecure, CertDir: s.MetricsCertDir}
 	for _, e := range []struct {
 		flag string
 		Endpoint
@@ -149,7 +150,7 @@ func (p Program) run(ctx context.Context, s *settings, log logr.Logger, setups [
 		profiling bool
 	}{
 		{"health-probe-bind-address", probes, []string{healthzPath, readyzPath}, false},
-		{"metrics-bind-address", s.metrics, []string{metricsPath, debugPath}, s.profiling},
+		{"metrics-bind-address", metrics, []string{metricsPath, debugPath}, s.Profiling},
 	} {
 		if e.Address == "" {
 			continue
@@ -175,38 +176,38 @@ func (p Program) run(ctx context.Context, s *settings, log logr.Logger, setups [
 	return err
 }
 
-func (p Program) newManager(s *settings, log logr.Logger) (*controller.Manager, error) {
-	config, namespace, err := LoadKubeconfig(s.kubeconfig, s.context)
+func (p Program) newManager(s *config.Config, log logr.Logger) (*controller.Manager, error) {
+	restConfig, namespace, err := LoadKubeconfig(s.Kubeconfig, s.Context)
 	if err != nil {
 		return nil, err
 	}
-	config.UserAgent = p.Name + "/" + p.version()
-	config.QPS, config.Burst = float32(s.qps), s.burst
+	restConfig.UserAgent = p.Name + "/" + p.version()
+	restConfig.QPS, restConfig.Burst = float32(s.QPS), s.Burst
 
-	options := s.options
+	options := s.Options
 	options.Logger = log
-	if s.leaderElect {
-		election := s.election
+	if s.LeaderElect {
+		election := s.Election
 		election.Name, election.Namespace = cmp.Or(election.Name, p.Name), cmp.Or(election.Namespace, namespace)
 		options.LeaderElection = &election
 	}
 	if p.Configure != nil {
-		startup := Startup{RESTConfig: config, Options: options, Namespace: namespace}
+		startup := Startup{RESTConfig: restConfig, Options: options, Namespace: namespace}
 		if err := p.Configure(&startup); err != nil {
-			return nil, s.locate(err)
+			return nil, s.Locate(err)
 		}
-		config, options = startup.RESTConfig, startup.Options
+		restConfig, options = startup.RESTConfig, startup.Options
 	}
 	if e := options.LeaderElection; e != nil && e.Name == p.Name && len(validation.IsDNS1123Subdomain(e.Name)) > 0 {
-		return nil, usageError{fmt.Errorf("the program's name %q cannot name a Lease; pass --leader-elect-resource-name "+
+		return nil, config.UsageError{Err: fmt.Errorf("the program's name %q cannot name a Lease; pass --leader-elect-resource-name "+
 			"with lower-case letters, digits and hyphens, or --leader-elect=false", p.Name)}
 	}
-	m, err := controller.NewManager(config, options)
+	m, err := controller.NewManager(restConfig, options)
 	if err != nil {
 		return nil, err
 	}
 	inner(m).RequireLease()
-	about := []any{"program", p.Name, "version", p.version(), "server", config.Host}
+	about := []any{"program", p.Name, "version", p.version(), "server", restConfig.Host}
 	if e := options.LeaderElection; e != nil {
 		about = append(about, "lease", e.Namespace+"/"+e.Name)
 	}

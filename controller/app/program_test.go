@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -160,12 +161,30 @@ func TestFlagsReachTheManager(t *testing.T) {
 }
 
 func TestVerbositySetsWhatIsLogged(t *testing.T) {
-	s, _, err := parseWith(t, "", "-v", "2")
+	s, err := Program{Name: "a"}.parse(t.Context(), []string{"-v", "2"})
 	check(t, err)
 	var out strings.Builder
-	s.logger(&out).V(2).Info("shown")
-	s.logger(&out).V(3).Info("hidden")
+	newLogger(s, &out).V(2).Info("shown")
+	newLogger(s, &out).V(3).Info("hidden")
 	if !strings.HasSuffix(out.String(), "level=DEBUG msg=shown\n") {
 		t.Errorf("got %q", out.String())
 	}
+}
+
+func TestMistakesInTheProgramAreErrors(t *testing.T) {
+	taken := new(flag.FlagSet)
+	taken.Int("workers", 0, "")
+	for want, p := range map[string]Program{
+		"needs a Name":       {},
+		"own flag --workers": {Name: "a", Flags: taken},
+		"must be a pointer":  {Name: "a", Settings: struct{}{}},
+	} {
+		wantError(t, p.Run(t.Context(), nil), want)
+	}
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	path := filepath.Join(t.TempDir(), name)
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
 }

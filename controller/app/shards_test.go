@@ -63,19 +63,3 @@ func TestAReplicaThatMayNotJoinIsNotReady(t *testing.T) {
 		r.want(readyzPath, http.StatusOK)
 	})
 }
-
-func TestShardsImplyLeaderElectionAndRefuseWhatContradictsThem(t *testing.T) {
-	s, err := Program{Name: "app"}.parse([]string{"--shards=4", "--shard-by-namespace", "--leader-elect-resource-name=x"})
-	if check(t, err); !s.leaderElect || s.options.Shards != 4 || !s.options.ShardByNamespace {
-		t.Errorf("leader election is %v, with the options %+v", s.leaderElect, s.options)
-	}
-	for want, args := range map[string][]string{
-		"--shards: there can be at most 256":                   {"--shards=257"},
-		"--shards: bad value":                                  {"--shards=-1"},
-		"--shard-by-namespace: there are no shards":            {"--shard-by-namespace"},
-		"--shards: shards need Leases, which --leader-elect t": {"--shards=2", "--leader-elect=false"},
-	} {
-		_, err := Program{Name: "app"}.parse(args)
-		wantError(t, err, want)
-	}
-}

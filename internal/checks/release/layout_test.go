@@ -20,6 +20,7 @@ var layers = [][]string{
 	{"testing/apiserver/...", "testing/controlplane"},
 	{"internal/checks/widget"},
 	{"controller/app"},
+	{"controller/app/internal/config"},
 	{"controller"},
 	{"internal/manager"},
 	{"internal/loop", "internal/members"},

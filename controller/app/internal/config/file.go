@@ -1,4 +1,4 @@
-package app
+package config
 
 import (
 	"flag"
@@ -21,16 +21,16 @@ const (
 )
 
 // readFile sets each flag that the command line does not, and fills own.
-func (s *settings) readFile(own any) error {
-	root, err := manifest.ReadTree(s.file)
+func (c *Config) readFile(own any) error {
+	root, err := manifest.ReadTree(c.file)
 	if err != nil || root == nil {
 		return err
 	}
-	top, err := entry{file: s.file, line: root.Line, node: root}.members()
+	top, err := entry{file: c.file, line: root.Line, node: root}.members()
 	if err != nil {
 		return err
 	}
-	allowed := append(slices.DeleteFunc(s.flagNames(), commandLineOnly), tuningKey)
+	allowed := append(slices.DeleteFunc(c.flagNames(), commandLineOnly), tuningKey)
 	if own != nil {
 		allowed = append(allowed, settingsKey)
 	}
@@ -41,16 +41,16 @@ func (s *settings) readFile(own any) error {
 				err = fmt.Errorf("%w; the program's own keys belong under %s", err, settingsKey)
 			}
 		case e.key == tuningKey:
-			err = s.readTuning(e)
+			err = c.readTuning(e)
 		case e.key == settingsKey:
-			s.own = e
+			c.own = e
 			err = e.decode(reflect.ValueOf(own).Elem())
-		case s.origins[e.key] == "":
-			s.origins[e.key] = e.String()
-			err = e.setFlag(s.flags.Lookup(e.key).Value)
+		case c.origins[e.key] == "":
+			c.origins[e.key] = e.String()
+			err = e.setFlag(c.flags.Lookup(e.key).Value)
 		default:
 			// The flag wins, but a mistake would lie in wait for the day it is dropped.
-			if spare := newSettings().flags.Lookup(e.key); spare != nil {
+			if spare := newConfig().flags.Lookup(e.key); spare != nil {
 				err = e.setFlag(spare.Value)
 			}
 		}
@@ -61,13 +61,13 @@ func (s *settings) readFile(own any) error {
 	return nil
 }
 
-func (s *settings) readTuning(section entry) error {
+func (c *Config) readTuning(section entry) error {
 	controllers, err := section.members()
 	if err != nil {
 		return err
 	}
-	s.options.Tuning = map[string]controller.Tuning{}
-	for _, c := range controllers {
+	c.Options.Tuning = map[string]controller.Tuning{}
+	for _, named := range controllers {
 		var t controller.Tuning
 		values := map[string]flag.Value{
 			"workers":      value(&t.Workers, atLeast(1)),
@@ -79,7 +79,7 @@ func (s *settings) readTuning(section entry) error {
 			"burst":        value(&t.Burst, atLeast(1)),
 			"pass-rate":    value(&t.PassRate, parseLimit),
 		}
-		fields, err := c.members()
+		fields, err := named.members()
 		if err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (s *settings) readTuning(section entry) error {
 				return err
 			}
 		}
-		s.options.Tuning[c.key], s.tuned[c.key] = t, c.String()
+		c.Options.Tuning[named.key], c.tuned[named.key] = t, named.String()
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package app
+package config
 
 import (
 	"flag"
@@ -8,12 +8,13 @@ import (
 	"strings"
 )
 
-func (s *settings) printUsage(w io.Writer, program, description string) {
+// PrintUsage writes the text of --help.
+func (c *Config) PrintUsage(w io.Writer, program, description string) {
 	fmt.Fprintf(w, "Usage: %s [flags]\n\n", program)
 	if description != "" {
 		fmt.Fprintf(w, "%s\n\n", strings.TrimSpace(description))
 	}
-	s.flags.VisitAll(func(f *flag.Flag) {
+	c.flags.VisitAll(func(f *flag.Flag) {
 		head := "--" + f.Name
 		if len(f.Name) == 1 {
 			head = head[1:]

@@ -1,4 +1,4 @@
-package app
+package config
 
 import (
 	"encoding/json"
@@ -32,7 +32,7 @@ func FuzzArgumentsThatWeAcceptMeanWhatTheyDoToPackageFlag(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		s, args := newSettings(), strings.Split(line, " ")
+		s, args := newConfig(), strings.Split(line, " ")
 		ours, err := s.scan(args)
 		if err != nil {
 			return
@@ -62,12 +62,12 @@ type fuzzedSettings struct {
 	Every time.Duration     `json:"every"`
 }
 
-func parseFile(t *testing.T, path, text string) (*settings, fuzzedSettings, error) {
+func parseFile(t *testing.T, path, text string) (*Config, fuzzedSettings, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	var own fuzzedSettings
-	s, err := Program{Name: "p", Settings: &own}.parse([]string{"--config", path})
+	s, err := Program{Settings: &own}.Parse([]string{"--config", path})
 	return s, own, err
 }
 
@@ -85,10 +85,10 @@ func FuzzAConfigFileGivesUsableValuesOrAnErrorThatNamesIt(f *testing.F) {
 			}
 			return
 		}
-		if o := s.options; o.Workers < 1 || o.GracePeriod <= 0 || o.StartupTimeout <= 0 || o.Shards < 0 || o.Shards > 256 || !(s.qps >= 0) || s.burst < 0 {
+		if o := s.Options; o.Workers < 1 || o.GracePeriod <= 0 || o.StartupTimeout <= 0 || o.Shards < 0 || o.Shards > 256 || !(s.QPS >= 0) || s.Burst < 0 {
 			t.Errorf("accepted %+v", s)
 		}
-		for name, tuning := range s.options.Tuning {
+		for name, tuning := range s.Options.Tuning {
 			if tuning.Workers < 0 || tuning.Timeout < 0 || tuning.Resync < 0 || !(tuning.QPS >= 0) || !(tuning.PassRate >= 0) {
 				t.Errorf("accepted %+v for %q", tuning, name)
 			}

@@ -1,11 +1,10 @@
-package app
+package config
 
 import (
 	"flag"
 	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -32,19 +31,13 @@ type ownSettings struct {
 	Plans   map[string]struct{ N int } `json:"plans"`
 }
 
-func writeFile(t *testing.T, name, text string) string {
-	path := filepath.Join(t.TempDir(), name)
-	check(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
-func parseWith(t *testing.T, file string, args ...string) (*settings, *ownSettings, error) {
+func parseWith(t *testing.T, file string, args ...string) (*Config, *ownSettings, error) {
 	own, flags := &ownSettings{Retries: 3}, new(flag.FlagSet)
 	flags.StringVar(&own.Region, "region", "north", "")
 	if file != "" {
 		args = append(args, "--config", writeFile(t, "c.yaml", file))
 	}
-	s, err := Program{Name: "test", Flags: flags, Settings: own}.parse(args)
+	s, err := Program{Flags: flags, Settings: own}.Parse(args)
 	return s, own, err
 }
 
@@ -72,10 +65,10 @@ func TestFileSetsFlagsTuningAndTheProgramsOwnSection(t *testing.T) {
 	x := controller.Tuning{Workers: 1, Timeout: time.Minute, Resync: time.Hour, Backoff: queue.Backoff{Base: time.Second, Max: 2 * time.Second}, QPS: 0.5, Burst: 2, PassRate: 4}
 	z := x
 	z.Workers = 2
-	if diff := cmp.Diff(map[string]controller.Tuning{"x": x, "z": z}, s.options.Tuning); diff != "" {
+	if diff := cmp.Diff(map[string]controller.Tuning{"x": x, "z": z}, s.Options.Tuning); diff != "" {
 		t.Error(diff)
 	}
-	got := fmt.Sprintln(s.options.Workers, s.leaderElect, s.options.Namespaces, s.options.Controllers,
+	got := fmt.Sprintln(s.Options.Workers, s.LeaderElect, s.Options.Namespaces, s.Options.Controllers,
 		own.Region, own.Version, own.Poll, own.Retries, own.Disk.Value(), own.Gateway, own.Zones, own.Plans)
 	if want := "3 true [a b] [* -x] south 1.10 30s 3 1073741824 192.0.2.1 [no b] map[small:{1}]\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
@@ -85,7 +78,7 @@ func TestFileSetsFlagsTuningAndTheProgramsOwnSection(t *testing.T) {
 func TestFlagBeatsTheFile(t *testing.T) {
 	s, own, err := parseWith(t, fullFile, "-workers", "8", "--leader-elect=false", "--namespace=c", "--namespace", "d, e", "--controllers", "-z", "--region=west")
 	check(t, err)
-	if got, want := fmt.Sprintln(s.options.Workers, s.leaderElect, s.options.Namespaces, s.options.Controllers, own.Region), "8 false [c d e] [-z] west\n"; got != want {
+	if got, want := fmt.Sprintln(s.Options.Workers, s.LeaderElect, s.Options.Namespaces, s.Options.Controllers, own.Region), "8 false [c d e] [-z] west\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
 }
@@ -99,7 +92,7 @@ func TestFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"JSON":         `{"workers": 3.0, "leader-elect": true, "region": "sou\u0074h", "context": null}`,
 	} {
 		s, own, err := parseWith(t, text)
-		if err != nil || s.options.Workers != 3 || !s.leaderElect || own.Region != "south" || s.context != "" {
+		if err != nil || s.Options.Workers != 3 || !s.LeaderElect || own.Region != "south" || s.Context != "" {
 			t.Errorf("%s: got %+v, %+v, %v", name, s, own, err)
 		}
 	}
@@ -149,29 +142,21 @@ func TestMistakeSaysWhereItIsAndWhatIsAllowed(t *testing.T) {
 func TestUnknownControllerSaysWhereItIsNamed(t *testing.T) {
 	s, _, err := parseWith(t, fullFile)
 	check(t, err)
-	wantError(t, s.checkNames([]string{"z"}), `c.yaml:5: controllers: unknown controller "x"; there are z`)
-	wantError(t, s.checkNames([]string{"a", "x"}), `c.yaml:8: tuning.z: unknown controller "z"; there are a, x`)
-	check(t, s.checkNames([]string{"x", "z"}))
-}
-
-func TestMistakesInTheProgramAreErrors(t *testing.T) {
-	taken := new(flag.FlagSet)
-	taken.Int("workers", 0, "")
-	for want, p := range map[string]Program{
-		"needs a Name":       {},
-		"own flag --workers": {Name: "a", Flags: taken},
-		"must be a pointer":  {Name: "a", Settings: ownSettings{}},
-	} {
-		wantError(t, p.Run(t.Context(), nil), want)
-	}
+	wantError(t, s.CheckControllers([]string{"z"}), `c.yaml:5: controllers: unknown controller "x"; there are z`)
+	wantError(t, s.CheckControllers([]string{"a", "x"}), `c.yaml:8: tuning.z: unknown controller "z"; there are a, x`)
+	check(t, s.CheckControllers([]string{"x", "z"}))
 }
 
 func TestEveryFlagIsInTheHelpAndTheManual(t *testing.T) {
 	var help strings.Builder
-	check(t, Program{Name: "a", Output: &help}.Run(t.Context(), []string{"-h"}))
-	manual, err := os.ReadFile("../../docs/operating.md")
+	s, err := Program{}.Parse([]string{"-h"})
+	if check(t, err); !s.Help {
+		t.Error("-h does not ask for help")
+	}
+	s.PrintUsage(&help, "a", "")
+	manual, err := os.ReadFile("../../../../docs/operating.md")
 	check(t, err)
-	for _, name := range newSettings().flagNames() {
+	for _, name := range newConfig().flagNames() {
 		wantParts(t, help.String(), "-"+name)
 		if !strings.Contains(string(manual), "-"+name+"`") {
 			t.Errorf("docs/operating.md lacks --%s", name)
@@ -179,7 +164,23 @@ func TestEveryFlagIsInTheHelpAndTheManual(t *testing.T) {
 	}
 	_, example, _ := strings.Cut(string(manual), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
-	s, _, err := parseWith(t, example)
+	s, _, err = parseWith(t, example)
 	check(t, err)
-	check(t, s.checkNames([]string{"foo"}))
+	check(t, s.CheckControllers([]string{"foo"}))
+}
+
+func TestShardsImplyLeaderElectionAndRefuseWhatContradictsThem(t *testing.T) {
+	s, err := Program{}.Parse([]string{"--shards=4", "--shard-by-namespace", "--leader-elect-resource-name=x"})
+	if check(t, err); !s.LeaderElect || s.Options.Shards != 4 || !s.Options.ShardByNamespace {
+		t.Errorf("leader election is %v, with the options %+v", s.LeaderElect, s.Options)
+	}
+	for want, args := range map[string][]string{
+		"--shards: there can be at most 256":                   {"--shards=257"},
+		"--shards: bad value":                                  {"--shards=-1"},
+		"--shard-by-namespace: there are no shards":            {"--shard-by-namespace"},
+		"--shards: shards need Leases, which --leader-elect t": {"--shards=2", "--leader-elect=false"},
+	} {
+		_, err := Program{}.Parse(args)
+		wantError(t, err, want)
+	}
 }

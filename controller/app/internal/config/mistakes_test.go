@@ -1,4 +1,4 @@
-package app
+package config
 
 import (
 	"os"
@@ -19,9 +19,9 @@ func TestCommonMistakesGetTheirRemedy(t *testing.T) {
 	} {
 		file := filepath.Join(t.TempDir(), "config.yaml")
 		check(t, os.WriteFile(file, []byte(text), 0o600))
-		_, err := Program{Name: "app", Settings: &own}.parse([]string{"--config", file})
+		_, err := Program{Settings: &own}.Parse([]string{"--config", file})
 		wantError(t, err, want)
 	}
-	_, err := Program{Name: "app"}.parse([]string{"--controllers="})
+	_, err := Program{}.Parse([]string{"--controllers="})
 	wantError(t, err, "--controllers: the list is empty")
 }

@@ -1,4 +1,4 @@
-package app
+package config
 
 import (
 	"errors"
@@ -10,25 +10,25 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 )
 
-// locate adds the file and the line to each line of err that begins with the
+// Locate adds the file and the line to each line of err that begins with the
 // path of a key under "settings". It goes by the text, so that the code that
 // judges a setting need not import this package. It also places a refused tuning.
-func (s *settings) locate(err error) error {
+func (c *Config) Locate(err error) error {
 	tuning, _ := errors.AsType[manager.TuningError](err)
 	lines, located := strings.Split(err.Error(), "\n"), false
 	for i, line := range lines {
-		if at := s.tuned[tuning.Controller]; at != "" && strings.Contains(line, fmt.Sprintf("%q: %s", tuning.Controller, tuning.Problem)) {
+		if at := c.tuned[tuning.Controller]; at != "" && strings.Contains(line, fmt.Sprintf("%q: %s", tuning.Controller, tuning.Problem)) {
 			lines[i], located = at+": "+line, true
-		} else if s.own.node == nil {
+		} else if c.own.node == nil {
 			continue
-		} else if e, ok := s.own.namedBy(line); ok && e != s.own {
+		} else if e, ok := c.own.namedBy(line); ok && e != c.own {
 			lines[i], located = fmt.Sprintf("%s:%d: %s", e.file, e.line, line), true
 		}
 	}
 	if !located {
 		return err
 	}
-	return usageError{locatedError{strings.Join(lines, "\n"), err}}
+	return UsageError{locatedError{strings.Join(lines, "\n"), err}}
 }
 
 // namedBy returns the entry, e or one within it, whose whole path begins message.
@@ -60,3 +60,10 @@ type locatedError struct {
 
 func (e locatedError) Error() string { return e.text }
 func (e locatedError) Unwrap() error { return e.cause }
+
+// UsageError is a mistake in the flags or the file that shows only after Parse,
+// when the program is set up.
+type UsageError struct{ Err error }
+
+func (e UsageError) Error() string { return e.Err.Error() }
+func (e UsageError) Unwrap() error { return e.Err }
