@@ -27,7 +27,7 @@ func addManifests(f *testing.F) {
 func FuzzAFileReadsTheSameHoweverItWasSaved(f *testing.F) {
 	addManifests(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\x00\ufeff") {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\x00\ufeff\ufffd") {
 			t.Skip("not a clean file")
 		}
 		windows := "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")

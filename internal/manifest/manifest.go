@@ -1,24 +1,20 @@
-// Package manifest reads Kubernetes objects from YAML and JSON files.
+// Package manifest reads YAML and JSON files, and says where each value in them
+// was written. [Read] gives Kubernetes objects, and [ReadValue] a config file.
 //
-// Values get the types that kubectl gives them, so an unquoted "yes" is a
+// Objects get the types that kubectl gives them, so an unquoted "yes" is a
 // boolean and 0644 is octal. Where kubectl would silently drop input, as with a
 // key that appears twice, this package returns an error. An error about a
 // file's content starts with "file:line".
 package manifest
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
-
-// MaxSize is the size in bytes of the largest input that is read, 64 MiB.
-const MaxSize = 64 << 20
 
 // Document is one object and the place where it was written.
 type Document struct {
@@ -52,86 +48,40 @@ func Read(paths ...string) ([]Document, error) {
 	return docs, nil
 }
 
-// Parse returns the objects in data: YAML documents or a stream of JSON values,
-// in UTF-8 or UTF-16. A List gives its items, and an empty document gives
-// nothing. The name appears in errors and in each Source.
+// Parse returns the objects in data, which holds YAML documents or a stream of
+// JSON values. A List gives its items, and an empty document gives nothing. The
+// name appears in errors and in each Source.
 func Parse(name string, data []byte) ([]Document, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB; split it into several files", name, MaxSize>>20)
-	}
-	src := source(name)
-	text, err := src.decodeText(data)
+	text, err := decodeText(name, data)
 	if err != nil {
 		return nil, err
 	}
-	values, err := src.parse(text)
+	values, err := parse(name, text)
 	if err != nil {
 		return nil, err
 	}
-	var docs []Document
-	for _, v := range values {
-		found, err := src.objects(v)
-		if err != nil {
-			return nil, err
-		}
-		docs = append(docs, found...)
-	}
-	return docs, nil
+	return objects(values)
 }
 
-// source is the name of the input that is being parsed.
-type source string
-
-func (s source) at(line int) string { return fmt.Sprintf("%s:%d", s, line) }
-
-func (s source) errorf(line int, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", s.at(line), fmt.Errorf(format, args...))
-}
-
-func (s source) parse(text []byte) ([]value, error) {
-	namedJSON := strings.EqualFold(filepath.Ext(string(s)), ".json")
-	if !namedJSON && !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return s.parseYAML(text)
-	}
-	values, jsonErr := s.parseJSON(text)
-	if jsonErr == nil {
-		return values, nil
-	}
-	// YAML in flow style starts with a brace too, and kubectl ignores extensions.
-	values, err := s.parseYAML(text)
-	if err != nil && namedJSON {
-		return nil, jsonErr
-	}
-	return values, err
-}
-
+// expand returns the manifests in a folder, or else the path itself.
 func expand(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
+	if !isDir(path) {
 		return []string{path}, nil
 	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, err
-	}
 	var files []string
+	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
-		if !isManifestName(entry.Name()) {
-			continue
-		}
-		file := filepath.Join(path, entry.Name())
-		info, err := os.Stat(file) // follows links, unlike entry.IsDir
-		if err != nil {
-			return nil, err
-		}
-		if !info.IsDir() {
+		if file := filepath.Join(path, entry.Name()); isManifestName(entry.Name()) && !isDir(file) {
 			files = append(files, file)
 		}
 	}
-	return files, nil
+	return files, err
+}
+
+// isDir follows links. It leaves any error to the read that comes next.
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func isManifestName(name string) bool {
@@ -142,14 +92,4 @@ func isManifestName(name string) bool {
 	}
 	ext := filepath.Ext(name)
 	return ext == ".yaml" || ext == ".yml" || ext == ".json"
-}
-
-// readFile reads just enough for Parse to see that a file is too large.
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxSize+1))
 }

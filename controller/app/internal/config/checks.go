@@ -13,8 +13,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
-// checkTogether refuses values that contradict each other, or would do nothing.
-func (c *Config) checkTogether() error {
+// validate refuses values that contradict each other, or would do nothing.
+func (c *Config) validate() error {
 	switch {
 	case c.origins["controllers"] != "" && len(c.Options.Controllers) == 0: // As from a variable that is not set.
 		return fmt.Errorf("%s: the list is empty; for all controllers, give *", c.origins["controllers"])
@@ -44,7 +44,7 @@ func (c *Config) checkTogether() error {
 	return nil
 }
 
-// checkElection has package leader judge its settings, and adds where they were given.
+// checkElection has package leader validate its options, and adds where they were given.
 func (c *Config) checkElection() error {
 	options := c.Election
 	options.Name, options.Namespace = cmp.Or(options.Name, "default"), cmp.Or(options.Namespace, "default")
@@ -74,8 +74,8 @@ func (c *Config) CheckControllers(known []string) error {
 			return err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.tuned)) {
-		if err := check(name, c.tuned[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(c.tuningOrigins)) {
+		if err := check(name, c.tuningOrigins[name]); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/evenkeel-dev/evenkeel/internal/manifest"
 )
 
 func checkSettingsTarget(target any) error {
@@ -22,136 +25,111 @@ func checkSettingsTarget(target any) error {
 	return nil
 }
 
-// decode fills v as encoding/json would, but its errors have a line, and say
-// what is allowed there.
-func (e entry) decode(v reflect.Value) error {
-	if e.isNull() {
+// decode fills the program's Settings, or a part of them. No library will do:
+// yaml ignores json tags, and json has no lines and takes no "30s" for a Duration.
+func decode(from manifest.Value, into reflect.Value) error {
+	if from.IsNull() {
 		return nil
 	}
-	switch target := v.Addr().Interface().(type) {
+	switch target := into.Addr().Interface().(type) {
 	case *time.Duration:
-		return e.setFlag(value(target, parseDuration))
-	case json.Unmarshaler, *any, *[]byte:
-		return e.decodeAsJSON(target)
+		return setFlag(from, value(target, parseDuration))
+	case json.Unmarshaler, *[]byte:
+		return badValue(from, decodeAsJSON(from.Node, target))
 	case encoding.TextUnmarshaler:
-		if e.node.Kind != yaml.ScalarNode {
-			return e.mismatch("a plain value")
+		if from.Node.Kind != yaml.ScalarNode {
+			return mismatch(from, "a plain value")
 		}
-		return e.explain(target.UnmarshalText([]byte(e.node.Value)))
+		return badValue(from, target.UnmarshalText([]byte(from.Node.Value)))
 	}
-	switch v.Kind() {
+	switch into.Kind() {
+	case reflect.Interface, reflect.Array:
+		return badValue(from, decodeAsJSON(from.Node, into.Addr().Interface()))
 	case reflect.Pointer:
-		if v.IsNil() {
-			v.Set(reflect.New(v.Type().Elem()))
+		if into.IsNil() {
+			into.Set(reflect.New(into.Type().Elem()))
 		}
-		return e.decode(v.Elem())
+		return decode(from, into.Elem())
 	case reflect.Struct:
-		return e.decodeStruct(v)
+		fields := fieldsOf(into)
+		return eachField(from, func(field manifest.Value) error {
+			if !fields[field.Key].IsValid() {
+				return unknownKey(field, slices.Sorted(maps.Keys(fields)))
+			}
+			return decode(field, fields[field.Key])
+		})
 	case reflect.Map:
-		return e.decodeMap(v)
+		if into.IsNil() {
+			into.Set(reflect.MakeMap(into.Type()))
+		}
+		return eachField(from, func(field manifest.Value) error {
+			key, item := reflect.New(into.Type().Key()).Elem(), reflect.New(into.Type().Elem()).Elem()
+			name := field
+			name.Node = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: field.Key}
+			err := cmp.Or(decode(name, key), decode(field, item))
+			into.SetMapIndex(key, item)
+			return err
+		})
 	case reflect.Slice:
-		items := e.items()
-		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+		items := from.Items()
+		into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
 		for i, item := range items {
-			if err := item.decode(v.Index(i)); err != nil {
+			if err := decode(item, into.Index(i)); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return e.decodeScalar(v)
+	return setScalar(from, func(text string) error { return parseScalar(text, into) })
 }
 
-func (e entry) explain(err error) error {
-	if err != nil {
-		return fmt.Errorf("%v: bad value: %w", e, err)
-	}
-	return nil
-}
-
-func (e entry) decodeScalar(v reflect.Value) error {
-	text, scalar := e.node.Value, e.node.Kind == yaml.ScalarNode
+func parseScalar(text string, into reflect.Value) error {
 	switch {
-	case v.Kind() == reflect.String:
-		if !scalar {
-			return e.mismatch("text")
-		}
-		v.SetString(text) // As written, so that 1.10 and no stay what they are.
-	case v.Kind() == reflect.Bool:
+	case into.Kind() == reflect.String:
+		into.SetString(text)
+		return nil
+	case into.Kind() == reflect.Bool:
 		b, err := parseBool(text)
-		if err != nil {
-			return e.mismatch("true or false")
+		into.SetBool(b)
+		return err
+	case into.CanInt():
+		if n, err := strconv.ParseInt(whole(text), 10, into.Type().Bits()); err == nil {
+			into.SetInt(n)
+			return nil
 		}
-		v.SetBool(b)
-	case v.CanInt():
-		n, err := strconv.ParseInt(whole(text), 10, v.Type().Bits())
-		if err != nil {
-			return e.mismatch("a whole number that fits " + v.Kind().String())
+	case into.CanUint():
+		if n, err := strconv.ParseUint(whole(text), 10, into.Type().Bits()); err == nil {
+			into.SetUint(n)
+			return nil
 		}
-		v.SetInt(n)
-	case v.CanUint():
-		n, err := strconv.ParseUint(whole(text), 10, v.Type().Bits())
-		if err != nil {
-			return e.mismatch("a whole number that fits " + v.Kind().String())
+	case into.CanFloat():
+		if n, err := strconv.ParseFloat(text, into.Type().Bits()); err == nil {
+			into.SetFloat(n)
+			return nil
 		}
-		v.SetUint(n)
-	case v.CanFloat():
-		n, err := strconv.ParseFloat(text, v.Type().Bits())
-		if err != nil {
-			return e.mismatch("a number")
-		}
-		v.SetFloat(n)
+		return errors.New("want a number")
 	default:
-		return e.decodeAsJSON(v.Addr().Interface())
+		return fmt.Errorf("a file cannot set a field of type %v", into.Type())
 	}
-	return nil
+	return fmt.Errorf("want a whole number that fits %v", into.Kind())
 }
 
-func (e entry) decodeAsJSON(target any) error {
+func decodeAsJSON(node *yaml.Node, target any) error {
 	var data any
-	if err := e.node.Decode(&data); err != nil {
-		return e.explain(err)
+	if err := node.Decode(&data); err != nil {
+		return err
 	}
 	text, err := json.Marshal(data)
 	if err != nil {
-		return e.explain(err)
-	}
-	return e.explain(json.Unmarshal(text, target))
-}
-
-func (e entry) decodeMap(v reflect.Value) error {
-	members, err := e.members()
-	if err != nil {
 		return err
 	}
-	if v.IsNil() {
-		v.Set(reflect.MakeMap(v.Type()))
-	}
-	for _, m := range members {
-		key, item := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-		name := e.child(m.key, m.line, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: m.key})
-		if err := cmp.Or(name.decode(key), m.decode(item)); err != nil {
-			return err
-		}
-		v.SetMapIndex(key, item)
-	}
-	return nil
+	return json.Unmarshal(text, target)
 }
 
-func (e entry) decodeStruct(v reflect.Value) error {
-	members, err := e.members()
+// badValue does not quote the value, since a type of the program's may hold a secret.
+func badValue(v manifest.Value, err error) error {
 	if err != nil {
-		return err
-	}
-	fields := fieldsOf(v)
-	for _, m := range members {
-		field, ok := fields[m.key]
-		if !ok {
-			return m.unknown(slices.Sorted(maps.Keys(fields)))
-		}
-		if err := m.decode(field); err != nil {
-			return err
-		}
+		return fmt.Errorf("%v: bad value: %w", v, err)
 	}
 	return nil
 }

@@ -20,178 +20,113 @@ const (
 	settingsKey = "settings"
 )
 
-// readFile sets each flag that the command line does not, and fills own.
-func (c *Config) readFile(own any) error {
-	root, err := manifest.ReadTree(c.file)
-	if err != nil || root == nil {
-		return err
-	}
-	top, err := entry{file: c.file, line: root.Line, node: root}.members()
+// readFile sets each flag that the command line does not, and fills settings.
+func (c *Config) readFile(settings any) error {
+	root, err := manifest.ReadValue(c.file)
 	if err != nil {
 		return err
 	}
-	allowed := append(slices.DeleteFunc(c.flagNames(), commandLineOnly), tuningKey)
-	if own != nil {
-		allowed = append(allowed, settingsKey)
+	keys := append(slices.DeleteFunc(c.flagNames(), commandLineOnly), tuningKey)
+	if settings != nil {
+		keys = append(keys, settingsKey)
 	}
-	for _, e := range top {
-		switch {
-		case !slices.Contains(allowed, e.key):
-			if err = e.unknown(allowed); own != nil {
-				err = fmt.Errorf("%w; the program's own keys belong under %s", err, settingsKey)
-			}
-		case e.key == tuningKey:
-			err = c.readTuning(e)
-		case e.key == settingsKey:
-			c.own = e
-			err = e.decode(reflect.ValueOf(own).Elem())
-		case c.origins[e.key] == "":
-			c.origins[e.key] = e.String()
-			err = e.setFlag(c.flags.Lookup(e.key).Value)
-		default:
-			// The flag wins, but a mistake would lie in wait for the day it is dropped.
-			if spare := newConfig().flags.Lookup(e.key); spare != nil {
-				err = e.setFlag(spare.Value)
-			}
+	return eachField(root, func(field manifest.Value) error {
+		switch key := field.Key; {
+		case !slices.Contains(keys, key) && settings != nil:
+			return fmt.Errorf("%w; the program's own keys belong under %s", unknownKey(field, keys), settingsKey)
+		case !slices.Contains(keys, key):
+			return unknownKey(field, keys)
+		case key == tuningKey:
+			c.Options.Tuning = map[string]controller.Tuning{}
+			return eachField(field, c.readTuning)
+		case key == settingsKey:
+			c.settings = children(field)
+			return decode(field, reflect.ValueOf(settings).Elem())
+		case c.origins[key] == "":
+			c.origins[key] = field.String()
+			return setFlag(field, c.flags.Lookup(key).Value)
 		}
-		if err != nil {
+		// The command line wins, but a mistake here would show on the day that the flag is dropped.
+		if unused := newConfig().flags.Lookup(field.Key); unused != nil {
+			return setFlag(field, unused.Value)
+		}
+		return nil
+	})
+}
+
+// readTuning reads one controller's part of the section "tuning".
+func (c *Config) readTuning(section manifest.Value) error {
+	var t controller.Tuning
+	values := map[string]flag.Value{
+		"workers":      value(&t.Workers, atLeast(1)),
+		"timeout":      value(&t.Timeout, parsePositiveDuration),
+		"resync":       value(&t.Resync, parsePositiveDuration),
+		"backoff-base": value(&t.Backoff.Base, parsePositiveDuration),
+		"backoff-max":  value(&t.Backoff.Max, parsePositiveDuration),
+		"qps":          value(&t.QPS, parseLimit),
+		"burst":        value(&t.Burst, atLeast(1)),
+		"pass-rate":    value(&t.PassRate, parseLimit),
+	}
+	err := eachField(section, func(field manifest.Value) error {
+		if values[field.Key] == nil {
+			return unknownKey(field, slices.Sorted(maps.Keys(values)))
+		}
+		return setFlag(field, values[field.Key])
+	})
+	c.Options.Tuning[section.Key], c.tuningOrigins[section.Key] = t, section.String()
+	return err
+}
+
+// eachField calls f for the fields of a mapping, until one fails. Null has none.
+func eachField(mapping manifest.Value, f func(manifest.Value) error) error {
+	if !mapping.IsNull() && mapping.Node.Kind != yaml.MappingNode {
+		return mismatch(mapping, `lines of the form "key: value"`)
+	}
+	for _, field := range mapping.Fields() {
+		if err := f(field); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (c *Config) readTuning(section entry) error {
-	controllers, err := section.members()
-	if err != nil {
-		return err
-	}
-	c.Options.Tuning = map[string]controller.Tuning{}
-	for _, named := range controllers {
-		var t controller.Tuning
-		values := map[string]flag.Value{
-			"workers":      value(&t.Workers, atLeast(1)),
-			"timeout":      value(&t.Timeout, parsePositiveDuration),
-			"resync":       value(&t.Resync, parsePositiveDuration),
-			"backoff-base": value(&t.Backoff.Base, parsePositiveDuration),
-			"backoff-max":  value(&t.Backoff.Max, parsePositiveDuration),
-			"qps":          value(&t.QPS, parseLimit),
-			"burst":        value(&t.Burst, atLeast(1)),
-			"pass-rate":    value(&t.PassRate, parseLimit),
-		}
-		fields, err := named.members()
-		if err != nil {
-			return err
-		}
-		for _, e := range fields {
-			if values[e.key] == nil {
-				return e.unknown(slices.Sorted(maps.Keys(values)))
-			}
-			if err := e.setFlag(values[e.key]); err != nil {
-				return err
-			}
-		}
-		c.Options.Tuning[named.key], c.tuned[named.key] = t, named.String()
-	}
-	return nil
-}
-
-// entry is a value in the config file, and its place there.
-type entry struct {
-	file      string
-	line      int
-	path, key string
-	node      *yaml.Node
-}
-
-func (e entry) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s:%d: %s", e.file, e.line, e.path), ": ")
-}
-
-func (e entry) child(key string, line int, node *yaml.Node) entry {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	return entry{e.file, line, strings.TrimPrefix(e.path+"."+key, "."), key, node}
-}
-
-func (e entry) isNull() bool { return e.node.Kind == yaml.ScalarNode && e.node.ShortTag() == "!!null" }
-
-func (e entry) unknown(allowed []string) error {
-	return fmt.Errorf("%v: unknown key%s; the keys here are %s", e, suggest(e.key, allowed), strings.Join(allowed, ", "))
-}
-
-func (e entry) mismatch(want string) error {
-	switch e.node.Kind {
-	case yaml.MappingNode:
-		return fmt.Errorf("%v: found keys, want %s", e, want)
-	case yaml.SequenceNode:
-		return fmt.Errorf("%v: found a list, want %s", e, want)
-	}
-	return fmt.Errorf("%v: bad value %.80q: want %s", e, e.node.Value, want)
-}
-
-// members returns the entries of a mapping, with those that "<<" merges in.
-func (e entry) members() ([]entry, error) {
-	if e.isNull() {
-		return nil, nil
-	}
-	if e.node.Kind != yaml.MappingNode {
-		return nil, e.mismatch(`lines of the form "key: value"`)
-	}
-	var members, merged []entry
-	for pair := range slices.Chunk(e.node.Content, 2) {
-		member := e.child(pair[0].Value, pair[0].Line, pair[1])
-		if pair[0].Tag != "!!merge" {
-			members = append(members, member)
-			continue
-		}
-		for _, source := range member.items() {
-			source.path = e.path
-			more, err := source.members()
-			if err != nil {
-				return nil, err
-			}
-			merged = append(merged, more...)
-		}
-	}
-	for _, m := range merged {
-		if !slices.ContainsFunc(members, func(other entry) bool { return other.key == m.key }) {
-			members = append(members, m)
-		}
-	}
-	return members, nil
-}
-
-// items returns the entries of a list. Any other value is a list of one.
-func (e entry) items() []entry {
-	if e.node.Kind != yaml.SequenceNode {
-		return []entry{e}
-	}
-	items := make([]entry, len(e.node.Content))
-	for i, node := range e.node.Content {
-		items[i] = e.child("", node.Line, node)
-		items[i].path = fmt.Sprintf("%s[%d]", e.path, i)
-	}
-	return items
 }
 
 // setFlag treats a list as a flag that is repeated.
-func (e entry) setFlag(v flag.Value) error {
-	// Those of package flag and our own scalars would silently keep the last item.
-	if _, single := v.(flag.Getter); single && e.node.Kind == yaml.SequenceNode {
-		return e.mismatch("a single value")
+func setFlag(from manifest.Value, into flag.Value) error {
+	// A Getter holds one value, and would silently keep the last item.
+	if _, single := into.(flag.Getter); single && from.Node.Kind == yaml.SequenceNode {
+		return mismatch(from, "a single value")
 	}
-	for _, item := range e.items() {
-		switch {
-		case item.isNull():
-		case item.node.Kind != yaml.ScalarNode:
-			return item.mismatch("a plain value")
-		default:
-			if err := v.Set(item.node.Value); err != nil {
-				return fmt.Errorf("%v: bad value %.80q: %w", item, item.node.Value, err)
-			}
+	for _, item := range from.Items() {
+		if err := setScalar(item, into.Set); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// setScalar gives set the text as it was written, so that 1.10 and no stay what they are.
+func setScalar(from manifest.Value, set func(string) error) error {
+	if from.IsNull() {
+		return nil
+	} else if from.Node.Kind != yaml.ScalarNode {
+		return mismatch(from, "a plain value")
+	}
+	if err := set(from.Node.Value); err != nil {
+		return fmt.Errorf("%v: bad value %.80q: %w", from, from.Node.Value, err)
+	}
+	return nil
+}
+
+func unknownKey(field manifest.Value, keys []string) error {
+	return fmt.Errorf("%v: unknown key%s; the keys here are %s", field, suggest(field.Key, keys), strings.Join(keys, ", "))
+}
+
+func mismatch(v manifest.Value, want string) error {
+	switch v.Node.Kind {
+	case yaml.MappingNode:
+		return fmt.Errorf("%v: found keys, want %s", v, want)
+	case yaml.SequenceNode:
+		return fmt.Errorf("%v: found a list, want %s", v, want)
+	}
+	return fmt.Errorf("%v: bad value %.80q: want %s", v, v.Node.Value, want)
 }

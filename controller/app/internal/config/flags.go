@@ -10,6 +10,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/manifest"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -35,15 +36,15 @@ type Config struct {
 	flags *flag.FlagSet
 	// origins tells, for messages, where each flag got its value.
 	origins map[string]string
-	// tuned tells where the file names each controller.
-	tuned map[string]string
-	// own is the section "settings" of the file, if it has one.
-	own entry
+	// tuningOrigins tells where the section "tuning" names each controller.
+	tuningOrigins map[string]string
+	// settings is what the section "settings" holds.
+	settings []manifest.Value
 }
 
 func newConfig() *Config {
 	c := &Config{
-		flags: flag.NewFlagSet("", flag.ContinueOnError), origins: map[string]string{}, tuned: map[string]string{},
+		flags: flag.NewFlagSet("", flag.ContinueOnError), origins: map[string]string{}, tuningOrigins: map[string]string{},
 		Options:   controller.Options{Workers: manager.DefaultWorkers, GracePeriod: manager.DefaultGracePeriod, StartupTimeout: manager.DefaultStartupTimeout},
 		Election:  leader.Options{LeaseDuration: elect.DefaultLeaseDuration},
 		LogFormat: "text",
@@ -114,8 +115,8 @@ func (p Program) Parse(args []string) (*Config, error) {
 	apply := func(early bool) error {
 		for _, a := range given {
 			if commandLineOnly(a.name) == early {
-				if err := c.set(a.name, a.text, "--"+a.name); err != nil {
-					return err
+				if err := c.flags.Set(a.name, a.text); err != nil {
+					return fmt.Errorf("--%s: bad value %q: %w", a.name, a.text, err)
 				}
 			}
 		}
@@ -133,7 +134,7 @@ func (p Program) Parse(args []string) (*Config, error) {
 	if err := apply(false); err != nil {
 		return nil, err
 	}
-	return c, c.checkTogether()
+	return c, c.validate()
 }
 
 func commandLineOnly(name string) bool {
@@ -170,11 +171,11 @@ func (c *Config) scan(args []string) ([]assignment, error) {
 		case arg == "--" && i == len(args)-1:
 			continue
 		case !strings.HasPrefix(arg, "-") || name == "":
-			return nil, fmt.Errorf("unexpected argument %q; there are only flags, and a switch takes its value as in --leader-elect=false", arg)
+			return nil, fmt.Errorf("unexpected argument %q; there are only flags, and a boolean one takes its value as in --leader-elect=false", arg)
 		case f == nil:
 			return nil, fmt.Errorf("unknown flag --%s%s; --help lists the flags", name, suggest(name, c.flagNames()))
 		case hasText:
-		case isSwitch(f):
+		case isBoolFlag(f):
 			text = "true"
 		case i == len(args)-1 || strings.HasPrefix(args[i+1], "--"):
 			return nil, fmt.Errorf("--%s needs a value", name)
@@ -187,17 +188,9 @@ func (c *Config) scan(args []string) ([]assignment, error) {
 	return given, nil
 }
 
-func isSwitch(f *flag.Flag) bool {
+func isBoolFlag(f *flag.Flag) bool {
 	b, ok := f.Value.(interface{ IsBoolFlag() bool })
 	return ok && b.IsBoolFlag()
-}
-
-func (c *Config) set(name, text, origin string) error {
-	c.origins[name] = origin
-	if err := c.flags.Set(name, text); err != nil {
-		return fmt.Errorf("%s: bad value %q: %w", origin, text, err)
-	}
-	return nil
 }
 
 func (c *Config) flagNames() (names []string) {

@@ -41,7 +41,7 @@ func FuzzArgumentsThatWeAcceptMeanWhatTheyDoToPackageFlag(f *testing.F) {
 		oracle := flag.NewFlagSet("", flag.ContinueOnError)
 		oracle.SetOutput(io.Discard)
 		oracle.Var(recorded{"help", true, &theirs}, "h", "")
-		s.flags.VisitAll(func(f *flag.Flag) { oracle.Var(recorded{f.Name, isSwitch(f), &theirs}, f.Name, "") })
+		s.flags.VisitAll(func(f *flag.Flag) { oracle.Var(recorded{f.Name, isBoolFlag(f), &theirs}, f.Name, "") })
 		if err := oracle.Parse(args); err != nil || oracle.NArg() > 0 || !slices.Equal(ours, theirs) {
 			t.Errorf("we read %q, and package flag %q, with the rest %q: %v", ours, theirs, oracle.Args(), err)
 		}

@@ -8,49 +8,50 @@ import (
 	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/manifest"
 )
 
-// Locate adds the file and the line to each line of err that begins with the
-// path of a key under "settings". It goes by the text, so that the code that
-// judges a setting need not import this package. It also places a refused tuning.
+// Locate adds the file and the line to each line of err that begins with the path
+// of a key under "settings", or that refuses a controller's tuning. It goes by the
+// text, so that the code that validates a setting need not import package app.
+// If it adds any, the result is a [UsageError].
 func (c *Config) Locate(err error) error {
 	tuning, _ := errors.AsType[manager.TuningError](err)
-	lines, located := strings.Split(err.Error(), "\n"), false
+	lines := strings.Split(err.Error(), "\n")
 	for i, line := range lines {
-		if at := c.tuned[tuning.Controller]; at != "" && strings.Contains(line, fmt.Sprintf("%q: %s", tuning.Controller, tuning.Problem)) {
-			lines[i], located = at+": "+line, true
-		} else if c.own.node == nil {
-			continue
-		} else if e, ok := c.own.namedBy(line); ok && e != c.own {
-			lines[i], located = fmt.Sprintf("%s:%d: %s", e.file, e.line, line), true
+		if at := c.tuningOrigins[tuning.Controller]; at != "" && strings.Contains(line, fmt.Sprintf("%q: %s", tuning.Controller, tuning.Problem)) {
+			lines[i] = at + ": " + line
+		} else if at := findPath(c.settings, line); at != "" {
+			lines[i] = at + ": " + line
 		}
 	}
-	if !located {
-		return err
+	if text := strings.Join(lines, "\n"); text != err.Error() {
+		return UsageError{locatedError{text, err}}
 	}
-	return UsageError{locatedError{strings.Join(lines, "\n"), err}}
+	return err
 }
 
-// namedBy returns the entry, e or one within it, whose whole path begins message.
-func (e entry) namedBy(message string) (entry, bool) {
-	rest, ok := strings.CutPrefix(message, e.path)
-	if !ok {
-		return entry{}, false
-	} else if strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, " ") {
-		return e, true
-	}
-	within, _ := e.members() // It has none unless it is a mapping.
-	if e.node.Kind == yaml.SequenceNode {
-		within = e.items()
-	}
-	for _, inner := range within {
-		if len(inner.path) > len(e.path) {
-			if found, ok := inner.namedBy(message); ok {
-				return found, true
-			}
+// findPath returns the position of the value, among or within values, whose whole
+// path begins message. It returns "" if there is none.
+func findPath(values []manifest.Value, message string) string {
+	for _, v := range values {
+		rest, ok := strings.CutPrefix(message, v.Path)
+		if !ok {
+			continue
+		} else if strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, " ") {
+			return v.Position()
+		} else if at := findPath(children(v), message); at != "" {
+			return at
 		}
 	}
-	return entry{}, false
+	return ""
+}
+
+func children(v manifest.Value) []manifest.Value {
+	if v.Node.Kind == yaml.SequenceNode {
+		return v.Items()
+	}
+	return v.Fields()
 }
 
 type locatedError struct {

@@ -12,9 +12,9 @@ func TestCommonMistakesGetTheirRemedy(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"controllers: []\n":                 "for all controllers, give *",
-		"controllers: [*, -a]\n":            "put it in quotes",
-		"settings:\n  sink: -\n":            "put it in quotes",
-		"v: 1\nsettings:\n  sink: {{.A}}\n": "config.yaml:3: invalid YAML: a value begins with {{; put it in quotes",
+		"controllers: [*, -a]\n":            "a * or - that needs quotes",
+		"settings:\n  sink: -\n":            "a * or - that needs quotes",
+		"v: 1\nsettings:\n  sink: {{.A}}\n": "config.yaml:3: a key is not text; if a value begins with {{, put it in quotes",
 		"sink: a\n":                         "belong under settings",
 	} {
 		file := filepath.Join(t.TempDir(), "config.yaml")

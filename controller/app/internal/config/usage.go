@@ -20,7 +20,7 @@ func (c *Config) PrintUsage(w io.Writer, program, description string) {
 			head = head[1:]
 		}
 		placeholder, usage := flag.UnquoteUsage(f)
-		if !isSwitch(f) {
+		if !isBoolFlag(f) {
 			head += " " + strings.ToUpper(placeholder)
 		}
 		if !slices.Contains([]string{"", "0", "0s", "false"}, f.DefValue) {
