@@ -10,16 +10,15 @@ import (
 // later, with one that adds the key after d at priority p. If d is not positive,
 // it drops the pending delay and adds the key now.
 func (q *Queue[K]) Schedule(key K, d time.Duration, p Priority) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.shuttingDown {
 		return
 	}
-	e := q.keys.ensure(key, hash)
+	e := q.entryFor(key)
 	if d <= 0 {
 		q.clearDelay(e)
-		q.want(e, p)
+		q.add(e, p)
 		return
 	}
 	q.setDelay(e, time.Now().Add(d), p)
@@ -27,10 +26,9 @@ func (q *Queue[K]) Schedule(key K, d time.Duration, p Priority) {
 
 // Cancel drops the key's pending delay. A key that is ready stays so.
 func (q *Queue[K]) Cancel(key K) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if e := q.keys.find(key, hash); e != nil {
+	if e := q.keys.items[key]; e != nil {
 		q.clearDelay(e)
 		q.dropIfIdle(e)
 	}
@@ -38,11 +36,10 @@ func (q *Queue[K]) Cancel(key K) {
 
 // Due returns the time at which the key's pending delay ends, if it has one.
 func (q *Queue[K]) Due(key K) (time.Time, bool) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if e := q.keys.find(key, hash); e != nil && e.value.delay != nil {
-		return e.value.delay.due, true
+	if e := q.keys.items[key]; e != nil && e.delay != nil {
+		return e.delay.due, true
 	}
 	return time.Time{}, false
 }
@@ -50,45 +47,41 @@ func (q *Queue[K]) Due(key K) (time.Time, bool) {
 // AddAfter adds key at [Normal] priority after d, or when its pending delay ends
 // if that is sooner. If d is not positive, it is [Queue.Add].
 func (q *Queue[K]) AddAfter(key K, d time.Duration) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.shuttingDown {
-		q.addAfter(q.keys.ensure(key, hash), d)
+		q.addAfter(q.entryFor(key), d)
 	}
 }
 
 // AddRateLimited counts a failure of key, and calls [Queue.AddAfter] with the
 // backoff for that many.
 func (q *Queue[K]) AddRateLimited(key K) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.shuttingDown {
-		e := q.keys.ensure(key, hash)
-		e.value.failures++
-		q.addAfter(e, q.opts.Backoff.Delay(e.value.failures))
+		e := q.entryFor(key)
+		e.failures++
+		q.addAfter(e, q.opts.Backoff.Delay(e.failures))
 	}
 }
 
 // Forget resets the key's count of failures. It leaves a pending delay in place.
 func (q *Queue[K]) Forget(key K) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if e := q.keys.find(key, hash); e != nil {
-		e.value.failures = 0
+	if e := q.keys.items[key]; e != nil {
+		e.failures = 0
 		q.dropIfIdle(e)
 	}
 }
 
 // NumRequeues returns the number of failures of key since it was last forgotten.
 func (q *Queue[K]) NumRequeues(key K) int {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if e := q.keys.find(key, hash); e != nil {
-		return e.value.failures
+	if e := q.keys.items[key]; e != nil {
+		return e.failures
 	}
 	return 0
 }
@@ -101,44 +94,44 @@ func (q *Queue[K]) addDue() {
 	now := time.Now()
 	for len(q.delays) > 0 && !q.delays[0].due.After(now) {
 		d := heap.Pop(&q.delays).(*delay[K])
-		d.entry.value.delay = nil
-		q.want(d.entry, d.priority)
+		d.entry.delay = nil
+		q.add(d.entry, d.priority)
 	}
 	q.setTimer()
 }
 
 // The methods below need q.mu.
 
-func (q *Queue[K]) addAfter(e *node[K, state[K]], d time.Duration) {
+func (q *Queue[K]) addAfter(e *entry[K], d time.Duration) {
 	if d <= 0 {
-		q.want(e, Normal)
+		q.add(e, Normal)
 		return
 	}
 	due := time.Now().Add(d)
-	if pending := e.value.delay; pending != nil && !pending.due.After(due) {
+	if pending := e.delay; pending != nil && !pending.due.After(due) {
 		pending.priority = Normal
 		return
 	}
 	q.setDelay(e, due, Normal)
 }
 
-func (q *Queue[K]) setDelay(e *node[K, state[K]], due time.Time, p Priority) {
+func (q *Queue[K]) setDelay(e *entry[K], due time.Time, p Priority) {
 	q.clearDelay(e)
 	q.delaysSet++
-	e.value.delay = &delay[K]{entry: e, due: due, order: q.delaysSet, priority: p}
-	heap.Push(&q.delays, e.value.delay)
-	if e.value.delay.index == 0 {
+	e.delay = &delay[K]{entry: e, due: due, order: q.delaysSet, priority: p}
+	heap.Push(&q.delays, e.delay)
+	if e.delay.index == 0 {
 		q.setTimer()
 	}
 }
 
-func (q *Queue[K]) clearDelay(e *node[K, state[K]]) {
-	if e.value.delay == nil {
+func (q *Queue[K]) clearDelay(e *entry[K]) {
+	if e.delay == nil {
 		return
 	}
-	index := e.value.delay.index
+	index := e.delay.index
 	heap.Remove(&q.delays, index)
-	e.value.delay = nil
+	e.delay = nil
 	if index == 0 {
 		q.setTimer()
 	}
@@ -157,7 +150,7 @@ func (q *Queue[K]) setTimer() {
 }
 
 type delay[K comparable] struct {
-	entry    *node[K, state[K]]
+	entry    *entry[K]
 	due      time.Time
 	order    uint64 // decides between equal times, which virtual time makes common
 	index    int    // in the heap
@@ -194,7 +187,7 @@ func (h *delayHeap[K]) Pop() any {
 	d := (*h)[last]
 	(*h)[last] = nil
 	*h = (*h)[:last]
-	if cap(*h) > maxSpare && last < cap(*h)/4 {
+	if cap(*h) > minShrink && last < cap(*h)/4 {
 		*h = slices.Clone(*h) // gives back the memory of a burst
 	}
 	return d

@@ -199,7 +199,7 @@ func compareWithModel(t *testing.T, r *rand.Rand) {
 			t.Fatalf("step %d: NumRequeues(%d) = %d, want %d", step, key, got, m.failures[key])
 		}
 		q.mu.Lock()
-		keptKeys, keptGroups := q.keys.len, q.low.groups.len+q.normal.groups.len
+		keptKeys, keptGroups := len(q.keys.items), len(q.low.groups.items)+len(q.normal.groups.items)
 		q.mu.Unlock()
 		if keptKeys != m.known(keys) || keptGroups != len(m.lanes[Low])+len(m.lanes[Normal]) {
 			t.Fatalf("step %d: a finished key or an empty group was kept", step)
@@ -222,10 +222,9 @@ func TestTheMemoryOfABurstIsGivenBack(t *testing.T) {
 			q.Done(want)
 		}
 		for name, size := range map[string]int{
-			"key buckets": len(q.keys.buckets), "group buckets": len(q.normal.groups.buckets),
-			"spare keys": q.keys.spares, "spare groups": q.normal.groups.spares, "delay slots": cap(q.delays),
+			"key slots": q.keys.peak, "group slots": q.normal.groups.peak, "delay slots": cap(q.delays),
 		} {
-			if size > maxSpare {
+			if size > minShrink {
 				t.Errorf("%d %s are kept", size, name)
 			}
 		}

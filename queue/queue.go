@@ -1,7 +1,7 @@
 package queue
 
 import (
-	"hash/maphash"
+	"container/list"
 	"sync"
 	"time"
 )
@@ -46,14 +46,12 @@ type Stats struct {
 
 // Queue is a work queue. Make one with [New]. It is safe for concurrent use.
 type Queue[K comparable] struct {
-	opts  Options[K]
-	seed  maphash.Seed
-	epoch time.Time
+	opts Options[K]
 
-	mu           mutex
-	keys         table[K, state[K]]
+	mu           sync.Mutex
+	keys         table[K, *entry[K]]
 	normal, low  lane[K]
-	lowPassed    int // turns in a row that went to Normal keys while Low ones waited
+	lowSkipped   int // turns in a row that went to Normal keys while Low ones waited
 	inProgress   int
 	shuttingDown bool
 	draining     bool
@@ -64,24 +62,25 @@ type Queue[K comparable] struct {
 	timer        *time.Timer
 }
 
-// state is all that the queue knows about a key. The key is ready when it is
-// wanted and not in progress.
-type state[K comparable] struct {
-	wanted     bool // added since a worker last took it
+// entry is all that the queue knows about a key. The key is ready when it is
+// dirty and not in progress.
+type entry[K comparable] struct {
+	key        K
+	dirty      bool // added since a worker last took it
 	inProgress bool
-	priority   Priority // while wanted
+	priority   Priority // while dirty
 	failures   int
 	delay      *delay[K]
 
 	// While ready:
-	group      *node[string, group[K]]
-	prev, next *node[K, state[K]]
-	since      time.Duration // from the epoch, and only for Options.Waited
+	group   *group
+	element *list.Element // in the group
+	since   time.Time
 }
 
 // New returns an empty queue.
 func New[K comparable](opts Options[K]) *Queue[K] {
-	q := &Queue[K]{opts: opts, seed: maphash.MakeSeed(), epoch: time.Now()}
+	q := &Queue[K]{opts: opts}
 	q.hasWork.L, q.drained.L = &q.mu, &q.mu
 	return q
 }
@@ -93,11 +92,10 @@ func (q *Queue[K]) Add(key K) { q.AddWithPriority(key, Normal) }
 // AddWithPriority is [Queue.Add] with a priority. A key that is added more than
 // once before a worker takes it has the highest of the priorities.
 func (q *Queue[K]) AddWithPriority(key K, p Priority) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.shuttingDown {
-		q.want(q.keys.ensure(key, hash), p)
+		q.add(q.entryFor(key), p)
 	}
 }
 
@@ -114,13 +112,13 @@ func (q *Queue[K]) Get() (key K, shutdown bool) {
 		q.hasWork.Wait()
 	}
 	e := q.nextLane().pop()
-	e.value.wanted, e.value.inProgress = false, true
+	e.dirty, e.inProgress = false, true
 	q.inProgress++
-	key, since := e.key, e.value.since
+	key, since := e.key, e.since
 	q.mu.Unlock()
 
 	if q.opts.Waited != nil {
-		q.opts.Waited(key, time.Since(q.epoch)-since)
+		q.opts.Waited(key, time.Since(since))
 	}
 	return key, false
 }
@@ -128,16 +126,15 @@ func (q *Queue[K]) Get() (key K, shutdown bool) {
 // Done ends the work on key, which becomes ready if it was added meanwhile. It
 // does nothing for a key that is not in progress.
 func (q *Queue[K]) Done(key K) {
-	hash := q.hash(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	e := q.keys.find(key, hash)
-	if e == nil || !e.value.inProgress {
+	e := q.keys.items[key]
+	if e == nil || !e.inProgress {
 		return
 	}
-	e.value.inProgress = false
+	e.inProgress = false
 	q.inProgress--
-	if e.value.wanted {
+	if e.dirty {
 		q.makeReady(e)
 	} else {
 		q.dropIfIdle(e)
@@ -186,8 +183,6 @@ func (q *Queue[K]) ShuttingDown() bool {
 	return q.shuttingDown
 }
 
-func (q *Queue[K]) hash(key K) uint64 { return maphash.Comparable(q.seed, key) }
-
 // The methods below need q.mu.
 
 func (q *Queue[K]) shutDown() {
@@ -202,61 +197,67 @@ func (q *Queue[K]) shutDown() {
 
 func (q *Queue[K]) ready() int { return q.normal.len + q.low.len }
 
-func (q *Queue[K]) want(e *node[K, state[K]], p Priority) {
-	switch s := &e.value; {
-	case !s.wanted:
-		s.wanted, s.priority = true, p
-		if !s.inProgress {
+// entryFor returns the key's entry, which it makes if there is none.
+func (q *Queue[K]) entryFor(key K) *entry[K] {
+	e := q.keys.items[key]
+	if e == nil {
+		e = &entry[K]{key: key}
+		q.keys.set(key, e)
+	}
+	return e
+}
+
+func (q *Queue[K]) add(e *entry[K], p Priority) {
+	switch {
+	case !e.dirty:
+		e.dirty, e.priority = true, p
+		if !e.inProgress {
 			q.makeReady(e)
 		}
-	case s.priority < Normal && p >= Normal:
-		s.priority = p
-		if !s.inProgress {
+	case e.priority < Normal && p >= Normal:
+		e.priority = p
+		if !e.inProgress {
 			q.low.remove(e)
 			q.push(e)
 		}
 	}
 }
 
-func (q *Queue[K]) makeReady(e *node[K, state[K]]) {
-	if q.opts.Waited != nil {
-		e.value.since = time.Since(q.epoch)
-	}
+func (q *Queue[K]) makeReady(e *entry[K]) {
+	e.since = time.Now()
 	q.push(e)
 	q.hasWork.Signal()
 }
 
-func (q *Queue[K]) push(e *node[K, state[K]]) {
+func (q *Queue[K]) push(e *entry[K]) {
 	var name string
-	var hash uint64
 	if q.opts.Group != nil {
 		name = q.opts.Group(e.key)
-		hash = maphash.Comparable(q.seed, name)
 	}
-	if e.value.priority < Normal {
-		q.low.push(e, name, hash)
+	if e.priority < Normal {
+		q.low.push(e, name)
 	} else {
-		q.normal.push(e, name, hash)
+		q.normal.push(e, name)
 	}
 }
 
-// nextLane gives away one turn. At least one key must be ready.
+// nextLane chooses the lane for one Get. At least one key must be ready.
 func (q *Queue[K]) nextLane() *lane[K] {
 	switch {
 	case q.low.len == 0:
-		q.lowPassed = 0
+		q.lowSkipped = 0
 		return &q.normal
-	case q.normal.len == 0 || q.lowPassed == lowShare-1:
-		q.lowPassed = 0
+	case q.normal.len == 0 || q.lowSkipped == lowShare-1:
+		q.lowSkipped = 0
 		return &q.low
 	default:
-		q.lowPassed++
+		q.lowSkipped++
 		return &q.normal
 	}
 }
 
-func (q *Queue[K]) dropIfIdle(e *node[K, state[K]]) {
-	if s := &e.value; !s.wanted && !s.inProgress && s.delay == nil && s.failures == 0 {
-		q.keys.remove(e)
+func (q *Queue[K]) dropIfIdle(e *entry[K]) {
+	if !e.dirty && !e.inProgress && e.delay == nil && e.failures == 0 {
+		q.keys.delete(e.key)
 	}
 }

@@ -186,23 +186,6 @@ func TestADrainEndsWithTheWorkOrAtAShutDown(t *testing.T) {
 	}
 }
 
-func TestAddGetDoneAllocatesNothing(t *testing.T) {
-	q := queue.New(queue.Options[objectKey]{Group: byNamespace, Waited: func(objectKey, time.Duration) {}})
-	keys := objectKeys(50)
-	allocs := testing.AllocsPerRun(20, func() {
-		for _, key := range keys {
-			q.Add(key)
-		}
-		for range keys {
-			key, _ := q.Get()
-			q.Done(key)
-		}
-	})
-	if allocs != 0 {
-		t.Errorf("%v allocations", allocs)
-	}
-}
-
 func TestBackoffDoublesWithJitterUpToMax(t *testing.T) {
 	const ms, longest = time.Millisecond, time.Duration(math.MaxInt64)
 	for _, c := range []struct {
