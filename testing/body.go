@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/testing/internal/faketb"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/plan"
 )
 
@@ -23,8 +24,8 @@ func (tr *trial) onBody() bool { return !tr.bodyWaits.Load() && goroutineNumber(
 
 // beginTrial returns a function to defer. In a run with faults, a body that
 // panics or blocks for ever fails that run alone.
-func (e *Env) beginTrial(tr *trial, c *catcher) (end func()) {
-	e.trial, tr.catcher, tr.body = tr, c, goroutineNumber()
+func (e *Env) beginTrial(tr *trial, r *faketb.Recorder) (end func()) {
+	e.trial, tr.recorder, tr.body = tr, r, goroutineNumber()
 	if tr.clean == nil {
 		return func() {}
 	}
@@ -35,7 +36,7 @@ func (e *Env) beginTrial(tr *trial, c *catcher) (end func()) {
 	return func() {
 		guard.Stop()
 		if value := recover(); value != nil {
-			c.Fatalf("the test panicked: %v\n%s", value, debug.Stack())
+			e.t.Fatalf("the test panicked: %v\n%s", value, debug.Stack())
 		}
 	}
 }
@@ -53,17 +54,15 @@ func (e *Env) giveUpOnBody() {
 			}
 		}
 	}
-	tr.catcher.seal(failure)
+	tr.recorder.Seal(failure)
 	e.endStory()
-	e.mu.Lock()
-	tr.overdue = true
-	e.mu.Unlock()
+	e.locked(func() { tr.overdue = true })
 	e.expireDelays()
 	e.resumeDue()
 	e.cancel()
-	e.server.Close()
+	e.backend.close()
 	time.Sleep(e.settings.manager.GracePeriod + 2*time.Minute) // For the controllers to stop.
-	tr.catcher.abandon()
+	tr.recorder.Abandon()
 }
 
 func (e *Env) endStory() {

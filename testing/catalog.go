@@ -31,20 +31,13 @@ type servedKind struct {
 	hasStatus  bool
 }
 
-func (c *catalog) set(goType reflect.Type, gvk schema.GroupVersionKind) {
-	if c.kinds == nil {
-		c.kinds = map[reflect.Type]schema.GroupVersionKind{}
-	}
-	c.kinds[goType] = gvk
-}
-
 func (c *catalog) add(addToScheme func(*runtime.Scheme) error) error {
 	scheme := runtime.NewScheme()
 	if err := addToScheme(scheme); err != nil {
 		return err
 	}
 	for gvk, goType := range scheme.AllKnownTypes() {
-		c.set(reflect.PointerTo(goType), gvk)
+		c.kinds[reflect.PointerTo(goType)] = gvk
 	}
 	return nil
 }
@@ -70,7 +63,7 @@ func (e *Env) guessKind(goType reflect.Type) schema.GroupVersionKind {
 	if kinds, _, err := builtin.Scheme.ObjectKinds(newObject(goType)); err == nil {
 		return kinds[0]
 	}
-	groups, err := e.discoverer().ServerGroups()
+	groups, err := e.types.discovery.ServerGroups()
 	e.must(err)
 	var found []schema.GroupVersionKind
 	for _, group := range groups.Groups {
@@ -96,14 +89,14 @@ func (e *Env) guessKind(goType reflect.Type) schema.GroupVersionKind {
 // serve makes sure that the server has the kind, if need be without a CRD.
 func (e *Env) serve(goType reflect.Type, gvk schema.GroupVersionKind) {
 	e.t.Helper()
-	e.types.set(goType, gvk)
+	e.types.kinds[goType] = gvk
 	e.expectConditions(goType, gvk)
-	if _, ok := e.types.served[gvk]; ok || builtin.Scheme.IsGroupRegistered(gvk.Group) || e.server != nil && e.server.Serves(gvk) {
+	if _, ok := e.types.served[gvk]; ok || builtin.Scheme.IsGroupRegistered(gvk.Group) || e.backend.serves(gvk) {
 		return
 	}
 	if _, ok := e.lookUp(gvk); !ok {
-		e.needsMemory(fmt.Sprintf("kind %s, which has no CRD,", gvk.Kind))
-		e.must(e.server.Register(apiserver.Resource{Kind: gvk, Object: newObject(goType)}))
+		server := e.backend.needMemory(fmt.Sprintf("kind %s, which has no CRD,", gvk.Kind))
+		e.must(server.Register(apiserver.Resource{Kind: gvk, Object: newObject(goType)}))
 	}
 }
 
@@ -122,9 +115,6 @@ func (e *Env) lookUp(gvk schema.GroupVersionKind) (servedKind, bool) {
 		return kind, true
 	}
 	for _, kind := range e.servedIn(gvk.GroupVersion()) {
-		if e.types.served == nil {
-			e.types.served = map[schema.GroupVersionKind]servedKind{}
-		}
 		e.types.served[kind.gvk] = kind
 	}
 	kind, ok := e.types.served[gvk]
@@ -133,7 +123,7 @@ func (e *Env) lookUp(gvk schema.GroupVersionKind) (servedKind, bool) {
 
 func (e *Env) servedIn(version schema.GroupVersion) []servedKind {
 	e.t.Helper()
-	list, err := e.discoverer().ServerResourcesForGroupVersion(version.String())
+	list, err := e.types.discovery.ServerResourcesForGroupVersion(version.String())
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -149,13 +139,6 @@ func (e *Env) servedIn(version schema.GroupVersion) []servedKind {
 		}
 	}
 	return kinds
-}
-
-func (e *Env) discoverer() discovery.DiscoveryInterface {
-	if e.types.discovery == nil {
-		e.types.discovery = discovery.NewDiscoveryClientForConfigOrDie(e.config)
-	}
-	return e.types.discovery
 }
 
 func newObject(goType reflect.Type) reconcile.Object {

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
-	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/diff"
@@ -58,9 +57,7 @@ func (c Check) optOut() string { return "(to allow this, pass ktest.Without(ktes
 
 // found records a failure, from any goroutine, for the test's to report.
 func (e *Env) found(format string, args ...any) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.watchdog.find(fmt.Sprintf(format, args...))
+	e.locked(func() { e.watchdog.findings = append(e.watchdog.findings, fmt.Sprintf(format, args...)) })
 }
 
 func (e *Env) violated(check Check, format string, args ...any) {
@@ -133,16 +130,14 @@ func (e *Env) expectConditions(goType reflect.Type, gvk schema.GroupVersionKind)
 		return
 	}
 	if list, ok := status.Type().FieldByName("Conditions"); ok && list.Type == reflect.TypeFor[[]metav1.Condition]() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.watchdog.hasConditions[gvk.GroupKind()] = true
+		e.locked(func() { e.watchdog.hasConditions[gvk.GroupKind()] = true })
 	}
 }
 
 // changed hears each stored change, with the server or a cache locked.
 func (e *Env) changed(before, after *unstructured.Unstructured, byController bool) {
 	c := change{before, after}
-	kind := c.subject().GroupVersionKind().GroupKind()
+	kind := c.object().GroupVersionKind().GroupKind()
 	if !byController || kind.Kind == "Event" {
 		return
 	}
@@ -193,16 +188,16 @@ func (e *Env) checkIdempotence() {
 	if e.settings.skipped[Idempotence] || e.t.Failed() || len(e.loops()) == 0 {
 		return
 	}
-	if e.server != nil {
+	if e.backend.virtualTime() {
 		e.step("")
 		e.advance(time.Second) // So that a timestamp comes out different.
 	}
 	e.quiesce(false)
 	e.step("one more pass, which should change nothing")
-	for _, l := range e.loops() {
-		for _, entry := range l.For.Store.List("", nil, cache.Interest{}) {
-			if !e.retrying(l.Name, entry.Key()) && e.ours(entry.Key()) {
-				l.Enqueue(entry.Key())
+	for _, c := range fromSubjects(e, subject.controllers) {
+		for _, obj := range c.Cache().List("") {
+			if key := object.KeyOf(obj); !e.retrying(c.Config.Name, key) && e.backend.owns(key) {
+				c.Enqueue(key)
 			}
 		}
 	}

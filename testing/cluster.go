@@ -1,9 +1,11 @@
 package ktest
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/evenkeel-dev/evenkeel/internal/cache"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 )
 
 const (
@@ -26,180 +28,170 @@ const (
 	collectorPatience = 10 * time.Second
 )
 
-// cluster is what a test on a real API server keeps track of.
+// cluster is the backend on a real API server.
 type cluster struct {
-	collects bool
-
-	mu sync.Mutex
-	// global are the cluster-scoped objects that the test or its controllers made.
+	env *Env
+	// Env.mu guards these. global has the cluster-scoped objects that the test made.
 	global  map[string][]schema.GroupVersionResource
 	deleted map[types.UID]bool
 }
 
-func (e *Env) openCluster() {
+func (c *cluster) open() {
+	e := c.env
 	e.t.Helper()
 	if e.settings.admit != nil || len(e.settings.resources) > 0 {
-		e.needsMemory("a test with Admit or Resource")
+		c.needMemory("a test with Admit or Resource")
 	}
 	plane := e.settings.plane.Get(e.t)
 	if len(e.settings.crds) > 0 {
 		e.must(plane.InstallCRDs(e.ctx, e.settings.crds...))
 	}
 	e.config, e.namespace = plane.Config(), plane.Namespace(e.t)
-	e.cluster = &cluster{
-		collects: slices.Contains(e.settings.plane.Options.Controllers, "garbagecollector"),
-		global:   map[string][]schema.GroupVersionResource{},
-		deleted:  map[types.UID]bool{},
-	}
+	c.global, c.deleted = map[string][]schema.GroupVersionResource{}, map[types.UID]bool{}
 }
 
-// claim notes a cluster-scoped object as the test's. c may be nil.
-func (c *cluster) claim(resource schema.GroupVersionResource, name string) {
-	if c == nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.global[name] = append(c.global[name], resource)
+func (c *cluster) needMemory(what string) *apiserver.Server {
+	c.env.t.Helper()
+	c.env.t.Skipf("ktest: %s needs the in-memory server", what)
+	return nil
 }
 
-// ours reports whether key is the test's, and not another's on the same server.
-func (e *Env) ours(key object.Key) bool {
-	if e.cluster == nil {
-		return true
-	}
-	e.mu.Lock()
-	inNamespace := e.namespaces[key.Namespace] || key.Namespace == "" && e.namespaces[key.Name]
-	e.mu.Unlock()
-	e.cluster.mu.Lock()
-	defer e.cluster.mu.Unlock()
-	return inNamespace || key.Namespace == "" && len(e.cluster.global[key.Name]) > 0
+func (*cluster) virtualTime() bool                   { return false }
+func (*cluster) serves(schema.GroupVersionKind) bool { return false }
+func (c *cluster) yield() (pending bool)             { return c.env.wire.Waiting() }
+func (c *cluster) awaitEvents()                      { c.env.awaitProgress(clusterPoll) }
+
+// tune shortens the waits, which here take real time.
+func (*cluster) tune(opts *controller.Options) {
+	opts.GracePeriod = cmp.Or(opts.GracePeriod, 2*time.Second)
+	opts.StartupTimeout = cmp.Or(opts.StartupTimeout, 30*time.Second)
 }
 
-// listen feeds the checks from the caches, since the server tells nothing.
-func (c *cluster) listen(e *Env, m *manager.Manager) {
-	fields := func(entry *cache.Entry) *unstructured.Unstructured {
-		if entry == nil {
+func (c *cluster) creating(kind servedKind, name string) {
+	c.env.locked(func() { c.global[name] = append(c.global[name], kind.resource) })
+}
+
+// deleting notes an owner that goes at once, since no cache may be there to tell of it.
+func (c *cluster) deleting(kind servedKind, key object.Key) (done func()) {
+	c.env.t.Helper()
+	if obj, ok := c.env.get(kind, key); ok && len(obj.GetFinalizers()) == 0 {
+		return func() { c.noteDeleted(obj) }
+	}
+	return func() {}
+}
+
+func (c *cluster) noteDeleted(obj metav1.Object) {
+	c.env.locked(func() { c.deleted[obj.GetUID()] = true })
+}
+
+func (c *cluster) owns(key object.Key) bool {
+	c.env.mu.Lock()
+	defer c.env.mu.Unlock()
+	return c.env.namespaces[key.Namespace] || key.Namespace == "" && (c.env.namespaces[key.Name] || len(c.global[key.Name]) > 0)
+}
+
+func (c *cluster) namespaces() []string {
+	c.env.mu.Lock()
+	defer c.env.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.env.namespaces))
+}
+
+func (c *cluster) workloads(goType reflect.Type) []*unstructured.Unstructured {
+	c.env.t.Helper()
+	return c.env.list(c.env.kindOf(goType))
+}
+
+// observe feeds the checks from the caches, since the server tells nothing.
+func (c *cluster) observe(m *manager.Manager) {
+	fields := func(obj object.Object) *unstructured.Unstructured {
+		if obj == nil {
 			return nil
 		}
-		content, _ := object.Fields(entry.Object) // It was decoded from the server's answer.
+		content, _ := object.Fields(obj) // It was decoded from the server's answer.
 		return &unstructured.Unstructured{Object: content}
 	}
-	for _, k := range m.Kinds().All() {
-		k.Store.Listen(nil, func(change cache.Change) {
-			if !k.Health.IsSynced() || !e.ours(change.Key) {
+	for _, s := range m.CacheStates() {
+		s.Cache.Listen(func(key object.Key, before, after object.Object) {
+			if !c.owns(key) {
 				return
 			}
-			// An object that leaves a scope looks deleted too, but nothing is collected then.
-			if narrow := k.Options.Selective() || k.Options.NamespaceLabels != nil; change.Old != nil && !change.New.Is(change.Old.Object) && (!narrow || change.Old.Terminating()) {
-				c.noteDeleted(change.Old.Object.GetUID())
+			// An object that a selector stops matching looks deleted too, but nothing is collected then.
+			gone := before != nil && (after == nil || after.GetUID() != before.GetUID())
+			if gone && (!s.Selected || before.GetDeletionTimestamp() != nil) {
+				c.noteDeleted(before)
 			}
-			e.changed(fields(change.Old), fields(change.New), e.wroteLately(change.Key))
+			c.env.changed(fields(before), fields(after), c.env.wroteLately(key))
 		})
 	}
 }
 
-// rest waits until the caches match the server, with no pass meanwhile.
-func (c *cluster) rest(e *Env) {
+// awaitIdle waits until the caches match the server, with no pass meanwhile.
+func (c *cluster) awaitIdle() {
+	e := c.env
 	e.t.Helper()
-	if e.process == nil || e.process.manager == nil {
-		return
-	}
 	began, waitingFor := time.Now(), ""
 	err := wait.PollUntilContextTimeout(e.ctx, clusterPoll, clusterTimeout, true, func(ctx context.Context) (bool, error) {
 		before := e.activity()
-		if waitingFor = "passes"; !e.idle() {
+		if waitingFor = "passes"; e.anySubject(subject.busy) {
 			return e.tripped(), nil
 		}
-		for _, k := range e.process.manager.Kinds().All() {
-			waitingFor = "the cache of " + k.Resource.GVK.Kind
-			if rests, err := c.kindRests(ctx, e, k, time.Since(began) < collectorPatience); !rests {
+		for _, s := range fromSubjects(e, subject.caches) {
+			waitingFor = "the cache of " + s.GVK.Kind
+			if ok, err := c.caughtUp(ctx, s, time.Since(began) < collectorPatience); !ok {
 				return false, err
 			}
 		}
-		return e.idle() && e.activity() == before, nil
+		return !e.anySubject(subject.busy) && e.activity() == before, nil
 	})
 	if err != nil {
 		e.t.Fatalf("ktest: not settled after %v, waiting for %s: %v", time.Since(began).Round(time.Second), waitingFor, err)
 	}
 }
 
-func (e *Env) idle() bool {
-	for _, l := range e.loops() {
-		if !l.Started() && l.For.Fresh().IsSynced() {
-			return false
-		}
-		if predicateHungAt(l).After(time.Now()) {
-			return false
-		}
-		hung := 0
-		for _, pass := range l.Running() {
-			if pass.HungAt.Before(time.Now()) {
-				hung++
-			}
-		}
-		if stats := l.Stats(); stats.Ready > 0 || stats.InProgress > hung {
-			return false
-		}
+// caughtUp reports whether a cache has the server's resourceVersions, or cannot get them.
+func (c *cluster) caughtUp(ctx context.Context, s manager.CacheState, awaitCollector bool) (bool, error) {
+	if s.Resource == nil || s.Optional && s.WatchFails {
+		return s.WatchFails, nil
 	}
-	return true
-}
-
-func (c *cluster) kindRests(ctx context.Context, e *Env, k *kind.Kind, awaitCollector bool) (bool, error) {
-	info := k.Resource.Known()
-	if info == nil {
-		_, problem := k.Health.Problem()
-		return problem != nil, nil
-	}
-	if _, problem := k.Health.Problem(); problem != nil && k.Optional() {
+	if _, blocked := c.env.watches(s.Resource.Resource.Resource); blocked {
 		return true, nil
 	}
-	if _, held := e.wire.Watches(info.Resource.Resource); held || e.blocksWatch(info.Resource.Resource) {
-		return true, nil
-	}
-	stored, err := e.listOurs(ctx, info.Resource.WithVersion(k.Resource.GVK.Version), info.Namespaced)
+	stored, err := c.env.listOurs(ctx, s.Resource.Resource.WithVersion(s.GVK.Version), s.Resource.Namespaced)
 	if err != nil {
 		return false, err
 	}
-	stored = slices.DeleteFunc(stored, func(obj *unstructured.Unstructured) bool { return !k.Caches(obj) })
-	cached := slices.DeleteFunc(k.Store.List("", nil, cache.Interest{}), func(entry *cache.Entry) bool { return !e.ours(entry.Key()) })
+	stored = slices.DeleteFunc(stored, func(obj *unstructured.Unstructured) bool { return !s.Cache.Covers(obj) })
 	for _, obj := range stored {
-		if k.Store.Get(object.KeyOf(obj), cache.Interest{}).Version() != obj.GetResourceVersion() || awaitCollector && c.awaitsCollector(obj) {
+		cached := s.Cache.Get(object.KeyOf(obj))
+		if cached == nil || cached.GetResourceVersion() != obj.GetResourceVersion() || awaitCollector && c.awaitsCollector(obj) {
 			return false, nil
 		}
 	}
-	return k.Health.IsSynced() && len(cached) == len(stored), nil
-}
-
-// noteDeleted tells the wait for the collector that an owner has gone. c may be nil.
-func (c *cluster) noteDeleted(uid types.UID) {
-	if c != nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.deleted[uid] = true
-	}
+	cached := slices.DeleteFunc(s.Cache.List(""), func(obj object.Object) bool { return !c.owns(object.KeyOf(obj)) })
+	return s.Synced && len(cached) == len(stored), nil
 }
 
 func (c *cluster) awaitsCollector(obj metav1.Object) bool {
-	if !c.collects {
+	if !slices.Contains(c.env.settings.plane.Options.Controllers, "garbagecollector") {
 		return false
 	}
 	if obj.GetDeletionTimestamp() != nil {
 		return slices.Contains(obj.GetFinalizers(), metav1.FinalizerDeleteDependents) || slices.Contains(obj.GetFinalizers(), metav1.FinalizerOrphanDependents)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.env.mu.Lock()
+	defer c.env.mu.Unlock()
 	return slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return c.deleted[ref.UID] })
 }
 
-// tidy removes the test's cluster-scoped objects, whose names the next test may want.
-func (c *cluster) tidy(e *Env) {
+// close removes the test's cluster-scoped objects, whose names the next test may want.
+func (c *cluster) close() {
+	ctx := context.WithoutCancel(c.env.ctx)
 	for name, resources := range c.global {
 		for _, resource := range resources {
 			// They may be gone already, and the test's result does not depend on this.
-			client := e.dynamic.Resource(resource)
-			_, _ = client.Patch(e.ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
-			_ = client.Delete(e.ctx, name, metav1.DeleteOptions{})
+			client := c.env.dynamic.Resource(resource)
+			_, _ = client.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+			_ = client.Delete(ctx, name, metav1.DeleteOptions{})
 		}
 	}
 }

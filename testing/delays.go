@@ -111,7 +111,7 @@ func (e *Env) windowOpen() bool {
 func (e *Env) settleTrial() {
 	e.t.Helper()
 	tr := e.trial
-	tr.catcher.unmute()
+	tr.recorder.Mute(false)
 	for more := true; more; more = e.releaseDue() {
 		e.resumeDue()
 		e.quiesce(true)
@@ -120,7 +120,7 @@ func (e *Env) settleTrial() {
 	_, rehearsing := tr.rehearsed[len(tr.trace.Steps)]
 	e.mu.Unlock()
 	if rehearsing || e.windowOpen() {
-		tr.catcher.mute()
+		tr.recorder.Mute(true)
 	} else {
 		e.reportFindings()
 	}
@@ -185,13 +185,11 @@ func (e *Env) releaseDue() (released bool) {
 }
 
 // deliver calls release, and begins no pass until its events have all arrived.
-// Otherwise the order of goroutines would decide which versions a pass sees.
+// Otherwise the order of goroutines would decide which resourceVersions a pass sees.
 func (e *Env) deliver(release func()) {
 	gate := make(chan struct{})
 	set := func(to chan struct{}) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.trial.passes = to
+		e.locked(func() { e.trial.passes = to })
 	}
 	set(gate)
 	defer close(gate)

@@ -3,18 +3,18 @@ package ktest
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"sync"
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
-	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
@@ -32,8 +32,7 @@ type Env struct {
 	settings settings
 	began    time.Time
 
-	server    *apiserver.Server // nil on a real cluster
-	cluster   *cluster          // nil in memory
+	backend   backend
 	config    *rest.Config
 	dynamic   dynamic.Interface
 	namespace string
@@ -59,8 +58,6 @@ type Env struct {
 	watchdog   watchdog
 	stored     stored
 	invariants []func(Snapshot) error
-	// unseen holds, by name, what has changed since the stand-ins last looked.
-	unseen map[schema.GroupVersionKind]map[string]*unstructured.Unstructured
 }
 
 func newEnv(t testing.TB, s settings) *Env {
@@ -68,32 +65,24 @@ func newEnv(t testing.TB, s settings) *Env {
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.wire = &wire.Wire{Judge: e.judge, Done: e.requestDone, Generated: e.nameGenerated}
 	e.stored = newStored()
-	e.unseen = map[schema.GroupVersionKind]map[string]*unstructured.Unstructured{}
+	e.types = catalog{kinds: map[reflect.Type]schema.GroupVersionKind{}, served: map[schema.GroupVersionKind]servedKind{}}
+	e.watchdog = watchdog{seen: map[string]bool{}, retrying: map[passKey]bool{}, hasConditions: map[schema.GroupKind]bool{}}
 	e.watchdog.reset()
+	if e.backend = (&memory{env: e}); s.plane != nil {
+		e.backend = &cluster{env: e}
+	}
 	return e
 }
 
 func (e *Env) open() {
 	e.t.Helper()
-	if e.settings.plane != nil {
-		e.openCluster()
-	} else {
-		e.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Observe: func(c apiserver.Change) {
-			e.changed(c.Before, c.After, c.UserAgent == controllerAgent)
-			e.showStandIns(c)
-			e.mirror(c)
-		}})
-		e.config, e.namespace = e.server.Config(), "default"
-		e.installCRDs()
-		for _, r := range e.settings.resources {
-			e.must(e.server.Register(r))
-		}
-	}
+	e.backend.open()
 	e.config.UserAgent, e.config.WarningHandler = testAgent, rest.NoWarnings{}
 	e.namespaces[e.namespace] = true
 	var err error
 	e.dynamic, err = dynamic.NewForConfig(e.config)
 	e.must(err)
+	e.types.discovery = discovery.NewDiscoveryClientForConfigOrDie(e.config)
 	for _, addToScheme := range e.settings.types {
 		e.must(e.types.add(addToScheme))
 	}
@@ -102,16 +91,11 @@ func (e *Env) open() {
 func (e *Env) close() {
 	e.t.Helper()
 	if e.trial != nil {
-		e.trial.catcher.unmute()
+		e.trial.recorder.Mute(false)
 	}
 	e.stop()
-	if e.cluster != nil {
-		e.cluster.tidy(e)
-	}
 	e.cancel()
-	if e.server != nil {
-		e.server.Close()
-	}
+	e.backend.close()
 	e.reportFindings()
 	switch {
 	case e.trial != nil && e.trial.clean != nil:
@@ -128,12 +112,10 @@ func (e *Env) must(err error) {
 	}
 }
 
-// needsMemory skips a test that cannot run on a real cluster.
-func (e *Env) needsMemory(what string) {
-	e.t.Helper()
-	if e.server == nil {
-		e.t.Skipf("ktest: %s needs the in-memory server", what)
-	}
+func (e *Env) locked(f func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	f()
 }
 
 // Namespace is where helpers put and look for objects that name no other.
@@ -171,9 +153,10 @@ func (e *Env) controllerConfig(p *process) *rest.Config {
 	return config
 }
 
-func (e *Env) signal() {
+// signal leaves a token in a channel that has room for one.
+func signal(tokens chan<- struct{}) {
 	select {
-	case e.progress <- struct{}{}:
+	case tokens <- struct{}{}:
 	default:
 	}
 }

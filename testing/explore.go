@@ -33,8 +33,8 @@ const headroom = 32 << 20
 //
 // Each run must pass the body's assertions, the checks and the invariants, and
 // end in the same state as the run without faults. That comparison leaves out
-// Events, UIDs, versions, times, generated names, and whatever differs between
-// two runs without faults. [Ignore] widens it, and [Env.Outside] adds to it.
+// Events, UIDs, resourceVersions, times, generated names, and whatever differs
+// between two runs without faults. [Ignore] widens it, and [Env.Outside] adds to it.
 //
 // The first failure is shrunk to the fewest faults and told as a story, with a
 // command that replays it alone. docs/exploring.md has an example, and the limits.
@@ -185,14 +185,13 @@ func (x *explorer) run(tr *trial) *trial {
 }
 
 func (x *explorer) play(tr *trial) {
-	c := &catcher{}
-	run(x.t, x.body, x.settings, c, tr)
-	c.locked(func() {
-		tr.failures, tr.logs, tr.void = c.failures, c.logs, c.skipped
-		if c.failed && len(c.failures) == 0 {
-			tr.failures = []string{"the test called Fail"}
-		}
-	})
+	r := newRecorder()
+	run(x.t, x.body, x.settings, r, tr)
+	result := r.Result()
+	tr.failures, tr.logs, tr.void = result.Failures, result.Logs, result.Skipped
+	if result.Failed && len(result.Failures) == 0 {
+		tr.failures = []string{"the test called Fail"}
+	}
 }
 
 func (x *explorer) replay(text string) {

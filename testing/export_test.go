@@ -3,6 +3,8 @@ package ktest
 import (
 	"strings"
 	"testing"
+
+	"github.com/evenkeel-dev/evenkeel/testing/internal/faketb"
 )
 
 // Caught is what a test would have reported.
@@ -14,17 +16,21 @@ type Caught struct {
 // Catch is Run, but returns the failures instead of failing t.
 func Catch(t *testing.T, body func(testing.TB, *Env), opts ...Option) Caught {
 	t.Helper()
-	c := &catcher{}
-	run(t, body, newSettings(opts), c, nil)
-	return Caught{strings.Join(c.failures, "\n"), strings.Join(c.logs, "\n"), c.Skipped()}
+	r := newRecorder()
+	run(t, body, newSettings(opts), r, nil)
+	return caught(r.Result())
 }
 
 // CatchExplore is Explore, but returns the failures instead of failing t.
 func CatchExplore(t *testing.T, replay string, body func(testing.TB, *Env), opts ...Option) Caught {
 	t.Helper()
-	c := &catcher{}
-	c.within(t, func(report testing.TB) {
+	r := newRecorder()
+	r.Run(t, func(report testing.TB) {
 		(&explorer{t: t, report: report, body: body, settings: newSettings(opts)}).explore(replay)
 	})
-	return Caught{strings.Join(c.failures, "\n"), strings.Join(c.logs, "\n"), c.Skipped()}
+	return caught(r.Result())
+}
+
+func caught(r faketb.Result) Caught {
+	return Caught{strings.Join(r.Failures, "\n"), strings.Join(r.Logs, "\n"), r.Skipped}
 }

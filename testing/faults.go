@@ -52,9 +52,7 @@ func (e *Env) Fail(f Failure) (undo func()) {
 	return func() {
 		e.t.Helper()
 		e.step("end a fault")
-		e.mu.Lock()
-		injected.undone = true
-		e.mu.Unlock()
+		e.locked(func() { injected.undone = true })
 		resume()
 		e.settle()
 	}
@@ -92,11 +90,12 @@ func (e *Env) injected(r wire.Request) wire.Verdict {
 	return wire.Verdict{}
 }
 
-// blocksWatch reports whether a fault keeps a cache of resource from working.
-func (e *Env) blocksWatch(resource string) bool {
+// watches counts the open watches of a resource. blocked is set if a fault keeps its caches from working.
+func (e *Env) watches(resource string) (open int, blocked bool) {
+	open, held := e.wire.Watches(resource)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.ContainsFunc(e.faults, func(f *fault) bool {
+	return open, held || slices.ContainsFunc(e.faults, func(f *fault) bool {
 		return f.active() && f.Times == 0 &&
 			(f.matches(wire.Request{Verb: "watch", Resource: resource}) || f.matches(wire.Request{Verb: "list", Resource: resource}))
 	})

@@ -136,21 +136,10 @@ func (e *Env) Events() []*corev1.Event {
 
 func (e *Env) events() []*corev1.Event {
 	e.t.Helper()
-	if p := e.process; p != nil && p.manager != nil {
-		for tries := 0; p.manager.Events().Hasten() && tries < maxRounds; tries++ {
-			if e.cluster != nil {
-				e.awaitProgress(clusterPoll)
-			} else {
-				e.rest()
-			}
-		}
+	for tries := 0; e.anySubject(subject.flushEvents) && tries < maxRounds; tries++ {
+		e.backend.awaitEvents()
 	}
-	items, err := e.listOurs(e.ctx, kindFor[*corev1.Event](e).resource, true)
-	e.must(err)
-	events := make([]*corev1.Event, len(items))
-	for i, item := range items {
-		events[i] = decode[*corev1.Event](e, item)
-	}
+	events := decodeAll[*corev1.Event](e, e.list(kindFor[*corev1.Event](e)))
 	stamp := func(event *corev1.Event) string { return event.Name[strings.LastIndex(event.Name, ".")+1:] }
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
 		return cmp.Or(a.FirstTimestamp.Compare(b.FirstTimestamp.Time), cmp.Compare(stamp(a), stamp(b)))
@@ -160,9 +149,7 @@ func (e *Env) events() []*corev1.Event {
 
 func (e *Env) logger() logr.Logger {
 	return funcr.New(func(prefix, args string) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.history.logs = append(e.history.logs, strings.TrimSpace(prefix+" "+args))
+		e.locked(func() { e.history.logs = append(e.history.logs, strings.TrimSpace(prefix+" "+args)) })
 	}, funcr.Options{Verbosity: 1})
 }
 
@@ -200,7 +187,7 @@ func (e *Env) requestDone(r wire.Request) {
 		e.note(moment{at: time.Now(), write: &request})
 	}
 	e.mu.Unlock()
-	e.signal()
+	signal(e.progress)
 }
 
 func (e *Env) passEnded(r loop.Record) {
@@ -219,9 +206,7 @@ func (e *Env) passEnded(r loop.Record) {
 // passKilled notes a pass that a crash has ended, for the story alone.
 func (e *Env) passKilled(r loop.Record) {
 	r.Found, r.Left = nil, nil
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.note(moment{at: r.Start, pass: &r, killed: true})
+	e.locked(func() { e.note(moment{at: r.Start, pass: &r, killed: true}) })
 }
 
 func (e *Env) timeline() string {

@@ -24,10 +24,8 @@ type Snapshot struct {
 // may look at a fake.
 func (e *Env) Invariant(holds func(Snapshot) error) {
 	e.t.Helper()
-	e.needsMemory("an invariant")
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.invariants = append(e.invariants, holds)
+	e.backend.needMemory("an invariant")
+	e.locked(func() { e.invariants = append(e.invariants, holds) })
 }
 
 // All returns the objects of type T in s, sorted by namespace and name. A custom

@@ -114,7 +114,7 @@ func (e *Env) checkEdit(current *unstructured.Unstructured) {
 	contents := maps.Clone(current.Object)
 	delete(contents, "metadata")
 	delete(contents, "status")
-	clean, borrowed := answer(e, "edit", e.trial.catcher.isMuted(), func() map[string]any { return contents })
+	clean, borrowed := answer(e, "edit", e.trial.recorder.Muted(), func() map[string]any { return contents })
 	if borrowed && !reflect.DeepEqual(clean, contents) {
 		e.t.SkipNow()
 	}

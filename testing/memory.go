@@ -4,21 +4,129 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
+	"reflect"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	builtin "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 )
+
+// memory is the in-memory backend.
+type memory struct {
+	env    *Env
+	server *apiserver.Server
+	// unseen holds, by name, what has changed since the stand-ins last looked. Env.mu guards it.
+	unseen map[schema.GroupVersionKind]map[string]*unstructured.Unstructured
+}
+
+func (m *memory) open() {
+	e := m.env
+	e.t.Helper()
+	m.unseen = map[schema.GroupVersionKind]map[string]*unstructured.Unstructured{}
+	m.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Observe: func(c apiserver.Change) {
+		e.changed(c.Before, c.After, c.UserAgent == controllerAgent)
+		if e.settings.standIns {
+			m.showStandIns(change{c.Before, c.After})
+		}
+		e.mirror(c)
+	}})
+	e.config, e.namespace = m.server.Config(), "default"
+	m.installCRDs()
+	for _, r := range e.settings.resources {
+		e.must(m.server.Register(r))
+	}
+}
+
+func (m *memory) close()                                  { m.server.Close() }
+func (m *memory) needMemory(string) *apiserver.Server     { return m.server }
+func (m *memory) serves(gvk schema.GroupVersionKind) bool { return m.server.Serves(gvk) }
+func (m *memory) yield() (pending bool)                   { m.env.wait(); return false }
+func (m *memory) awaitEvents()                            { m.awaitIdle() }
+func (*memory) virtualTime() bool                         { return true }
+func (*memory) tune(*controller.Options)                  {}
+func (*memory) observe(*manager.Manager)                  {}
+func (*memory) owns(object.Key) bool                      { return true }
+func (*memory) namespaces() []string                      { return []string{metav1.NamespaceAll} }
+func (*memory) creating(servedKind, string)               {}
+func (*memory) deleting(servedKind, object.Key) func()    { return func() {} }
+
+// awaitIdle waits until nothing in the bubble can go on without a timer, but lets
+// the timers fire that a running pass or a reconnecting watch waits for.
+func (m *memory) awaitIdle() {
+	const reconnectStep, reconnectLimit = 50 * time.Millisecond, 20 * time.Second
+	for e, waited := m.env, time.Duration(0); ; {
+		if e.wait(); e.isPaused() || e.dead(nil) {
+			return
+		} else if deadlines := fromSubjects(e, subject.deadlines); len(deadlines) > 0 {
+			e.awaitProgress(time.Until(slices.MinFunc(deadlines, time.Time.Compare)))
+		} else if waited < reconnectLimit && slices.ContainsFunc(fromSubjects(e, subject.caches), m.reconnecting) {
+			waited += reconnectStep
+			e.sleep(reconnectStep)
+		} else {
+			return
+		}
+	}
+}
+
+// reconnecting reports whether a cache lacks a watch, and no fault is keeping it so.
+func (m *memory) reconnecting(c manager.CacheState) bool {
+	if c.Resource == nil {
+		return m.serves(c.GVK)
+	}
+	open, blocked := m.env.watches(c.Resource.Resource.Resource)
+	return open < c.Watches && !blocked
+}
+
+// workloads returns those that changed since the last call, since listing all in
+// every round would be the largest cost of a big test.
+func (m *memory) workloads(goType reflect.Type) (items []*unstructured.Unstructured) {
+	kinds, _, err := builtin.Scheme.ObjectKinds(newObject(goType))
+	m.env.must(err)
+	m.env.mu.Lock()
+	defer m.env.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(m.unseen[kinds[0]])) {
+		items = append(items, m.unseen[kinds[0]][name])
+	}
+	delete(m.unseen, kinds[0])
+	return items
+}
+
+// showStandIns keeps a stored change for the stand-ins' next round.
+func (m *memory) showStandIns(c change) {
+	kind, name := c.object().GroupVersionKind(), object.Name(object.KeyOf(c.object()))
+	m.env.mu.Lock()
+	defer m.env.mu.Unlock()
+	if m.unseen[kind] == nil {
+		m.unseen[kind] = map[string]*unstructured.Unstructured{}
+	}
+	if m.unseen[kind][name] = c.after; c.after == nil {
+		delete(m.unseen[kind], name)
+	}
+}
 
 // installCRDs reads the files only without faults, since Explore's other runs would
 // spend much of their time parsing a large one again.
-func (e *Env) installCRDs() {
+func (m *memory) installCRDs() {
+	e := m.env
 	e.t.Helper()
 	tr := e.trial
 	if tr != nil && tr.clean != nil {
 		for _, definition := range tr.clean.definitions {
-			e.postCRD(definition)
+			m.postCRD(definition)
 		}
 		return
 	}
-	if e.must(e.server.InstallCRDs(e.settings.crds...)); tr == nil {
+	if e.must(m.server.InstallCRDs(e.settings.crds...)); tr == nil {
 		return
 	}
 	for _, crd := range e.storedObjects() {
@@ -35,13 +143,14 @@ func (e *Env) installCRDs() {
 }
 
 // postCRD uses no client, which would decode the answer.
-func (e *Env) postCRD(definition []byte) {
+func (m *memory) postCRD(definition []byte) {
+	e := m.env
 	e.t.Helper()
 	url := e.config.Host + "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?fieldManager=InstallCRDs"
 	req, err := http.NewRequestWithContext(e.ctx, http.MethodPost, url, bytes.NewReader(definition))
 	e.must(err)
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := e.server.RoundTrip(req)
+	resp, err := m.server.RoundTrip(req)
 	e.must(err)
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusCreated {

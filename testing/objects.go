@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
@@ -55,11 +54,9 @@ func (e *Env) create(kind servedKind, obj *unstructured.Unstructured) (*unstruct
 		e.ensureNamespace(obj.GetNamespace())
 	} else {
 		obj.SetNamespace("")
-		e.cluster.claim(kind.resource, obj.GetName())
+		e.backend.creating(kind, obj.GetName())
 		if kind.gvk.GroupKind() == (schema.GroupKind{Kind: "Namespace"}) && obj.GetName() != "" {
-			e.mu.Lock()
-			e.namespaces[obj.GetName()] = true
-			e.mu.Unlock()
+			e.locked(func() { e.namespaces[obj.GetName()] = true })
 		}
 	}
 	e.writeStep(fmt.Sprintf("create %s %s", kind.gvk.Kind, cmp.Or(obj.GetName(), obj.GetGenerateName())))
@@ -166,7 +163,7 @@ func (e *Env) edit(kind servedKind, key object.Key, status bool, change func(*un
 	}
 }
 
-// settled settles, and returns the newest version of written, which is of like's type.
+// settled settles, and returns written as it is then, in like's type.
 func settled[T reconcile.Object](e *Env, kind servedKind, written *unstructured.Unstructured, like T) T {
 	e.t.Helper()
 	if e.unsettled == 0 && (e.process != nil || e.settings.standIns) {
@@ -197,14 +194,9 @@ func Delete[T reconcile.Object](e *Env, name string, options ...controller.Delet
 		o = options[0]
 	}
 	propagation := cmp.Or(o.PropagationPolicy, metav1.DeletePropagationBackground)
-	var uid types.UID
-	if e.cluster != nil {
-		if obj, ok := e.get(kind, key); ok && len(obj.GetFinalizers()) == 0 {
-			uid = obj.GetUID()
-		}
-	}
+	done := e.backend.deleting(kind, key)
 	e.must(e.client(kind, key.Namespace).Delete(e.ctx, key.Name, metav1.DeleteOptions{PropagationPolicy: &propagation, GracePeriodSeconds: o.GracePeriodSeconds}))
-	e.cluster.noteDeleted(uid) // No cache may be there to tell of it.
+	done()
 	e.settle()
 }
 

@@ -15,16 +15,16 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	crds      []string
-	types     []func(*runtime.Scheme) error
-	resources []apiserver.Resource
-	admit     func(context.Context, apiserver.Change) error
-	plane     *controlplane.Shared
-	manager   controller.Options
-	standIns  bool
-	retries   int
-	skipped   map[Check]bool
-	rbac      rbacSettings
+	crds        []string
+	types       []func(*runtime.Scheme) error
+	resources   []apiserver.Resource
+	admit       func(context.Context, apiserver.Change) error
+	plane       *controlplane.Shared
+	manager     controller.Options
+	standIns    bool
+	retries     int
+	skipped     map[Check]bool
+	permissions *Rights
 
 	except       []Fault
 	ignored      map[endstate.Field]bool
@@ -89,8 +89,8 @@ func Without(checks ...Check) Option {
 // OnCluster runs the test on a real API server, in a namespace of its own. If
 // plane is nil, it changes nothing.
 //
-// There, settled means that the caches have reached the server's versions and
-// the queues are idle. Controllers give passes only to the test's own objects,
+// There, settled means that the caches have reached the server's resourceVersions
+// and the queues are idle. Controllers give passes only to the test's own objects,
 // though their reads see those of other tests. A test skips when it needs what
 // only the in-memory server has: virtual time, [Admit], or a type with no CRD.
 // Goroutine leaks are not checked.

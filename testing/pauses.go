@@ -14,11 +14,8 @@ func (e *Env) pause(f plan.Fault) <-chan struct{} {
 	if !e.addDelay(f, delay{resume: resume}, e.wire.Watched()...) {
 		return nil
 	}
-	select {
-	case e.trial.paused <- struct{}{}:
-	default:
-	}
-	e.signal()
+	signal(e.trial.paused)
+	signal(e.progress)
 	return resume
 }
 

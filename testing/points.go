@@ -44,9 +44,7 @@ func (e *Env) CrashPoint(name string) {
 		e.kill()
 		runtime.Goexit()
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.note(moment{at: time.Now(), mark: name})
+	e.locked(func() { e.note(moment{at: time.Now(), mark: name}) })
 }
 
 // reach notes a point, and returns the fault that happens there, if any.
@@ -115,16 +113,14 @@ func (e *Env) disturb(r wire.Request) wire.Verdict {
 		return wire.Verdict{Err: apierrors.NewInternalError(errors.New("injected by Explore"))}
 	case plan.Conflict:
 		if exists && e.touch(target) {
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			e.fire(f)
+			e.locked(func() { e.fire(f) })
 		}
 	default:
 	}
 	return wire.Verdict{}
 }
 
-// touch gives an object a new version, and leaves it as it was. A made-up 409
+// touch gives an object a new resourceVersion, and leaves it as it was. A made-up 409
 // would not do: a controller may count on the event that comes with a real one.
 func (e *Env) touch(target storedObject) (touched bool) {
 	client := e.dynamic.Resource(target.resource).Namespace(target.GetNamespace())

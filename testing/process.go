@@ -1,7 +1,6 @@
 package ktest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,13 +19,13 @@ import (
 
 // process is the code under test, from one start to its stop.
 type process struct {
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	ended   []chan struct{}  // one for the Manager and each program
-	manager *manager.Manager // nil until a Setup has run
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	ended    []chan struct{} // one for each subject that runs
+	subjects []subject
+	manager  *manager.Manager // nil until a Setup has run
 	// allow, if set, says which passes may run.
-	allow       func(*loop.Config, object.Key) bool
-	hasPrograms bool
+	allow func(*loop.Config, object.Key) bool
 	// Env.mu guards these. led is set once the Manager runs.
 	led, crashed bool
 }
@@ -44,12 +43,12 @@ func (e *Env) currentProcess() *process {
 	return e.process
 }
 
-func (e *Env) spawn(p *process, run func(context.Context) error) {
+func (e *Env) spawn(p *process, s subject) {
 	ended := make(chan struct{})
 	p.ended = append(p.ended, ended)
 	go func() {
 		defer close(ended)
-		if err := run(p.ctx); err != nil && !errors.Is(err, context.Canceled) && !e.dead(p) {
+		if err := s.run(p.ctx); err != nil && !errors.Is(err, context.Canceled) && !e.dead(p) {
 			e.found("the controller ended with an error: %v", err)
 		}
 	}()
@@ -101,35 +100,25 @@ func (e *Env) setUp(p *process, setups []func(*controller.Manager) error) {
 	e.t.Helper()
 	if p.manager == nil {
 		p.manager = e.newManager(p)
+		p.subjects = append(p.subjects, managed{e, p.manager})
 	}
 	e.must((*controller.Manager)(p.manager).Setup(setups...))
-	for _, k := range p.manager.Kinds().All() {
+	for _, c := range p.manager.CacheStates() {
 		// A test may want an optional or unstructured kind to be missing.
-		if _, untyped := k.Resource.New().(runtime.Unstructured); !untyped && k.Optional() {
-			e.types.set(k.GoType(), k.Resource.GVK)
+		if _, untyped := newObject(c.GoType).(runtime.Unstructured); !untyped && c.Optional {
+			e.types.kinds[c.GoType] = c.GVK
 		} else if !untyped {
-			e.serve(k.GoType(), k.Resource.GVK)
+			e.serve(c.GoType, c.GVK)
 		}
 	}
 }
 
 func (e *Env) runManager(p *process) {
 	e.t.Helper()
-	m := p.manager
-	if e.cluster != nil {
-		e.cluster.listen(e, m)
-	}
-	e.mu.Lock()
-	p.led = true
-	e.mu.Unlock()
-	e.spawn(p, func(ctx context.Context) error {
-		err := m.Run(ctx)
-		if m.WaitForSync(context.WithoutCancel(ctx)) != nil {
-			return nil //nolint:nilerr // It is reported below.
-		}
-		return err
-	})
-	if err := m.WaitForSync(e.ctx); !e.dead(p) {
+	e.backend.observe(p.manager)
+	e.locked(func() { p.led = true })
+	e.spawn(p, managed{e, p.manager})
+	if err := p.manager.WaitForSync(e.ctx); !e.dead(p) {
 		e.must(err)
 	}
 }
@@ -140,10 +129,7 @@ func (e *Env) newManager(p *process) *manager.Manager {
 	if opts.Logger.GetSink() == nil {
 		opts.Logger = e.logger()
 	}
-	if e.cluster != nil { // Here these take real time.
-		opts.GracePeriod = cmp.Or(opts.GracePeriod, 2*time.Second)
-		opts.StartupTimeout = cmp.Or(opts.StartupTimeout, 30*time.Second)
-	}
+	e.backend.tune(&opts)
 	opts.LeaderElection = e.election()
 	public, err := controller.NewManager(e.controllerConfig(p), opts)
 	e.must(err)
@@ -180,12 +166,10 @@ func (e *Env) StartProgram(run func(ctx context.Context, config *rest.Config) er
 
 func (e *Env) startProgram(run func(context.Context, *rest.Config) error) {
 	p := e.currentProcess()
-	config := e.controllerConfig(p)
-	p.hasPrograms = true
-	e.mu.Lock()
-	e.history.tellsWrites = true
-	e.mu.Unlock()
-	e.spawn(p, func(ctx context.Context) error { return run(manager.OutsidePod(ctx), config) })
+	s := program{run, e.controllerConfig(p)}
+	p.subjects = append(p.subjects, s)
+	e.locked(func() { e.history.tellsWrites = true })
+	e.spawn(p, s)
 }
 
 // Stop stops the controllers cleanly, as SIGTERM would.
@@ -271,7 +255,8 @@ func Reconcile[T reconcile.Object](e *Env, name string, setup func(*controller.M
 		case <-p.ctx.Done():
 			return false
 		}
-		if want, kind := target(); key == want && c.For.Resource.GVK.Kind == kind {
+		wantKey, wantKind := target()
+		if kind, _ := manager.KindOf(c); key == wantKey && kind == wantKind {
 			once.Do(func() { allowed = true })
 		}
 		return allowed

@@ -31,10 +31,10 @@ type Rights struct {
 	err    error
 }
 
-// RBAC holds the controllers to rights, as a cluster would. A request that they
+// RBAC enforces the permissions in rights, as a cluster would. A request that they
 // do not cover is forbidden, and fails the test with the rule to add. A Role or
 // RoleBinding with no namespace is in the test's. If rights is nil, it changes nothing.
-func RBAC(rights *Rights) Option { return func(s *settings) { s.rbac.rights = rights } }
+func RBAC(rights *Rights) Option { return func(s *settings) { s.permissions = rights } }
 
 // Unused returns what the manifests grant and no test has needed so far, sorted,
 // such as "ClusterRole foo: delete deployments.apps". A wildcard is always
@@ -70,11 +70,9 @@ func (r *Rights) load() (*rbac.Ledger, error) {
 	return r.ledger, r.err
 }
 
-type rbacSettings struct{ rights *Rights }
-
 // authorize is asked before each request of a controller.
 func (e *Env) authorize(r wire.Request) error {
-	if e.settings.rbac.rights == nil {
+	if e.settings.permissions == nil {
 		return nil
 	}
 	if list, streamed := rbac.Fallback(r); streamed {
@@ -84,7 +82,7 @@ func (e *Env) authorize(r wire.Request) error {
 	if e.permits(need, r, "") {
 		return nil
 	}
-	// Clients read the right from these words, which are the real server's.
+	// Clients read the missing permission from these words, which are the real server's.
 	reason := fmt.Sprintf("User %q cannot %s resource %q in API group %q", controllerAgent, need.Verb, need.Resource, need.Group)
 	resource, _, _ := strings.Cut(need.Resource, "/")
 	return apierrors.NewForbidden(schema.GroupResource{Group: need.Group, Resource: resource}, need.Name, errors.New(reason))
@@ -92,14 +90,14 @@ func (e *Env) authorize(r wire.Request) error {
 
 // authorizeResult hears each answered request of a controller.
 func (e *Env) authorizeResult(r wire.Request) {
-	if create, created := rbac.After(r); created && e.settings.rbac.rights != nil {
+	if create, created := rbac.After(r); created && e.settings.permissions != nil {
 		e.permits(create, r, ", which an "+r.Verb+" of a new object needs")
 	}
 }
 
 // permits reports whether need is granted, and fails the test if not.
 func (e *Env) permits(need rbac.Need, r wire.Request, why string) bool {
-	ledger, err := e.settings.rbac.rights.load()
+	ledger, err := e.settings.permissions.load()
 	if err != nil && e.first("rbac manifests") {
 		e.found("%v", err)
 	}
@@ -114,7 +112,7 @@ func (e *Env) permits(need rbac.Need, r wire.Request, why string) bool {
 		if near, ok := ledger.Near(need); ok {
 			remedy += "\nit is not covered by " + near
 		}
-		e.found("the controller lacks the right to %s%s%s\n%s", need.Right, target(need, r), why, remedy)
+		e.found("the controller lacks permission to %s%s%s\n%s", need.Right, target(need, r), why, remedy)
 	}
 	return false
 }

@@ -25,7 +25,7 @@ func paintOne(t testing.TB, env *ktest.Env) {
 	equal(t, "color", colorOf(env, "a"), "red")
 }
 
-// painterWith returns the painter's rights, after one edit to the manifest.
+// painterWith returns the painter's permissions, after one edit to the manifest.
 func painterWith(t *testing.T, old, with string) *ktest.Rights {
 	t.Helper()
 	text, err := os.ReadFile(painterRole)
@@ -64,7 +64,7 @@ func TestAMissingRightFailsOnceWithTheRuleToAdd(t *testing.T) {
 			equal(t, "the pass was forbidden", apierrors.IsForbidden(env.Passes()[0].Err), true)
 			contains(t, env.Passes()[0].Err.Error(), "grant it with an RBAC rule")
 		}, where, ktest.RBAC(painterWith(t, "create, patch", "create")))
-		contains(t, caught.Failures, `lacks the right to patch configmaps "a" in namespace `,
+		contains(t, caught.Failures, `lacks permission to patch configmaps "a" in namespace `,
 			`add the rule {apiGroups: [""], resources: [configmaps], verbs: [patch]}`)
 		equal(t, "lines of "+caught.Failures, strings.Count(caught.Failures, "\n")+1, 2)
 	})
@@ -90,7 +90,7 @@ func TestAnApplyNeedsCreateOnlyIfItCreates(t *testing.T) {
 func TestAStreamedWatchNeedsListToo(t *testing.T) {
 	inMemoryAndReal(t, func(t *testing.T, where ktest.Option) {
 		caught := ktest.Catch(t, paintOne, where, ktest.RBAC(painterWith(t, "list, watch", "watch")))
-		contains(t, caught.Failures, "lacks the right to list configmaps, which a watch falls back on", "to a ClusterRole")
+		contains(t, caught.Failures, "lacks permission to list configmaps, which a watch falls back on", "to a ClusterRole")
 	})
 }
 

@@ -2,9 +2,7 @@ package ktest
 
 import (
 	"context"
-	"maps"
 	"reflect"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,12 +42,14 @@ func List[T reconcile.Object](e *Env) []T {
 	e.t.Helper()
 	e.settle()
 	kind := kindFor[T](e)
-	items := e.observe("list "+kind.gvk.Kind, func() []*unstructured.Unstructured {
+	return decodeAll[T](e, e.observe("list "+kind.gvk.Kind, func() []*unstructured.Unstructured {
 		e.t.Helper()
-		items, err := e.listOurs(e.ctx, kind.resource, kind.namespaced)
-		e.must(err)
-		return items
-	})
+		return e.list(kind)
+	}))
+}
+
+func decodeAll[T reconcile.Object](e *Env, items []*unstructured.Unstructured) []T {
+	e.t.Helper()
 	objs := make([]T, len(items))
 	for i, item := range items {
 		objs[i] = decode[T](e, item)
@@ -57,12 +57,17 @@ func List[T reconcile.Object](e *Env) []T {
 	return objs
 }
 
+func (e *Env) list(kind servedKind) []*unstructured.Unstructured {
+	e.t.Helper()
+	items, err := e.listOurs(e.ctx, kind.resource, kind.namespaced)
+	e.must(err)
+	return items
+}
+
 func (e *Env) listOurs(ctx context.Context, resource schema.GroupVersionResource, namespaced bool) ([]*unstructured.Unstructured, error) {
 	namespaces := []string{metav1.NamespaceAll}
-	if e.cluster != nil && namespaced {
-		e.mu.Lock()
-		namespaces = slices.Sorted(maps.Keys(e.namespaces))
-		e.mu.Unlock()
+	if namespaced {
+		namespaces = e.backend.namespaces()
 	}
 	var found []*unstructured.Unstructured
 	for _, namespace := range namespaces {
@@ -71,7 +76,7 @@ func (e *Env) listOurs(ctx context.Context, resource schema.GroupVersionResource
 			return nil, err
 		}
 		for i := range list.Items {
-			if item := &list.Items[i]; e.ours(object.KeyOf(item)) {
+			if item := &list.Items[i]; e.backend.owns(object.KeyOf(item)) {
 				found = append(found, item)
 			}
 		}

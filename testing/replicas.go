@@ -51,9 +51,7 @@ func (e *Env) needsStandby() bool {
 func (e *Env) setProcess(p *process) {
 	e.process = p
 	if e.trial != nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.trial.victim = p
+		e.locked(func() { e.trial.victim = p })
 	}
 }
 
@@ -74,7 +72,7 @@ func (e *Env) kill() {
 	if p := e.trial.victim; p != nil && e.trial.dying.Load() {
 		p.crashed = true
 		p.cancel(manager.ErrKilled)
-		e.signal()
+		signal(e.progress)
 	}
 }
 

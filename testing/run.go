@@ -2,6 +2,7 @@ package ktest
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"runtime"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"testing/synctest"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/evenkeel-dev/evenkeel/testing/internal/faketb"
 )
 
 // Run runs body with a fresh [Env], and then stops its controllers and makes the
@@ -19,17 +22,17 @@ func Run(t *testing.T, body func(t testing.TB, env *Env), opts ...Option) {
 	run(t, body, newSettings(opts), nil, nil)
 }
 
-// run reports to the catcher instead of t, if there is one. tr is nil outside Explore.
-func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher, tr *trial) {
+// run reports to r instead of t, if there is one. tr is nil outside Explore.
+func run(t *testing.T, body func(testing.TB, *Env), s settings, r *faketb.Recorder, tr *trial) {
 	t.Helper()
 	play := func(t *testing.T) {
 		t.Helper()
-		c.within(t, func(t testing.TB) {
+		r.Run(t, func(t testing.TB) {
 			t.Helper()
 			env := newEnv(t, s)
 			defer env.close()
 			if tr != nil {
-				defer env.beginTrial(tr, c)()
+				defer env.beginTrial(tr, r)()
 			}
 			env.open()
 			body(t, env)
@@ -45,11 +48,15 @@ func run(t *testing.T, body func(testing.TB, *Env), s settings, c *catcher, tr *
 	switch leaked, blocked := inBubble(t, play); {
 	case tr != nil && tr.overdue: // That has been reported.
 	case blocked:
-		c.or(t).Errorf("ktest: the test waits for something that never happens:\n\n%s", leaked)
+		r.For(t).Errorf("ktest: the test waits for something that never happens:\n\n%s", leaked)
 	case tr != nil && tr.crashed: // That leaves goroutines behind through no fault of theirs.
 	case leaked != "" && !s.skipped[Leaks]:
-		c.or(t).Errorf("ktest: goroutines are left after the controllers stopped; end them with their context:\n\n%s\n%s", leaked, Leaks.optOut())
+		r.For(t).Errorf("ktest: goroutines are left after the controllers stopped; end them with their context:\n\n%s\n%s", leaked, Leaks.optOut())
 	}
+}
+
+func newRecorder() *faketb.Recorder {
+	return &faketb.Recorder{Library: reflect.TypeFor[Env]().PkgPath()}
 }
 
 var dropErrorPause = sync.OnceFunc(func() {

@@ -2,19 +2,15 @@ package ktest
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	builtin "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
-	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
 )
 
@@ -26,7 +22,7 @@ func (e *Env) runStandIns() bool {
 
 func standIn[T reconcile.Object](e *Env, finish func(T) bool) (changed int) {
 	e.t.Helper()
-	for _, item := range workloads[T](e) {
+	for _, item := range e.backend.workloads(reflect.TypeFor[T]()) {
 		obj := decode[T](e, item)
 		if obj.GetDeletionTimestamp() != nil || !finish(obj) {
 			continue
@@ -45,46 +41,4 @@ func standIn[T reconcile.Object](e *Env, finish func(T) bool) (changed int) {
 		}
 	}
 	return changed
-}
-
-// workloads returns the objects of type T that may need a stand-in. In memory
-// those are the ones that changed since the last call, since listing all in
-// every round would be the largest cost of a big test.
-func workloads[T reconcile.Object](e *Env) []*unstructured.Unstructured {
-	e.t.Helper()
-	if e.cluster != nil {
-		items, err := e.listOurs(e.ctx, kindFor[T](e).resource, true)
-		e.must(err)
-		return items
-	}
-	kinds, _, err := builtin.Scheme.ObjectKinds(newObject(reflect.TypeFor[T]()))
-	e.must(err)
-	e.mu.Lock()
-	changed := e.unseen[kinds[0]]
-	delete(e.unseen, kinds[0])
-	e.mu.Unlock()
-	var items []*unstructured.Unstructured
-	for _, name := range slices.Sorted(maps.Keys(changed)) {
-		items = append(items, changed[name])
-	}
-	return items
-}
-
-// showStandIns keeps a stored change for the stand-ins' next round.
-func (e *Env) showStandIns(c apiserver.Change) {
-	if !e.settings.standIns {
-		return
-	}
-	subject := change{c.Before, c.After}.subject()
-	kind, name := subject.GroupVersionKind(), object.Name(object.KeyOf(subject))
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if c.After == nil {
-		delete(e.unseen[kind], name)
-		return
-	}
-	if e.unseen[kind] == nil {
-		e.unseen[kind] = map[string]*unstructured.Unstructured{}
-	}
-	e.unseen[kind][name] = c.After
 }

@@ -1,6 +1,7 @@
 package ktest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -49,8 +50,7 @@ func newStored() stored {
 
 // mirror hears each stored change, with the server locked.
 func (e *Env) mirror(c apiserver.Change) {
-	subject := change{c.Before, c.After}.subject()
-	key := storedKey{c.Resource.GroupResource(), object.KeyOf(subject)}
+	key := storedKey{c.Resource.GroupResource(), object.KeyOf(change{c.Before, c.After}.object())}
 	if c.Resource.Resource == "events" || e.isElection(wire.Request{Resource: c.Resource.Resource, Namespace: key.Namespace, Name: key.Name}) {
 		return
 	}
@@ -100,9 +100,7 @@ func (s *stored) noteName(name, prefix string) {
 // nameGenerated hears of a name that a client has generated, before it is stored.
 func (e *Env) nameGenerated(name, prefix string) {
 	if e.trial != nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.stored.noteName(name, prefix)
+		e.locked(func() { e.stored.noteName(name, prefix) })
 	}
 }
 
@@ -120,10 +118,7 @@ func (e *Env) storedObjects() []*unstructured.Unstructured {
 	defer e.mu.Unlock()
 	objects := make([]*unstructured.Unstructured, 0, len(e.stored.objects))
 	for _, key := range slices.SortedFunc(maps.Keys(e.stored.objects), func(a, b storedKey) int {
-		if a.Namespace != b.Namespace {
-			return strings.Compare(a.Namespace, b.Namespace)
-		}
-		return strings.Compare(a.Name, b.Name)
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	}) {
 		objects = append(objects, e.stored.objects[key].Unstructured)
 	}
@@ -134,9 +129,7 @@ func (e *Env) storedObjects() []*unstructured.Unstructured {
 // [Explore] compares. state is called when the body has ended, and its result is
 // compared as JSON, so a struct's fields must be exported.
 func (e *Env) Outside(name string, state func() any) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.stored.outside[name] = state
+	e.locked(func() { e.stored.outside[name] = state })
 }
 
 func (e *Env) endState() endstate.State {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/testing/internal/endstate"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/faketb"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/plan"
 )
 
@@ -18,7 +19,7 @@ type trial struct {
 	// rehearsed are the loans of another run, for one that only repeats those.
 	rehearsed map[int]int
 
-	catcher *catcher
+	recorder *faketb.Recorder
 	// body is the number of the test's goroutine, which no fault touches.
 	body string
 	// bodyWaits is set while that goroutine waits for the controllers.
@@ -76,9 +77,7 @@ func (e *Env) endTrial() {
 func (e *Env) exemptFromFaults() (resume func()) {
 	add := func(n int) {
 		if e.trial != nil {
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			e.trial.exempt += n
+			e.locked(func() { e.trial.exempt += n })
 		}
 	}
 	add(1)
@@ -112,7 +111,7 @@ func (e *Env) traceStep(step plan.Step) {
 		e.closeWindow()
 	}
 	if !step.MayComeEarly {
-		tr.catcher.unmute()
+		tr.recorder.Mute(false)
 	}
 	e.mu.Lock()
 	free := tr.exempt == 0
@@ -155,9 +154,7 @@ func (e *Env) editStep(edit func(*plan.Step)) {
 // barrier keeps the next step from coming early.
 func (e *Env) barrier() {
 	if e.trial != nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.trial.barrier = true
+		e.locked(func() { e.trial.barrier = true })
 	}
 }
 

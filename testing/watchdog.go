@@ -1,6 +1,7 @@
 package ktest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/diff"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
@@ -50,14 +52,9 @@ type passKey struct {
 }
 
 func (w *watchdog) reset() {
-	if w.seen == nil {
-		w.seen, w.retrying, w.hasConditions = map[string]bool{}, map[passKey]bool{}, map[schema.GroupKind]bool{}
-	}
 	w.writes, w.passes, w.retries, w.changes = map[wire.Request]int{}, map[passKey]int{}, map[passKey]int{}, nil
 	w.withheld = false
 }
-
-func (w *watchdog) find(finding string) { w.findings = append(w.findings, finding) }
 
 func (w *watchdog) record(c change) {
 	const kept = 16
@@ -71,7 +68,7 @@ func (w *watchdog) record(c change) {
 // waits for a timer is not hot.
 func (e *Env) tick() {
 	w := &e.watchdog
-	if e.server != nil && w.working == 0 && !w.instant.Equal(time.Now()) {
+	if e.backend.virtualTime() && w.working == 0 && !w.instant.Equal(time.Now()) {
 		clear(w.writes)
 		clear(w.passes)
 	}
@@ -86,7 +83,7 @@ func (e *Env) rested(counted bool) {
 		e.watchdog.working--
 	}
 	e.mu.Unlock()
-	e.signal()
+	signal(e.progress)
 }
 
 // first reports whether this is the first time that a finding is made.
@@ -118,9 +115,7 @@ func (e *Env) grantRetry(controller string, key object.Key) bool {
 }
 
 func (e *Env) withholdRetries() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.watchdog.withheld = true
+	e.locked(func() { e.watchdog.withheld = true })
 }
 
 // wroteLately reports whether a controller has written to key since the test's last step.
@@ -153,7 +148,8 @@ func (e *Env) throttle(r wire.Request) (refused bool) {
 }
 
 func (e *Env) mayPass(c *loop.Config, key object.Key) bool {
-	controller, ours := c.Name, c.For.Imaginary() || e.ours(key)
+	_, singleton := manager.KindOf(c)
+	controller, ours := c.Name, singleton || e.backend.owns(key)
 	e.mu.Lock()
 	e.tick()
 	e.watchdog.working++
@@ -174,9 +170,7 @@ func (e *Env) trip(what string) {
 	if e.first("tripped") {
 		e.violated(HotLoops, "%s, so a controller spins or two fight%s", what, e.flipping())
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.watchdog.tripped = true
+	e.locked(func() { e.watchdog.tripped = true })
 }
 
 // flipping tells of the controllers' last changes.
@@ -197,15 +191,10 @@ func (e *Env) flipping() string {
 // change is a stored change. Either side may be nil.
 type change struct{ before, after *unstructured.Unstructured }
 
-func (c change) subject() *unstructured.Unstructured {
-	if c.after == nil {
-		return c.before
-	}
-	return c.after
-}
+func (c change) object() *unstructured.Unstructured { return cmp.Or(c.after, c.before) }
 
 func (c change) name() string {
-	return c.subject().GetKind() + " " + object.Name(object.KeyOf(c.subject()))
+	return c.object().GetKind() + " " + object.Name(object.KeyOf(c.object()))
 }
 
 func (c change) String() string {

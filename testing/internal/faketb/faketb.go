@@ -1,4 +1,6 @@
-package ktest
+// Package faketb runs a test's body with a testing.TB that records failures
+// instead of reporting them.
+package faketb
 
 import (
 	"context"
@@ -11,57 +13,56 @@ import (
 	"testing"
 )
 
-// catcher is a testing.TB that keeps failures instead of reporting them.
-type catcher struct {
-	testing.TB
+// Result is what a test would have reported.
+type Result struct {
+	Failures, Logs  []string
+	Failed, Skipped bool
+}
 
-	mu       sync.Mutex
-	failures []string
-	logs     []string
-	failed   bool
-	skipped  bool
-	cleanups []func()
-	helpers  map[uintptr]bool
-	// muted drops failures. One that would end the test skips it instead.
-	muted bool
-	// sealed drops all that follows.
-	sealed bool
+// Recorder records one run. A nil Recorder leaves the reporting to the real test.
+type Recorder struct {
+	// Library is the path of a package whose functions all count as helpers.
+	Library string
 
-	ctx context.Context
-	// abandon makes within return, though its function has not.
+	mu            sync.Mutex
+	result        Result
+	cleanups      []func()
+	helpers       map[uintptr]bool
+	muted, sealed bool
+
+	ctx     context.Context
 	abandon context.CancelFunc
 }
 
-// within calls f with c standing in for t, or with t if c is nil.
-func (c *catcher) within(t testing.TB, f func(testing.TB)) {
+// Run calls f with a stand-in for t, and then its cleanups.
+func (r *Recorder) Run(t testing.TB, f func(testing.TB)) {
 	t.Helper()
-	if c == nil {
+	if r == nil {
 		f(t)
 		return
 	}
-	c.TB = t
 	ctx, cancel := context.WithCancel(context.Background())
-	patience, abandon := context.WithCancel(context.Background())
+	waiting, abandon := context.WithCancel(context.Background())
 	defer abandon()
-	c.ctx, c.abandon = ctx, abandon
-	apart(patience, func() { f(c) })
+	r.ctx, r.abandon, r.helpers = ctx, abandon, map[uintptr]bool{}
+	apart(waiting, func() { f(r.For(t)) })
 	cancel()
-	for cleanup := c.nextCleanup(); cleanup != nil; cleanup = c.nextCleanup() {
-		apart(patience, cleanup)
+	for cleanup := r.nextCleanup(); cleanup != nil; cleanup = r.nextCleanup() {
+		apart(waiting, cleanup)
 	}
 }
 
-func (c *catcher) nextCleanup() (cleanup func()) {
-	c.locked(func() {
-		if last := len(c.cleanups) - 1; last >= 0 {
-			cleanup, c.cleanups = c.cleanups[last], c.cleanups[:last]
+func (r *Recorder) nextCleanup() (cleanup func()) {
+	r.locked(func() {
+		if last := len(r.cleanups) - 1; last >= 0 {
+			cleanup, r.cleanups = r.cleanups[last], r.cleanups[:last]
 		}
 	})
 	return cleanup
 }
 
 // apart runs f on a goroutine of its own, which FailNow can end.
-func apart(patience context.Context, f func()) {
+func apart(waiting context.Context, f func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -69,110 +70,116 @@ func apart(patience context.Context, f func()) {
 	}()
 	select {
 	case <-done:
-	case <-patience.Done():
+	case <-waiting.Done():
 	}
 }
 
-// seal ends the record with a last failure, or as skipped if that is empty.
-func (c *catcher) seal(failure string) {
-	c.locked(func() {
-		if c.sealed, c.skipped = true, failure == ""; failure != "" {
-			c.failures, c.failed = append(c.failures, failure), true
+// For returns a stand-in for t.
+func (r *Recorder) For(t testing.TB) testing.TB {
+	if r == nil {
+		return t
+	}
+	return fake{t, r}
+}
+
+// Abandon makes Run return, though its function has not.
+func (r *Recorder) Abandon() { r.abandon() }
+
+// Seal drops all later failures. It adds a last one, or skips the test if that is empty.
+func (r *Recorder) Seal(failure string) {
+	r.locked(func() {
+		if r.sealed, r.result.Skipped = true, failure == ""; failure != "" {
+			r.result.Failures, r.result.Failed = append(r.result.Failures, failure), true
 		}
 	})
 }
 
-func (c *catcher) Context() context.Context { return c.ctx }
+// Mute sets whether failures are dropped. One that would end the test then skips it.
+func (r *Recorder) Mute(muted bool) { r.locked(func() { r.muted = muted }) }
 
-func (c *catcher) or(t testing.TB) testing.TB {
-	if c == nil {
-		return t
-	}
-	return c
+// Muted reports what Mute last set.
+func (r *Recorder) Muted() (muted bool) {
+	r.locked(func() { muted = r.muted })
+	return muted
 }
 
-func (c *catcher) locked(f func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// Result returns the record so far.
+func (r *Recorder) Result() (result Result) {
+	r.locked(func() { result = r.result })
+	return result
+}
+
+func (r *Recorder) locked(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	f()
 }
 
-func line(args []any) string { return strings.TrimSuffix(fmt.Sprintln(args...), "\n") }
-
-func (c *catcher) Errorf(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	c.locked(func() {
-		if !c.muted && !c.sealed {
-			c.failures, c.failed = append(c.failures, c.caller()+text), true
-		}
-	})
-}
-
-// caller returns the place of a failure as package testing would. It needs c.mu.
-func (c *catcher) caller() string {
+// caller returns the place of a failure as package testing would. It needs r.mu.
+func (r *Recorder) caller() string {
 	helpers := map[string]bool{}
-	for pc := range c.helpers {
+	for pc := range r.helpers {
 		frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
 		helpers[frame.Function] = true
 	}
 	stack := make([]uintptr, 64)
 	frames := runtime.CallersFrames(stack[:runtime.Callers(1, stack)])
-	ours := reflect.TypeFor[catcher]().PkgPath() + "."
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if pkg, _, _ := strings.Cut(frame.Function, "."); !helpers[frame.Function] && !strings.HasPrefix(frame.Function, ours) && pkg != "runtime" && pkg != "sync" && pkg != "testing" {
+		in := func(pkg string) bool { return strings.HasPrefix(frame.Function, pkg+".") }
+		if !helpers[frame.Function] && !in(r.Library) && !in(reflect.TypeFor[fake]().PkgPath()) && !in("runtime") && !in("sync") && !in("testing") {
 			return fmt.Sprintf("%s:%d: ", path.Base(frame.File), frame.Line)
 		}
 	}
 	return ""
 }
 
-func (c *catcher) Helper() {
-	var pc [1]uintptr
-	runtime.Callers(2, pc[:])
-	c.locked(func() {
-		if c.helpers == nil {
-			c.helpers = map[uintptr]bool{}
+// fake is the testing.TB. What it does not override goes to the real test.
+type fake struct {
+	testing.TB
+	*Recorder
+}
+
+func (f fake) Errorf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	f.locked(func() {
+		if !f.muted && !f.sealed {
+			f.result.Failures, f.result.Failed = append(f.result.Failures, f.caller()+text), true
 		}
-		c.helpers[pc[0]] = true
 	})
 }
 
-func (c *catcher) FailNow() {
-	c.Fail()
-	c.locked(func() { c.skipped = c.skipped || c.muted })
+func (f fake) Helper() {
+	var pc [1]uintptr
+	runtime.Callers(2, pc[:])
+	f.locked(func() { f.helpers[pc[0]] = true })
+}
+
+func (f fake) Fail() {
+	f.locked(func() { f.result.Failed = f.result.Failed || !f.muted && !f.sealed })
+}
+
+func (f fake) FailNow() {
+	f.Fail()
+	f.locked(func() { f.result.Skipped = f.result.Skipped || f.muted })
 	runtime.Goexit()
 }
 
-func (c *catcher) isMuted() (muted bool) {
-	c.locked(func() { muted = c.muted })
-	return muted
+func (f fake) Logf(format string, args ...any) {
+	f.locked(func() { f.result.Logs = append(f.result.Logs, fmt.Sprintf(format, args...)) })
 }
 
-func (c *catcher) mute()   { c.locked(func() { c.muted = true }) }
-func (c *catcher) unmute() { c.locked(func() { c.muted = false }) }
+func line(args []any) string { return strings.TrimSuffix(fmt.Sprintln(args...), "\n") }
 
-func (c *catcher) Logf(format string, args ...any) {
-	c.locked(func() { c.logs = append(c.logs, fmt.Sprintf(format, args...)) })
-}
-
-func (c *catcher) Failed() (failed bool) {
-	c.locked(func() { failed = c.failed })
-	return failed
-}
-
-func (c *catcher) Skipped() (skipped bool) {
-	c.locked(func() { skipped = c.skipped })
-	return skipped
-}
-
-func (c *catcher) Log(args ...any)                   { c.Logf("%s", line(args)) }
-func (c *catcher) Error(args ...any)                 { c.Errorf("%s", line(args)) }
-func (c *catcher) Fail()                             { c.locked(func() { c.failed = c.failed || !c.muted && !c.sealed }) }
-func (c *catcher) Fatal(args ...any)                 { c.Error(args...); c.FailNow() }
-func (c *catcher) Fatalf(format string, args ...any) { c.Errorf(format, args...); c.FailNow() }
-func (c *catcher) SkipNow()                          { c.locked(func() { c.skipped = true }); runtime.Goexit() }
-func (c *catcher) Skip(args ...any)                  { c.Log(args...); c.SkipNow() }
-func (c *catcher) Skipf(format string, args ...any)  { c.Logf(format, args...); c.SkipNow() }
-func (c *catcher) Cleanup(f func())                  { c.locked(func() { c.cleanups = append(c.cleanups, f) }) }
+func (f fake) Context() context.Context          { return f.ctx }
+func (f fake) Failed() bool                      { return f.Result().Failed }
+func (f fake) Skipped() bool                     { return f.Result().Skipped }
+func (f fake) Log(args ...any)                   { f.Logf("%s", line(args)) }
+func (f fake) Error(args ...any)                 { f.Errorf("%s", line(args)) }
+func (f fake) Fatal(args ...any)                 { f.Error(args...); f.FailNow() }
+func (f fake) Fatalf(format string, args ...any) { f.Errorf(format, args...); f.FailNow() }
+func (f fake) SkipNow()                          { f.locked(func() { f.result.Skipped = true }); runtime.Goexit() }
+func (f fake) Skip(args ...any)                  { f.Log(args...); f.SkipNow() }
+func (f fake) Skipf(format string, args ...any)  { f.Logf(format, args...); f.SkipNow() }
+func (f fake) Cleanup(cleanup func())            { f.locked(func() { f.cleanups = append(f.cleanups, cleanup) }) }

@@ -1,0 +1,45 @@
+package ktest
+
+import (
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
+)
+
+// backend is a test's API server: [memory], which is the test's alone and runs
+// on virtual time, or [cluster], a real one that other tests share.
+type backend interface {
+	// open installs the CRDs, and sets Env.config and Env.namespace.
+	open()
+	close()
+	// needMemory returns the in-memory server, or skips the test, saying what needs it.
+	needMemory(what string) *apiserver.Server
+	virtualTime() bool
+	// serves reports whether a kind is known to be served, with no request.
+	serves(schema.GroupVersionKind) bool
+	// tune sees a Manager's options, and observe sees the Manager before it runs.
+	tune(*controller.Options)
+	observe(*manager.Manager)
+
+	// awaitIdle waits until the subjects have seen every change, and are idle.
+	awaitIdle()
+	// yield lets requests make progress, and reports whether one may still be unanswered.
+	yield() (pending bool)
+	// awaitEvents gives a Manager time to send its Events.
+	awaitEvents()
+
+	// owns reports whether an object is this test's, and namespaces says where to list those.
+	owns(object.Key) bool
+	namespaces() []string
+	// creating hears of a cluster-scoped object, and deleting of any. Call done after the delete.
+	creating(kind servedKind, name string)
+	deleting(servedKind, object.Key) (done func())
+	// workloads returns the objects of a built-in type that may need a stand-in.
+	workloads(reflect.Type) []*unstructured.Unstructured
+}
