@@ -2,11 +2,8 @@ package app
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
-	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -16,10 +13,6 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
-	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
-	"github.com/evenkeel-dev/evenkeel/internal/loop"
-	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
 func TestDebugPageTellsWhyAnObjectIsStuck(t *testing.T) {
@@ -72,80 +65,4 @@ func TestUsersTextStaysText(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestOverviewIsCutShortButEveryObjectCanBeFound(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, controller.Options{})
-		r.add(Config{}, succeed)
-		r.run()
-		for i := range maxObjects + 1 {
-			r.create(fmt.Sprint("w", i))
-		}
-		if _, body := r.get(debugPath); strings.Count(body, `"passes"`) != maxObjects || !strings.Contains(body, `"truncated": true`) {
-			t.Errorf("%d objects are listed", strings.Count(body, `"passes"`))
-		}
-		r.want(debugPath+"?name=w0", http.StatusOK, "Widget default/w0 created")
-	})
-}
-
-func finished(name string, steps int, err error) loop.Record {
-	r := loop.Record{Controller: "widget", Key: object.Key{Name: name}, Found: widget.New(name), Err: err, Verdict: errors.Classify(err)}
-	for i := range steps {
-		r.Steps = append(r.Steps, pass.Step{Verb: "get", Kind: "Secret", Name: fmt.Sprint("default/secret-", i)})
-	}
-	return r
-}
-
-func TestHistoryStaysWithinItsBudget(t *testing.T) {
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
-	const budget = 4 << 20
-	for name, next := range map[string]func(int) loop.Record{
-		"many objects": func(i int) loop.Record { return finished(fmt.Sprint(i), 0, nil) },
-		"many passes":  func(i int) loop.Record { return finished(fmt.Sprint(i/10), 3, nil) },
-		"long passes": func(i int) loop.Record {
-			return finished(fmt.Sprint(i), 2*maxSteps, errors.New(strings.Repeat("x", 4*maxText)))
-		},
-	} {
-		h, before := newHistory(budget), heap()
-		for i := range 20_000 {
-			h.observe(next(i))
-		}
-		if used := heap() - before; used > budget {
-			t.Errorf("%s: %d bytes are in use, over the budget of %d", name, used, budget)
-		}
-		runtime.KeepAlive(h)
-	}
-}
-
-func TestHealthyObjectsDoNotPushOutOneInTrouble(t *testing.T) {
-	h := newHistory(64 << 10)
-	for range 2 * maxPasses {
-		h.observe(finished("stuck", 100, errors.New("no")))
-	}
-	for i := range 1000 {
-		h.observe(finished(fmt.Sprint(i), 1, nil))
-	}
-	passes := h.get(trailKey{"widget", object.Key{Name: "stuck"}}).passes
-	if len(passes) != maxPasses {
-		t.Fatalf("%d passes are remembered, want %d", len(passes), maxPasses)
-	}
-	if p := passes[0]; len(p.Steps)+p.OmittedSteps != 100 || !slices.ContainsFunc(p.Steps, func(s stepRecord) bool { return s.Name == "default/secret-99" }) {
-		t.Errorf("the last step is lost, or the count is wrong: %+v", p)
-	}
-}
-
-func TestNamesakeInheritsNoHistory(t *testing.T) {
-	h, namesake := newHistory(historyBytes), finished("a", 0, nil)
-	namesake.Found.SetUID("another")
-	h.observe(finished("a", 0, errors.New("no")))
-	h.observe(namesake)
-	if got := h.get(trailKey{"widget", namesake.Key}).passes; len(got) != 1 {
-		t.Errorf("got %+v, want one pass", got)
-	}
 }

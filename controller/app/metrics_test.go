@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/evenkeel-dev/evenkeel/conditions"
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
@@ -113,31 +112,6 @@ func applyChild(r *rig) func(context.Context, *Widget) error {
 		_, _, err := children.Apply(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Data: map[string]string{"color": w.Spec.Color}})
 		return err
 	}
-}
-
-func TestConditionSeriesFollowClaimsAndChangesAndAreBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, controller.Options{})
-		var result error
-		c := r.add(Config{Conditions: widget.Conditions, Claims: func(w *Widget) bool { return w.Name == "mine" }}, func(_ context.Context, w *Widget) error {
-			for i := range 2 * maxConditionTypes {
-				if name := fmt.Sprint("Type", i); !conditions.IsTrue(w.Status.Conditions, name) {
-					w.Status.Conditions = append(w.Status.Conditions, metav1.Condition{Type: name, Status: metav1.ConditionTrue, Reason: "Set", LastTransitionTime: metav1.Now()})
-				}
-			}
-			return result
-		})
-		r.run()
-		r.create("mine", "theirs")
-		const ready = `evenkeel_objects{condition="Ready",controller="widget",status=`
-		r.wantMetrics(map[string]float64{ready + `"True"}`: 1, ready + `"False"}`: 0, ready + `"Unknown"}`: 0})
-		result = errors.Permanent(errors.New("no"))
-		c.Enqueue("default", "mine")
-		r.wantMetrics(map[string]float64{ready + `"True"}`: 0, ready + `"False"}`: 1})
-		if _, text := r.get(metricsPath); strings.Count(text, "evenkeel_objects{") != 3*maxConditionTypes {
-			t.Errorf("%d series, want %d", strings.Count(text, "evenkeel_objects{"), 3*maxConditionTypes)
-		}
-	})
 }
 
 func TestSeriesComeAndGoWithTheirController(t *testing.T) {

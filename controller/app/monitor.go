@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/controller/app/internal/debugpage"
+	"github.com/evenkeel-dev/evenkeel/controller/app/internal/metrics"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/queue"
@@ -43,23 +43,11 @@ func MonitorOf(m *controller.Manager) *Monitor {
 func inner(m *controller.Manager) *manager.Manager { return (*manager.Manager)(m) }
 
 func newMonitor(m *manager.Manager) *Monitor {
-	mon := &Monitor{manager: m, registry: prometheus.NewRegistry(), mux: http.NewServeMux(), probes: &probes{manager: m}}
-	passes, requests, recent := newPassMetrics(m), newRequestMetrics(), newHistory(historyBytes)
-	m.Observe(passes.observe)
-	m.Observe(recent.observe)
-	m.ObserveRequests(requests.observe)
-	mon.registry.MustRegister(
-		passes, requests.total, requests.duration, newStateMetrics(m),
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
-	mon.mux.Handle("GET "+metricsPath, promhttp.HandlerFor(mon.registry, promhttp.HandlerOpts{
-		// One faulty collector of the user's must not hide all the others.
-		ErrorHandling: promhttp.ContinueOnError,
-		ErrorLog:      errorLog(m.Options().Log, "Cannot gather a metric"),
-	}))
+	mon := &Monitor{manager: m, registry: metrics.NewRegistry(m), mux: http.NewServeMux(), probes: &probes{manager: m}}
+	mon.mux.Handle("GET "+metricsPath, metrics.Handler(mon.registry, m.Options().Log))
 	mon.mux.Handle("GET "+healthzPath, probe(mon.probes.stuck))
 	mon.mux.Handle("GET "+readyzPath, probe(mon.probes.unready))
-	mon.mux.Handle("GET "+debugPath, &debugPage{m, recent})
+	mon.mux.Handle("GET "+debugPath, debugpage.New(m))
 	return mon
 }
 
@@ -93,7 +81,7 @@ type Pass struct {
 func (mon *Monitor) OnPass(f func(Pass)) {
 	mon.manager.Observe(func(r loop.Record) {
 		err := loop.Protect(func() error {
-			f(Pass{Controller: r.Controller, Namespace: r.Key.Namespace, Name: r.Key.Name, Result: resultOf(r), Err: r.Err, Duration: r.Duration})
+			f(Pass{Controller: r.Controller, Namespace: r.Key.Namespace, Name: r.Key.Name, Result: metrics.ResultOf(r), Err: r.Err, Duration: r.Duration})
 			return nil
 		})
 		if err != nil {
@@ -111,29 +99,4 @@ func (mon *Monitor) Queue(controller string) queue.Stats {
 		}
 	}
 	return queue.Stats{}
-}
-
-const (
-	resultSuccess   = "success"
-	resultWaiting   = "waiting"
-	resultSkipped   = "skipped"
-	resultConflict  = "conflict"
-	resultError     = "error"
-	resultPermanent = "permanent"
-)
-
-func resultOf(r loop.Record) string {
-	switch v := r.Verdict; {
-	case v.Failed && v.Retries():
-		return resultError
-	case v.Failed:
-		return resultPermanent
-	case v.Poll:
-		return resultWaiting
-	case v.Conflict:
-		return resultConflict
-	case v.Skip:
-		return resultSkipped
-	}
-	return resultSuccess
 }

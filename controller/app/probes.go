@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 )
 
@@ -42,9 +41,9 @@ func probe(problems func(context.Context) []string) http.HandlerFunc {
 }
 
 func (p *probes) stuck(context.Context) (problems []string) {
-	for _, c := range p.manager.Controllers() {
-		if running := c.Running(); len(running) > 0 && time.Since(running[0].HungAt) >= patience {
-			problems = append(problems, fmt.Sprintf("controller %s has a pass that is stuck: it has run for %v, and its deadline was %v", c.Config.Name, age(running[0].Since), c.Config.Timeout))
+	for _, c := range p.manager.ControllerStates() {
+		if len(c.Running) > 0 && time.Since(c.Running[0].HungAt) >= patience {
+			problems = append(problems, fmt.Sprintf("controller %s has a pass that is stuck: it has run for %v, and its deadline was %v", c.Name, age(c.Running[0].Since), c.Timeout))
 		}
 	}
 	for _, name := range p.manager.StuckTasks(time.Now().Add(-patience)) {
@@ -54,27 +53,27 @@ func (p *probes) stuck(context.Context) (problems []string) {
 }
 
 func (p *probes) unready(ctx context.Context) (problems []string) {
-	for _, k := range p.manager.Kinds().All() {
-		name := k.Resource.GVK.GroupKind()
-		switch since, err := problemOf(k); {
-		case excused(k, err), k.Health.IsSynced() && k.OnlyTenantsRefuse() && !api.Unavailable(err):
-		case !k.Health.IsSynced() && err == nil:
+	for _, c := range p.manager.CacheStates() {
+		switch name := c.GVK.GroupKind(); {
+		case c.Absent, c.SomeForbidden:
+		case !c.Synced && c.Problem == nil:
 			problems = append(problems, fmt.Sprintf("the cache of %s is not filled yet", name))
-		case !k.Health.IsSynced():
-			problems = append(problems, fmt.Sprintf("the cache of %s is not filled yet: %s", name, gist(err)))
-		case err != nil && time.Since(since) >= patience:
-			problems = append(problems, fmt.Sprintf("the watch of %s has been broken for %v: %s", name, age(since), gist(err)))
+		case !c.Synced:
+			problems = append(problems, fmt.Sprintf("the cache of %s is not filled yet: %s", name, gist(c.Problem)))
+		case c.Problem != nil && time.Since(c.ProblemSince) >= patience:
+			problems = append(problems, fmt.Sprintf("the watch of %s has been broken for %v: %s", name, age(c.ProblemSince), gist(c.Problem)))
 		}
 	}
 	// Or a rolling update would replace replicas that work by ones that cannot.
 	if p.manager.LeaseUnchecked() {
 		problems = append(problems, "the permission for the Lease is not confirmed yet; see the log")
 	}
-	if group := p.manager.Group(); group != nil && !group.Status().Joined {
+	election := p.manager.ElectionState()
+	if election.Shards != nil && !election.Shards.Joined {
 		problems = append(problems, "this replica has not joined the others; see the log")
 	}
-	if since, err := p.leaseProblem(); err != nil && time.Since(since) >= patience {
-		problems = append(problems, fmt.Sprintf("the Lease has been out of reach for %v: %s", age(since), gist(err)))
+	if since := p.leaseFailingSince(election.Err); election.Err != nil && time.Since(since) >= patience {
+		problems = append(problems, fmt.Sprintf("the Lease has been out of reach for %v: %s", age(since), gist(election.Err)))
 	}
 	p.mu.Lock()
 	checks := p.checks // It is only appended to, and a check may be slow.
@@ -93,13 +92,8 @@ func (p *probes) add(check func(context.Context) error) {
 	p.checks = append(p.checks, check)
 }
 
-// leaseProblem dates a failure from the first probe that saw it.
-func (p *probes) leaseProblem() (since time.Time, err error) {
-	if elector := p.manager.Elector(); elector != nil {
-		err = elector.Status().Err
-	} else if group := p.manager.Group(); group != nil {
-		err = group.Status().Err
-	}
+// leaseFailingSince dates a failure from the first probe that saw it.
+func (p *probes) leaseFailingSince(err error) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil {
@@ -107,26 +101,13 @@ func (p *probes) leaseProblem() (since time.Time, err error) {
 	} else if p.leaseFailing.IsZero() {
 		p.leaseFailing = time.Now()
 	}
-	return p.leaseFailing, err
-}
-
-// problemOf returns why k's cache is not up to date, and since when.
-func problemOf(k *kind.Kind) (since time.Time, err error) {
-	if since, err = k.Health.Problem(); err == nil {
-		since, err = k.Fresh().Problem()
-	}
-	return since, err
-}
-
-// excused reports whether problem is only that an optional kind is not to be had.
-func excused(k *kind.Kind, problem error) bool {
-	return problem != nil && k.Optional() && !api.Unavailable(problem)
+	return p.leaseFailing
 }
 
 func gist(err error) string {
 	switch {
 	case apierrors.IsForbidden(err):
-		return "a right is missing"
+		return "a permission is missing"
 	case apierrors.IsUnauthorized(err):
 		return "the credentials are refused"
 	case errors.Is(err, api.ErrNotServed):

@@ -22,7 +22,7 @@ func TestReadinessWaitsForTheCachesAndSaysWhich(t *testing.T) {
 		r.want(readyzPath, http.StatusServiceUnavailable, "Widget.test.example.com is not filled", "ConfigMap is not filled")
 		r.refused.Store(new("configmaps"))
 		r.run()
-		if code, body := r.get(readyzPath); code == http.StatusOK || body != "the cache of ConfigMap is not filled yet: a right is missing\n" {
+		if code, body := r.get(readyzPath); code == http.StatusOK || body != "the cache of ConfigMap is not filled yet: a permission is missing\n" {
 			t.Errorf("got %d %q", code, body)
 		}
 		r.want(healthzPath, http.StatusOK)
@@ -43,7 +43,7 @@ func TestReadinessSaysThatAWatchHasBeenRefusedForMinutes(t *testing.T) {
 		time.Sleep(30 * time.Second)
 		r.want(readyzPath, http.StatusOK)
 		time.Sleep(150 * time.Second)
-		r.want(readyzPath, http.StatusServiceUnavailable, "the watch of Widget.test.example.com has been broken for 3m0s: a right is missing")
+		r.want(readyzPath, http.StatusServiceUnavailable, "the watch of Widget.test.example.com has been broken for 3m0s: a permission is missing")
 		r.wantMetrics(map[string]float64{`evenkeel_cache_broken_seconds{group="test.example.com",kind="Widget",version="v1"}`: 180})
 		r.want(healthzPath, http.StatusOK) // A restart would not help.
 		r.refused.Store(nil)

@@ -188,3 +188,11 @@ func writeFile(t *testing.T, name, text string) string {
 	check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
+
+// lineWriter hands each line of a log to a function.
+type lineWriter func(line string)
+
+func (w lineWriter) Write(line []byte) (int, error) {
+	w(strings.TrimSpace(string(line)))
+	return len(line), nil
+}

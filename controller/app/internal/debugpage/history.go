@@ -1,4 +1,4 @@
-package app
+package debugpage
 
 import (
 	"container/list"
@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/evenkeel-dev/evenkeel/controller/app/internal/metrics"
+	"github.com/evenkeel-dev/evenkeel/internal/clip"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -63,11 +65,8 @@ func (d duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 func recordOf(r loop.Record) passRecord {
 	p := passRecord{
-		Start: r.Start.UTC(), Cause: clip(r.Cause.String()), Waited: duration(r.Waited), Took: duration(r.Duration),
-		Result: resultOf(r), Timer: r.Next.Why, TimerAfter: duration(r.Next.After),
-	}
-	if r.Err != nil {
-		p.Error = clip(r.Err.Error())
+		Start: r.Start.UTC(), Cause: shorten(r.Cause.String()), Waited: duration(r.Waited), Took: duration(r.Duration),
+		Result: metrics.ResultOf(r), Error: textOf(r.Err), Timer: r.Next.Why, TimerAfter: duration(r.Next.After),
 	}
 	steps := r.Steps
 	if len(steps) > maxSteps { // The end has the writes and the failure.
@@ -76,20 +75,17 @@ func recordOf(r loop.Record) passRecord {
 	}
 	p.Steps = make([]stepRecord, len(steps))
 	for i, s := range steps {
-		p.Steps[i] = stepRecord{s.Verb, s.Kind, clip(s.Name), s.Write, clip(s.Note)}
+		p.Steps[i] = stepRecord{s.Verb, s.Kind, shorten(s.Name), s.Write, shorten(s.Note)}
 	}
 	return p
 }
 
-// clip copies, so that a short piece of a long text does not keep all of it.
-func clip(text string) string {
-	if len(text) > maxText {
-		return strings.ToValidUTF8(text[:maxText], "") + "…"
-	}
-	return strings.Clone(text)
-}
+// shorten copies, so that a short piece of a long text does not keep all of it.
+func shorten(text string) string { return strings.Clone(clip.Text(text, maxText)) }
 
-func (p passRecord) troubled() bool { return p.Result != resultSuccess && p.Result != resultSkipped }
+func (p passRecord) troubled() bool {
+	return p.Result != metrics.ResultSuccess && p.Result != metrics.ResultSkipped
+}
 
 // repeats reports whether both are polls that found the same and wrote nothing.
 // Only the last of those is kept, so that they do not push out what led to the wait.

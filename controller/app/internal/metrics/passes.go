@@ -1,12 +1,9 @@
-package app
+package metrics
 
 import (
 	"errors"
-	"net/http"
 	"slices"
-	"strconv"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -24,8 +21,6 @@ type passMetrics struct {
 	adds, retries               *prometheus.CounterVec
 	duration, waited, worked    *prometheus.HistogramVec
 	all                         []*prometheus.MetricVec
-	// timeouts is read from the controllers, since a hung pass never finishes.
-	timeouts *prometheus.Desc
 
 	mu sync.Mutex
 	// known are the controllers that have series.
@@ -50,7 +45,6 @@ func newPassMetrics(m *manager.Manager) *passMetrics {
 	p.errors = counter("controller_runtime_reconcile_errors_total", "Passes that failed.")
 	p.terminal = counter("controller_runtime_terminal_reconcile_errors_total", "Passes that failed with a permanent error.")
 	p.panics = counter("controller_runtime_reconcile_panics_total", "Passes that panicked.")
-	p.timeouts = prometheus.NewDesc("controller_runtime_reconcile_timeouts_total", "Passes that ran past their deadline.", []string{"controller"}, nil)
 	p.adds = counter("workqueue_adds_total", "Keys that went through the queue, counted when their pass ends.", "name")
 	p.retries = counter("workqueue_retries_total", "Passes that set a timer other than the resync.", "name")
 	p.duration = histogram("controller_runtime_reconcile_time_seconds", "How long passes took.", []float64{
@@ -64,7 +58,7 @@ func newPassMetrics(m *manager.Manager) *passMetrics {
 }
 
 func (p *passMetrics) observe(r loop.Record) {
-	name, result := r.Controller, resultOf(r)
+	name, result := r.Controller, ResultOf(r)
 	p.mu.Lock()
 	if !p.known[name] {
 		p.followControllers()
@@ -83,7 +77,7 @@ func (p *passMetrics) observe(r loop.Record) {
 	if r.Verdict.Failed {
 		p.errors.WithLabelValues(name).Inc()
 	}
-	if result == resultPermanent {
+	if result == ResultPermanent {
 		p.terminal.WithLabelValues(name).Inc()
 	}
 	if _, ok := errors.AsType[*loop.PanicError](r.Err); ok {
@@ -94,6 +88,33 @@ func (p *passMetrics) observe(r loop.Record) {
 			p.skipped.WithLabelValues(name).Inc()
 		}
 	}
+}
+
+// The values of the label "result".
+const (
+	ResultSuccess   = "success"
+	ResultWaiting   = "waiting"
+	ResultSkipped   = "skipped"
+	ResultConflict  = "conflict"
+	ResultError     = "error"
+	ResultPermanent = "permanent"
+)
+
+// ResultOf says in a word how a pass ended.
+func ResultOf(r loop.Record) string {
+	switch v := r.Verdict; {
+	case v.Failed && v.Retries():
+		return ResultError
+	case v.Failed:
+		return ResultPermanent
+	case v.Poll:
+		return ResultWaiting
+	case v.Conflict:
+		return ResultConflict
+	case v.Skip:
+		return ResultSkipped
+	}
+	return ResultSuccess
 }
 
 func runtimeResultOf(r loop.Record) string {
@@ -126,7 +147,7 @@ func (p *passMetrics) followControllers() {
 			continue
 		}
 		p.known[name] = true
-		for _, result := range []string{resultSuccess, resultWaiting, resultSkipped, resultConflict, resultError, resultPermanent} {
+		for _, result := range []string{ResultSuccess, ResultWaiting, ResultSkipped, ResultConflict, ResultError, ResultPermanent} {
 			p.passes.WithLabelValues(name, result)
 		}
 		for _, result := range []string{"success", "error", "requeue", "requeue_after"} {
@@ -147,7 +168,6 @@ func (p *passMetrics) Describe(out chan<- *prometheus.Desc) {
 	for _, vec := range p.all {
 		vec.Describe(out)
 	}
-	out <- p.timeouts
 }
 
 func (p *passMetrics) Collect(out chan<- prometheus.Metric) {
@@ -157,34 +177,4 @@ func (p *passMetrics) Collect(out chan<- prometheus.Metric) {
 	for _, vec := range p.all {
 		vec.Collect(out)
 	}
-	for _, c := range p.manager.Controllers() {
-		out <- prometheus.MustNewConstMetric(p.timeouts, prometheus.CounterValue, float64(c.Timeouts()), c.Config.Name)
-	}
-}
-
-// requestMetrics has client-go's names, without its hooks, which are global.
-type requestMetrics struct {
-	total    *prometheus.CounterVec
-	duration *prometheus.HistogramVec
-}
-
-func newRequestMetrics() requestMetrics {
-	return requestMetrics{
-		total: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "rest_client_requests_total", Help: "Requests to the API server, by status code and method.",
-		}, []string{"code", "method", "host"}),
-		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "rest_client_request_duration_seconds", Help: "How long the API server took to begin its response.",
-			Buckets: []float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60},
-		}, []string{"verb", "host"}),
-	}
-}
-
-func (r requestMetrics) observe(req *http.Request, code int, took time.Duration) {
-	label := "<error>"
-	if code != 0 {
-		label = strconv.Itoa(code)
-	}
-	r.total.WithLabelValues(label, req.Method, req.URL.Host).Inc()
-	r.duration.WithLabelValues(req.Method, req.URL.Host).Observe(took.Seconds())
 }

@@ -1,4 +1,4 @@
-package app
+package serve
 
 import (
 	"crypto/ecdsa"
@@ -38,7 +38,7 @@ type certificateFiles struct {
 	mu        sync.Mutex
 	cert, key string
 	current   *tls.Certificate
-	problem   string
+	problem   error
 }
 
 func (c *certificateFiles) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -46,10 +46,10 @@ func (c *certificateFiles) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	defer c.mu.Unlock()
 	// Halfway through a renewal the two files do not match.
 	err := c.load()
-	if err != nil && textOf(err) != c.problem {
+	if err != nil && err.Error() != fmt.Sprint(c.problem) {
 		c.log.Error(err, "Still serving the previous certificate")
 	}
-	c.problem = textOf(err)
+	c.problem = err
 	return c.current, nil
 }
 

@@ -1,4 +1,4 @@
-package app
+package serve
 
 import (
 	"bytes"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/clip"
 )
 
 const (
@@ -147,7 +148,8 @@ func (r *reviewer) review(ctx context.Context, token, verb, path string) (decisi
 		return decision{}, err
 	}
 	if !access.Allowed {
-		return decision{http.StatusForbidden, clip(fmt.Sprintf("user %q needs a ClusterRole with the rule {nonResourceURLs: [%q], verbs: [%s]}", who.User.Username, path, verb))}, nil
+		text := fmt.Sprintf("user %q needs a ClusterRole with the rule {nonResourceURLs: [%q], verbs: [%s]}", who.User.Username, path, verb)
+		return decision{http.StatusForbidden, clip.Text(text, 1024)}, nil // It is cached, and the path can be long.
 	}
 	return decision{code: http.StatusOK}, nil
 }

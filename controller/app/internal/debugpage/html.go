@@ -1,4 +1,4 @@
-package app
+package debugpage
 
 import (
 	_ "embed"

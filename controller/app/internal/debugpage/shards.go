@@ -1,19 +1,16 @@
-package app
+package debugpage
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
-	"github.com/evenkeel-dev/evenkeel/internal/members"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
 // shardsState is the debug page's account of who holds what.
 type shardsState struct {
-	layout  *shard.Layout
-	holders []string
+	source *manager.ShardState
 
 	Layout  string `json:"layout"`
 	Replica string `json:"replica"`
@@ -31,11 +28,10 @@ type replicaState struct {
 	Shards []int `json:"shards"`
 }
 
-func describeShards(m *manager.Manager, status members.Status) *shardsState {
-	layout := m.Options().Layout
+func describeShards(status *manager.ShardState) *shardsState {
 	s := &shardsState{
-		layout: layout, holders: status.Holders, Replicas: []replicaState{},
-		Layout: layout.String(), Replica: status.Replica, Held: append([]int{}, m.HeldShards()...), Waiting: status.Waiting,
+		source: status, Replicas: []replicaState{},
+		Layout: status.Layout.String(), Replica: status.Replica, Held: append([]int{}, status.Held...), Waiting: status.Waiting,
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(status.Replicas, status.Holders)))) {
 		shards := []int{}
@@ -53,21 +49,20 @@ func describeShards(m *manager.Manager, status members.Status) *shardsState {
 	return s
 }
 
-// isElsewhere accepts a nil s.
 func (s *shardsState) isElsewhere(key object.Key) bool {
-	return s != nil && !slices.Contains(s.Held, s.layout.Of(key))
+	return !slices.Contains(s.Held, s.source.Layout.Of(key))
 }
 
 func (s *shardsState) whereIs(key object.Key) string {
 	if s.Waiting != "" {
 		return s.Waiting
 	}
-	switch i := s.layout.Of(key); s.holders[i] {
+	switch i := s.source.Layout.Of(key); s.source.Holders[i] {
 	case "":
 		return fmt.Sprintf("its name is in shard %d, which no replica holds", i)
 	case s.Replica:
 		return fmt.Sprintf("its name is in shard %d, which this replica is taking or giving up", i)
 	default:
-		return fmt.Sprintf("its name is in shard %d; ask replica %s", i, s.holders[i])
+		return fmt.Sprintf("its name is in shard %d; ask replica %s", i, s.source.Holders[i])
 	}
 }

@@ -1,4 +1,6 @@
-package app
+// Package debugpage serves a page, as HTML or JSON, that tells why each object
+// was last reconciled and what it waits for.
+package debugpage
 
 import (
 	"encoding/json"
@@ -9,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/evenkeel-dev/evenkeel/internal/cache"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -19,9 +19,16 @@ import (
 // maxObjects is how many objects one answer lists.
 const maxObjects = 200
 
-type debugPage struct {
+type handler struct {
 	manager *manager.Manager
 	history *history
+}
+
+// New returns the page of m. It remembers the passes from now on.
+func New(m *manager.Manager) http.Handler {
+	h := &handler{m, newHistory(historyBytes)}
+	m.Observe(h.history.observe)
+	return h
 }
 
 // report is the answer, in both formats.
@@ -74,14 +81,18 @@ type objectState struct {
 	Passes       []passRecord `json:"passes"`
 }
 
-func (d *debugPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	get := func(key string) string { return strings.TrimSpace(r.URL.Query().Get(key)) }
 	q, format := query{get("controller"), get("namespace"), get("name")}, get("format")
 	if namespace, name, ok := strings.Cut(q.Name, "/"); ok { // As logs and kubectl write it.
 		q.Namespace, q.Name = namespace, name
 	}
-	controllers := d.manager.Controllers()
-	if names := namesOf(controllers); q.Controller != "" && !slices.Contains(names, q.Controller) {
+	snapshot := h.manager.Snapshot()
+	var names []string
+	for _, c := range snapshot.Controllers {
+		names = append(names, c.Name)
+	}
+	if q.Controller != "" && !slices.Contains(names, q.Controller) {
 		http.Error(w, fmt.Sprintf("unknown controller %q; there are %s", q.Controller, strings.Join(names, ", ")), http.StatusNotFound)
 		return
 	}
@@ -92,69 +103,57 @@ func (d *debugPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case format == "html", format == "" && strings.Contains(r.Header.Get("Accept"), "text/html"):
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		_, err = io.WriteString(w, d.report(controllers, q).html())
+		_, err = io.WriteString(w, h.report(snapshot, q).html())
 	case format == "json", format == "":
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
-		err = encoder.Encode(d.report(controllers, q))
+		err = encoder.Encode(h.report(snapshot, q))
 	default:
 		http.Error(w, "format must be html or json", http.StatusBadRequest)
 	}
 	if err != nil {
-		d.manager.Options().Log.V(1).Info("Cannot send the debug page", "err", err.Error())
+		h.manager.Options().Log.V(1).Info("Cannot send the debug page", "err", err.Error())
 	}
 }
 
-func namesOf(controllers []*manager.Controller) (names []string) {
-	for _, c := range controllers {
-		names = append(names, c.Config.Name)
-	}
-	return names
-}
-
-func (d *debugPage) report(controllers []*manager.Controller, q query) report {
+func (h *handler) report(s manager.Snapshot, q query) report {
 	r := report{
-		Query: q, Now: time.Now().UTC(), Leading: d.manager.Leading(),
+		Query: q, Now: time.Now().UTC(), Leading: s.Election.Leading, Leader: s.Election.Leader, LeaseError: textOf(s.Election.Err),
 		Controllers: []controllerState{}, Caches: []cacheState{}, Objects: []objectState{},
 	}
-	if elector := d.manager.Elector(); elector != nil {
-		status := elector.Status()
-		r.Leader, r.LeaseError = status.Holder, textOf(status.Err)
+	if s.Election.Shards != nil {
+		r.Shards = describeShards(s.Election.Shards)
 	}
-	if group := d.manager.Group(); group != nil {
-		status := group.Status()
-		r.Leader, r.LeaseError, r.Shards = status.Leader, textOf(status.Err), describeShards(d.manager, status)
-	}
-	for _, k := range d.manager.Kinds().All() {
-		_, problem := problemOf(k)
-		r.Caches = append(r.Caches, cacheState{k.Resource.GVK.GroupKind().String(), k.Health.IsSynced(), k.Store.Len(), k.Split(), k.Store.HeardAt().UTC(), textOf(problem)})
+	for _, c := range s.Caches {
+		objects, heardAt := c.Cache.Stats()
+		r.Caches = append(r.Caches, cacheState{c.GVK.GroupKind().String(), c.Synced, objects, c.Split, heardAt.UTC(), textOf(c.Problem)})
 	}
 
 	// Running passes come first, then objects in trouble, then the rest.
-	views, keys := map[string]controllerView{}, []trailKey{}
-	for _, c := range controllers {
-		view := d.view(c, r.Shards)
-		views[c.Config.Name], r.Controllers = view, append(r.Controllers, view.controllerState)
-		for _, pass := range view.running {
-			keys = append(keys, trailKey{c.Config.Name, pass.Key})
+	controllers, keys := map[string]manager.ControllerState{}, []trailKey{}
+	for _, c := range s.Controllers {
+		controllers[c.Name] = c
+		r.Controllers = append(r.Controllers, controllerState{c.Name, c.Kind, c.Phase, c.Workers, len(c.Running), c.Queue.Ready, c.Queue.Delayed})
+		for _, pass := range c.Running {
+			keys = append(keys, trailKey{c.Name, pass.Key})
 		}
 	}
-	for _, t := range d.history.all() {
+	for _, t := range h.history.all() {
 		// What has gone is stuck no longer, and shows only when it is asked for.
-		if view, ok := views[t.controller]; ok && (q.Name != "" || view.entry(t.object) != nil) {
+		if c, ok := controllers[t.controller]; ok && (q.Name != "" || c.Controller.Cache().Get(t.object) != nil) {
 			keys = append(keys, t.trailKey)
 		}
 	}
 	if q.Name != "" { // It may have had no pass, or none that is remembered.
-		for _, c := range controllers {
+		for _, c := range s.Controllers {
 			key := object.Key{Namespace: q.Namespace, Name: q.Name}
-			if view, info := views[c.Config.Name], c.Config.For.Resource.Known(); view.shards.isElsewhere(key) && info != nil && info.Namespaced == (q.Namespace != "") {
-				keys = append(keys, trailKey{c.Config.Name, key})
+			if c.Sharded && r.Shards.isElsewhere(key) && c.Resource != nil && c.Resource.Namespaced == (q.Namespace != "") {
+				keys = append(keys, trailKey{c.Name, key})
 			}
-			for _, e := range c.Config.For.Store.List(q.Namespace, nil, cache.Interest{}) {
-				if e.Object.GetName() == q.Name {
-					keys = append(keys, trailKey{c.Config.Name, e.Key()})
+			for _, obj := range c.Controller.Cache().List(q.Namespace) {
+				if obj.GetName() == q.Name {
+					keys = append(keys, trailKey{c.Name, object.KeyOf(obj)})
 				}
 			}
 		}
@@ -168,7 +167,7 @@ func (d *debugPage) report(controllers []*manager.Controller, q query) report {
 			break
 		}
 		listed[key] = true
-		o := views[key.controller].describe(key.object, d.history.get(key))
+		o := r.describe(controllers[key.controller], key.object, h.history.get(key))
 		if q.Name == "" {
 			o.Passes = o.Passes[:min(len(o.Passes), 1)]
 		}
@@ -186,101 +185,41 @@ func textOf(err error) string {
 	if err == nil {
 		return ""
 	}
-	return clip(err.Error())
+	return shorten(err.Error())
 }
 
-// controllerView is a controller at one moment.
-type controllerView struct {
-	controllerState
-	config *loop.Config
-	// loops are those that give passes.
-	loops []*loop.Loop
-	// shards is nil unless the controller is sharded.
-	shards  *shardsState
-	running []loop.Running
-}
-
-func (d *debugPage) view(c *manager.Controller, shards *shardsState) controllerView {
-	v := controllerView{config: &c.Config}
-	v.Name, v.Kind, v.Workers = c.Config.Name, c.Config.For.Resource.GVK.Kind, c.Config.Workers
-	stats, loops := c.Stats(), c.Loops()
-	v.running, v.loops = c.Running(), slices.DeleteFunc(slices.Clone(loops), func(l *loop.Loop) bool { return !l.Started() })
-	v.Running, v.Queued, v.Timers = len(v.running), stats.Ready, stats.Delayed
-	if d.manager.Sharded(c.Config) {
-		v.shards = shards
-	}
-	switch {
-	case len(v.loops) > 0:
-		v.State = "running"
-	case v.shards != nil && len(loops) == 0:
-		v.State = "holding no shard"
-	case !c.Config.For.Fresh().IsSynced():
-		v.State = "waiting for its cache"
-	case !d.manager.Leading() && !c.Config.EveryReplica && v.shards == nil:
-		v.State = "on standby"
-	case v.Running > 0:
-		v.State = "stopping"
-	case len(loops) > 0 && len(c.Config.StartAfter) > 0:
-		v.State = "waiting for " + strings.Join(c.Config.StartAfter, ", ")
-	default:
-		v.State = "not running"
-	}
-	return v
-}
-
-func (v controllerView) entry(key object.Key) *cache.Entry {
-	return v.config.For.Store.Get(key, cache.Interest{})
-}
-
-func (v controllerView) describe(key object.Key, t trail) objectState {
-	o := objectState{Controller: v.Name, Kind: v.Kind, Namespace: key.Namespace, Name: key.Name, Passes: []passRecord{}}
-	e := v.entry(key)
-	if e == nil || e.Object.GetUID() == t.uid {
+func (r report) describe(c manager.ControllerState, key object.Key, t trail) objectState {
+	obj := c.Controller.Cache().Get(key)
+	due, here := c.Controller.NextPass(key)
+	o := objectState{Controller: c.Name, Kind: c.Kind, Namespace: key.Namespace, Name: key.Name, NextPass: due.UTC(), Passes: []passRecord{}}
+	if obj == nil || obj.GetUID() == t.uid {
 		o.Passes = append(o.Passes, t.passes...)
 	}
-	own := slices.IndexFunc(v.loops, func(l *loop.Loop) bool { return l.Has(key) })
-	if own >= 0 {
-		if due, ok := v.loops[own].Due(key); ok {
-			o.NextPass = due.UTC()
-		}
-	}
-	running := slices.IndexFunc(v.running, func(pass loop.Running) bool { return pass.Key == key })
+	running := slices.IndexFunc(c.Running, func(pass loop.Running) bool { return pass.Key == key })
 	switch {
 	case running >= 0:
-		pass := v.running[running]
+		pass := c.Running[running]
 		o.RunningSince, o.State = pass.Since.UTC(), fmt.Sprintf("in a pass for %v", duration(time.Since(pass.Since)))
 		if time.Now().After(pass.HungAt) {
 			o.State += ", which ignores its deadline"
 		}
-	case own < 0 && v.shards != nil:
-		o.State = v.shards.whereIs(key)
-	case e == nil:
+	case !here && c.Sharded:
+		o.State = r.Shards.whereIs(key)
+	case obj == nil:
 		o.State = "gone"
-	case own < 0:
-		o.State = "its controller is " + v.State
+	case !here:
+		o.State = "its controller is " + c.Phase
 	case !o.NextPass.IsZero():
 		o.State = fmt.Sprintf("next pass in %v, or when something that it read changes", duration(max(time.Until(o.NextPass), 0)))
-	case !v.claims(e):
+	case c.Controller.Disclaims(obj):
 		o.State = "not claimed by this controller"
 	case len(o.Passes) == 0:
 		o.State = "no pass is remembered"
 	default:
 		o.State = "next pass when something that it read changes"
 	}
-	if e != nil && e.Terminating() {
+	if obj != nil && obj.GetDeletionTimestamp() != nil {
 		o.State = "being deleted; " + o.State
 	}
 	return o
-}
-
-func (v controllerView) claims(e *cache.Entry) bool {
-	claimed := true
-	if v.config.Claims != nil && v.config.For.Options.Mode != kind.OnDemand { // There, Claims needs more than is cached.
-		// A panic is the result of the object's pass, and shows there.
-		_ = loop.Protect(func() error {
-			claimed = v.config.Claims(e.Copy())
-			return nil
-		})
-	}
-	return claimed
 }
