@@ -118,9 +118,10 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 // result. Each deletion is logged, and gets an Event on the owner.
 //
 // Nothing is deleted in a namespace where an Apply of any kind failed, even if its
-// error was ignored. Nor is anything deleted after a read that failed, or that
+// error was ignored. Nor is anything deleted after a read that got no answer, or that
 // left out an object that does not decode: then the pass fails, and names the
-// cause. A missing optional kind holds back nothing.
+// cause. "Not found", [ErrOutOfScope] and an optional kind's missing CRD are
+// answers, so return an error or Waiting where they should not delete anything.
 //
 // Outside a pass it does nothing.
 func (k *Kind[T]) Prune(ctx context.Context) {

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -282,4 +284,73 @@ func TestNewRefusesConditionsThatWouldNotBeSaved(t *testing.T) {
 			wantError(t, err, "Config.Conditions", "&obj.Status.Conditions")
 		}
 	})
+}
+
+func TestAConditionThatIsNoLongerSetGoesThoughThePassRefreshesItsCopy(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		down := true
+		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
+			updated, err := r.widgets.Update(ctx, w, func(w *Widget) error { w.Labels = map[string]string{"a": "b"}; return nil })
+			if err != nil {
+				return err
+			}
+			if *w = *updated; down {
+				conditions.Set(&w.Status.Conditions, conditions.False(conditions.Ready, "Down", ""))
+			}
+			return nil
+		})
+		r.create("a")
+		down = false
+		r.Restart()
+		equal(t, "Ready", statement(ready(r.get("a"))), "True Reconciled")
+	})
+}
+
+func TestAConditionSetByValueOutlastsAFailedSave(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(_ context.Context, w *Widget) error {
+			if w.Spec.Size == 0 {
+				setByValue(w, conditions.False(conditions.Ready, "Corrupt", ""))
+			}
+			return nil
+		})
+		r.create("a")
+		r.Fail(ktest.Failure{Verb: "patch", Resource: "widgets/status", Times: 1})
+		equal(t, "Ready", statement(ready(r.grow("a"))), "False Corrupt")
+	})
+}
+
+func TestAHungPassIsNotReadyHoweverShortItsTimeout(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		config, release := withConditions(), make(chan struct{})
+		config.Timeout = time.Second
+		r.start(config, func(_ context.Context, w *Widget) error {
+			if w.Labels["hang"] != "" {
+				<-release
+			}
+			return nil
+		})
+		r.create("a")
+		r.Together(func() {
+			ktest.Edit(r.Env, "a", func(w *Widget) { w.Labels = map[string]string{"hang": "yes"} })
+			time.Sleep(3 * time.Second)
+			equal(t, "Ready", statement(ready(r.get("a"))), "False Timeout")
+			close(release)
+		})
+	})
+}
+
+func TestConflictsThatGoOnShowInTheConditions(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(_ context.Context, w *Widget) error {
+			if w.Spec.Size > 0 {
+				return apierrors.NewConflict(corev1.Resource("configmaps"), "m", errors.New("it changed"))
+			}
+			return nil
+		})
+		r.create("a")
+		equal(t, "Ready at first", statement(ready(r.grow("a"))), "True Reconciled")
+		r.Advance(time.Minute)
+		equal(t, "Ready later", statement(ready(r.get("a"))), "False Conflict")
+	}, ktest.Retries(2))
 }

@@ -42,7 +42,7 @@ type Config[T reconcile.Object] struct {
 	OnGone func(ctx context.Context, last T)
 
 	// Claims says which objects are this controller's. By default all are. The
-	// others get no pass and no write. One that holds Finalizer keeps it, and
+	// others get no pass and no status. One that holds Finalizer keeps it, and
 	// gets cleanup when it is deleted. Two instances that split a kind need
 	// different Names and finalizers.
 	Claims func(obj T) bool

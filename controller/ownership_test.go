@@ -6,15 +6,18 @@ import (
 	"maps"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
 	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -204,6 +207,105 @@ func TestAnOrphaningThatAReplicaSawNeedsNoManagedFields(t *testing.T) {
 		r.patch("a", `{"metadata":{"managedFields":[{}]}}`)
 		r.Settle()
 		r.deleteAndAwaitCollector("a", metav1.DeletePropagationOrphan)
+		r.wantMaps("afterwards", "bystander copy")
+	})
+}
+
+func TestARemoteChildDropsAReferenceToItsOwnerThatWasSetByHand(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		far := r.farNamespace()
+		r.start(Config{}, func(ctx context.Context, w *Widget) error {
+			child := mapIn(far, "copy")
+			child.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(w, w.GroupVersionKind())}
+			_, _, err := r.maps.Apply(ctx, child, controller.Remote)
+			return err
+		})
+		r.create("a")
+		equal(t, "references", len(ktest.Get[*corev1.ConfigMap](r.Env, far+"/copy").OwnerReferences), 0)
+	})
+}
+
+func TestARemoteChildThatWasCreatedUnderTheUpdateManagerStaysOurs(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		far := r.farNamespace()
+		r.start(Config{InheritFields: []string{"widget"}}, func(ctx context.Context, _ *Widget) error {
+			owned, err := r.maps.Owned(ctx)
+			if err == nil && len(owned) == 0 {
+				_, err = r.maps.Create(ctx, mapIn(far, "copy"), controller.Remote)
+			}
+			return err
+		})
+		r.create("a")
+		r.Stop()
+		r.start(Config{}, nothing)
+		ktest.Delete[*Widget](r.Env, "a")
+		r.wantMaps("afterwards", "bystander")
+	})
+}
+
+func TestTheOwnerLabelOfAPassesObjectReachesNoSelectorAndStaysInOneThatHasIt(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		marked := map[string]string{"app": "shop", ownerLabel: "some-uid"}
+		deployment := func(name string, labels map[string]string) *appsv1.Deployment {
+			d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}}
+			d.Spec.Selector, d.Spec.Template = &metav1.LabelSelector{MatchLabels: labels}, podTemplate(0)
+			d.Spec.Template.Labels = labels
+			return d
+		}
+		ktest.Create(r.Env, deployment("old", marked))
+		var deployments *controller.Kind[*appsv1.Deployment]
+		r.Start(r.setup(withConditions(), func(ctx context.Context, w *Widget) error {
+			_, _, err := deployments.Apply(ctx, deployment(w.Name, w.Labels), controller.Adopt)
+			return err
+		}), func(m *controller.Manager) error {
+			deployments = controller.Watch[*appsv1.Deployment](m, appsv1.AddToScheme)
+			return nil
+		})
+		for name, want := range map[string]string{"old": "some-uid", "new": ""} {
+			w := ktest.Create(r.Env, &Widget{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: marked}})
+			equal(t, "conditions of "+name, triple(w.Status.Conditions), "TFF")
+			equal(t, "the selector of "+name, ktest.Get[*appsv1.Deployment](r.Env, name).Spec.Selector.MatchLabels[ownerLabel], want)
+		}
+	})
+}
+
+func TestAnOwnerFromAnEarlierReleaseIsOrphanedThoughItIsUnclaimedOrOutOfScope(t *testing.T) {
+	for _, outOfScope := range []bool{false, true} {
+		inMemory(t, func(_ testing.TB, r *rig) {
+			r.start(Config{}, r.applyingIn(r.farNamespace()))
+			r.create("a")
+			r.Stop()
+			r.patch("a", `{"metadata":{"managedFields":[{}]}}`)
+			r.Start(func(m *controller.Manager) error {
+				controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme)
+				var scope controller.WatchOptions[*Widget]
+				if outOfScope {
+					scope.Labels = labels.SelectorFromSet(labels.Set{"other": "one"})
+				}
+				_, err := controller.New(m, Config{
+					Name: "widget", For: controller.Watch(m, widget.AddToScheme, scope), Reconciler: reconcile.Func[*Widget](nothing),
+					Claims: func(*Widget) bool { return false },
+				})
+				return err
+			})
+			r.Stop()
+			r.deleteAndAwaitCollector("a", metav1.DeletePropagationOrphan)
+			r.Restart()
+			r.wantMaps(fmt.Sprint("with outOfScope=", outOfScope), "bystander copy")
+		})
+	}
+}
+
+func TestAnOwnerThatRefusesTheWitnessIsStillReconciled(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		far := r.farNamespace()
+		r.start(Config{}, r.applyingIn(far))
+		r.create("a")
+		r.Stop()
+		r.patch("a", `{"metadata":{"managedFields":[{}]}}`)
+		ktest.Delete[*corev1.ConfigMap](r.Env, far+"/copy")
+		r.Fail(ktest.Failure{Verb: "patch", Resource: "widgets", Err: apierrors.NewForbidden(corev1.Resource("widgets"), "a", errors.New("frozen"))})
+		r.Restart()
 		r.wantMaps("afterwards", "bystander copy")
 	})
 }

@@ -214,3 +214,29 @@ func TestNamespacesOnAClusterScopedKindAreRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestANamesakeThatComesWhileAPredicateRunsGetsAPass(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.Start(func(m *controller.Manager) error {
+			slow := controller.Watch[*Widget](m, widget.AddToScheme).When(func(_, after *Widget) bool {
+				time.Sleep(time.Duration(after.Spec.Size) * 50 * time.Millisecond)
+				return true
+			})
+			_, err := controller.New(m, Config{
+				Name: "widget", For: slow, Reconciler: reconcile.Func[*Widget](nothing), Conditions: widget.Conditions,
+				OnGone: func(context.Context, *Widget) { time.Sleep(20 * time.Millisecond) },
+			})
+			return err
+		})
+		r.create("a")
+		r.create("b")
+		r.Together(func() {
+			ktest.Delete[*Widget](r.Env, "a")
+			time.Sleep(time.Millisecond)
+			r.grow("b")
+			r.create("a")
+			time.Sleep(time.Second)
+		})
+		equal(t, "conditions of the namesake", triple(r.get("a").Status.Conditions), "TFF")
+	})
+}

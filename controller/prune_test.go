@@ -9,12 +9,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/finalizer"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 )
@@ -271,4 +274,69 @@ func TestAValueOfASecretThatIsNoStringIsRefusedAndNotQuoted(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAChildThatIsCreatedOnceOutlivesARename(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		once := func(ctx context.Context, _ *Widget) error {
+			r.maps.Prune(ctx)
+			_, err := r.maps.Get(ctx, r.Namespace(), "password")
+			if apierrors.IsNotFound(err) {
+				_, err = r.maps.Create(ctx, configMap("password"))
+			}
+			return err
+		}
+		r.start(Config{FieldManager: "old"}, once)
+		r.create("a")
+		before := ktest.Get[*corev1.ConfigMap](r.Env, "password").UID
+		r.Stop()
+		r.start(Config{InheritFields: []string{"old"}}, once)
+		equal(t, "the password's UID", ktest.Get[*corev1.ConfigMap](r.Env, "password").UID, before)
+	})
+}
+
+func TestAnOptionalKindThatIsForbiddenIsNotTakenForEmpty(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		var secrets *controller.Kind[*corev1.Secret]
+		ktest.Create(r.Env, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "source"}})
+		r.Start(r.setup(Config{}, func(ctx context.Context, _ *Widget) error {
+			r.maps.Prune(ctx)
+			found, _ := secrets.List(ctx, controller.Query{})
+			for _, s := range found {
+				if _, _, err := r.maps.Apply(ctx, configMap(s.Name)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}), func(m *controller.Manager) error {
+			secrets = controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.Secret]{Optional: true})
+			return nil
+		})
+		r.create("a")
+		r.Fail(ktest.Failure{Resource: "secrets", Err: apierrors.NewForbidden(corev1.Resource("secrets"), "", errors.New("no"))})
+		r.Restart()
+		r.wantMaps("afterwards", "source")
+	})
+}
+
+func TestWaitingInACleanupSaysThatItHoldsBackPruning(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(Config{Finalizer: finalizer.New(finalizerName, func(ctx context.Context, _ *Widget) error {
+			r.maps.Prune(ctx)
+			return errors.Waiting("Deleting", "children remain")
+		})}, r.applySized)
+		r.create("a")
+		ktest.Delete[*Widget](r.Env, "a")
+		equal(t, "lines", r.countLogged("Not pruning while"), 1)
+	}, ktest.Without(ktest.Leftovers))
+}
+
+func TestAPrunedChildIsRecordedThoughTheResponseIsLost(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(Config{}, func(ctx context.Context, w *Widget) error { r.maps.Prune(ctx); return r.applySized(ctx, w) })
+		r.create("a")
+		r.Fail(ktest.Failure{Verb: "delete", Resource: "configmaps", Times: 1, LoseResponse: true})
+		r.grow("a")
+		equal(t, "lines", r.countLogged("Pruned", "m0"), 1)
+	})
 }

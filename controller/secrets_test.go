@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -142,7 +144,7 @@ func TestNoRefusalOfASecretQuotesAValue(t *testing.T) {
 				var errs []error
 				for i, body := range bodies[:len(bodies)-1] {
 					_, _, err := secrets.Apply(ctx, secretFrom(t, w.Namespace, fmt.Sprint("applied", i), spelled(body)))
-					check("apply " + body)(nil, err)
+					check("apply "+body)(nil, err)
 					errs = append(errs, err)
 				}
 				return errors.Permanent(errors.Join(errs...))
@@ -150,5 +152,36 @@ func TestNoRefusalOfASecretQuotesAValue(t *testing.T) {
 		})
 		wantNoSecret(t, "Ready", ready(r.create("a")).Message)
 		wantNoSecret(t, "the log and Events", fmt.Sprint(r.Logs(), r.Events()))
+	})
+}
+
+func TestAValueOfASecretThatThePassHasReadReachesNoConditionEventOrLog(t *testing.T) {
+	const value = `hunter"2<pw`
+	onBoth(t, func(t testing.TB, r *rig) {
+		ktest.Create(r.Env, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Data: map[string][]byte{"password": []byte(value + "\n")}})
+		var secrets *controller.Kind[*corev1.Secret]
+		r.Start(r.setup(withConditions(), func(ctx context.Context, _ *Widget) error {
+			db, err := secrets.Get(ctx, r.Namespace(), "db")
+			if err != nil {
+				return err
+			}
+			password, labelled := strings.TrimSpace(string(db.Data["password"])), configMap("m")
+			labelled.Labels = map[string]string{"dsn": "pg://u:" + password + "@db"}
+			_, _, err = r.maps.Apply(ctx, labelled)
+			reconcile.Warning(ctx, "Refused", "%v", err)
+			encoded, _ := json.Marshal(password)
+			return errors.Permanent(fmt.Errorf("%w, %s, %s", err, encoded, base64.StdEncoding.EncodeToString(db.Data["password"])))
+		}), func(m *controller.Manager) error {
+			secrets = controller.Watch[*corev1.Secret](m, corev1.AddToScheme)
+			return nil
+		})
+		c := ready(r.create("a"))
+		equal(t, "the reason", c.Reason, "Failed")
+		equal(t, "the field is named", strings.Contains(c.Message, "metadata.labels"), true)
+		for _, text := range append(r.Logs(), c.Message, r.eventMessages("Refused")) {
+			if strings.Contains(text, "hunter") || strings.Contains(text, "aHVudGVy") {
+				t.Errorf("the value is in %q", text)
+			}
+		}
 	})
 }

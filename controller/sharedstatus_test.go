@@ -10,8 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/conditions"
@@ -202,4 +204,123 @@ func TestMetadataThatIsStoredIsNoUnsavedChange(t *testing.T) {
 		equal(t, "it exists", ktest.Exists[*Widget](r.Env, "a"), false)
 		r.wantNoErrorLogged()
 	}, ktest.Without(ktest.UnsavedChanges))
+}
+
+func TestAStatusBuiltAfreshKeepsConditionsThatWereAddedOneByOne(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(_ context.Context, w *Widget) error { w.Status = widget.Status{}; return nil })
+		r.create("a")
+		for _, theirs := range []string{"Audited", "Scanned"} {
+			ktest.EditStatus(r.Env, "a", func(w *Widget) { conditions.Set(&w.Status.Conditions, conditions.True(theirs, "Done", "")) })
+		}
+		w := r.grow("a")
+		equal(t, "conditions", typesOf(w.Status.Conditions), "Audited Degraded Progressing Ready Scanned")
+		equal(t, "Ready", statement(ready(w)), "True Reconciled")
+	})
+}
+
+// startGizmos runs f over a kind whose conditions are an atomic list, and creates one of size 0.
+func (r *rig) startGizmos(f reconcile.Func[*widget.Gizmo]) (name string) {
+	r.Start(func(m *controller.Manager) error {
+		_, err := controller.New(m, controller.Config[*widget.Gizmo]{
+			Name: "gizmo", For: controller.Watch[*widget.Gizmo](m, widget.AddToScheme), Reconciler: f,
+			Conditions: func(g *widget.Gizmo) *[]metav1.Condition { return &g.Status.Conditions },
+		})
+		return err
+	})
+	return ktest.Create(r.Env, &widget.Gizmo{ObjectMeta: metav1.ObjectMeta{Name: r.Namespace()}}).Name
+}
+
+func TestAnAtomicListKeepsAnyNumberOfOthersConditionsThroughAPassThatLeftThemIn(t *testing.T) {
+	for _, theirs := range []int{1, 40} {
+		inMemory(t, func(t testing.TB, r *rig) {
+			name := r.startGizmos(func(_ context.Context, g *widget.Gizmo) error {
+				if g.Spec.Size == 0 {
+					return errors.Waiting("Slow", "not yet")
+				}
+				g.Status = widget.Status{Size: g.Spec.Size}
+				return nil
+			})
+			ktest.Edit(r.Env, name, func(g *widget.Gizmo) {
+				for i := range theirs {
+					conditions.Set(&g.Status.Conditions, conditions.True(fmt.Sprint("Theirs", i), "Done", ""))
+				}
+			})
+			r.Restart()
+			g := ktest.Edit(r.Env, name, func(g *widget.Gizmo) { g.Spec.Size++ })
+			equal(t, "conditions", len(g.Status.Conditions), 3+theirs)
+		})
+	}
+}
+
+func TestOurConditionInAnAtomicListCanBeRemovedAfterARestart(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		name := r.startGizmos(func(_ context.Context, g *widget.Gizmo) error {
+			if g.Spec.Size == 0 {
+				meta.SetStatusCondition(&g.Status.Conditions, conditions.True("Paused", "Asked", ""))
+			} else {
+				meta.RemoveStatusCondition(&g.Status.Conditions, "Paused")
+			}
+			return nil
+		})
+		r.Restart()
+		g := ktest.Edit(r.Env, name, func(g *widget.Gizmo) {
+			g.Spec.Size++
+			conditions.Set(&g.Status.Conditions, conditions.True("BackedUp", "Done", ""))
+		})
+		equal(t, "conditions", typesOf(g.Status.Conditions), "BackedUp Degraded Progressing Ready")
+	})
+}
+
+// nested is a Widget whose status has structs of its own, which the schema keeps as unknown fields.
+type nested struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		Size   int     `json:"size"`
+		Counts *counts `json:"counts,omitempty"`
+		Backup struct {
+			Conditions []metav1.Condition `json:"conditions,omitempty"`
+		} `json:"backup"`
+	} `json:"status"`
+}
+
+type counts struct {
+	Ours   int `json:"ours"`
+	Theirs int `json:"theirs"`
+}
+
+type nestedList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []nested `json:"items"`
+}
+
+func (n *nested) DeepCopyObject() runtime.Object     { return copyByJSON(n) }
+func (n *nestedList) DeepCopyObject() runtime.Object { return copyByJSON(n) }
+
+func TestOthersFieldsBehindAPointerAreKeptAndANestedConditionIsRemoved(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.create("a")
+		r.patch("a", `{"status":{"size":0,"counts":{"theirs":7},"backup":{"conditions":[{"type":"Stale","status":"True"}]}}}`, "status")
+		var stored *nested
+		r.Start(func(m *controller.Manager) error {
+			_, err := controller.New(m, controller.Config[*nested]{
+				Name: "nested", For: controller.Watch[*nested](m, func(s *runtime.Scheme) error {
+					s.AddKnownTypeWithName(widget.GroupVersion.WithKind("Widget"), &nested{})
+					s.AddKnownTypeWithName(widget.GroupVersion.WithKind("WidgetList"), &nestedList{})
+					return nil
+				}),
+				Reconciler: reconcile.Func[*nested](func(_ context.Context, n *nested) error {
+					stored = copyByJSON(n)
+					n.Status.Counts = &counts{Ours: 1}
+					conditions.Remove(&n.Status.Backup.Conditions, "Stale")
+					return nil
+				}),
+			})
+			return err
+		})
+		equal(t, "counts", *stored.Status.Counts, counts{Ours: 1, Theirs: 7})
+		equal(t, "nested conditions", len(stored.Status.Backup.Conditions), 0)
+	})
 }

@@ -93,6 +93,7 @@ func TestNothingThatAServerSaysOfASecretGivesAValueAway(t *testing.T) {
 func TestARedactedMessageKeepsTheFieldAndTheReason(t *testing.T) {
 	for text, want := range map[string]string{
 		`secrets "a" not found`: "",
+		`admission webhook "w" denied the request: token "hunter2" is invalid`:                                                            `admission webhook "w" denied the request: [withheld]`,
 		`secrets is forbidden: User "system:serviceaccount:n:a" cannot list resource "secrets" in API group "" at the cluster scope`:      "",
 		`secrets "a" is forbidden: exceeded quota: q, requested: secrets=1, used: secrets=2, limited: secrets=2`:                          "",
 		`Secret "a" is invalid: [type: Invalid value: "x": field is immutable, data[tls.crt]: Required value]`:                            `Secret "a" is invalid: [type: Invalid value: [withheld]: field is immutable, data[tls.crt]: Required value]`,

@@ -72,7 +72,7 @@ func (r *Resource) explain(verb, target string, err error) error {
 	case transport && Unavailable(err) && !errors.Is(err, context.Canceled):
 		e.remedy = fmt.Sprintf("check that the API server at %s is running and reachable", r.client.config.Host)
 	}
-	if e.remedy == "" && strings.Contains(err.Error(), withheld) {
+	if e.remedy == "" && !Unavailable(err) && strings.Contains(err.Error(), withheld) {
 		e.remedy = "what may quote a value is withheld, but kubectl shows it (with --dry-run=server for a write)"
 	}
 	return e

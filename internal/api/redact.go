@@ -5,10 +5,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/evenkeel-dev/evenkeel/internal/secrets"
 )
 
-// withheld stands for text that may quote a value of a Secret.
-const withheld = "[withheld]"
+const withheld = secrets.Withheld
 
 // harmless matches the phrases of kube-apiserver and its libraries that hold no
 // value. To search for the values instead would miss those that we have never
@@ -23,7 +24,7 @@ var harmless = sync.OnceValue(func() *regexp.Regexp {
 		regexp.QuoteMeta(withheld),
 
 		// The object, permissions and admission.
-		`(?:secrets|namespaces|Secret)? ` + name + ` (?:not found|already exists|is forbidden|is invalid)`, `secrets is forbidden`,
+		`(?:secrets|namespaces|Secret) ` + name + ` (?:not found|already exists|is forbidden|is invalid)`, ` "" is invalid`, `secrets is forbidden`,
 		`User "[^"]*" cannot \w+ resource "secrets" in API group ""(?: in the namespace ` + name + `| at the cluster scope)?`,
 		`Operation cannot be fulfilled on (?:secrets|Secret) ` + name, `Precondition failed`, `uid mismatch`,
 		`the object has been modified; please apply your changes to the latest version and try again`,

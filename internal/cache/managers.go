@@ -24,6 +24,8 @@ type managedFields struct {
 	status bool
 	// link is set if it owns the controller reference or, without one, the owner label.
 	link bool
+	// conditions is set if it owns status.conditions as an atomic list.
+	conditions bool
 }
 
 // OwnerMark stands in for the controller's UID, the one part of the fields that
@@ -41,11 +43,12 @@ func summarize(obj object.Object) (managers []managedFields) {
 			continue
 		}
 		kept := managedFields{manager: unique.Make(managed.Manager), subresource: managed.Subresource != "", status: true}
+		fields := managed.FieldsV1.GetRawString()
+		kept.conditions = ownsAtomicConditions(fields)
 		if strings.Contains(managed.Manager, ConditionsInfix) {
-			kept.fields = unique.Make(managed.FieldsV1.GetRawString())
+			kept.fields = unique.Make(fields)
 		}
 		if !kept.subresource {
-			fields := managed.FieldsV1.GetRawString()
 			kept.status, kept.link = strings.Contains(fields, `"f:status"`), ownsLink(fields, controller)
 			if kept.apply = managed.Operation == metav1.ManagedFieldsOperationApply; kept.apply {
 				kept.fields = unique.Make(markOwner(fields, controller))
@@ -54,6 +57,23 @@ func summarize(obj object.Object) (managers []managedFields) {
 		managers = append(managers, kept)
 	}
 	return managers
+}
+
+func ownsAtomicConditions(fields string) bool {
+	if !strings.Contains(fields, `"f:conditions":{}`) {
+		return false
+	}
+	_, status, _ := strings.Cut(fields, `"f:status":{`)
+	before, _, found := strings.Cut(status, `"f:conditions":{}`)
+	if found && strings.Count(before, "{") == strings.Count(before, "}") {
+		return true
+	}
+	var own struct { // That was another list of the name.
+		Status struct {
+			Conditions json.RawMessage `json:"f:conditions"`
+		} `json:"f:status"`
+	}
+	return json.Unmarshal([]byte(fields), &own) == nil && string(own.Status.Conditions) == "{}"
 }
 
 func ownsLink(fields string, controller *metav1.OwnerReference) bool {
@@ -92,6 +112,21 @@ func (e *Entry) Applied(manager string) (fields string, ok bool) {
 	for _, m := range e.managers {
 		if m.apply && m.manager.Value() == manager {
 			return m.fields.Value(), true
+		}
+	}
+	return "", false
+}
+
+// AppliedByAny reports whether one of the managers has applied fields.
+func (e *Entry) AppliedByAny(managers []string) bool {
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.apply && slices.Contains(managers, m.manager.Value()) })
+}
+
+// ConditionsOwner returns the manager that owns status.conditions, if that is an atomic list.
+func (e *Entry) ConditionsOwner() (manager string, atomic bool) {
+	for _, m := range e.managers {
+		if m.conditions {
+			return m.manager.Value(), true
 		}
 	}
 	return "", false

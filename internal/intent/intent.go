@@ -32,14 +32,17 @@ func Untag(conditionType string) string { return strings.Clone(conditionType) }
 // Tagged reports whether conditionType came from [Tag].
 func Tagged(conditionType string) bool {
 	i := slices.Index(tags[:], conditionType)
-	return i >= 0 && unsafe.StringData(tags[i]) == unsafe.StringData(conditionType)
+	return i >= 0 && Same(tags[i], conditionType)
 }
+
+// Same reports whether one type is a copy of the other, and not merely equal.
+func Same(a, b string) bool { return unsafe.StringData(a) == unsafe.StringData(b) }
 
 // watched has the Removals of running passes, by the address of a list and by
 // those of its types. Each address is private to one pass.
 var watched sync.Map
 
-// Removals is the condition types that were removed from one list, or a copy of it.
+// Removals is the condition types that were removed from the lists of one object, or copies of them.
 type Removals struct {
 	addresses []any
 
@@ -47,13 +50,16 @@ type Removals struct {
 	types []string
 }
 
-// Watch records the removals from list, until Stop.
-func Watch(list *[]metav1.Condition) *Removals {
-	r := &Removals{addresses: []any{list}}
-	for i, c := range *list {
-		if c.Type != "" {
-			(*list)[i].Type = strings.Clone(c.Type)
-			r.addresses = append(r.addresses, unsafe.StringData((*list)[i].Type))
+// Watch records the removals from the lists, until Stop.
+func Watch(lists ...*[]metav1.Condition) *Removals {
+	r := &Removals{}
+	for _, list := range lists {
+		r.addresses = append(r.addresses, list)
+		for i, c := range *list {
+			if c.Type != "" {
+				(*list)[i].Type = strings.Clone(c.Type)
+				r.addresses = append(r.addresses, unsafe.StringData((*list)[i].Type))
+			}
 		}
 	}
 	for _, address := range r.addresses {

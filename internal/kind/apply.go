@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -76,6 +75,7 @@ func (r Reader) Apply(ctx context.Context, relation Relation, source object.Obje
 			r.unwatched(ctx)
 		}
 	}
+	p.Saw(result.After)
 	result.After = r.AsRead(result.After)
 	if succeeded = result.After.Broken == nil; succeeded && !relation.Unowned {
 		p.Want(r.GroupKind())
@@ -103,6 +103,9 @@ func managerFor(p *pass.Pass, relation Relation) string {
 func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desired apply.Desired, source object.Object, relation Relation) (Applied, error) {
 	manager := managerFor(p, relation)
 	live, err := r.lookUp(ctx, key, r.interest(ctx, cache.Managed), !relation.Unowned)
+	if live != nil && p.Owner.Object.GetLabels()[object.OwnerLabel] != "" {
+		keepSelectorMark(desired, live)
+	}
 	for attempt := 1; err == nil && attempt <= maxAttempts; attempt++ {
 		if err := r.mayApply(ctx, p, key, live, relation); err != nil {
 			return Applied{}, err
@@ -186,7 +189,7 @@ func (r Reader) mayApply(ctx context.Context, p *pass.Pass, key object.Key, live
 	} else if controller == "" && relation.Adopt && !live.Terminating() {
 		return r.beforeChild(ctx, p, key)
 	}
-	why := cmp.Or(controller, "it has no controller, so controller.Adopt could take it")
+	why := cmp.Or(controller, "it has no controller, or has lost its mark as a child, so controller.Adopt could take it")
 	if live.Unwatched() {
 		r.unwatched(ctx)
 	}
@@ -281,6 +284,7 @@ func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, re
 		if err != nil {
 			return key, apply.Desired{}, err
 		}
+		delete(object.Section(body, "metadata"), "ownerReferences")
 		maps.Copy(object.Section(body, "metadata"), fields)
 	}
 	if err := apply.Tidy(body, k.Resource.GVK); err != nil {

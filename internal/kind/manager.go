@@ -29,30 +29,34 @@ func WritesFor(p *pass.Pass, manager string) bool {
 		isStem := func(name string) bool { return shorten(name, maxStem) == stem }
 		return isStem(p.FieldManager) || slices.ContainsFunc(p.Inherit, isStem)
 	}
-	return manager == p.FieldManager || manager == updateManager(p) || slices.Contains(p.Inherit, manager)
+	is := func(name string) bool {
+		return manager == name || manager == shorten(name+updateSuffix, maxFieldManager)
+	}
+	return manager == p.FieldManager || is(p.FieldManager) || slices.ContainsFunc(p.Inherit, is)
 }
 
 // maxStem leaves room in a field manager's name for all three conditions.
-const maxStem = maxFieldManager - len(cache.ConditionsInfix+"Ready,Progressing,Degraded")
+const maxStem = maxFieldManager - len(cache.ConditionsInfix+"Ready,Progressing,Degraded,"+AndMore)
+
+// AndMore ends the name of a field manager that has no room for all of its conditions.
+const AndMore = "*"
 
 type conditionsKey struct{}
 
-// NamingConditions returns a context whose writes name the given condition types in their field manager.
-func NamingConditions(ctx context.Context, types []string) context.Context {
-	if len(types) == 0 {
-		return ctx
-	}
-	return context.WithValue(ctx, conditionsKey{}, strings.Join(types, ","))
+// NamingConditions returns a context whose writes put what names returns, if anything, in their field manager.
+func NamingConditions(ctx context.Context, names func() []string) context.Context {
+	return context.WithValue(ctx, conditionsKey{}, names)
 }
 
 // writingManager is the field manager of a pass's write with ctx, other than an apply.
 func writingManager(ctx context.Context, p *pass.Pass) string {
-	if types, ok := ctx.Value(conditionsKey{}).(string); ok {
-		name := shorten(p.FieldManager, maxStem) + cache.ConditionsInfix + types
-		if len(name) > maxFieldManager {
-			name = name[:strings.LastIndex(name[:maxFieldManager+1], ",")]
-		}
-		return name
+	names, _ := ctx.Value(conditionsKey{}).(func() []string)
+	if names == nil || len(names()) == 0 {
+		return updateManager(p)
 	}
-	return updateManager(p)
+	name := shorten(p.FieldManager, maxStem) + cache.ConditionsInfix + strings.Join(names(), ",")
+	if len(name) > maxFieldManager {
+		name = name[:strings.LastIndex(name[:maxFieldManager], ",")+1] + AndMore
+	}
+	return name
 }

@@ -4,7 +4,10 @@ import (
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/evenkeel-dev/evenkeel/internal/apply"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
@@ -55,4 +58,31 @@ func dropMarkFields(body map[string]any) {
 			delete(metadata, section)
 		}
 	}
+}
+
+// keepSelectorMark leaves the owner label in a selector that has it. An earlier
+// release let a reconciler copy it there, and a workload's selector is immutable.
+func keepSelectorMark(desired apply.Desired, live *cache.Entry) {
+	stored, _ := object.Fields(live.Object) // It came from the server.
+	uid, found, _ := unstructured.NestedString(stored, "spec", "selector", "matchLabels", object.OwnerLabel)
+	for _, fields := range [...]map[string]any{desired.Body, desired.Values} {
+		spec, _ := fields["spec"].(map[string]any)
+		if found && spec["selector"] != nil && spec["template"] != nil {
+			object.Section(object.Section(spec, "selector"), "matchLabels")[object.OwnerLabel] = uid
+			object.Section(object.Section(object.Section(spec, "template"), "metadata"), "labels")[object.OwnerLabel] = uid
+		}
+	}
+}
+
+// HideOwnerLabel takes the owner label off a pass's copy until restore is called,
+// since reconcilers copy its labels into selectors and Pod templates.
+func HideOwnerLabel(obj metav1.Object) (restore func()) {
+	labels := obj.GetLabels()
+	uid, marked := labels[object.OwnerLabel]
+	if !marked {
+		return func() {}
+	}
+	delete(labels, object.OwnerLabel)
+	obj.SetLabels(labels)
+	return func() { obj.SetLabels(with(maps.Clone(obj.GetLabels()), object.OwnerLabel, uid)) }
 }

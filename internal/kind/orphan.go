@@ -37,6 +37,11 @@ func HasWitness(owner *cache.Entry) bool {
 	return strings.Contains(fields, orphanClaim)
 }
 
+// ListsWitness is HasWitness for an object that has its managedFields.
+func ListsWitness(owner metav1.Object) bool {
+	return slices.ContainsFunc(owner.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == witnessManager })
+}
+
 // HoldForChildren stores the witness, and the finalizers that edit returns, in one write.
 func (k *Kind) HoldForChildren(ctx context.Context, owner object.Object, edit func(*cache.Entry) ([]string, error)) (*cache.Entry, error) {
 	return k.editManagedFields(ctx, owner, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (*metadataEdit, error) {

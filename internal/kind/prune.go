@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -61,7 +62,9 @@ func (k *Kind) Unwanted(ctx context.Context, p *pass.Pass) ([]*cache.Entry, erro
 	}
 	return slices.DeleteFunc(children, func(child *cache.Entry) bool {
 		_, applied := child.Applied(p.FieldManager)
-		return !applied && !child.MadeBy(p.FieldManager, p.Inherit) || child.Terminating() || p.Keeps(k.GroupKind(), child.Object)
+		// One that an earlier manager created, and that this pass looked for, is made only once.
+		inherited := child.MadeBy(p.FieldManager, p.Inherit) && (child.AppliedByAny(p.Inherit) || !p.HasRead(child.Object))
+		return !applied && !inherited || child.Terminating() || p.Keeps(k.GroupKind(), child.Object)
 	}), err
 }
 
@@ -91,7 +94,7 @@ func (k *Kind) Prune(ctx context.Context, p *pass.Pass) error {
 	}
 	if len(heldBack) > 0 {
 		k.unwatched(ctx) // The reconciler may have ignored the failure, so that no retry follows.
-		logr.FromContextOrDiscard(ctx).Info("Not pruning where an Apply failed in this pass",
+		logr.FromContextOrDiscard(ctx).Info("Not pruning in a namespace where an Apply failed in this pass; mend that Apply, leave it out, or Delete the child",
 			"childKind", k.Resource.GVK.Kind, "child", heldBack[0], "children", len(heldBack))
 	}
 	return errors.Join(errs...)
@@ -100,6 +103,10 @@ func (k *Kind) Prune(ctx context.Context, p *pass.Pass) error {
 // deleteChild is for the deletes that no line of the reconciler names, so it leaves a record.
 func (k *Kind) deleteChild(ctx context.Context, child *cache.Entry, version *string, reason, why string) error {
 	deleted, err := k.delete(ctx, child, DeleteOptions{}, version)
+	if api.Unavailable(err) { // Only the response may have been lost.
+		now, fetchErr := k.Fetch(ctx, child.Key())
+		deleted = fetchErr != nil || !now.Is(child.Object) || now.Terminating()
+	}
 	if deleted {
 		logr.FromContextOrDiscard(ctx).Info(reason+" a child, since "+why, "childKind", k.Resource.GVK.Kind, "child", object.Name(child.Key()))
 		pass.Event(ctx, "Normal", reason, fmt.Sprintf("Deleted %s, since %s", k.Resource.Describe(child.Key()), why))

@@ -45,7 +45,7 @@ func (r Reader) unwatched(ctx context.Context) {
 // noteIncomplete is deferred by each read. After an error that says nothing of what
 // exists, the pass prunes nothing, even if the reconciler goes on without the answer.
 func (r Reader) noteIncomplete(ctx context.Context, failure *error) {
-	if err := *failure; err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, ErrOutOfScope) && !r.absent(err) {
+	if err := *failure; err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, ErrOutOfScope) && !r.notInstalled(err) {
 		pass.From(ctx).Missed(err)
 	}
 }
@@ -73,6 +73,8 @@ func (r Reader) Get(ctx context.Context, key object.Key) (_ object.Object, err e
 		return nil, e.Broken
 	}
 	r.traceRead(ctx, "get", object.Name(key), "found")
+	pass.From(ctx).Saw(e)
+	pass.From(ctx).NoteRead(e.Object)
 	return e.Copy(), nil
 }
 
@@ -265,6 +267,7 @@ func (r Reader) hand(ctx context.Context, what string, entries []*cache.Entry, e
 		case e.Broken != nil:
 			pass.From(ctx).Missed(e.Broken)
 		default:
+			pass.From(ctx).Saw(e)
 			objs = append(objs, e.Copy())
 		}
 	}

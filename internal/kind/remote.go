@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -73,7 +74,10 @@ func (k *Kind) FinalizeChildren(ctx context.Context, p *pass.Pass, finalizer str
 		}
 		for _, e := range found {
 			switch {
-			case e.Terminating() || !object.Controls(p.Owner.Object, e.Object) || !labelledBy(p, e):
+			case e.Terminating() || !object.Controls(p.Owner.Object, e.Object):
+			case !labelledBy(p, e):
+				logr.FromContextOrDiscard(ctx).Info("Leaving an object with the owner's label, since managedFields do not show that this controller wrote that",
+					"childKind", child.Resource.GVK.Kind, "child", object.Name(e.Key()))
 			case p.Orphaning:
 				errs = append(errs, child.release(ctx, e))
 			default:

@@ -76,11 +76,18 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 // pass for the object's.
 func (k *Kind) unavailable(cause error) error {
 	err := fmt.Errorf("kind %s %w: %s", k.Resource.GVK.Kind, ErrUnavailable, cause.Error())
-	if api.Unavailable(cause) || !errors.Is(cause, api.ErrNotServed) && k.Store.Len() > 0 {
+	if errors.Is(cause, api.ErrNotServed) {
+		return notServed{err}
+	} else if api.Unavailable(cause) || k.Store.Len() > 0 {
 		return unreadable{err}
 	}
 	return err
 }
+
+// notServed marks a kind that the server does not have.
+type notServed struct{ error }
+
+func (n notServed) Unwrap() error { return n.error }
 
 // unreadable marks a kind that is unavailable although it may have objects: the
 // server is down, or has taken a permission away.

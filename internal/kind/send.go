@@ -89,6 +89,7 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	}
 	p.Trace(step)
 	p.Wrote(result)
+	p.Saw(result)
 	return result, nil
 }
 

@@ -19,7 +19,7 @@ import (
 // no request. In any other case it returns nil, and Apply has to decide.
 func (r Reader) Unchanged(ctx context.Context, relation Relation, obj object.Object) *cache.Entry {
 	p, info := pass.From(ctx), r.Resource.Known()
-	if p == nil || info == nil || r.Live || r.Options.Mode != Full || r.Options.Transform != nil || relation.Unowned && relation.Adopt {
+	if p == nil || info == nil || r.Live || r.Options.Mode != Full || r.Options.Transform != nil || relation.Unowned && relation.Adopt || p.Owner.Object.GetLabels()[object.OwnerLabel] != "" {
 		return nil
 	}
 	if kind := obj.GetObjectKind().GroupVersionKind(); kind != (schema.GroupVersionKind{}) && kind != r.Resource.GVK {
@@ -46,6 +46,7 @@ func (r Reader) Unchanged(ctx context.Context, relation Relation, obj object.Obj
 		p.Note(func(a *pass.Asked) { a.HasChildren = true })
 	}
 	r.traceRead(ctx, "apply", object.Name(key), "unchanged")
+	p.Saw(live)
 	return live
 }
 

@@ -8,12 +8,14 @@ import (
 	"sync"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
 // A list of conditions that the CRD does not key by type is atomic: whoever last
 // changed it owns all of it, so managedFields cannot say who wrote each condition.
-// The loop therefore remembers which ones it has kept for another writer. For a
-// restart, it lists them in the name of the field manager that saves the status.
+// The loop therefore remembers that. For a restart, it lists the other writers'
+// conditions in the name of the field manager that saves the status.
 
 // foreignMark stands for a condition's type in that name, which has little room.
 // It is stored in clusters, so it never changes.
@@ -22,25 +24,59 @@ func foreignMark(conditionType string) string {
 	return fmt.Sprintf("-%.2x", sum[:])
 }
 
-// recallForeign adds the marks that an earlier run of this controller stored.
-func (t *turn) recallForeign() {
-	for manager, fields := range t.pass.Owner.ConditionsManagers() {
-		if t.isOtherManager(manager) || !strings.Contains(fields, `"f:conditions":{}`) {
-			continue
-		}
-		_, named, _ := strings.Cut(manager, cache.ConditionsInfix)
-		for mark := range strings.SplitSeq(named, ",") {
-			if strings.HasPrefix(mark, "-") {
-				t.noteForeign(mark)
-			}
-		}
+// writers has the types in an atomic list, other than the loop's, by who wrote them.
+type writers struct{ ours, theirs []string }
+
+func (w writers) marks() (marks []string) {
+	for _, conditionType := range w.theirs {
+		marks = append(marks, foreignMark(conditionType))
 	}
+	return marks
 }
 
-func (t *turn) noteForeign(mark string) {
-	if !slices.Contains(t.memo.theirConditions, mark) {
-		t.memo.theirConditions = append(slices.Clip(t.memo.theirConditions), mark)
+// sortConditions notes who wrote each of the conditions of e, if they are an atomic list.
+func (t *turn) sortConditions(e *cache.Entry) {
+	manager, atomic := e.ConditionsOwner()
+	if !atomic {
+		return
 	}
+	_, named, _ := strings.Cut(manager, cache.ConditionsInfix)
+	marks, byOther := strings.Split(named, ","), t.isOtherManager(manager)
+	var now writers
+	for _, conditionType := range conditionTypes(e) {
+		switch was := t.memo.writers; {
+		case t.Conditions != nil && keptByLoop(conditionType):
+		case t.common.ownTypes.has(conditionType), slices.Contains(was.ours, conditionType):
+			now.ours = append(now.ours, conditionType)
+		case byOther, slices.Contains(was.theirs, conditionType), slices.Contains(marks, foreignMark(conditionType)), slices.Contains(marks, kind.AndMore):
+			now.theirs = append(now.theirs, conditionType)
+		default:
+			now.ours = append(now.ours, conditionType)
+		}
+	}
+	t.memo.writers = now
+}
+
+// conditionTypes returns the types in the status.conditions of e, whatever their Go type.
+func conditionTypes(e *cache.Entry) (types []string) {
+	if list := object.Conditions(e.Object); list != nil {
+		for _, c := range *list {
+			types = append(types, c.Type)
+		}
+		return types
+	}
+	fields, _ := kind.StatusFields(e.Object) // It came from the server.
+	list, _ := object.Section(fields, "status")["conditions"].([]any)
+	for _, item := range list {
+		types = append(types, typeOf(item))
+	}
+	return types
+}
+
+func typeOf(condition any) string {
+	fields, _ := condition.(map[string]any)
+	conditionType, _ := fields["type"].(string)
+	return conditionType
 }
 
 // ownTypes are the condition types that a controller has set on any object.

@@ -59,8 +59,20 @@ func (t *turn) findAuthors(left []metav1.Condition) (found authors) {
 		case c == was && existed && shown == was:
 			found[i] = t.storedAuthor(i, stored)
 		case c == shown, t.camePastTheCopy(c, was):
+		case c == was && existed && !intent.Same(c.Type, shown.Type): // A trial whose copy was refreshed.
 		case existed && sameStatement(c, was) && shown == was && t.storedAuthor(i, stored) == byLoop: // Only its generation or time moved.
 		default:
+			found[i] = byValue
+		}
+	}
+	return found
+}
+
+// storedAuthors is findAuthors for a report that no copy of the reconciler's goes with.
+func (t *turn) storedAuthors() (found authors) {
+	stored := t.conditionsOf(t.pass.Owner)
+	for i, conditionType := range loopTypes {
+		if _, present := conditions.Get(stored, conditionType); present && t.storedAuthor(i, stored) == byValue {
 			found[i] = byValue
 		}
 	}

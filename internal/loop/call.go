@@ -115,15 +115,15 @@ func (t *turn) onlyMislabelled(last *cache.Entry) bool {
 
 // supervise runs f under the pass timeout, and returns only when f has, which
 // keeps the object locked. At the deadline another worker takes over the queue.
-func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) error {
+func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) (err error) {
 	defer p.End()
+	defer func() { err = p.Redact(err) }()
 	timeout := errors.WithReason(&timeoutError{t.Timeout}, "Timeout")
 	ctx, cancel := context.WithTimeoutCause(logr.NewContext(t.host.Work, t.log), t.Timeout, timeout)
 	defer cancel()
 	ctx = p.ForReconciler(ctx)
 
 	result := t.runner.start(func() error { return f(ctx) })
-	var err error
 	returned := false
 	select {
 	case err = <-result:

@@ -34,6 +34,10 @@ func (c *Config) childFinalizer(name string) string {
 	return current
 }
 
+func (c *Config) holdsForChildren(obj object.Object) bool {
+	return slices.ContainsFunc(obj.GetFinalizers(), func(name string) bool { return c.childFinalizer(name) != "" })
+}
+
 // mustFinalize reports whether it is time to let go of obj.
 func (c *Config) mustFinalize(obj object.Object, claimed bool) bool {
 	if obj.GetDeletionTimestamp() != nil {
@@ -50,10 +54,7 @@ func (t *turn) finalize(claimed bool) error {
 	held := t.pass.Owner.Object.GetFinalizers()
 	obj, err := t.call(claimed, func(ctx context.Context, obj object.Object) error {
 		if slices.ContainsFunc(held, t.ownFinalizer) && t.Finalizer.Cleanup != nil {
-			if err := t.checkUnsaved(ctx, obj, t.Finalizer.Cleanup(ctx, obj)); err != nil {
-				return err
-			}
-			if err := t.pass.Prune(ctx); err != nil {
+			if err := t.callAndPrune(ctx, obj, t.Finalizer.Cleanup); err != nil {
 				return err
 			}
 		}
@@ -143,8 +144,7 @@ func (t *turn) hold(ctx context.Context, name string) error {
 // delete, if it cannot yet: a restore or an older release left it without the means.
 func (t *turn) addWitness() error {
 	owner := t.pass.Owner
-	holds := slices.ContainsFunc(owner.Object.GetFinalizers(), func(name string) bool { return t.childFinalizer(name) != "" })
-	if !holds || owner.Terminating() || t.pass.Standby || t.memo.witnessDropped || kind.HasWitness(owner) {
+	if !t.holdsForChildren(owner.Object) || owner.Terminating() || t.pass.Standby || t.memo.witnessDropped || kind.HasWitness(owner) {
 		return nil
 	}
 	ctx, cancel := t.loopContext()
@@ -155,7 +155,11 @@ func (t *turn) addWitness() error {
 		}
 		return current.Object.GetFinalizers(), nil
 	})
-	if err != nil {
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) { // The pass does not depend on it.
+		t.log.Error(err, "Cannot prepare the object for an orphaning delete while the controller is down; trying again at the next start")
+		t.memo.witnessDropped = true
+		return nil
+	} else if err != nil {
 		return err
 	}
 	t.pass.Owner = t.For.AsRead(stored)

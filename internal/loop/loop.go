@@ -88,8 +88,7 @@ type memo struct {
 	// authorship and statusOwners are nil for most objects.
 	authorship   *authorship
 	statusOwners *statusOwners
-	// theirConditions has the foreignMark of each condition that another manager added to an atomic list.
-	theirConditions []string
+	writers      writers
 }
 
 // running is what a pass has heard so far.

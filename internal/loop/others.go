@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
 // statusOwners is who owned the fields of one version of an object.
@@ -22,7 +23,7 @@ func (t *turn) isOtherManager(manager string) bool { return !kind.WritesFor(t.pa
 
 // statusIsShared reports whether another field manager may have a part of the status.
 func (t *turn) statusIsShared() bool {
-	return t.pass.Owner.StatusWrittenBy(t.isOtherManager) || len(t.memo.theirConditions) > 0
+	return t.pass.Owner.StatusWrittenBy(t.isOtherManager) || len(t.memo.writers.theirs) > 0
 }
 
 // statusOwners asks the server once for each version.
@@ -43,11 +44,11 @@ func (t *turn) statusOwners() (*statusOwners, error) {
 
 // keepOthers returns ours, with what the pass left out of base and another manager
 // alone owns. A reconciler that builds its status afresh knows nothing of that.
-func (t *turn) keepOthers(base, ours map[string]any) (map[string]any, error) {
+func (t *turn) keepOthers(base, ours map[string]any, obj object.Object) (map[string]any, error) {
 	if !t.statusIsShared() {
 		return ours, nil
 	}
-	blank, err := kind.StatusFields(t.For.Resource.New())
+	blank, err := kind.StatusFields(object.BlankStatus(obj))
 	if err != nil {
 		return nil, err
 	}
@@ -147,15 +148,17 @@ func theirsAlone(ours, theirs claim, item any) bool {
 		return false
 	}
 	element := fieldpath.ValueElement(value.NewValueInterface(item))
-	for sample := range theirs.below.Children.All() { // All keys of a list have the same fields.
-		if fields, ok := item.(map[string]any); ok && sample.Key != nil {
-			key := slices.Clone(*sample.Key)
-			for i := range key {
-				key[i].Value = value.NewValueInterface(fields[key[i].Name])
-			}
-			element = fieldpath.PathElement{Key: &key}
+	var key value.FieldList // All keys of a list have the same fields.
+	theirs.below.Children.Iterate(func(sample fieldpath.PathElement) {
+		if key == nil && sample.Key != nil {
+			key = slices.Clone(*sample.Key)
 		}
-		break
+	})
+	if fields, ok := item.(map[string]any); ok && key != nil {
+		for i := range key {
+			key[i].Value = value.NewValueInterface(fields[key[i].Name])
+		}
+		element = fieldpath.PathElement{Key: &key}
 	}
 	path := fieldpath.Path{element}
 	return claimAt(theirs.below, path).exists() && !claimAt(ours.below, path).exists()
@@ -163,11 +166,6 @@ func theirsAlone(ours, theirs claim, item any) bool {
 
 // keepConditions puts other managers' conditions back in their places.
 func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
-	typeOf := func(item any) string {
-		fields, _ := item.(map[string]any)
-		conditionType, _ := fields["type"].(string)
-		return conditionType
-	}
 	given, _ := ours.([]any)
 	result := slices.Clone(given)
 	for i, item := range base {
@@ -176,11 +174,11 @@ func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
 			continue
 		}
 		mine, theirs := k.claims(path)
-		mark := foreignMark(conditionType)
-		if atomic := theirs.itself && theirs.below == nil && !mine.exists(); atomic && !k.common.ownTypes.has(conditionType) {
-			k.noteForeign(mark)
+		kept := theirsAlone(mine, theirs, item) || theirs.itself && theirs.below == nil && !mine.exists()
+		if _, atomic := k.pass.Owner.ConditionsOwner(); atomic && len(path) == 2 {
+			kept = slices.Contains(k.memo.writers.theirs, conditionType) && !k.common.ownTypes.has(conditionType)
 		}
-		if slices.Contains(k.memo.theirConditions, mark) || theirsAlone(mine, theirs, item) {
+		if kept {
 			result = slices.Insert(result, min(i, len(result)), item)
 		}
 	}

@@ -129,6 +129,7 @@ func (t *turn) takeGone() []*cache.Entry {
 
 // forget drops a key that has no object.
 func (t *turn) forget() {
+	t.awaitNews(t.key)
 	t.mu.Lock()
 	t.setTimer(t.key, t.state, Timer{})
 	t.state.running, t.state.history, t.state.stray, t.state.departed = nil, history{}, false, nil

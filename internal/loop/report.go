@@ -20,9 +20,10 @@ const (
 
 // report writes the result of a pass into obj's status, except for the conditions
 // that the reconciler keeps. It returns who decided each, or nil if it did not.
-// A conflict or a stop says nothing about the object.
+// A stop, or a conflict that does not last, says nothing about the object.
 func (t *turn) report(obj object.Object, result error, own tidied, generation int64, lenient bool) (decided *authorship) {
-	if errors.Classify(result).Conflict || result != nil && t.host.Work.Err() != nil {
+	conflict := errors.Classify(result).Conflict
+	if conflict && t.pass.Attempt < graceTries || result != nil && t.host.Work.Err() != nil {
 		return nil
 	}
 	obj.SetGeneration(generation)
@@ -41,7 +42,7 @@ func (t *turn) report(obj object.Object, result error, own tidied, generation in
 		decided.saved = *list
 		object.SetObservedGeneration(obj, generation)
 	}
-	if t.Report != nil {
+	if t.Report != nil && !conflict {
 		t.Report(obj, result)
 	}
 	return decided
@@ -69,7 +70,7 @@ func (a *authorship) follow(list *[]metav1.Condition, result error, generation i
 // object that is Ready: the retry comes soon, and may well mend it.
 func (t *turn) lenient(result error) bool {
 	v := errors.Classify(result)
-	if t.Conditions == nil || !v.Failed || v.Poll || t.finalizing || t.pass.Attempt >= graceTries || partlyPermanent(result) {
+	if t.Conditions == nil || !v.Failed || v.Poll || errors.As(result, new(*timeoutError)) || t.finalizing || t.pass.Attempt >= graceTries || partlyPermanent(result) {
 		return false
 	}
 	found := t.pass.Owner
@@ -136,6 +137,8 @@ func isReport(list []metav1.Condition) bool {
 
 func defaultReason(v errors.Verdict) string {
 	switch {
+	case v.Conflict:
+		return "Conflict"
 	case !v.Failed:
 		return "Waiting"
 	case v.Retries():

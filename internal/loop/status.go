@@ -6,11 +6,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/evenkeel-dev/evenkeel/internal/api"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -24,7 +23,7 @@ func (t *turn) saveStatus(obj object.Object, result error) error {
 	if errors.Classify(result).Skip || errors.Is(result, pass.ErrOwnerGone) {
 		return result
 	}
-	err := t.store(obj, result)
+	err := t.pass.Redact(t.store(obj, result))
 	if err == nil {
 		return result
 	}
@@ -73,7 +72,7 @@ func (t *turn) store(obj object.Object, result error) error {
 	if change.decided != nil {
 		named = change.decided.authors.byValueTypes()
 	}
-	ctx = kind.NamingConditions(ctx, append(named, t.memo.theirConditions...))
+	ctx = kind.NamingConditions(ctx, func() []string { return slices.Concat(named, t.memo.writers.marks()) })
 	sentFrom := t.For.Store.Get(t.key, cache.Interest{}).Version()
 	stored, err := t.For.SetStatusInPlace(ctx, found, change.base, change.ours)
 	if stored == nil && err == nil {
@@ -81,6 +80,7 @@ func (t *turn) store(obj object.Object, result error) error {
 			if sentFrom = current.Version(); current == found {
 				return change.base, change.ours, nil
 			}
+			t.sortConditions(current)
 			from, err = kind.StatusFields(current.Object)
 			return from, patch.Rebase(change.base, change.ours, from), err
 		})
@@ -115,7 +115,10 @@ func (t *turn) statusChange(obj object.Object, result error) (statusChange, erro
 	found := t.statusBase()
 	var own tidied
 	if obj == nil {
-		obj = found.Copy()
+		if obj = found.Copy(); t.Conditions != nil {
+			t.sortConditions(t.pass.Owner)
+			own.authors = t.storedAuthors()
+		}
 	} else {
 		if t.tidied == nil { // Only the first time can tell what the reconciler set.
 			t.tidied = new(t.tidyConditions(found, obj))
@@ -161,7 +164,7 @@ func (t *turn) diffStatus(before, after object.Object) (statusChange, error) {
 	}
 	ours, err := kind.StatusFields(after)
 	if err == nil {
-		ours, err = t.keepOthers(base, ours)
+		ours, err = t.keepOthers(base, ours, after)
 	}
 	if err != nil || reflect.DeepEqual(base, ours) {
 		return statusChange{}, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -20,7 +21,7 @@ type sweeps struct {
 
 type finds struct {
 	at time.Time
-	// due are ready for cleanup. anyHeld is set if any object has a finalizer of ours.
+	// due are ready for cleanup, or lack the witness of orphaning. anyHeld is set if any object has a finalizer of ours.
 	due     []object.Key
 	anyHeld bool
 }
@@ -62,7 +63,7 @@ func (l *Loop) find(ctx context.Context) (finds, error) {
 		if !slices.ContainsFunc(obj.GetFinalizers(), l.heldBy) {
 			return
 		}
-		if found.anyHeld = true; l.mustFinalize(obj, false) {
+		if found.anyHeld = true; l.mustFinalize(obj, false) || l.holdsForChildren(obj) && !kind.ListsWitness(obj) {
 			found.due = append(found.due, object.KeyOf(obj))
 		}
 	})

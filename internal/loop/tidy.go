@@ -24,23 +24,26 @@ func (t *turn) conditionsOf(e *cache.Entry) []metav1.Condition {
 
 // showConditions prepares the pass's copy for tidyConditions.
 func (t *turn) showConditions(obj object.Object) {
-	list := object.Conditions(obj)
+	var trial []metav1.Condition
 	if t.Conditions != nil {
-		list = t.Conditions(obj)
+		list := t.Conditions(obj)
 		t.storedOf, t.stored = t.pass.Owner, slices.Clone(*list)
 		t.shown = t.stored
-		if last := t.memo.authorship; last != nil && last.trial != nil {
-			for _, c := range last.trial {
-				conditions.Set(list, c)
-			}
-			for i, c := range *list {
-				(*list)[i].Type = intent.Untag(c.Type)
-			}
-			t.shown = slices.Clone(*list)
+		if last := t.memo.authorship; last != nil {
+			trial = last.trial
+		}
+		for _, c := range trial {
+			conditions.Set(list, c)
+		}
+		for i := 0; trial != nil && i < len(*list); i++ {
+			(*list)[i].Type = intent.Untag((*list)[i].Type)
 		}
 	}
-	if t.recallForeign(); list != nil && t.statusIsShared() {
-		t.removals = intent.Watch(list)
+	if t.sortConditions(t.pass.Owner); t.statusIsShared() {
+		t.removals = intent.Watch(object.AllConditions(obj)...)
+	}
+	if trial != nil {
+		t.shown = slices.Clone(*t.Conditions(obj))
 	}
 }
 

@@ -82,8 +82,11 @@ func (t *turn) run() error {
 		}
 		return err
 	case !claimed, found.Terminating() && !t.ReconcileDeleting:
-		t.ignored = true
-		return nil
+		err := t.addWitness() // Its children go with it all the same.
+		if t.ignored = err == nil || errors.Is(err, errMoved); t.ignored {
+			return nil
+		}
+		return err
 	}
 	if err := t.prepareObject(); errors.Is(err, errMoved) {
 		t.ignored = true
@@ -141,7 +144,15 @@ func (t *turn) relabelChildren() error {
 }
 
 func (t *turn) reconcileAndPrune(ctx context.Context, obj object.Object) error {
-	err := t.checkUnsaved(ctx, obj, t.Reconcile(ctx, obj))
+	return t.callAndPrune(ctx, obj, t.Reconcile)
+}
+
+// callAndPrune calls Reconcile or a cleanup and, if that returns nil, deletes what Prune asked for.
+func (t *turn) callAndPrune(ctx context.Context, obj object.Object, f func(context.Context, object.Object) error) error {
+	restore := kind.HideOwnerLabel(obj)
+	err := f(ctx, obj)
+	restore()
+	err = t.checkUnsaved(ctx, obj, err)
 	switch v := errors.Classify(err); {
 	case t.pass.Standby:
 	case err == nil:
@@ -158,7 +169,7 @@ func (t *turn) explainHeldPrune(ctx context.Context) {
 	for _, pruner := range t.pass.Pruners() {
 		if unwanted, _ := pruner.Unwanted(ctx, t.pass); len(unwanted) > 0 {
 			t.memo.pruneExplained = true
-			t.log.Info("Not pruning while the pass returns Waiting; to delete old children sooner, call PruneNow after the last Apply",
+			t.log.Info("Not pruning while the pass returns Waiting; to delete old children sooner, call PruneNow after the last Apply or, if none is applied, Delete",
 				"childKind", unwanted[0].Object.GetObjectKind().GroupVersionKind().Kind, "child", object.Name(unwanted[0].Key()), "children", len(unwanted))
 			return
 		}

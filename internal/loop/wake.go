@@ -193,7 +193,7 @@ func (l *Loop) selfChanged(n news) {
 func (l *Loop) changedAtRest(n news) {
 	if s := l.objects[n.key]; s != nil && s.running == nil && (s.failures == 0 || !l.statusOnly(n.change)) {
 		l.wakeForSelf(s, n.change)
-	} else if s == nil && n.pass == nil {
+	} else if s == nil && n.change.New != nil {
 		l.wakeForSelf(l.state(n.key), n.change)
 	}
 }

@@ -73,6 +73,8 @@ type Pass struct {
 	pruning pruning
 	// versions are those of Owner that the pass has written.
 	versions []*cache.Entry
+	// secrets are the Secrets that the reconciler has been given.
+	secrets []object.Object
 }
 
 // Asked is what a pass has asked for and done, so far.
@@ -226,7 +228,7 @@ func Event(ctx context.Context, eventType, reason, message string) {
 	apiVersion, kind := owner.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	p.Trace(Step{Verb: "event", Kind: eventType, Name: reason})
 	p.Events.Record(events.Event{
-		Controller: p.Controller, Type: eventType, Reason: reason, Message: message,
+		Controller: p.Controller, Type: eventType, Reason: reason, Message: p.redactText(message),
 		Subject: events.Subject{APIVersion: apiVersion, Kind: kind, Namespace: owner.GetNamespace(), Name: owner.GetName(), UID: owner.GetUID()},
 	})
 }

@@ -26,6 +26,8 @@ type pruning struct {
 	// kept goes by kind and not by handle, since one kind can have several.
 	kept     map[kindKey]bool
 	keptUIDs map[types.UID]bool
+	// read are the children that the reconciler has asked for by name.
+	read map[types.UID]bool
 	// wanted are the kinds of which a child has been applied or kept.
 	wanted []schema.GroupKind
 	// failedIn are the namespaces in which an Apply failed.
@@ -66,6 +68,22 @@ func (p *Pass) Keeps(kind schema.GroupKind, child object.Object) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.pruning.kept[kindKey{kind, object.KeyOf(child)}] || p.pruning.keptUIDs[child.GetUID()]
+}
+
+// NoteRead notes that the reconciler has asked for an object by name. p may be nil.
+func (p *Pass) NoteRead(obj object.Object) {
+	if p != nil && len(p.Inherit) > 0 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		put(&p.pruning.read, obj.GetUID())
+	}
+}
+
+// HasRead reports whether NoteRead was given obj, if the controller inherits fields.
+func (p *Pass) HasRead(obj object.Object) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pruning.read[obj.GetUID()]
 }
 
 // Want notes that the pass has applied or kept a child of a kind.

@@ -34,6 +34,7 @@ var layers = [][]string{
 	{"internal/cache", "internal/elect", "internal/events", "internal/apply", "internal/shard"},
 	// The queue lies below reconcile, since a pass reaches the caches, which need it.
 	{"queue", "internal/api"},
+	{"internal/secrets"},
 	{"internal/object"},
 	{"conditions"},
 	{"errors"},

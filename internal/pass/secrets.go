@@ -1,0 +1,50 @@
+package pass
+
+import (
+	"slices"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/secrets"
+)
+
+// Saw notes an object that the reconciler has been given. p and e may be nil.
+func (p *Pass) Saw(e *cache.Entry) {
+	if p != nil && e != nil && secrets.Is(e.Object) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.secrets = append(p.secrets, e.Object)
+	}
+}
+
+// redactText takes the values of the Secrets that the pass has seen out of text.
+func (p *Pass) redactText(text string) string {
+	p.mu.Lock()
+	seen := slices.Clip(p.secrets)
+	p.mu.Unlock()
+	if secrets.Is(p.Owner.Object) {
+		seen = append(seen, p.Owner.Object)
+	}
+	if len(seen) == 0 {
+		return text
+	}
+	return secrets.Redact(text, seen, p.Owner.Object.GetNamespace(), p.Owner.Object.GetName())
+}
+
+// Redact returns err, which may be nil, with the same class and with no value of a
+// Secret that the pass has seen in its text.
+func (p *Pass) Redact(err error) error {
+	if err == nil {
+		return nil
+	} else if text := p.redactText(err.Error()); text != err.Error() {
+		return redacted{text, err}
+	}
+	return err
+}
+
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (r redacted) Error() string { return r.text }
+func (r redacted) Unwrap() error { return r.cause }
