@@ -2,12 +2,11 @@ package controller
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/evenkeel-dev/evenkeel/internal/apply"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -70,12 +69,7 @@ func relation(ownership []Ownership) kind.Relation {
 //
 // It refuses an object that is not the owner's with [ErrNotOwned].
 func (k *Kind[T]) Apply(ctx context.Context, obj T, ownership ...Ownership) (T, Outcome, error) {
-	if k.err == nil && !reflect.ValueOf(obj).IsNil() {
-		if live := k.reader.Unchanged(ctx, relation(ownership), obj); live != nil {
-			return live.Copy().(T), Unchanged, nil
-		}
-	}
-	return k.apply(ctx, ownership, obj, func() (map[string]any, error) { return apply.Named(obj) })
+	return k.apply(ctx, ownership, obj, func() (map[string]any, error) { return fieldset.Named(obj) })
 }
 
 // ApplyConfig is [Kind.Apply] for an apply configuration, which can also name a
@@ -96,7 +90,7 @@ func (k *Kind[T]) apply(ctx context.Context, ownership []Ownership, source objec
 	outcome := Updated
 	if applied.Before == nil {
 		outcome = Created
-	} else if applied.Before.Version() == applied.After.Version() {
+	} else if applied.Before.ResourceVersion() == applied.After.ResourceVersion() {
 		outcome = Unchanged
 	}
 	return applied.After.Copy().(T), outcome, nil

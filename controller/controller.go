@@ -195,7 +195,7 @@ func (c Config[T]) untyped(m *Manager) loop.Config {
 		CleanupUnclaimed:  c.CleanupUnclaimed,
 		Workers:           m.inner().Options().Workers,
 		Timeout:           2 * time.Minute,
-		Filter:            c.For.reader.Filter,
+		Predicate:         c.For.reader.Filter,
 		FieldManager:      cmp.Or(c.FieldManager, c.Name),
 		Inherit:           slices.Clone(c.InheritFields),
 		KeepPrevious:      c.KeepPrevious,

@@ -93,8 +93,8 @@ func (k *Kind[T]) write(do func() (*cache.Entry, error)) (T, error) {
 	stored, err := do()
 	if err != nil {
 		return none, err
-	} else if stored.Broken != nil {
-		return none, stored.Broken
+	} else if stored.Err != nil {
+		return none, stored.Err
 	}
 	return stored.Copy().(T), nil
 }

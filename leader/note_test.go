@@ -15,14 +15,14 @@ func TestANoteReachesTheNextTermAndNoOther(t *testing.T) {
 		// turn leads and stops, and returns the note that it found.
 		turn := func(note string) string {
 			r := c.start(doing(func(ctx context.Context, term *leader.Term) error {
-				(*elect.Term)(term).Bequeath(note)
+				(*elect.Term)(term).SetHandover(note)
 				<-ctx.Done()
 				return nil
 			}))
 			term := r.leads()
 			r.stop()
 			c.must(r.exit())
-			return (*elect.Term)(term).Inherited()
+			return (*elect.Term)(term).Handover()
 		}
 		for i, step := range []struct{ leaves, finds string }{{"1:a", ""}, {"", "1:a"}, {"b", ""}} {
 			if got := turn(step.leaves); got != step.finds {

@@ -38,7 +38,7 @@ func (f Func[T]) Reconcile(ctx context.Context, obj T) error { return f(ctx, obj
 // Of several calls the soonest wins, and the next pass starts afresh. A d that
 // is not positive means at once, and counts towards a hot loop: see [Progressed].
 func Again(ctx context.Context, d time.Duration) {
-	pass.From(ctx).Note(func(a *pass.Asked) {
+	pass.From(ctx).Note(func(a *pass.Notes) {
 		if !a.AgainAsked || d < a.Again {
 			a.Again, a.AgainAsked = d, true
 		}
@@ -49,7 +49,7 @@ func Again(ctx context.Context, d time.Duration) {
 // rollout. Passes that keep waking themselves back off after 32, as a hot loop
 // would, and this starts that count again. It asks for no pass.
 func Progressed(ctx context.Context) {
-	pass.From(ctx).Note(func(a *pass.Asked) { a.Progressed = true })
+	pass.From(ctx).Note(func(a *pass.Notes) { a.Progressed = true })
 }
 
 // Attempt returns 1, plus the number of passes in a row that have just failed

@@ -23,7 +23,7 @@ func TestTheSoonestAgainWins(t *testing.T) {
 		for _, d := range calls {
 			reconcile.Again(ctx, d)
 		}
-		if asked := p.Asked(); !asked.AgainAsked || asked.Again != want {
+		if asked := p.Notes(); !asked.AgainAsked || asked.Again != want {
 			t.Errorf("after %v: %+v, want %v", calls, asked, want)
 		}
 	}
@@ -41,7 +41,7 @@ func TestAPassThatHasEndedSendsNoEvent(t *testing.T) {
 	p.End()
 	reconcile.Event(ctx, "Late", "late")
 	reconcile.Warning(ctx, "Late", "late")
-	if steps := p.Asked().Steps; len(steps) > 0 {
+	if steps := p.Notes().Steps; len(steps) > 0 {
 		t.Errorf("it did %v", steps)
 	}
 }

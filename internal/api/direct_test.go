@@ -86,7 +86,7 @@ func TestAPatchIsSentAndUnderstoodAsClientGoWould(t *testing.T) {
 				if obj != nil {
 					obj.GetObjectKind().SetGroupVersionKind(r.GVK)
 				}
-				text := fmt.Sprintf("%v; %v; unavailable: %v; %q", obj, err, Unavailable(err), a.seen)
+				text := fmt.Sprintf("%v; %v; unavailable: %v; %q", obj, err, IsServerDown(err), a.seen)
 				a.seen = nil
 				return text
 			}

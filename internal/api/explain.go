@@ -69,10 +69,10 @@ func (r *Resource) explain(verb, target string, err error) error {
 		e.remedy = "check the credentials in the kubeconfig or the service account"
 	case errors.Is(err, notfound.ErrStray):
 		e.remedy = fmt.Sprintf("if that lasts, check the kind's CRD, and any proxy at %s", r.client.config.Host)
-	case transport && Unavailable(err) && !errors.Is(err, context.Canceled):
+	case transport && IsServerDown(err) && !errors.Is(err, context.Canceled):
 		e.remedy = fmt.Sprintf("check that the API server at %s is running and reachable", r.client.config.Host)
 	}
-	if e.remedy == "" && !Unavailable(err) && strings.Contains(err.Error(), withheld) {
+	if e.remedy == "" && !IsServerDown(err) && strings.Contains(err.Error(), withheld) {
 		e.remedy = "what may quote a value is withheld, but kubectl shows it (with --dry-run=server for a write)"
 	}
 	return e
@@ -87,9 +87,9 @@ func (r *Resource) guessedName() string {
 	return guess.GroupResource().String()
 }
 
-// Unavailable reports whether err says that the server is down, overloaded or out of
+// IsServerDown reports whether err says that the server is down, overloaded or out of
 // reach, and nothing about the request. A write that failed so may have been stored.
-func Unavailable(err error) bool {
+func IsServerDown(err error) bool {
 	if _, refused := errors.AsType[*Refused](err); refused || err == nil || errors.Is(err, ErrNotServed) {
 		return false
 	}

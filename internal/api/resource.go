@@ -80,8 +80,8 @@ func (c *Client) Unstructured(kind schema.GroupVersionKind) (*Resource, error) {
 	return r, r.connect(runtime.NewScheme())
 }
 
-// Imaginary returns a Resource that no server has. It can send nothing.
-func Imaginary(kind string) *Resource {
+// Singleton returns a Resource that no server has. It can send nothing.
+func Singleton(kind string) *Resource {
 	r := &Resource{GVK: schema.GroupVersionKind{Kind: kind}, goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
 	r.info.Store(&Info{Resource: schema.GroupResource{Resource: strings.ToLower(kind)}})
 	return r

@@ -10,8 +10,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
-// Sieve spares a watch the decoding of objects that its reader has already, or does not want.
-type Sieve interface {
+// DecodeFilter spares a watch the decoding of objects that its reader has already, or does not want.
+type DecodeFilter interface {
 	// Useful reports whether it is worth finding out which object the next event has.
 	Useful() bool
 	// Instead returns what stands in for an object, or nil. It must not keep encoded.

@@ -34,7 +34,7 @@ const (
 
 // Watch starts a watch. It decodes the stream itself, since client-go would read
 // each event four times. sieve may be nil.
-func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, sieve Sieve) (watch.Interface, error) {
+func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, sieve DecodeFilter) (watch.Interface, error) {
 	ctx = r.disclosure.context(ctx)
 	opts.Watch = true
 	// A watch lasts for minutes, but its headers come at once.
@@ -60,7 +60,7 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 type stream struct {
 	resource *Resource
 	metadata bool
-	sieve    Sieve
+	sieve    DecodeFilter
 	events   chan watch.Event
 	cancel   context.CancelFunc
 }

@@ -48,7 +48,7 @@ func (h history) list(at int, selected func(*Entry) bool) []*Entry {
 }
 
 // tell gives f the event of one write, as a watch with a selector would.
-func (h history) tell(f *Feed, at int, selected func(*Entry) bool) {
+func (h history) tell(f *Partition, at int, selected func(*Entry) bool) {
 	for i := range 5 {
 		name := fmt.Sprint("o", i)
 		switch was, is := h[at-1][name], h[at][name]; {
@@ -68,7 +68,7 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		h, s := randomHistory(random, writes), NewStore()
-		f, held, watched, listedAt := s.AddFeed(""), []string{"0"}, 0, 0
+		f, held, watched, listedAt := s.AddPartition(""), []string{"0"}, 0, 0
 		f.Replace(nil, "1")
 		floor := map[string]int{} // by name, the write at which a list had it
 		check := func() {
@@ -96,9 +96,9 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 			watchUntil(watched + random.IntN(10))
 			listedAt = max(listedAt, watched) + random.IntN(10)
 			before := selects(held...)
-			from := f.Add(&Addition{
-				Version: strconv.Itoa(listedAt + 1), Entries: h.list(listedAt, selects(gained)),
-				Asked: selects(gained), WasForeign: func(e *Entry) bool { return !before(e) },
+			from := f.Add(&PartialList{
+				ResourceVersion: strconv.Itoa(listedAt + 1), Entries: h.list(listedAt, selects(gained)),
+				Selects: selects(gained), WasOtherShard: func(e *Entry) bool { return !before(e) },
 			})
 			held = append(held, gained)
 			for _, e := range h.list(listedAt, selects(gained)) {
@@ -113,7 +113,7 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 				watchUntil(watched + 1)
 				for _, e := range s.List("", nil, Interest{}) {
 					if now := h[listedAt][e.Object.GetName()]; e.Shard == gained && now != e {
-						t.Fatalf("seed %d: %s is back in the gained shard at version %s, where the list had %+v", seed, e.Object.GetName(), e.Version(), now)
+						t.Fatalf("seed %d: %s is back in the gained shard at version %s, where the list had %+v", seed, e.Object.GetName(), e.ResourceVersion(), now)
 					}
 				}
 			}
@@ -130,14 +130,14 @@ func labelled(name, version, shard string) *Entry {
 }
 
 // gainOfOne is the Addition of a Feed that had shard 0.
-func gainOfOne(version string, entries ...*Entry) *Addition {
-	return &Addition{Version: version, Entries: entries, Asked: selects("1"), WasForeign: func(e *Entry) bool { return !selects("0")(e) }}
+func gainOfOne(version string, entries ...*Entry) *PartialList {
+	return &PartialList{ResourceVersion: version, Entries: entries, Selects: selects("1"), WasOtherShard: func(e *Entry) bool { return !selects("0")(e) }}
 }
 
 // An aggregated server may give such versions.
 func TestAnAdditionHidesNoEventWhereVersionsHaveNoOrder(t *testing.T) {
 	s := NewStore()
-	f := s.AddFeed("")
+	f := s.AddPartition("")
 	f.Replace(nil, "pear")
 	if from := f.Add(gainOfOne("plum")); from != "" {
 		t.Errorf("the watch goes on from %q, though it could not tell when it has passed the list", from)
@@ -148,7 +148,7 @@ func TestAnAdditionHidesNoEventWhereVersionsHaveNoOrder(t *testing.T) {
 	f.Event(labelled("a", "apple", "1"), false)
 	f.Event(labelled("b", "lime", "1"), false)
 	for name, want := range map[string]string{"a": "apple", "b": "lime"} {
-		if got := s.Get(object.Key{Name: name}, Interest{}).Version(); got != want {
+		if got := s.Get(object.Key{Name: name}, Interest{}).ResourceVersion(); got != want {
 			t.Errorf("%s is at version %q, want %q", name, got, want)
 		}
 	}
@@ -156,10 +156,10 @@ func TestAnAdditionHidesNoEventWhereVersionsHaveNoOrder(t *testing.T) {
 
 func TestARepeatedEventNeitherBringsInNorDropsAnObjectWithNoLabel(t *testing.T) {
 	s := NewStore()
-	f := s.AddFeed("")
+	f := s.AddPartition("")
 	f.Replace([]*Entry{labelled("stays", "1", "")}, "1")
 	var heard []string
-	s.Listen(nil, func(c Change) { heard = append(heard, c.Key.Name+"@"+c.New.Version()) })
+	s.Listen(nil, func(c Change) { heard = append(heard, c.Key.Name+"@"+c.New.ResourceVersion()) })
 	f.Add(gainOfOne("5")) // By then one has gone, and the other has the label of shard 0.
 	f.Event(labelled("goes", "2", ""), false)
 	f.Event(labelled("stays", "3", ""), false)
@@ -172,12 +172,12 @@ func TestARepeatedEventNeitherBringsInNorDropsAnObjectWithNoLabel(t *testing.T) 
 
 func TestARepeatedEventOfAWrongLabelBringsItsObjectInDoubt(t *testing.T) {
 	s, key := NewStore(), object.Key{Name: "a"}
-	f, gain := s.AddFeed(""), gainOfOne("5")
+	f, gain := s.AddPartition(""), gainOfOne("5")
 	f.Replace(nil, "1")
-	gain.WasForeign = func(*Entry) bool { return true } // By its name.
+	gain.WasOtherShard = func(*Entry) bool { return true } // By its name.
 	f.Add(gain)
 	f.Event(labelled(key.Name, "2", "0"), false)
-	if shown, doubted := s.Get(key, Interest{}) != nil, s.Doubted(key); !shown || !doubted {
+	if shown, doubted := s.Get(key, Interest{}) != nil, s.IsUnconfirmed(key); !shown || !doubted {
 		t.Errorf("shown: %t, in doubt: %t; the list does not say whether it still exists", shown, doubted)
 	}
 }

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // crowd is a Store in which each object has a subscriber of its own, by key,
 // owner, label and index.
 type crowd struct {
-	feed    *Feed
+	feed    *Partition
 	version int
 	heard   int
 }
@@ -35,7 +35,7 @@ func (c *crowd) entry(i int) *Entry {
 
 func newCrowd(size int) *crowd {
 	s := NewStore()
-	c := &crowd{feed: s.AddFeed("")}
+	c := &crowd{feed: s.AddPartition("")}
 	index := s.AddIndex(func(obj object.Object) ([]any, error) { return []any{obj.GetName()}, nil })
 	for i := range size {
 		e := c.entry(i)
@@ -43,7 +43,7 @@ func newCrowd(size int) *crowd {
 		in := Interest{Subscriber: NewSubscriber(func(Notice) { c.heard++ })}
 		s.Get(e.Key(), in)
 		s.Owned(object.ControllerUID(e.Object), in)
-		s.FollowList("default", labels.SelectorFromSet(e.Object.GetLabels()), in)
+		s.SubscribeToList("default", labels.SelectorFromSet(e.Object.GetLabels()), in)
 		index.Lookup(e.Object.GetName(), in)
 	}
 	return c

@@ -17,14 +17,14 @@ import (
 // Entry is one version of an object. It is shared, and never modified.
 type Entry struct {
 	Object object.Object
-	// Broken is why the object does not fit its Go type. Object then has only metadata.
-	Broken error
-	// Reduced is set if Object lacks fields that are stored and that its type has.
-	Reduced bool
-	// Outside is set for an object that the kind's selectors do not match.
-	Outside bool
-	// Foreign is set for an object that is left to another replica's cache.
-	Foreign bool
+	// Err is why the object does not fit its Go type. Object then has only metadata.
+	Err error
+	// Partial is set if Object lacks fields that are stored and that its type has.
+	Partial bool
+	// OutOfScope is set for an object that the kind's selectors do not match.
+	OutOfScope bool
+	// OtherShard is set for an object that is left to another replica's cache.
+	OtherShard bool
 	// Shard and OwnerShard are the values of the shard labels, which Object lacks.
 	Shard, OwnerShard string
 
@@ -64,8 +64,8 @@ func (e *Entry) Copy() object.Object { return object.Copy(e.Object) }
 // Is reports whether e, which may be nil, is a version of obj and no namesake.
 func (e *Entry) Is(obj metav1.Object) bool { return e != nil && e.Object.GetUID() == obj.GetUID() }
 
-// Version returns the resourceVersion, or "" for nil.
-func (e *Entry) Version() string {
+// ResourceVersion returns the resourceVersion, or "" for nil.
+func (e *Entry) ResourceVersion() string {
 	if e == nil {
 		return ""
 	}
@@ -73,7 +73,7 @@ func (e *Entry) Version() string {
 }
 
 // Unwatched reports whether the cache leaves the object out, so no event tells of it.
-func (e *Entry) Unwatched() bool { return e.Outside || e.Foreign }
+func (e *Entry) Unwatched() bool { return e.OutOfScope || e.OtherShard }
 
 // Terminating reports whether the object is being deleted.
 func (e *Entry) Terminating() bool { return e.Object.GetDeletionTimestamp() != nil }

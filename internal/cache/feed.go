@@ -7,9 +7,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Feed is one watch's share of a Store: one namespace, or all. Each has a
+// Partition is one watch's share of a Store: one namespace, or all. Each has a
 // version of its own, since watches do not keep step.
-type Feed struct {
+type Partition struct {
 	store     *Store
 	namespace string
 
@@ -20,7 +20,7 @@ type Feed struct {
 	changed string // the version of the last event, list or catch-up
 	closed  bool
 	// additions are those that the watch has yet to pass.
-	additions  []*Addition
+	additions  []*PartialList
 	continuity continuity
 	landmark   landmark
 	// beforeList is the highest version that was known when the latest list began.
@@ -42,16 +42,16 @@ const (
 	rewound
 )
 
-// AddFeed adds the Feed for a namespace or, if that is empty, for all.
-func (s *Store) AddFeed(namespace string) *Feed {
+// AddPartition adds the Feed for a namespace or, if that is empty, for all.
+func (s *Store) AddPartition(namespace string) *Partition {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := &Feed{store: s, namespace: namespace}
+	f := &Partition{store: s, namespace: namespace}
 	s.feeds[namespace] = f
 	return f
 }
 
-func (s *Store) feed(namespace string) *Feed {
+func (s *Store) feed(namespace string) *Partition {
 	if f := s.feeds[namespace]; f != nil {
 		return f
 	}
@@ -64,9 +64,9 @@ func (s *Store) watches(namespace string) bool {
 	return s.feed(namespace) != nil
 }
 
-// HeardAt returns when the quietest watch last delivered anything, a bookmark
+// LastEventAt returns when the quietest watch last delivered anything, a bookmark
 // included. It is zero if there is none.
-func (s *Store) HeardAt() (oldest time.Time) {
+func (s *Store) LastEventAt() (oldest time.Time) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, f := range s.feeds {
@@ -78,18 +78,18 @@ func (s *Store) HeardAt() (oldest time.Time) {
 }
 
 // Close takes the Feed and its objects out of the Store.
-func (f *Feed) Close() {
+func (f *Partition) Close() {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.closed = true
 	delete(s.feeds, f.namespace)
-	maps.DeleteFunc(s.doubts, func(key object.Key, _ *Doubt) bool { return s.feed(key.Namespace) == nil })
+	maps.DeleteFunc(s.doubts, func(key object.Key, _ *unconfirmedWrite) bool { return s.feed(key.Namespace) == nil })
 	f.eachOverlay(func(key object.Key, _ *overlay) { delete(s.overlays, key) })
 	s.each(f.namespace, func(e *Entry) { s.show(e.Key(), nil) })
 }
 
-func (f *Feed) eachOverlay(visit func(object.Key, *overlay)) {
+func (f *Partition) eachOverlay(visit func(object.Key, *overlay)) {
 	for key, o := range f.store.overlays {
 		if f.namespace == "" || key.Namespace == f.namespace {
 			visit(key, o)
@@ -98,7 +98,7 @@ func (f *Feed) eachOverlay(visit func(object.Key, *overlay)) {
 }
 
 // hear notes how far the watch has come, and reports whether that is news.
-func (f *Feed) hear(version string) bool {
+func (f *Partition) hear(version string) bool {
 	stale := f.closed || f.version != f.heard && Older(version, f.version)
 	if f.heard, f.heardAt = version, time.Now(); !stale {
 		f.version = version
@@ -106,7 +106,7 @@ func (f *Feed) hear(version string) bool {
 	return !stale
 }
 
-func (f *Feed) hearChange(version string) bool {
+func (f *Partition) hearChange(version string) bool {
 	news := f.hear(version)
 	if news {
 		f.changed = version
@@ -115,25 +115,25 @@ func (f *Feed) hearChange(version string) bool {
 }
 
 // Event takes a watch event for e.
-func (f *Feed) Event(e *Entry, deleted bool) {
+func (f *Partition) Event(e *Entry, deleted bool) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.landmark.advance(e, deleted)
 	switch outdated, absent, unsure := f.repeated(e); {
-	case !f.hearChange(e.Version()), outdated:
-	case deleted || e.Foreign || absent:
+	case !f.hearChange(e.ResourceVersion()), outdated:
+	case deleted || e.OtherShard || absent:
 		s.watched(e.Key(), nil, f.version)
 	default:
 		if unsure {
-			s.doubts[e.Key()] = &Doubt{since: time.Now()}
+			s.doubts[e.Key()] = &unconfirmedWrite{since: time.Now()}
 		}
 		s.watched(e.Key(), e, f.version)
 	}
 }
 
 // Bookmark takes the news that the watch has come as far as version.
-func (f *Feed) Bookmark(version string) {
+func (f *Partition) Bookmark(version string) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -144,7 +144,7 @@ func (f *Feed) Bookmark(version string) {
 }
 
 // Replace takes a whole, consistent list. It reports whether the server has gone back since the last.
-func (f *Feed) Replace(entries []*Entry, version string) (wentBack bool) {
+func (f *Partition) Replace(entries []*Entry, version string) (wentBack bool) {
 	s := f.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -163,7 +163,7 @@ func (f *Feed) Replace(entries []*Entry, version string) (wentBack bool) {
 	})
 	listed := make(map[object.Key]bool, len(entries))
 	for _, e := range entries {
-		if !e.Foreign {
+		if !e.OtherShard {
 			listed[e.Key()] = true
 			f.landmark.advance(e, false)
 			s.listed(e, version)
@@ -175,7 +175,7 @@ func (f *Feed) Replace(entries []*Entry, version string) (wentBack bool) {
 }
 
 // keepOnly drops the watched objects that do not exist at the Feed's version.
-func (f *Feed) keepOnly(exists func(*Entry) bool) {
+func (f *Partition) keepOnly(exists func(*Entry) bool) {
 	s := f.store
 	f.eachOverlay(func(key object.Key, o *overlay) {
 		if o.watched != nil && !exists(o.watched) {
@@ -192,7 +192,7 @@ func (f *Feed) keepOnly(exists func(*Entry) bool) {
 
 // Observe takes the state of one key, or nil, from a source whose events are not
 // in the order of their versions. version is how far that source had come.
-func (f *Feed) Observe(key object.Key, e *Entry, version string) {
+func (f *Partition) Observe(key object.Key, e *Entry, version string) {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	if version != "" && Older(version, f.observed) { // The source has listed a server that was restored.
@@ -207,7 +207,7 @@ func (f *Feed) Observe(key object.Key, e *Entry, version string) {
 
 // Overlaid returns the keys whose view is ahead of the Feed, and does the
 // tidying that a bookmark would.
-func (f *Feed) Overlaid() (keys []object.Key) {
+func (f *Partition) Overlaid() (keys []object.Key) {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	f.eachOverlay(func(key object.Key, _ *overlay) { keys = append(keys, key) })

@@ -106,7 +106,7 @@ func (s *Store) Indexed(e *Entry) *Entry {
 }
 
 func (i *Index) filing(e *Entry, next *filing) *filing {
-	f := &filing{index: i, err: e.Broken, next: next}
+	f := &filing{index: i, err: e.Err, next: next}
 	if f.err == nil {
 		f.keys, f.err = i.keysOf(e.Object)
 	}
@@ -116,9 +116,9 @@ func (i *Index) filing(e *Entry, next *filing) *filing {
 	return f
 }
 
-// File files an unfiled entry under the keys of source, which is the same object
+// Add files an unfiled entry under the keys of source, which is the same object
 // as the index function has to see it, or nil if it has gone. The caller must hold no lock.
-func (i *Index) File(e, source *Entry) {
+func (i *Index) Add(e, source *Entry) {
 	filed := *e
 	if source != nil {
 		filed.filings = i.filing(source, e.filings)
@@ -132,8 +132,8 @@ func (i *Index) File(e, source *Entry) {
 	}
 }
 
-// Unfiled returns the entries that wait for [Index.File].
-func (i *Index) Unfiled() []*Entry {
+// Pending returns the entries that wait for [Index.File].
+func (i *Index) Pending() []*Entry {
 	i.store.mu.RLock()
 	defer i.store.mu.RUnlock()
 	return i.under(unfiled)
@@ -150,28 +150,28 @@ func (i *Index) Remove() {
 	i.entries = nil
 }
 
-// Answer is the result of a look-up.
-type Answer struct {
+// LookupResult is the result of a look-up.
+type LookupResult struct {
 	// Entries are sorted by key.
 	Entries []*Entry
 	// Missed, if set, is the error of an object whose keys cannot be known.
 	Missed error
-	// Unfiled says to call [Index.File] and ask again. Removed says that the index is gone.
-	Unfiled, Removed bool
+	// Pending says to call [Index.File] and ask again. Removed says that the index is gone.
+	Pending, Removed bool
 }
 
 // Lookup returns the objects filed under key. It also subscribes to those whose
 // keys are not known, since any of them may belong there.
-func (i *Index) Lookup(key any, in Interest) Answer {
+func (i *Index) Lookup(key any, in Interest) LookupResult {
 	s := i.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if i.entries == nil || len(i.entries[unfiled]) > 0 {
-		return Answer{Removed: i.entries == nil, Unfiled: i.entries != nil}
+		return LookupResult{Removed: i.entries == nil, Pending: i.entries != nil}
 	}
 	s.topics.subscribe(in, i.topic(key), nil)
 	s.topics.subscribe(in, i.topic(unfiled), nil)
-	answer := Answer{Entries: i.under(key)}
+	answer := LookupResult{Entries: i.under(key)}
 	if failed := i.under(unreadable); len(failed) > 0 {
 		s.topics.subscribe(in, i.topic(unreadable), nil)
 		answer.Missed = failed[0].filings.in(i).err
@@ -179,9 +179,9 @@ func (i *Index) Lookup(key any, in Interest) Answer {
 	return answer
 }
 
-// Files reports whether e, which came from [Store.Indexed], belongs under key, or
+// Has reports whether e, which came from [Store.Indexed], belongs under key, or
 // why that cannot be known.
-func (i *Index) Files(e *Entry, key any) (bool, error) {
+func (i *Index) Has(e *Entry, key any) (bool, error) {
 	f := e.filings.in(i)
 	if f == nil { // The index has just been removed.
 		return false, nil

@@ -28,19 +28,19 @@ import (
 // It stands in for a shared informer, whose store neither takes overlays nor
 // tells when its version moves, and whose retries can wait a minute.
 type Informer struct {
-	Feed       *Feed
+	Partition  *Partition
 	Resource   *api.Resource
 	Collection api.Collection
 	// Entry takes over each object as it arrives.
 	Entry func(object.Object) *Entry
 	// RunsUserCode reports whether Entry does.
 	RunsUserCode func() bool
-	// Sieve gives entries in place of objects.
-	Sieve api.Sieve
+	// DecodeFilter gives entries in place of objects.
+	DecodeFilter api.DecodeFilter
 	// Listed is called when a list has gone into the Feed.
 	Listed func()
-	// WentBack is called when a list has come from a server whose resourceVersion went back.
-	WentBack func()
+	// Restored is called when a list has come from a server whose resourceVersion went back.
+	Restored func()
 	// Extend, if set, is tried in place of the first list. It returns what Feed.Add did.
 	Extend func(context.Context) string
 	Health *Health
@@ -80,7 +80,7 @@ func (i *Informer) Run(ctx context.Context) {
 			err = reflector.ListAndWatchWithContext(ctx)
 		}
 		if ctx.Err() == nil {
-			i.Feed.interrupt()
+			i.Partition.interrupt()
 		}
 		switch {
 		case err != nil && !errors.Is(err, errRelist):
@@ -156,13 +156,13 @@ func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 func (i *Informer) beginList() {
 	i.last = lastWatch{}
 	i.listing.Store(true)
-	i.Feed.beginList()
+	i.Partition.beginList()
 }
 
 // Listing reports whether the objects that arrive are those of a list.
 func (i *Informer) Listing() bool { return i.listing.Load() }
 
-func (i *Informer) listed(obj object.Object) *Entry { return i.Feed.store.reuse(i.entry(obj)) }
+func (i *Informer) listed(obj object.Object) *Entry { return i.Partition.store.reuse(i.entry(obj)) }
 
 func (i *Informer) close() {
 	i.mu.Lock()
@@ -198,7 +198,7 @@ func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.In
 		if errors.Is(err, errRelist) || !resumable(err) {
 			return nil, err
 		}
-		i.Feed.interrupt()
+		i.Partition.interrupt()
 		unreachable = unreachable || !apierrors.IsTooManyRequests(err)
 		i.retries.Wait(ctx, i.Health, err)
 	}
@@ -206,7 +206,7 @@ func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.In
 
 func (i *Informer) open(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	opened := time.Now()
-	w, err := i.Resource.Watch(ctx, i.Collection, opts, i.Sieve)
+	w, err := i.Resource.Watch(ctx, i.Collection, opts, i.DecodeFilter)
 	if err == nil {
 		i.last = lastWatch{opened, time.Duration(ptr.Deref(opts.TimeoutSeconds, 0)) * time.Second}
 	}
@@ -224,12 +224,12 @@ func (i *Informer) streamList(ctx context.Context, opts metav1.ListOptions) (wat
 // reopen opens a watch after a break, or returns errRelist. It opens the watch
 // first, so that a server that refuses only watches is not listed again and again.
 func (i *Informer) reopen(ctx context.Context, opts metav1.ListOptions, afterOutage bool) (watch.Interface, error) {
-	i.Feed.interrupt()
+	i.Partition.interrupt()
 	w, err := i.open(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	if err = i.checkHistory(ctx); err == nil && (afterOutage || !i.Feed.confirm()) {
+	if err = i.checkHistory(ctx); err == nil && (afterOutage || !i.Partition.confirm()) {
 		err = errRelist
 	}
 	if err != nil {
@@ -243,5 +243,5 @@ func (i *Informer) reopen(ctx context.Context, opts metav1.ListOptions, afterOut
 // it is how a server on an old etcd refuses a streaming list.
 func resumable(err error) bool {
 	var status apierrors.APIStatus
-	return api.Unavailable(err) && !errors.As(err, &status) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)
+	return api.IsServerDown(err) && !errors.As(err, &status) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)
 }

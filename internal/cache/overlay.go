@@ -37,24 +37,24 @@ func (o *overlay) ahead(reached string) bool {
 	if o.watched != nil && o.watched.Object.GetUID() == o.deleted && o.deleted != "" {
 		return true
 	}
-	return Older(reached, o.version) && Older(o.watched.Version(), o.version)
+	return Older(reached, o.version) && Older(o.watched.ResourceVersion(), o.version)
 }
 
-// lay shows an object that a request returned, unless a later one is known.
-func (s *Store) lay(e *Entry) {
+// overlayWrite shows an object that a request returned, unless a later one is known.
+func (s *Store) overlayWrite(e *Entry) {
 	shown := e
 	if e.Unwatched() {
 		shown = nil
 	}
-	s.overlay(e, &overlay{version: e.Version()}, shown)
+	s.overlay(e, &overlay{version: e.ResourceVersion()}, shown)
 }
 
-// bury hides the object that last is a version of, which is known to be gone.
-func (s *Store) bury(last *Entry) {
-	if shown := s.get(last.Key()); shown.Is(last.Object) && Older(last.Version(), shown.Version()) {
+// addTombstone hides the object that last is a version of, which is known to be gone.
+func (s *Store) addTombstone(last *Entry) {
+	if shown := s.get(last.Key()); shown.Is(last.Object) && Older(last.ResourceVersion(), shown.ResourceVersion()) {
 		last = shown
 	}
-	s.overlay(last, &overlay{version: last.Version(), deleted: last.Object.GetUID()}, nil)
+	s.overlay(last, &overlay{version: last.ResourceVersion(), deleted: last.Object.GetUID()}, nil)
 }
 
 func (s *Store) overlay(about *Entry, next *overlay, shown *Entry) {
@@ -94,8 +94,8 @@ func (s *Store) watched(key object.Key, e *Entry, reached string) {
 	s.show(key, e)
 }
 
-// AwaitsEchoes reports whether the view is ahead of a watch anywhere.
-func (s *Store) AwaitsEchoes() bool {
+// HasOverlays reports whether the view is ahead of a watch anywhere.
+func (s *Store) HasOverlays() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return len(s.overlays) > 0
@@ -103,5 +103,5 @@ func (s *Store) AwaitsEchoes() bool {
 
 // OlderThan reports whether obj is a later version than e.
 func (e *Entry) OlderThan(obj object.Object) bool {
-	return Older(e.Version(), obj.GetResourceVersion())
+	return Older(e.ResourceVersion(), obj.GetResourceVersion())
 }

@@ -35,8 +35,8 @@ type landmark struct {
 }
 
 func (l *landmark) advance(e *Entry, deleted bool) {
-	if !e.Foreign && Older(l.version, e.Version()) {
-		*l = landmark{e.Key(), e.Object.GetUID(), e.Version(), deleted}
+	if !e.OtherShard && Older(l.version, e.ResourceVersion()) {
+		*l = landmark{e.Key(), e.Object.GetUID(), e.ResourceVersion(), deleted}
 	}
 }
 
@@ -62,7 +62,7 @@ func (w lastWatch) broke() bool { return time.Since(w.opened) < w.timeout }
 // checkHistory returns errRelist unless the server still has what the Feed has
 // seen. It costs a list of one object's metadata.
 func (i *Informer) checkHistory(ctx context.Context) error {
-	known, mark, c := i.Feed.Newest(), i.Feed.latestChange(), i.Collection
+	known, mark, c := i.Partition.Newest(), i.Partition.latestChange(), i.Collection
 	c.Metadata = true
 	if mark.version != "" { // Otherwise the collection is empty.
 		c.Namespace = mark.key.Namespace
@@ -76,7 +76,7 @@ func (i *Informer) checkHistory(ctx context.Context) error {
 	case err != nil: // The list reports it, if it fails too.
 		return errRelist
 	case version != "" && Older(version, known):
-		i.Feed.Rewind(version)
+		i.Partition.Rewind(version)
 		return errRelist
 	case mark.version != "" && !mark.heldBy(found):
 		return errRelist
@@ -86,13 +86,13 @@ func (i *Informer) checkHistory(ctx context.Context) error {
 
 // Newest returns the highest resourceVersion that the Feed knows of. A consistent
 // list that begins later cannot have a lower one, unless the server was restored.
-func (f *Feed) Newest() string {
+func (f *Partition) Newest() string {
 	f.store.mu.RLock()
 	defer f.store.mu.RUnlock()
 	return f.newest()
 }
 
-func (f *Feed) newest() string {
+func (f *Partition) newest() string {
 	newest := f.version
 	f.eachOverlay(func(_ object.Key, o *overlay) {
 		if Older(newest, o.version) {
@@ -102,14 +102,14 @@ func (f *Feed) newest() string {
 	return newest
 }
 
-func (f *Feed) latestChange() landmark {
+func (f *Partition) latestChange() landmark {
 	f.store.mu.RLock()
 	defer f.store.mu.RUnlock()
 	return f.landmark
 }
 
 // interrupt notes that the watch has broken.
-func (f *Feed) interrupt() {
+func (f *Partition) interrupt() {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	if f.continuity == following {
@@ -119,7 +119,7 @@ func (f *Feed) interrupt() {
 
 // confirm notes that the watch goes on from the view. It reports false if the
 // Feed has been rewound meanwhile.
-func (f *Feed) confirm() bool {
+func (f *Partition) confirm() bool {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	if f.continuity == interrupted {
@@ -136,20 +136,20 @@ func (w *Write) noticeRestore(base, result *Entry) {
 	if f == nil || f.continuity != interrupted || result.Unwatched() {
 		return
 	}
-	if base != nil && Older(result.Version(), base.Version()) || base == nil && !w.store.get(w.key).Is(result.Object) && !Older(w.reached, result.Version()) {
+	if base != nil && Older(result.ResourceVersion(), base.ResourceVersion()) || base == nil && !w.store.get(w.key).Is(result.Object) && !Older(w.reached, result.ResourceVersion()) {
 		f.rewind("")
 	}
 }
 
 // Rewind takes the news that the server has gone back to version. A list must follow.
-func (f *Feed) Rewind(version string) {
+func (f *Partition) Rewind(version string) {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	f.rewind(version)
 }
 
 // rewind forgets all that rests on the order of resourceVersions.
-func (f *Feed) rewind(version string) {
+func (f *Partition) rewind(version string) {
 	if f.closed {
 		return
 	}
@@ -159,7 +159,7 @@ func (f *Feed) rewind(version string) {
 
 // beginList notes what is known before a consistent list is asked for. That list
 // supersedes it, whatever their resourceVersions say.
-func (f *Feed) beginList() {
+func (f *Partition) beginList() {
 	f.store.mu.Lock()
 	defer f.store.mu.Unlock()
 	f.beforeList = f.newest()

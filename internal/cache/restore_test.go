@@ -21,7 +21,7 @@ func TestAListReplacesWhateverAnotherHistoryLeft(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		lost, restored, s := randomHistory(random, writes), randomHistory(random, writes), NewStore()
-		f, heard := s.AddFeed(""), map[string]*Entry{}
+		f, heard := s.AddPartition(""), map[string]*Entry{}
 		s.Listen(nil, func(c Change) { heard[c.Key.Name] = c.New })
 		f.Replace(nil, "1")
 		watched := random.IntN(writes)
@@ -32,9 +32,9 @@ func TestAListReplacesWhateverAnotherHistoryLeft(t *testing.T) {
 			}
 			for name, was := range lost[at-1] { // Our own writes, ahead of the watch.
 				if is := lost[at][name]; is == nil {
-					s.Begin(was.Key(), nil).Removed(was)
+					s.BeginWrite(was.Key(), nil).Removed(was)
 				} else if is != was {
-					s.Begin(was.Key(), nil).Stored(was, is)
+					s.BeginWrite(was.Key(), nil).Stored(was, is)
 				}
 			}
 		}
@@ -63,9 +63,9 @@ func TestABorrowedInformerThatGoesBackTakesOurWritesWithIt(t *testing.T) {
 		return &Entry{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: version}}}
 	}
 	s := NewStore()
-	f, kept, lost := s.AddFeed(""), entry("kept", "5"), entry("lost", "101")
+	f, kept, lost := s.AddPartition(""), entry("kept", "5"), entry("lost", "101")
 	f.Observe(kept.Key(), kept, "100")
-	s.Begin(lost.Key(), nil).Stored(nil, lost)
+	s.BeginWrite(lost.Key(), nil).Stored(nil, lost)
 	f.Observe(kept.Key(), kept, "10")
 	if got := s.List("", nil, Interest{}); len(got) != 1 || got[0] != kept {
 		t.Errorf("the view has %v, want only the object that the informer has", got)
@@ -78,7 +78,7 @@ func TestAnIndexAgreesWithTheViewWheneverItIsAdded(t *testing.T) {
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		h, s := randomHistory(random, writes), NewStore()
-		f, addedAt := s.AddFeed(""), 1+random.IntN(writes)
+		f, addedAt := s.AddPartition(""), 1+random.IntN(writes)
 		var index *Index
 		for at := 1; at <= writes; at++ {
 			if at == addedAt {
@@ -102,8 +102,8 @@ func TestAnIndexAgreesWithTheViewWheneverItIsAdded(t *testing.T) {
 			if h.tell(f, at, func(e *Entry) bool { return e != nil }); index == nil {
 				continue
 			}
-			for _, e := range index.Unfiled() {
-				index.File(e, e)
+			for _, e := range index.Pending() {
+				index.Add(e, e)
 			}
 			under := func(key int) []*Entry {
 				return Sorted(slices.DeleteFunc(slices.Collect(maps.Values(h[at])), func(e *Entry) bool { return keyOf(e.Object) != key }))

@@ -29,7 +29,7 @@ func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
 		r.refusals++
 		idle.Sleep(ctx, refused().Delay(r.refusals))
 		return
-	case api.Unavailable(err):
+	case api.IsServerDown(err):
 		r.outages, r.refusals = r.outages+1, 0
 		delay = unavailable().Delay(r.outages)
 	default:

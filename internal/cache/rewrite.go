@@ -10,7 +10,7 @@ import (
 // advance. The API server applies defaults on each read, so a new default does
 // that. So does a restore from a backup.
 func (c Change) Rewrite() bool {
-	return c.Old != nil && c.New.Is(c.Old.Object) && (c.Old.Version() == c.New.Version() || Older(c.New.Version(), c.Old.Version()))
+	return c.Old != nil && c.New.Is(c.Old.Object) && (c.Old.ResourceVersion() == c.New.ResourceVersion() || Older(c.New.ResourceVersion(), c.Old.ResourceVersion()))
 }
 
 // sameContents reports whether no reader can tell two entries of one version apart.
@@ -18,7 +18,7 @@ func sameContents(a, b *Entry) bool {
 	if a == b {
 		return true
 	}
-	if (a.Broken == nil) != (b.Broken == nil) || a.Shard != b.Shard || a.OwnerShard != b.OwnerShard || !a.filings.agree(b.filings) {
+	if (a.Err == nil) != (b.Err == nil) || a.Shard != b.Shard || a.OwnerShard != b.OwnerShard || !a.filings.agree(b.filings) {
 		return false
 	}
 	if reflect.DeepEqual(a.Object, b.Object) {
@@ -48,7 +48,7 @@ func (s *Store) listed(e *Entry, version string) {
 // list would hold the cache twice without it.
 func (s *Store) reuse(e *Entry) *Entry {
 	shown := s.Get(e.Key(), Interest{})
-	if !e.Foreign && same(shown, e) && sameContents(shown, e) && shown.filings.cover(e.filings) {
+	if !e.OtherShard && same(shown, e) && sameContents(shown, e) && shown.filings.cover(e.filings) {
 		return shown
 	}
 	return e

@@ -38,7 +38,7 @@ func (s sink) Update(obj any) error { return s.event(obj, false) }
 func (s sink) Delete(obj any) error { return s.event(obj, true) }
 
 func (s sink) event(obj any, deleted bool) error {
-	if s.Feed.Event(s.entryOf(obj), deleted); s.stalled {
+	if s.Partition.Event(s.entryOf(obj), deleted); s.stalled {
 		s.working()
 	}
 	return nil
@@ -49,8 +49,8 @@ func (s sink) Replace(objs []any, version string) error {
 	for i, obj := range objs {
 		entries[i] = s.entryOf(obj)
 	}
-	if s.Feed.Replace(entries, version) {
-		s.WentBack()
+	if s.Partition.Replace(entries, version) {
+		s.Restored()
 	}
 	s.listing.Store(false)
 	s.Listed()
@@ -62,7 +62,7 @@ func (s sink) Replace(objs []any, version string) error {
 }
 
 func (s sink) Bookmark(version string) error {
-	s.Feed.Bookmark(version)
+	s.Partition.Bookmark(version)
 	return nil
 }
 

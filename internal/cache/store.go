@@ -18,8 +18,8 @@ import (
 type Change struct {
 	Key      object.Key
 	Old, New *Entry
-	// OldWhole is what [Store.Whole] had for Old, or nil.
-	OldWhole *Entry
+	// OldFull is what [Store.Whole] had for Old, or nil.
+	OldFull *Entry
 }
 
 // Store is the view of one resource.
@@ -38,9 +38,9 @@ type Store struct {
 	// whole has the contents of reduced entries that reads have fetched.
 	whole map[object.Key]*Entry
 
-	feeds    map[string]*Feed // by namespace
+	feeds    map[string]*Partition // by namespace
 	overlays map[object.Key]*overlay
-	doubts   map[object.Key]*Doubt
+	doubts   map[object.Key]*unconfirmedWrite
 	writes   map[object.Key][]*Write
 
 	listeners []*func(Change)
@@ -53,9 +53,9 @@ func NewStore() *Store {
 		view:     map[string]map[string]*Entry{},
 		byOwner:  map[types.UID][]*Entry{},
 		whole:    map[object.Key]*Entry{},
-		feeds:    map[string]*Feed{},
+		feeds:    map[string]*Partition{},
 		overlays: map[object.Key]*overlay{},
-		doubts:   map[object.Key]*Doubt{},
+		doubts:   map[object.Key]*unconfirmedWrite{},
 		writes:   map[object.Key][]*Write{},
 		topics:   topics{first: map[topic]*subscription{}},
 	}
@@ -100,22 +100,22 @@ func (s *Store) each(namespace string, visit func(*Entry)) {
 	}
 }
 
-// Follow subscribes like Get, for a reader that has just had seen, or nil, from
+// Subscribe subscribes like Get, for a reader that has just had seen, or nil, from
 // the server. If the view has moved on since, the reader hears of that at once.
-func (s *Store) Follow(key object.Key, seen *Entry, in Interest) {
+func (s *Store) Subscribe(key object.Key, seen *Entry, in Interest) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.topics.subscribe(in, keyTopic(key), nil)
 	if seen != nil && seen.Unwatched() || s.feed(key.Namespace) == nil {
 		seen = nil
 	}
-	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || Older(seen.Version(), now.Version())) {
+	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || Older(seen.ResourceVersion(), now.ResourceVersion())) {
 		in.Subscriber.notify(Notice{From: s, Change: Change{Key: key, Old: seen, New: now}, Mode: in.Mode})
 	}
 }
 
-// FollowList subscribes like List, for a reader that asks the server next.
-func (s *Store) FollowList(namespace string, selector labels.Selector, in Interest) {
+// SubscribeToList subscribes like List, for a reader that asks the server next.
+func (s *Store) SubscribeToList(namespace string, selector labels.Selector, in Interest) {
 	s.topics.subscribe(in, listTopic(namespace, selector), selector)
 }
 
@@ -184,7 +184,7 @@ func (s *Store) show(key object.Key, next *Entry) {
 
 // change replaces old with next, and tells of it.
 func (s *Store) change(key object.Key, old, next *Entry) {
-	change := Change{Key: key, Old: old, New: next, OldWhole: s.whole[key]}
+	change := Change{Key: key, Old: old, New: next, OldFull: s.whole[key]}
 	delete(s.whole, key)
 	s.refile(key, old, next)
 	for _, listener := range s.listeners {
@@ -208,7 +208,7 @@ func (s *Store) announce(c *concerns) {
 	s.topics.each(c, func(sub *subscription, stays bool) {
 		n := Notice{From: s, Change: c.Change, Mode: sub.Mode}
 		if stays {
-			n.Filter = sub.Filter
+			n.Predicate = sub.Predicate
 		}
 		s.deliver(sub.Subscriber, n)
 	})
@@ -265,5 +265,5 @@ func Sorted(entries []*Entry) []*Entry {
 
 // same reports whether a and b, which may be nil, are one resourceVersion of one object.
 func same(a, b *Entry) bool {
-	return a == b || a != nil && b.Is(a.Object) && a.Version() == b.Version()
+	return a == b || a != nil && b.Is(a.Object) && a.ResourceVersion() == b.ResourceVersion()
 }

@@ -29,7 +29,7 @@ const (
 type Interest struct {
 	Subscriber *Subscriber
 	Mode       Mode
-	Filter     *Filter
+	Predicate  *Predicate
 }
 
 // Notice tells a subscriber that one of its answers has changed.
@@ -39,8 +39,8 @@ type Notice struct {
 	Mode Mode
 	// Own marks a write of the subscriber's own pass.
 	Own bool
-	// Filter, if set, has yet to say whether the change matters.
-	Filter *Filter
+	// Predicate, if set, has yet to say whether the change matters.
+	Predicate *Predicate
 }
 
 // Subscriber holds the subscriptions of one pass, in any number of Stores.

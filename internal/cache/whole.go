@@ -2,10 +2,10 @@ package cache
 
 import "github.com/evenkeel-dev/evenkeel/internal/object"
 
-// KeepWhole keeps the contents of the version on view, if e is that, for as long
+// KeepFullObject keeps the contents of the version on view, if e is that, for as long
 // as someone is subscribed to it. If they differ from those that were kept, the
 // subscribers hear of it.
-func (s *Store) KeepWhole(e *Entry) {
+func (s *Store) KeepFullObject(e *Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := e.Key()
@@ -18,8 +18,8 @@ func (s *Store) KeepWhole(e *Entry) {
 	}
 }
 
-// DropWhole forgets contents that may be out of date, and tells their subscribers.
-func (s *Store) DropWhole(key object.Key) {
+// DropFullObject forgets contents that may be out of date, and tells their subscribers.
+func (s *Store) DropFullObject(key object.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.whole[key] != nil {
@@ -33,8 +33,8 @@ func (s *Store) announceRewrite(key object.Key) {
 	s.announce(s.concerns(Change{Key: key, Old: shown, New: shown}))
 }
 
-// Whole returns what KeepWhole was given for the version e, or nil.
-func (s *Store) Whole(e *Entry) *Entry {
+// FullObject returns what KeepWhole was given for the version e, or nil.
+func (s *Store) FullObject(e *Entry) *Entry {
 	if e == nil {
 		return nil
 	}
@@ -46,8 +46,8 @@ func (s *Store) Whole(e *Entry) *Entry {
 	return nil
 }
 
-// KeptWhole returns the keys whose contents are kept, in a namespace or, if that is empty, in all.
-func (s *Store) KeptWhole(namespace string) (keys []object.Key) {
+// FullObjectKeys returns the keys whose contents are kept, in a namespace or, if that is empty, in all.
+func (s *Store) FullObjectKeys(namespace string) (keys []object.Key) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for key := range s.whole {

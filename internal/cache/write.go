@@ -21,9 +21,9 @@ type Write struct {
 	reached string
 }
 
-// Begin announces a write by writer, which may be nil. Exactly one of the
+// BeginWrite announces a write by writer, which may be nil. Exactly one of the
 // Write's methods must follow.
-func (s *Store) Begin(key object.Key, writer *Subscriber) *Write {
+func (s *Store) BeginWrite(key object.Key, writer *Subscriber) *Write {
 	w := &Write{store: s, key: key, writer: writer}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -55,7 +55,7 @@ func (w *Write) Stored(base, result *Entry) {
 	}
 	record := func() {
 		w.noticeRestore(base, result)
-		w.store.lay(result)
+		w.store.overlayWrite(result)
 	}
 	w.end(Change{Key: w.key, Old: base, New: shown}, record, func(c Change) bool {
 		return same(c.New, shown) && !same(base, shown) && (base == nil || same(c.Old, base))
@@ -65,12 +65,12 @@ func (w *Write) Stored(base, result *Entry) {
 // Mixed ends a write whose result holds someone else's change too, so that the
 // writer must hear of it.
 func (w *Write) Mixed(result *Entry) {
-	w.end(Change{}, func() { w.store.lay(result) }, func(Change) bool { return false })
+	w.end(Change{}, func() { w.store.overlayWrite(result) }, func(Change) bool { return false })
 }
 
 // Removed ends a write that removed the object that last is a version of.
 func (w *Write) Removed(last *Entry) {
-	w.end(Change{Key: w.key, Old: last}, func() { w.store.bury(last) }, func(c Change) bool {
+	w.end(Change{Key: w.key, Old: last}, func() { w.store.addTombstone(last) }, func(c Change) bool {
 		return c.Old.Is(last.Object) && (c.New == nil || c.New.Is(last.Object))
 	})
 }
@@ -82,7 +82,7 @@ func (w *Write) Failed() {
 
 func (w *Write) end(made Change, record func(), own func(Change) bool) {
 	s := w.store
-	if made.Old != nil && !made.Old.Reduced && s.HasIndexes() && !s.watches(w.key.Namespace) {
+	if made.Old != nil && !made.Old.Partial && s.HasIndexes() && !s.watches(w.key.Namespace) {
 		made.Old = s.Indexed(made.Old) // It was never on view, so it lacks its keys.
 	}
 	s.mu.Lock()
@@ -103,31 +103,31 @@ func (w *Write) end(made Change, record func(), own func(Change) bool) {
 	}
 }
 
-// Doubt marks a key whose view may lack one of the Manager's own writes.
-type Doubt struct{ since time.Time }
+// unconfirmedWrite marks a key whose view may lack one of the Manager's own writes.
+type unconfirmedWrite struct{ since time.Time }
 
 // doubtLifetime bounds the memory of doubts that no read asks about. A working
 // watch has long since delivered such a write.
 const doubtLifetime = 10 * time.Minute
 
-// Doubt marks key, so that the next read of it asks the server.
-func (s *Store) Doubt(key object.Key) {
+// MarkUnconfirmed marks key, so that the next read of it asks the server.
+func (s *Store) MarkUnconfirmed(key object.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.feed(key.Namespace) != nil {
-		s.doubts[key] = &Doubt{since: time.Now()}
+		s.doubts[key] = &unconfirmedWrite{since: time.Now()}
 	}
 }
 
-// Doubted reports whether key is in doubt.
-func (s *Store) Doubted(key object.Key) bool {
+// IsUnconfirmed reports whether key is in doubt.
+func (s *Store) IsUnconfirmed(key object.Key) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.doubts[key] != nil
 }
 
-// Doubts returns the keys in doubt in a namespace or, if that is empty, in all.
-func (s *Store) Doubts(namespace string) []object.Key {
+// Unconfirmed returns the keys in doubt in a namespace or, if that is empty, in all.
+func (s *Store) Unconfirmed(namespace string) []object.Key {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var keys []object.Key
@@ -147,15 +147,15 @@ func (s *Store) expireDoubts() {
 	}
 }
 
-// Asking announces a read of key from the server. The returned function takes
+// BeginGet announces a read of key from the server. The returned function takes
 // the answer, nil for "not found". It settles only what was known beforehand:
 // an object or a doubt that came later is newer than the answer.
-func (s *Store) Asking(key object.Key) (answered func(*Entry)) {
+func (s *Store) BeginGet(key object.Key) (answered func(*Entry)) {
 	s.mu.RLock()
 	before, doubt := s.get(key), s.doubts[key]
 	s.mu.RUnlock()
 	return func(e *Entry) {
-		rewritten := e != nil && same(before, e) && !e.Reduced && !e.Unwatched() && !sameContents(before, e)
+		rewritten := e != nil && same(before, e) && !e.Partial && !e.Unwatched() && !sameContents(before, e)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		switch {
@@ -163,9 +163,9 @@ func (s *Store) Asking(key object.Key) (answered func(*Entry)) {
 		case rewritten && s.get(key) == before && !s.feed(key.Namespace).borrowed:
 			s.change(key, before, e)
 		case e != nil:
-			s.lay(e)
+			s.overlayWrite(e)
 		case before != nil:
-			s.bury(before)
+			s.addTombstone(before)
 		}
 		if s.doubts[key] == doubt {
 			delete(s.doubts, key)

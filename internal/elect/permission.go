@@ -99,7 +99,7 @@ func verdict(err error) error {
 	switch {
 	case apierrors.IsForbidden(err), lacksNamespace(err):
 		return Refusal{err}
-	case api.Unavailable(err), apierrors.IsUnauthorized(err):
+	case api.IsServerDown(err), apierrors.IsUnauthorized(err):
 		return err
 	}
 	return nil

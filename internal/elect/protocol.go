@@ -173,7 +173,7 @@ func (e *Elector) write(ctx context.Context, lease *coordinationv1.Lease) error 
 	switch {
 	case err == nil:
 		e.see(stored)
-	case api.Unavailable(err):
+	case api.IsServerDown(err):
 		e.mayHold = true
 	}
 	return err

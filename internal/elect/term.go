@@ -69,13 +69,13 @@ func (t *Term) Check() error {
 // Context is leader.Term.Context.
 func (t *Term) Context() context.Context { return t.ctx }
 
-// Bequeath leaves a note for the next term, which is stored when the Lease is
+// SetHandover leaves a note for the next term, which is stored when the Lease is
 // released. Keep it to a few kilobytes.
-func (t *Term) Bequeath(note string) { t.bequest.Store(&note) }
+func (t *Term) SetHandover(note string) { t.bequest.Store(&note) }
 
-// Inherited returns the note of the term just before this one. It is empty if
+// Handover returns the note of the term just before this one. It is empty if
 // that left none, or did not end with a release in the last two seconds.
-func (t *Term) Inherited() string { return t.inherited }
+func (t *Term) Handover() string { return t.inherited }
 
 // extend moves the deadline of a term that still lasts.
 func (t *Term) extend(deadline time.Time) {

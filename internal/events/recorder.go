@@ -201,7 +201,7 @@ func (r *Recorder) deliver(ctx context.Context, e Event) {
 	if r.unsent[e] != s { // Discarded meanwhile.
 		return
 	}
-	if api.Unavailable(err) && r.flushed == nil && r.queue.NumRequeues(e) < maxAttempts {
+	if api.IsServerDown(err) && r.flushed == nil && r.queue.NumRequeues(e) < maxAttempts {
 		r.queue.AddRateLimited(e)
 		return
 	}

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
-	"github.com/evenkeel-dev/evenkeel/internal/apply"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
@@ -68,8 +68,8 @@ func (r Reader) Apply(ctx context.Context, relation Relation, source object.Obje
 		return result, err
 	}
 	if !relation.Unowned {
-		p.Note(func(a *pass.Asked) { a.HasChildren = true })
-		if selector := r.Options.Labels; selector != nil && !selector.Matches(labels.Set(result.After.Object.GetLabels())) && result.After.Outside {
+		p.Note(func(a *pass.Notes) { a.HasChildren = true })
+		if selector := r.Options.Labels; selector != nil && !selector.Matches(labels.Set(result.After.Object.GetLabels())) && result.After.OutOfScope {
 			return Applied{}, r.hiddenChild(key)
 		} else if result.After.Unwatched() {
 			r.unwatched(ctx)
@@ -77,15 +77,15 @@ func (r Reader) Apply(ctx context.Context, relation Relation, source object.Obje
 	}
 	p.Saw(result.After)
 	result.After = r.AsRead(result.After)
-	if succeeded = result.After.Broken == nil; succeeded && !relation.Unowned {
+	if succeeded = result.After.Err == nil; succeeded && !relation.Unowned {
 		p.Want(r.GroupKind())
 	}
-	return result, result.After.Broken
+	return result, result.After.Err
 }
 
 // AsRead returns an entry in the form in which reads show it.
 func (k *Kind) AsRead(e *cache.Entry) *cache.Entry {
-	if e.Reduced || k.Options.Mode == OnDemand {
+	if e.Partial || k.Options.Mode == OnDemand {
 		return e
 	}
 	return k.cached(e)
@@ -97,13 +97,13 @@ func managerFor(p *pass.Pass, relation Relation) string {
 	if !relation.Unowned {
 		return p.FieldManager
 	}
-	return shorten(p.FieldManager+"/"+object.Name(p.Owner.Key()), maxFieldManager)
+	return shorten(p.FieldManager+"/"+object.Name(p.Object.Key()), maxFieldManager)
 }
 
-func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desired apply.Desired, source object.Object, relation Relation) (Applied, error) {
+func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desired fieldset.Desired, source object.Object, relation Relation) (Applied, error) {
 	manager := managerFor(p, relation)
 	live, err := r.lookUp(ctx, key, r.interest(ctx, cache.Managed), !relation.Unowned)
-	if live != nil && p.Owner.Object.GetLabels()[object.OwnerLabel] != "" {
+	if live != nil && p.Object.Object.GetLabels()[object.OwnerLabel] != "" {
 		keepSelectorMark(desired, live)
 	}
 	for attempt := 1; err == nil && attempt <= maxAttempts; attempt++ {
@@ -122,7 +122,7 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 			if settled, live, err = r.settled(ctx, manager, desired, live); settled {
 				r.traceRead(ctx, "apply", object.Name(key), "unchanged")
 				return Applied{live, live}, nil
-			} else if err != nil || live.Version() != before.Version() {
+			} else if err != nil || live.ResourceVersion() != before.ResourceVersion() {
 				continue
 			}
 		}
@@ -130,15 +130,13 @@ func (r Reader) converge(ctx context.Context, p *pass.Pass, key object.Key, desi
 			if live, err = r.inherit(ctx, live, r.succession(manager, p).takeShared); apierrors.IsNotFound(err) {
 				live, err = nil, nil
 			}
-			if err != nil || live.Version() != before.Version() {
+			if err != nil || live.ResourceVersion() != before.ResourceVersion() {
 				continue
 			}
 		}
 		result, sendErr := r.sendApply(ctx, key, manager, desired, live)
 		if sendErr == nil {
-			if !r.storedAsWished(p, relation, source, result) {
-				r.rememberResult(manager, desired, result)
-			}
+			r.rememberResult(manager, desired, result)
 			return Applied{before, result}, nil
 		}
 		if !apierrors.IsConflict(sendErr) && !namesake(sendErr) {
@@ -206,17 +204,17 @@ func (r Reader) otherController(ctx context.Context, p *pass.Pass, live *cache.E
 		return fmt.Sprintf("its controller is %s %s (UID %s)", ref.Kind, ref.Name, ref.UID), nil
 	}
 	uid := object.ControllerUID(live.Object)
-	if uid == "" || uid == p.Owner.Object.GetUID() {
+	if uid == "" || uid == p.Object.Object.GetUID() {
 		return "", nil
 	}
-	if live.Reduced && r.Options.Transform != nil { // It may have dropped the annotation.
+	if live.Partial && r.Options.Transform != nil { // It may have dropped the annotation.
 		whole, err := r.Fetch(ctx, live.Key())
 		if err != nil {
 			return "", err
 		}
 		live = cmp.Or(whole, live)
 	}
-	if owner := live.Object.GetAnnotations()[object.OwnerAnnotation]; owner != object.OwnerName(p.Owner.Object) {
+	if owner := live.Object.GetAnnotations()[object.OwnerAnnotation]; owner != object.OwnerName(p.Object.Object) {
 		return fmt.Sprintf("its owner is %s (UID %s)", owner, uid), nil
 	}
 	return "", nil
@@ -244,11 +242,11 @@ func (r Reader) Withdraw(ctx context.Context, key object.Key) error {
 			now, err := r.inherit(ctx, live, r.succession(manager, p).takeShared)
 			if err != nil && !apierrors.IsNotFound(err) {
 				return err
-			} else if err != nil || now.Version() != live.Version() {
+			} else if err != nil || now.ResourceVersion() != live.ResourceVersion() {
 				continue
 			}
 		}
-		_, err = r.sendApply(ctx, key, manager, apply.Desired{Body: map[string]any{}}, live)
+		_, err = r.sendApply(ctx, key, manager, fieldset.Desired{Body: map[string]any{}}, live)
 		if !apierrors.IsConflict(err) && !namesake(err) || attempt == maxAttempts {
 			return err
 		}
@@ -257,50 +255,50 @@ func (r Reader) Withdraw(ctx context.Context, key object.Key) error {
 }
 
 // desire completes body with what makes the object a child.
-func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, relation Relation, typed bool) (object.Key, apply.Desired, error) {
+func (k *Kind) desire(ctx context.Context, p *pass.Pass, body map[string]any, relation Relation, typed bool) (object.Key, fieldset.Desired, error) {
 	dropMarkFields(body)
 	given, err := object.Header(body)
 	if err != nil {
-		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s: %w", k.Resource.GVK.Kind, err))
+		return object.Key{}, fieldset.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s: %w", k.Resource.GVK.Kind, err))
 	}
 	if want := k.Resource.GVK; given.Kind != "" && given.Kind != want.Kind || given.APIVersion != "" && given.APIVersion != want.GroupVersion().String() {
-		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s %s through the Kind for %s %s", given.APIVersion, given.Kind, want.GroupVersion(), want.Kind))
+		return object.Key{}, fieldset.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s %s through the Kind for %s %s", given.APIVersion, given.Kind, want.GroupVersion(), want.Kind))
 	}
 	if given.Name == "" {
-		return object.Key{}, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s with no name; for a generated name, use Create", k.Resource.GVK.Kind))
+		return object.Key{}, fieldset.Desired{}, errors.Permanent(fmt.Errorf("cannot apply a %s with no name; for a generated name, use Create", k.Resource.GVK.Kind))
 	}
-	key, err := Reader{Kind: k}.resolveReady(ctx, object.Key{Namespace: cmp.Or(given.Namespace, p.Owner.Object.GetNamespace()), Name: given.Name})
+	key, err := Reader{Kind: k}.resolveReady(ctx, object.Key{Namespace: cmp.Or(given.Namespace, p.Object.Object.GetNamespace()), Name: given.Name})
 	if err != nil {
-		return key, apply.Desired{}, err
+		return key, fieldset.Desired{}, err
 	}
 	if !relation.Unowned {
 		if err := k.needChildren(ctx, p, key.Namespace); err != nil {
-			return key, apply.Desired{}, err
+			return key, fieldset.Desired{}, err
 		}
 		if err := k.makeChild(p, key, given, relation); err != nil {
-			return key, apply.Desired{}, err
+			return key, fieldset.Desired{}, err
 		}
 		fields, err := object.Fields(&metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations, OwnerReferences: given.OwnerReferences})
 		if err != nil {
-			return key, apply.Desired{}, err
+			return key, fieldset.Desired{}, err
 		}
 		delete(object.Section(body, "metadata"), "ownerReferences")
 		maps.Copy(object.Section(body, "metadata"), fields)
 	}
-	if err := apply.Tidy(body, k.Resource.GVK); err != nil {
-		return key, apply.Desired{}, errors.Permanent(fmt.Errorf("cannot apply %s: %w", k.Resource.Describe(key), err))
+	if err := fieldset.Tidy(body, k.Resource.GVK); err != nil {
+		return key, fieldset.Desired{}, errors.Permanent(fmt.Errorf("cannot apply %s: %w", k.Resource.Describe(key), err))
 	}
-	desired := apply.Desired{Body: body, Values: body, BuiltIn: k.Resource.BuiltIn(), Schema: func() *apply.Schema { return k.schema(ctx) }}
+	desired := fieldset.Desired{Body: body, Values: body, BuiltIn: k.Resource.BuiltIn(), Schema: func() *fieldset.Schema { return k.schema(ctx) }}
 	if _, schemaless := k.Resource.New().(runtime.Unstructured); !typed && !schemaless {
 		desired.Values = nil
 		if obj := k.Resource.New(); object.FromFields(body, obj) == nil {
-			desired.Values, _ = apply.Named(obj)
+			desired.Values, _ = fieldset.Named(obj)
 		}
 	}
 	return key, desired, nil
 }
 
-func (k *Kind) sendApply(ctx context.Context, key object.Key, manager string, desired apply.Desired, live *cache.Entry) (*cache.Entry, error) {
+func (k *Kind) sendApply(ctx context.Context, key object.Key, manager string, desired fieldset.Desired, live *cache.Entry) (*cache.Entry, error) {
 	// No stored object has version 1, so with it the apply can only create.
 	metadata := map[string]any{"name": key.Name, "resourceVersion": "1"}
 	if key.Namespace != "" {
@@ -308,14 +306,14 @@ func (k *Kind) sendApply(ctx context.Context, key object.Key, manager string, de
 	}
 	if live != nil {
 		// The version proves that it is still ours. The UID keeps a deleted object from coming back.
-		metadata["resourceVersion"], metadata["uid"] = live.Version(), live.Object.GetUID()
+		metadata["resourceVersion"], metadata["uid"] = live.ResourceVersion(), live.Object.GetUID()
 	}
 	named, _ := desired.Body["metadata"].(map[string]any)
 	maps.Copy(metadata, named)
 	fields := maps.Clone(desired.Body)
 	fields["apiVersion"], fields["kind"] = k.Resource.GVK.ToAPIVersionAndKind()
 	fields["metadata"] = metadata
-	body, err := apply.Encode(fields)
+	body, err := fieldset.Encode(fields)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", k.Resource.Describe(key), err)
 	}

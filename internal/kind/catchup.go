@@ -119,7 +119,7 @@ func (k *Kind) behind(namespace string) error {
 // givesUp reports whether a catch-up goes on without a feed. One tenant, or one
 // kind, must not keep all others or all shards from being served.
 func (k *Kind) givesUp(err error, after time.Duration) bool {
-	refused := !api.Unavailable(err)
+	refused := !api.IsServerDown(err)
 	return refused && k.Options.NamespaceLabels != nil || k.set.Layout != nil && (refused && !k.Options.Optional || after > catchUpPatience)
 }
 
@@ -127,7 +127,7 @@ func (k *Kind) givesUp(err error, after time.Duration) bool {
 // It reports whether it gave up, and marked the feed as behind.
 func (k *Kind) catchUp(ctx context.Context, f *feed, g goal, fresh *cache.Health) (gaveUp bool) {
 	pauses := queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
-	var census *cache.Census
+	var census *cache.MetadataList
 	var counted int // the informer whose share the census is of
 	start, logged := time.Now(), false
 	select {
@@ -166,7 +166,7 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, g goal, fresh *cache.Health
 				logged = true
 			}
 		}
-		if _, problem := f.health.Problem(); k.Options.Optional && problem != nil && !api.Unavailable(problem) {
+		if _, problem := f.health.Problem(); k.Options.Optional && problem != nil && !api.IsServerDown(problem) {
 			return false // Reads are refused until its watch works again.
 		}
 		select {
@@ -179,14 +179,14 @@ func (k *Kind) catchUp(ctx context.Context, f *feed, g goal, fresh *cache.Health
 }
 
 // takeCensus also has the feed list again, if the census shows that the server has gone back.
-func (k *Kind) takeCensus(ctx context.Context, f *feed, s share) (_ *cache.Census, err error) {
-	known, census, collection := f.cache.Newest(), &cache.Census{}, k.collectionOf(f.namespace, s)
+func (k *Kind) takeCensus(ctx context.Context, f *feed, s share) (_ *cache.MetadataList, err error) {
+	known, census, collection := f.cache.Newest(), &cache.MetadataList{}, k.collectionOf(f.namespace, s)
 	collection.Metadata = true
-	if census.Version, err = k.Resource.Each(ctx, collection, census.Add); err != nil {
+	if census.ResourceVersion, err = k.Resource.Each(ctx, collection, census.Add); err != nil {
 		return nil, err
 	}
-	if census.Version != "" && cache.Older(census.Version, known) {
-		f.cache.Rewind(census.Version)
+	if census.ResourceVersion != "" && cache.Older(census.ResourceVersion, known) {
+		f.cache.Rewind(census.ResourceVersion)
 		f.relist()
 	}
 	return census, nil
@@ -194,7 +194,7 @@ func (k *Kind) takeCensus(ctx context.Context, f *feed, s share) (_ *cache.Censu
 
 // applyCensus reports whether the feed has caught up. A census of an earlier
 // informer's share would drop objects, and make the next list look stale.
-func (f *feed) applyCensus(census *cache.Census, informer int) bool {
+func (f *feed) applyCensus(census *cache.MetadataList, informer int) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.begun == informer && f.cache.CatchUp(census)
@@ -211,7 +211,7 @@ func (k *Kind) OnlyTenantsRefuse() bool {
 	served := false
 	for _, f := range k.feedsFor("") {
 		_, problem := f.health.Problem()
-		if api.Unavailable(problem) {
+		if api.IsServerDown(problem) {
 			return false
 		}
 		served = served || problem == nil

@@ -31,7 +31,7 @@ type Relation struct {
 // place returns the key of an object that p, which may be nil, is about to write.
 func (k *Kind) place(ctx context.Context, p *pass.Pass, key object.Key) (object.Key, error) {
 	if p != nil && key.Namespace == "" {
-		key.Namespace = p.Owner.Object.GetNamespace()
+		key.Namespace = p.Object.Object.GetNamespace()
 	}
 	return k.resolve(ctx, key)
 }
@@ -41,7 +41,7 @@ func (k *Kind) Client() *api.Client { return k.set.Client }
 
 // makeChild gives meta what ties it to the pass's object and keeps it in the cache.
 func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object, relation Relation) error {
-	owner := p.Owner.Object
+	owner := p.Object.Object
 	if owner.GetUID() == "" {
 		return errors.Permanent(fmt.Errorf("%s cannot be a child, since the controller has no object; write it with controller.Unowned", k.Resource.Describe(key)))
 	}
@@ -80,7 +80,7 @@ func (k *Kind) makeChild(p *pass.Pass, key object.Key, meta metav1.Object, relat
 // controls reports whether e is a child of p's object. People and tools copy
 // labels, so the owner label counts only if this controller wrote it.
 func (k *Kind) controls(ctx context.Context, p *pass.Pass, e *cache.Entry) (bool, error) {
-	if !object.Controls(p.Owner.Object, e.Object) {
+	if !object.Controls(p.Object.Object, e.Object) {
 		return false, nil
 	} else if metav1.GetControllerOfNoCopy(e.Object) != nil {
 		return true, nil
@@ -104,7 +104,7 @@ func (k *Kind) hiddenChild(key object.Key) error {
 
 // beforeChild makes sure that the owner is there, and will take the child with it.
 func (k *Kind) beforeChild(ctx context.Context, p *pass.Pass, key object.Key) error {
-	if object.Referable(p.Owner.Object, key.Namespace) {
+	if object.Referable(p.Object.Object, key.Namespace) {
 		return nil
 	}
 	return p.Hold(ctx, k.childFinalizer(p.Controller))

@@ -63,7 +63,7 @@ func (k *Kind) prepareChild(ctx context.Context, p *pass.Pass, key object.Key, o
 	if err := p.ConfirmOwner(ctx); err != nil {
 		return err
 	}
-	p.Note(func(a *pass.Asked) { a.HasChildren = true })
+	p.Note(func(a *pass.Notes) { a.HasChildren = true })
 	return k.beforeChild(ctx, p, key)
 }
 

@@ -30,13 +30,13 @@ func (k *Kind) Delete(ctx context.Context, target object.Object, options DeleteO
 		return nil // Asking again would change nothing, and converged means silent.
 	}
 	p := pass.From(ctx)
-	if p == nil || !p.Owner.Terminating() || !object.Controls(p.Owner.Object, target) {
+	if p == nil || !p.Object.Terminating() || !object.Controls(p.Object.Object, target) {
 		_, err := k.delete(ctx, current, options, nil)
 		return err
 	}
 	// An orphaning delete of the owner may have let go of this child since it was read.
-	for attempt := 1; current.Is(target) && object.Controls(p.Owner.Object, current.Object); attempt++ {
-		if _, err = k.delete(ctx, current, options, new(current.Version())); !apierrors.IsConflict(err) || attempt == maxAttempts {
+	for attempt := 1; current.Is(target) && object.Controls(p.Object.Object, current.Object); attempt++ {
+		if _, err = k.delete(ctx, current, options, new(current.ResourceVersion())); !apierrors.IsConflict(err) || attempt == maxAttempts {
 			return err
 		}
 		if current, _, err = k.locate(ctx, target); apierrors.IsNotFound(err) {

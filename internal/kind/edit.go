@@ -55,7 +55,7 @@ func (k *Kind) Update(ctx context.Context, target object.Object, mutate func(obj
 			return nil, nil, fmt.Errorf("cannot update %s: the function changed its name, namespace or UID", k.Resource.Describe(current.Key()))
 		}
 		keepMarks(changed, current.Object)
-		changed.SetResourceVersion(current.Version())
+		changed.SetResourceVersion(current.ResourceVersion())
 		changed.SetManagedFields(current.Object.GetManagedFields())
 		changed.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
 		if from, err = object.Fields(current.Object); err != nil {
@@ -120,25 +120,25 @@ func (k *Kind) omitsZeros() bool {
 func (k *Kind) difference(part Part, edit Edit, required patch.Required) planner {
 	return func(current *cache.Entry, stored []byte) (*patch.Patch, bool, error) {
 		// A difference made from a reduced object could erase what that lacks.
-		reduced := current.Reduced && (part != Metadata || k.Options.Mode == OnDemand)
+		reduced := current.Partial && (part != Metadata || k.Options.Mode == OnDemand)
 		if stored == nil && (reduced || len(required) > 0) {
 			return nil, true, nil
-		} else if current.Broken != nil && part != Metadata {
-			return nil, false, current.Broken
+		} else if current.Err != nil && part != Metadata {
+			return nil, false, current.Err
 		}
 		from, to, err := edit(current)
 		if err != nil || reflect.DeepEqual(from, to) {
 			return nil, false, err
 		}
 		if stored == nil {
-			p, ok := patch.Between(from, to, current.Version())
+			p, ok := patch.Between(from, to, current.ResourceVersion())
 			return &p, !ok, nil
 		}
 		var fields map[string]any
 		if err := utiljson.Unmarshal(stored, &fields); err != nil {
 			return nil, false, fmt.Errorf("decoding %s: %w", k.Resource.Describe(current.Key()), err)
 		}
-		p, loss := patch.Against(patch.Stored{Fields: fields, GoType: k.GoType(), Required: required}, from, to, current.Version())
+		p, loss := patch.Against(patch.Stored{Fields: fields, GoType: k.GoType(), Required: required}, from, to, current.ResourceVersion())
 		if loss != nil && part != Status { // A status that is refused could never be saved again.
 			return nil, false, fmt.Errorf("cannot update %s: %v; add that field to the Go type, remove and add items in separate calls, or use Patch",
 				k.Resource.Describe(current.Key()), loss)
@@ -153,7 +153,7 @@ func (k *Kind) difference(part Part, edit Edit, required patch.Required) planner
 func (k *Kind) SetStatusInPlace(ctx context.Context, found *cache.Entry, from, to map[string]any) (*cache.Entry, error) {
 	// After any other change of status, ours has to be rebased.
 	current := k.Store.Get(found.Key(), cache.Interest{})
-	if !k.Resource.Known().HasStatus || k.Options.reduces() || !current.Is(found.Object) || current.Broken != nil || k.Store.Doubted(found.Key()) ||
+	if !k.Resource.Known().HasStatus || k.Options.reduces() || !current.Is(found.Object) || current.Err != nil || k.Store.IsUnconfirmed(found.Key()) ||
 		current != found && !reflect.DeepEqual(object.Status(current.Object), object.Status(found.Object)) {
 		return nil, nil //nolint:nilerr // Edit reports a broken object.
 	}
@@ -182,7 +182,7 @@ func (k *Kind) SetStatusInPlace(ctx context.Context, found *cache.Entry, from, t
 // Patch sends a user's patch.
 func (k *Kind) Patch(ctx context.Context, target object.Object, patchType types.PatchType, body []byte) (*cache.Entry, error) {
 	return k.patch(ctx, target, false, func(current *cache.Entry, _ []byte) (*patch.Patch, bool, error) {
-		p, err := patch.Guard(patchType, body, current.Version())
+		p, err := patch.Guard(patchType, body, current.ResourceVersion())
 		if err != nil {
 			err = fmt.Errorf("cannot patch %s: %w", k.Resource.Describe(current.Key()), err)
 		}
@@ -217,12 +217,12 @@ func (k *Kind) patch(ctx context.Context, target object.Object, status bool, pla
 			return result, sendErr
 		}
 		pause(ctx, attempt)
-		tried := current.Version()
+		tried := current.ResourceVersion()
 		switch current, stored, err = k.refetch(ctx, current); {
 		case err != nil:
 		case !retry: // The server's 404 for a subresource that it lacks names the object too.
 			return nil, notfound.Check(sendErr, "", "")
-		case !guessedWrong && current.Version() == tried:
+		case !guessedWrong && current.ResourceVersion() == tried:
 			return nil, sendErr // It was not our guard that failed.
 		}
 	}
@@ -244,7 +244,7 @@ func (k *Kind) sendPatch(ctx context.Context, current *cache.Entry, status bool,
 		},
 		// Removing the last finalizer deletes the object, and returns the version that it had.
 		removed: func(e *cache.Entry) bool {
-			return e.Terminating() && e.Version() == current.Version() && len(e.Object.GetFinalizers()) == 0 && len(current.Object.GetFinalizers()) > 0
+			return e.Terminating() && e.ResourceVersion() == current.ResourceVersion() && len(e.Object.GetFinalizers()) == 0 && len(current.Object.GetFinalizers()) > 0
 		},
 	})
 }
@@ -253,7 +253,7 @@ func (k *Kind) sendPatch(ctx context.Context, current *cache.Entry, status bool,
 // added or removed the status subresource.
 func (k *Kind) statusMoved(ctx context.Context, sent, result *cache.Entry, err error) bool {
 	had := k.Resource.Known().HasStatus
-	if lost := had && missed(err) || !had && err == nil && result.Version() == sent.Version(); !lost {
+	if lost := had && missed(err) || !had && err == nil && result.ResourceVersion() == sent.ResourceVersion(); !lost {
 		return false
 	}
 	info, err := k.Resource.Discover(ctx)
@@ -270,9 +270,9 @@ func (k *Kind) locate(ctx context.Context, target object.Object) (current *cache
 	if err != nil {
 		return nil, nil, err
 	}
-	if k.Health.IsSynced() && !k.Store.Doubted(key) {
+	if k.Health.IsSynced() && !k.Store.IsUnconfirmed(key) {
 		if current = k.Store.Get(key, cache.Interest{}); current.Is(target) && !current.OlderThan(target) && !k.mayLag(ctx, current) {
-			return cmp.Or(k.Store.Whole(current), current), nil, nil
+			return cmp.Or(k.Store.FullObject(current), current), nil, nil
 		}
 	}
 	current, stored, err = k.fetch(ctx, key)

@@ -21,7 +21,7 @@ func (k *Kind) entry(obj object.Object) *cache.Entry {
 		obj, reduced = k.metadataOf(partial), true
 	}
 	e := cache.NewEntry(obj, k.Resource.GVK, k.Options.KeepManagedFields)
-	e.Broken, e.Reduced = broken, reduced
+	e.Err, e.Partial = broken, reduced
 	k.hideShardLabels(e)
 	return e
 }
@@ -35,7 +35,7 @@ func (k *Kind) metadataOf(from metav1.Object) object.Object {
 // answered is entry for the response to a request, which may lie outside the scope.
 func (k *Kind) answered(obj object.Object) *cache.Entry {
 	e := k.entry(obj)
-	e.Outside, e.Foreign = !k.Selects(e.Object), k.foreign(k.share(), e)
+	e.OutOfScope, e.OtherShard = !k.Selects(e.Object), k.foreign(k.share(), e)
 	if k.Options.reduces() || k.Options.Mode == Uncached {
 		return e
 	}
@@ -54,8 +54,8 @@ func (k *Kind) compact(e *cache.Entry) *cache.Entry {
 
 // reported logs e if it is broken, since lists leave it out without an error.
 func (k *Kind) reported(e *cache.Entry) *cache.Entry {
-	if e.Broken != nil {
-		k.log.Error(e.Broken, "An object cannot be read, and is left out", "namespace", e.Object.GetNamespace(), "name", e.Object.GetName())
+	if e.Err != nil {
+		k.log.Error(e.Err, "An object cannot be read, and is left out", "namespace", e.Object.GetNamespace(), "name", e.Object.GetName())
 	}
 	return e
 }
@@ -80,7 +80,7 @@ func (k *Kind) cached(whole *cache.Entry) *cache.Entry {
 
 // taken is cached for an entry of a list or a watch, which no one else has yet.
 func (k *Kind) taken(e *cache.Entry) *cache.Entry {
-	if k.Options.Mode == OnDemand && e.Reduced && e.Broken == nil { // Only the metadata came, which no index may go by.
+	if k.Options.Mode == OnDemand && e.Partial && e.Err == nil { // Only the metadata came, which no index may go by.
 		return k.compact(e)
 	}
 	k.transform(e)
@@ -93,11 +93,11 @@ func (k *Kind) taken(e *cache.Entry) *cache.Entry {
 // withoutContents returns a copy of e with only the metadata.
 func (k *Kind) withoutContents(whole *cache.Entry) *cache.Entry {
 	e := *whole
-	e.Object, e.Reduced = k.metadataOf(whole.Object), true
+	e.Object, e.Partial = k.metadataOf(whole.Object), true
 	e.Object.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
 	// Metadata always decodes. But in mode OnDemand it is the Transform's result, which may be lacking.
 	if k.Options.Mode != OnDemand || k.Options.Transform == nil {
-		e.Broken = nil
+		e.Err = nil
 	}
 	return &e
 }
@@ -115,7 +115,7 @@ func (k *Kind) transformed(whole *cache.Entry) *cache.Entry {
 
 // transform runs the user's function on an entry that is not shared yet.
 func (k *Kind) transform(e *cache.Entry) {
-	if k.Options.Transform == nil || e.Broken != nil {
+	if k.Options.Transform == nil || e.Err != nil {
 		return
 	}
 	var identity metav1.ObjectMeta
@@ -123,9 +123,9 @@ func (k *Kind) transform(e *cache.Entry) {
 	owner := e.Object.GetLabels()[object.OwnerLabel]
 	defer func() {
 		if value := recover(); value != nil {
-			e.Broken = fmt.Errorf("the Transform panicked on %s: %v", k.Resource.Describe(object.KeyOf(&identity)), value)
+			e.Err = fmt.Errorf("the Transform panicked on %s: %v", k.Resource.Describe(object.KeyOf(&identity)), value)
 		}
-		e.Reduced = true
+		e.Partial = true
 		object.CopyIdentity(e.Object, &identity)
 		e.Object.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
 		if owner != "" {

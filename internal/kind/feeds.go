@@ -22,7 +22,7 @@ type feed struct {
 	namespace string
 	health    *cache.Health
 	// cache is nil for an uncached kind.
-	cache   *cache.Feed
+	cache   *cache.Partition
 	stop    context.CancelFunc
 	stopped <-chan struct{}
 	lists
@@ -73,7 +73,7 @@ func (k *Kind) addFeed(ctx context.Context, running *sync.WaitGroup, namespace s
 	}
 	f := &feed{namespace: namespace, stop: cancel, stopped: ctx.Done(), health: k.newHealth(log, func(error) { k.review() })}
 	if k.Options.Mode != Uncached {
-		f.cache = k.Store.AddFeed(namespace)
+		f.cache = k.Store.AddPartition(namespace)
 	}
 	k.feedsMu.Lock()
 	k.feeds[namespace] = f
@@ -139,7 +139,7 @@ func (k *Kind) review() {
 			problem = failure
 		}
 		// One tenant that gives no rights must not keep the others from being served.
-		synced = synced && (f.health.IsSynced() || failure != nil && k.Options.NamespaceLabels != nil && !api.Unavailable(failure))
+		synced = synced && (f.health.IsSynced() || failure != nil && k.Options.NamespaceLabels != nil && !api.IsServerDown(failure))
 	}
 	if synced || problem != nil || k.Health.IsSynced() {
 		k.Health.Set(synced, problem)
@@ -155,7 +155,7 @@ func (k *Kind) newHealth(log logr.Logger, changed func(problem error)) *cache.He
 	var logged string
 	var loggedAt, busySince time.Time
 	return cache.NewHealth(func(problem error, first bool) {
-		expected := k.Options.Optional && !api.Unavailable(problem)
+		expected := k.Options.Optional && !api.IsServerDown(problem)
 		switch {
 		case apierrors.IsTooManyRequests(problem) && busySince.IsZero():
 			busySince = time.Now() // So says a server whose own cache of a new CRD is not filled yet.

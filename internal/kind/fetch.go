@@ -18,7 +18,7 @@ import (
 // Current returns the object for a pass over key, or nil if there is none in scope.
 func (k *Kind) Current(ctx context.Context, key object.Key, in cache.Interest) (*cache.Entry, error) {
 	if k.behind(key.Namespace) != nil {
-		k.Store.Doubt(key)
+		k.Store.MarkUnconfirmed(key)
 	}
 	err := k.settleDoubt(ctx, key)
 	e := k.Store.Get(key, in)
@@ -28,7 +28,7 @@ func (k *Kind) Current(ctx context.Context, key object.Key, in cache.Interest) (
 	whole, err := k.filled(ctx, e)
 	if err != nil {
 		return e, err
-	} else if whole != nil && whole.Outside {
+	} else if whole != nil && whole.OutOfScope {
 		return nil, nil
 	}
 	return whole, nil
@@ -36,7 +36,7 @@ func (k *Kind) Current(ctx context.Context, key object.Key, in cache.Interest) (
 
 // Cached is Current where that needs no request. It returns nil otherwise.
 func (k *Kind) Cached(key object.Key, in cache.Interest) *cache.Entry {
-	if k.Options.Mode == OnDemand || k.behind(key.Namespace) != nil || k.Store.Doubted(key) {
+	if k.Options.Mode == OnDemand || k.behind(key.Namespace) != nil || k.Store.IsUnconfirmed(key) {
 		return nil
 	}
 	return k.Store.Get(key, in)
@@ -44,7 +44,7 @@ func (k *Kind) Cached(key object.Key, in cache.Interest) *cache.Entry {
 
 // settleDoubt asks the server if a write to key has an unknown outcome.
 func (k *Kind) settleDoubt(ctx context.Context, key object.Key) error {
-	if !k.Store.Doubted(key) {
+	if !k.Store.IsUnconfirmed(key) {
 		return nil
 	}
 	_, err := k.Fetch(ctx, key)
@@ -52,7 +52,7 @@ func (k *Kind) settleDoubt(ctx context.Context, key object.Key) error {
 }
 
 func (k *Kind) settleDoubts(ctx context.Context, namespace string) error {
-	for _, key := range k.Store.Doubts(namespace) {
+	for _, key := range k.Store.Unconfirmed(namespace) {
 		if _, err := k.Fetch(ctx, key); err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (k *Kind) fetch(ctx context.Context, key object.Key) (e *cache.Entry, store
 	if !api.Addressable(key) {
 		return nil, nil, nil
 	}
-	answered := k.Store.Asking(key)
+	answered := k.Store.BeginGet(key)
 	obj, stored, err := k.Resource.Get(ctx, key)
 	if err == nil {
 		e = k.answered(obj)
@@ -97,7 +97,7 @@ func (k *Kind) readFailed(ctx context.Context, err error) error {
 
 func (k *Kind) keepWhole(e *cache.Entry) {
 	if e != nil && k.Options.Mode == OnDemand {
-		k.Store.KeepWhole(k.reported(e))
+		k.Store.KeepFullObject(k.reported(e))
 	}
 }
 

@@ -35,7 +35,7 @@ func (r Reader) AsLive() Reader {
 }
 
 func (r Reader) filtered(matters func(before, after object.Object) bool) Reader {
-	filter := &cache.Filter{Matters: matters}
+	filter := &cache.Predicate{Matters: matters}
 	if r.Options.Mode == OnDemand || r.Live && r.Options.reduces() {
 		filter.Contents = r.contents
 	}
@@ -45,27 +45,27 @@ func (r Reader) filtered(matters func(before, after object.Object) bool) Reader 
 
 // contents returns the two sides of an edit as r's reads show them, or nil.
 func (r Reader) contents(ctx context.Context, c cache.Change) (before, after *cache.Entry) {
-	if c.OldWhole == nil {
+	if c.OldFull == nil {
 		return nil, nil
 	}
-	after = r.Store.Whole(c.New)
+	after = r.Store.FullObject(c.New)
 	// The server has only the newest version. If the view has moved on, that is another.
-	if after == nil && r.Store.Get(c.Key, cache.Interest{}).Version() == c.New.Version() {
+	if after == nil && r.Store.Get(c.Key, cache.Interest{}).ResourceVersion() == c.New.ResourceVersion() {
 		after, _ = r.Fetch(ctx, c.Key) // After a failure the edit counts, and the pass reports the error.
 	}
 	if !after.Is(c.New.Object) {
 		return nil, nil
 	}
 	if r.keepForFilter(after); r.Live {
-		return c.OldWhole, after
+		return c.OldFull, after
 	}
-	return r.transformed(c.OldWhole), r.transformed(after)
+	return r.transformed(c.OldFull), r.transformed(after)
 }
 
 // keepForFilter keeps a whole entry, which may be nil, that a live read has
 // returned, so that the predicate can compare it with the next version.
 func (r Reader) keepForFilter(whole *cache.Entry) {
-	if whole != nil && !whole.Reduced && r.Live && r.Filter != nil && r.Filter.Contents != nil {
-		r.Store.KeepWhole(whole)
+	if whole != nil && !whole.Partial && r.Live && r.Filter != nil && r.Filter.Contents != nil {
+		r.Store.KeepFullObject(whole)
 	}
 }

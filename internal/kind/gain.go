@@ -19,19 +19,19 @@ func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to
 		return ""
 	}
 	asked := share{to.label, to.held.Minus(from.held.Minus(owed))}
-	addition := &cache.Addition{
-		Asked:      func(e *cache.Entry) bool { return !k.labelledForOthers(asked, e) },
-		WasForeign: func(e *cache.Entry) bool { return k.foreign(*from, e) },
+	addition := &cache.PartialList{
+		Selects:       func(e *cache.Entry) bool { return !k.labelledForOthers(asked, e) },
+		WasOtherShard: func(e *cache.Entry) bool { return k.foreign(*from, e) },
 	}
 	var err error
-	addition.Version, err = k.Resource.Each(ctx, k.collectionOf(f.namespace, asked), func(obj object.Object) {
+	addition.ResourceVersion, err = k.Resource.Each(ctx, k.collectionOf(f.namespace, asked), func(obj object.Object) {
 		addition.Entries = append(addition.Entries, informer.Entry(obj))
 	})
 	if err != nil {
 		return "" // The whole list meets the same failure, and reports it.
 	}
 	version := f.cache.Add(addition)
-	if version == "" || version == addition.Version {
+	if version == "" || version == addition.ResourceVersion {
 		return version
 	}
 	addedAt := map[int]string{}
@@ -40,7 +40,7 @@ func (k *Kind) extend(ctx context.Context, f *feed, informer *cache.Informer, to
 	}
 	for i := range k.set.Layout.Count {
 		if asked.held.Has(i) {
-			addedAt[i] = addition.Version
+			addedAt[i] = addition.ResourceVersion
 		}
 	}
 	f.addedAt.Store(&addedAt)

@@ -37,7 +37,7 @@ func (k *Kind) recoverHidden(ctx context.Context, p *pass.Pass, namespace string
 	if k.Options.Labels == nil || p.Standby || k.sharesChildren() {
 		return nil
 	}
-	h, owner := k.hidden.Load(), p.Owner.Object.GetUID()
+	h, owner := k.hidden.Load(), p.Object.Object.GetUID()
 	select {
 	case h.lock <- struct{}{}:
 		defer func() { <-h.lock }()
@@ -88,13 +88,13 @@ func writtenFor(p *pass.Pass, e *cache.Entry) bool {
 // Relabel brings back a child that is not in the cache only because of a label.
 func (k *Kind) Relabel(ctx context.Context, p *pass.Pass, key object.Key) error {
 	e, err := k.Fetch(ctx, key)
-	if err != nil || e == nil || !e.Unwatched() || e.Broken != nil || !object.Controls(p.Owner.Object, e.Object) || !writtenFor(p, e) {
+	if err != nil || e == nil || !e.Unwatched() || e.Err != nil || !object.Controls(p.Object.Object, e.Object) || !writtenFor(p, e) {
 		return err
 	}
-	if e.Foreign {
+	if e.OtherShard {
 		err = k.setLabel(ctx, e, k.set.Layout.OwnerLabel, k.ownerShard(p, key))
 	}
-	if e.Outside && k.Options.Labels != nil && err == nil {
+	if e.OutOfScope && k.Options.Labels != nil && err == nil {
 		_, err = k.Update(ctx, e.Object, func(obj object.Object) error {
 			// A label that is there was set on purpose, so it is never changed.
 			if restored := k.withScopeLabels(obj.GetLabels()); k.Options.Labels.Matches(labels.Set(restored)) {

@@ -120,7 +120,7 @@ func (k *Kind) inheritAll(ctx context.Context, p *pass.Pass, child *cache.Entry)
 // inherit stores the managedFields that take returns, unless they are nil.
 func (k *Kind) inherit(ctx context.Context, live *cache.Entry, take func([]metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error)) (*cache.Entry, error) {
 	return k.editManagedFields(ctx, live.Object, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (*metadataEdit, error) {
-		if current.Version() != live.Version() {
+		if current.ResourceVersion() != live.ResourceVersion() {
 			return nil, nil // It may not be ours any more, so the caller has to look again.
 		}
 		entries, err := take(entries)

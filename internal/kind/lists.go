@@ -54,10 +54,10 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 		f.running, f.cancel = s, cancel
 		f.mu.Unlock()
 		informer := &cache.Informer{
-			Feed: f.cache, Resource: k.Resource, Collection: k.collectionOf(f.namespace, s), Health: f.health, Log: log,
+			Partition: f.cache, Resource: k.Resource, Collection: k.collectionOf(f.namespace, s), Health: f.health, Log: log,
 			Entry: func(obj object.Object) *cache.Entry {
 				e := k.watchedIn(s, obj)
-				if e.Foreign && e.Shard != "" {
+				if e.OtherShard && e.Shard != "" {
 					k.leftOut(f, number, e)
 				}
 				return e
@@ -65,14 +65,14 @@ func (k *Kind) inform(ctx context.Context, f *feed, log logr.Logger) {
 			RunsUserCode: func() bool { return k.Options.Transform != nil || k.Store.HasIndexes() },
 			Listed: func() {
 				// Before the waiting reads go on, since what they fetch is fresh.
-				if kept := k.Store.KeptWhole(f.namespace); len(kept) > 0 {
+				if kept := k.Store.FullObjectKeys(f.namespace); len(kept) > 0 {
 					refreshing.Go(func() { k.refreshWhole(ctx, kept) })
 				}
 				k.listed(f, number, s, true)
 			},
-			WentBack: k.wentBack,
+			Restored: k.wentBack,
 		}
-		informer.Sieve = sieve{k, s, informer.Listing}
+		informer.DecodeFilter = sieve{k, s, informer.Listing}
 		informer.Extend = func(ctx context.Context) string {
 			version := k.extend(ctx, f, informer, s, owed)
 			if version != "" {

@@ -24,8 +24,8 @@ func (k *Kind) AddIndex(keysOf func(object.Object) []any) *cache.Index {
 		}
 		return index
 	}
-	for _, e := range index.Unfiled() {
-		index.File(e, e)
+	for _, e := range index.Pending() {
+		index.Add(e, e)
 	}
 	return index
 }
@@ -45,7 +45,7 @@ func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) (_ []ob
 	}
 	in := r.interest(ctx, cache.Read)
 	answer := index.Lookup(key, in)
-	for ; answer.Unfiled; answer = index.Lookup(key, in) {
+	for ; answer.Pending; answer = index.Lookup(key, in) {
 		if err := r.fileRest(ctx, index); err != nil {
 			return nil, err
 		}
@@ -62,10 +62,10 @@ func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) (_ []ob
 	return r.hand(ctx, "by index", answer.Entries, err)
 }
 
-func (r Reader) lookupLive(ctx context.Context, index *cache.Index, key any) (answer cache.Answer, err error) {
+func (r Reader) lookupLive(ctx context.Context, index *cache.Index, key any) (answer cache.LookupResult, err error) {
 	entries, err := r.listLive(ctx, "", nil)
 	answer.Entries = slices.DeleteFunc(entries, func(e *cache.Entry) bool {
-		filed, unknown := index.Files(r.cached(e), key)
+		filed, unknown := index.Has(r.cached(e), key)
 		if answer.Missed == nil {
 			answer.Missed = unknown
 		}
@@ -82,12 +82,12 @@ func (k *Kind) fileRest(ctx context.Context, index *cache.Index) error {
 			return k.unavailable(fmt.Errorf("listing it for a new index: %w", err))
 		}
 	}
-	for _, e := range index.Unfiled() {
+	for _, e := range index.Pending() {
 		source, err := k.filled(ctx, e)
 		if err != nil {
 			return err
 		}
-		index.File(e, source)
+		index.Add(e, source)
 	}
 	return nil
 }

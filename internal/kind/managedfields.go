@@ -77,7 +77,7 @@ func (k *Kind) editManagedFields(ctx context.Context, target object.Object, edit
 		if err != nil {
 			return nil, false, err
 		}
-		p, err := patch.Guard(types.MergePatchType, body, current.Version())
+		p, err := patch.Guard(types.MergePatchType, body, current.ResourceVersion())
 		return &p, false, err
 	})
 }

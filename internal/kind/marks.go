@@ -6,8 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/evenkeel-dev/evenkeel/internal/apply"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
@@ -62,7 +62,7 @@ func dropMarkFields(body map[string]any) {
 
 // keepSelectorMark leaves the owner label in a selector that has it. An earlier
 // release let a reconciler copy it there, and a workload's selector is immutable.
-func keepSelectorMark(desired apply.Desired, live *cache.Entry) {
+func keepSelectorMark(desired fieldset.Desired, live *cache.Entry) {
 	stored, _ := object.Fields(live.Object) // It came from the server.
 	uid, found, _ := unstructured.NestedString(stored, "spec", "selector", "matchLabels", object.OwnerLabel)
 	for _, fields := range [...]map[string]any{desired.Body, desired.Values} {

@@ -103,7 +103,7 @@ func (k *Kind) release(ctx context.Context, child *cache.Entry) error {
 		if object.ControllerUID(current.Object) != object.ControllerUID(child.Object) {
 			return nil, false, nil
 		}
-		p, err := patch.Guard(types.MergePatchType, body, current.Version())
+		p, err := patch.Guard(types.MergePatchType, body, current.ResourceVersion())
 		return &p, false, err
 	})
 	if apierrors.IsForbidden(err) { // A controller that only creates needs no permission to patch.

@@ -51,7 +51,7 @@ func (k *Kind) Keep(p *pass.Pass, child object.Object) {
 
 // childNamespace returns where an object that names the given namespace is written.
 func (k *Kind) childNamespace(p *pass.Pass, given string) string {
-	return k.namespaceOr(cmp.Or(given, p.Owner.Object.GetNamespace()))
+	return k.namespaceOr(cmp.Or(given, p.Object.Object.GetNamespace()))
 }
 
 // Unwanted returns the children that p's controller has applied and p has not kept.
@@ -88,7 +88,7 @@ func (k *Kind) Prune(ctx context.Context, p *pass.Pass) error {
 		}
 		// The version proves that it is still ours. If it has moved, the pass
 		// hears of that, and the next one looks again.
-		if err := k.deleteChild(ctx, child, new(child.Version()), "Pruned", "the controller no longer applies it"); !apierrors.IsConflict(err) {
+		if err := k.deleteChild(ctx, child, new(child.ResourceVersion()), "Pruned", "the controller no longer applies it"); !apierrors.IsConflict(err) {
 			errs = append(errs, err)
 		}
 	}
@@ -103,7 +103,7 @@ func (k *Kind) Prune(ctx context.Context, p *pass.Pass) error {
 // deleteChild is for the deletes that no line of the reconciler names, so it leaves a record.
 func (k *Kind) deleteChild(ctx context.Context, child *cache.Entry, version *string, reason, why string) error {
 	deleted, err := k.delete(ctx, child, DeleteOptions{}, version)
-	if api.Unavailable(err) { // Only the response may have been lost.
+	if api.IsServerDown(err) { // Only the response may have been lost.
 		now, fetchErr := k.Fetch(ctx, child.Key())
 		deleted = fetchErr != nil || !now.Is(child.Object) || now.Terminating()
 	}

@@ -24,7 +24,7 @@ type Reader struct {
 	// Untracked does not subscribe.
 	Untracked bool
 	// Filter, if set, says which edits wake a subscriber.
-	Filter *cache.Filter
+	Filter *cache.Predicate
 }
 
 func (r Reader) interest(ctx context.Context, mode cache.Mode) cache.Interest {
@@ -32,7 +32,7 @@ func (r Reader) interest(ctx context.Context, mode cache.Mode) cache.Interest {
 		return cache.Interest{}
 	}
 	in := pass.From(ctx).Interest(mode)
-	in.Filter = r.Filter
+	in.Predicate = r.Filter
 	return in
 }
 
@@ -67,10 +67,10 @@ func (r Reader) Get(ctx context.Context, key object.Key) (_ object.Object, err e
 	case e == nil:
 		r.traceRead(ctx, "get", object.Name(key), "none")
 		return nil, r.notFound(key)
-	case e.Outside && !r.Live:
+	case e.OutOfScope && !r.Live:
 		return nil, r.outOfScope(key)
-	case e.Broken != nil:
-		return nil, e.Broken
+	case e.Err != nil:
+		return nil, e.Err
 	}
 	r.traceRead(ctx, "get", object.Name(key), "found")
 	pass.From(ctx).Saw(e)
@@ -115,7 +115,7 @@ func (r Reader) lookUp(ctx context.Context, key object.Key, in cache.Interest, c
 		return nil, err
 	}
 	// Subscribing after the fetch keeps the pass from being woken by what it has just seen.
-	r.Store.Follow(key, e, in)
+	r.Store.Subscribe(key, e, in)
 	if e != nil && e.Unwatched() || e == nil && elsewhere() && !r.inShard(ctx, key) || r.Options.Mode == Uncached || r.Live && len(r.feedsFor(key.Namespace)) == 0 {
 		r.unwatched(ctx)
 	}
@@ -132,7 +132,7 @@ func (k *Kind) answers(e *cache.Entry) bool {
 	if e == nil {
 		return !k.Options.Selective()
 	}
-	return k.Options.Mode != OnDemand || k.Store.Whole(e) != nil
+	return k.Options.Mode != OnDemand || k.Store.FullObject(e) != nil
 }
 
 // filled returns a cached entry with the contents that mode OnDemand leaves out.
@@ -141,7 +141,7 @@ func (k *Kind) filled(ctx context.Context, e *cache.Entry) (*cache.Entry, error)
 	if e == nil || k.Options.Mode != OnDemand {
 		return e, nil
 	}
-	if whole := k.Store.Whole(e); whole != nil {
+	if whole := k.Store.FullObject(e); whole != nil {
 		return k.transformed(whole), nil
 	}
 	whole, err := k.Fetch(ctx, e.Key())
@@ -170,7 +170,7 @@ func (r Reader) List(ctx context.Context, namespace string, selector labels.Sele
 		if r.Split() && !inShard {
 			r.unwatched(ctx)
 		}
-		r.Store.FollowList(namespace, selector, r.interest(ctx, cache.Read))
+		r.Store.SubscribeToList(namespace, selector, r.interest(ctx, cache.Read))
 		entries, err = r.listLive(ctx, namespace, selector)
 	} else if err = r.settleDoubts(ctx, namespace); err == nil {
 		entries = r.Store.List(namespace, selector, r.interest(ctx, cache.Read))
@@ -187,8 +187,8 @@ func (r Reader) Owned(ctx context.Context) (_ []object.Object, err error) {
 	}
 	entries, err := r.children(ctx, p, r.interest(ctx, cache.Read))
 	for _, e := range entries {
-		if e.Broken != nil { // Left out, it would be made a second time.
-			return nil, e.Broken
+		if e.Err != nil { // Left out, it would be made a second time.
+			return nil, e.Err
 		}
 	}
 	return r.hand(ctx, "owned", entries, err)
@@ -198,7 +198,7 @@ func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (
 	if p.Orphaning { // They are no longer its own, however far the garbage collector has come.
 		return nil, nil
 	}
-	owner := p.Owner.Object
+	owner := p.Object.Object
 	// Without the finalizer it has no children outside its namespace.
 	namespace := owner.GetNamespace()
 	if err := r.ready(ctx, r.namespaceOr(namespace)); err != nil && !errors.Is(err, ErrOutOfScope) {
@@ -237,7 +237,7 @@ func (r Reader) children(ctx context.Context, p *pass.Pass, in cache.Interest) (
 		return !ours
 	})
 	if len(found) > 0 {
-		p.Note(func(a *pass.Asked) { a.HasChildren = true })
+		p.Note(func(a *pass.Notes) { a.HasChildren = true })
 	}
 	if r.Options.Fields != nil && slices.ContainsFunc(found, func(e *cache.Entry) bool { return !r.Selects(e.Object) }) {
 		r.unwatched(ctx)
@@ -258,14 +258,14 @@ func (r Reader) hand(ctx context.Context, what string, entries []*cache.Entry, e
 	objs := make([]object.Object, 0, len(entries))
 	for i := 0; i < len(entries) && err == nil; i++ {
 		e := entries[i]
-		if e.Reduced && e.Broken == nil {
+		if e.Partial && e.Err == nil {
 			e, err = r.filled(ctx, e)
 		}
 		r.keepForFilter(e)
 		switch {
-		case e == nil || e.Outside:
-		case e.Broken != nil:
-			pass.From(ctx).Missed(e.Broken)
+		case e == nil || e.OutOfScope:
+		case e.Err != nil:
+			pass.From(ctx).Missed(e.Err)
 		default:
 			pass.From(ctx).Saw(e)
 			objs = append(objs, e.Copy())

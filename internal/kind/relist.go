@@ -24,9 +24,9 @@ func (k *Kind) refreshWhole(ctx context.Context, keys []object.Key) {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			k.Store.DropWhole(key) // Its readers try for themselves.
+			k.Store.DropFullObject(key) // Its readers try for themselves.
 		case whole != nil:
-			k.Store.KeepWhole(whole)
+			k.Store.KeepFullObject(whole)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (k *Kind) FinalizeChildren(ctx context.Context, p *pass.Pass, finalizer str
 		}
 		declared = true
 		var found []*cache.Entry
-		selector := object.OwnerLabel + "=" + string(p.Owner.Object.GetUID())
+		selector := object.OwnerLabel + "=" + string(p.Object.Object.GetUID())
 		err := child.eachLabelled(ctx, selector, func(obj object.Object) { found = append(found, child.entry(obj)) })
 		if errors.Is(err, api.ErrNotServed) { // Another version may still serve the children.
 			if gone, _ := k.set.Client.Gone(ctx, resource); gone {
@@ -74,7 +74,7 @@ func (k *Kind) FinalizeChildren(ctx context.Context, p *pass.Pass, finalizer str
 		}
 		for _, e := range found {
 			switch {
-			case e.Terminating() || !object.Controls(p.Owner.Object, e.Object):
+			case e.Terminating() || !object.Controls(p.Object.Object, e.Object):
 			case !labelledBy(p, e):
 				logr.FromContextOrDiscard(ctx).Info("Leaving an object with the owner's label, since managedFields do not show that this controller wrote that",
 					"childKind", child.Resource.GVK.Kind, "child", object.Name(e.Key()))

@@ -57,7 +57,7 @@ func (k *Kind) readiness(ctx context.Context, namespace string) error {
 			}
 			if err == nil && k.Options.Optional {
 				// A CRD or a right can be taken away again. An outage is no reason to stop reading.
-				if _, problem := feeds[i].health.Problem(); !api.Unavailable(problem) {
+				if _, problem := feeds[i].health.Problem(); !api.IsServerDown(problem) {
 					err = problem
 				}
 			}
@@ -78,7 +78,7 @@ func (k *Kind) unavailable(cause error) error {
 	err := fmt.Errorf("kind %s %w: %s", k.Resource.GVK.Kind, ErrUnavailable, cause.Error())
 	if errors.Is(cause, api.ErrNotServed) {
 		return notServed{err}
-	} else if api.Unavailable(cause) || k.Store.Len() > 0 {
+	} else if api.IsServerDown(cause) || k.Store.Len() > 0 {
 		return unreadable{err}
 	}
 	return err
@@ -177,7 +177,7 @@ func (k *Kind) withScopeLabels(given map[string]string) map[string]string {
 // unwatched asks for another pass in a while, since no event would tell of a
 // change to what this one read.
 func (k *Kind) unwatched(ctx context.Context) {
-	pass.From(ctx).Note(func(a *pass.Asked) {
+	pass.From(ctx).Note(func(a *pass.Notes) {
 		if a.Poll == 0 || k.Options.Poll < a.Poll {
 			a.Poll = k.Options.Poll
 		}

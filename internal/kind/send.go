@@ -48,12 +48,12 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	siblings, strangers := k.otherCaches()
 	inFlight := make([]*cache.Write, len(siblings))
 	for i, sibling := range siblings {
-		inFlight[i] = sibling.Store.Begin(w.key, p.Interest(cache.Read).Subscriber)
+		inFlight[i] = sibling.Store.BeginWrite(w.key, p.Interest(cache.Read).Subscriber)
 	}
 	obj, err := w.do(manager)
 	step := pass.Step{Verb: w.verb, Kind: k.Resource.GVK.Kind, Name: object.Name(w.key), Write: true}
 	if err != nil {
-		if api.Unavailable(err) || apierrors.IsAlreadyExists(err) {
+		if api.IsServerDown(err) || apierrors.IsAlreadyExists(err) {
 			doubt(w.key, append(strangers, siblings...))
 		}
 		for _, write := range inFlight {
@@ -115,14 +115,14 @@ func (k *Kind) rescoped(sibling *Kind, e *cache.Entry) *cache.Entry {
 		return e
 	}
 	rescoped := *e
-	rescoped.Outside, rescoped.Foreign = !k.Selects(e.Object), k.foreign(k.share(), e)
+	rescoped.OutOfScope, rescoped.OtherShard = !k.Selects(e.Object), k.foreign(k.share(), e)
 	return &rescoped
 }
 
 // doubt makes the next read of key in each kind ask the server.
 func doubt(key object.Key, kinds []*Kind) {
 	for _, k := range kinds {
-		k.Store.Doubt(key)
+		k.Store.MarkUnconfirmed(key)
 	}
 }
 
@@ -138,8 +138,8 @@ func (k *Kind) info(ctx context.Context) (*api.Info, error) {
 // noteFailure lets the loop retry the pass as soon as an outage ends. A server
 // that has just restarted also refuses rights and kinds that it is still loading.
 func noteFailure(ctx context.Context, err error) error {
-	if api.Unavailable(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || errors.Is(err, api.ErrNotServed) {
-		pass.From(ctx).Note(func(a *pass.Asked) { a.RequestFailed = true })
+	if api.IsServerDown(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || errors.Is(err, api.ErrNotServed) {
+		pass.From(ctx).Note(func(a *pass.Notes) { a.RequestFailed = true })
 	}
 	return err
 }

@@ -147,11 +147,11 @@ func (s *Set) newKind(resource *api.Resource, opts Options) *Kind {
 
 // Singleton returns a Kind that no server has, with one object that has no UID.
 func (s *Set) Singleton() *Kind {
-	k := s.newKind(api.Imaginary("Singleton"), Options{})
+	k := s.newKind(api.Singleton("Singleton"), Options{})
 	k.imaginary = true
 	obj := k.Resource.New()
 	obj.SetName("singleton")
-	k.Store.AddFeed("").Event(cache.NewEntry(obj, k.Resource.GVK, false), false)
+	k.Store.AddPartition("").Event(cache.NewEntry(obj, k.Resource.GVK, false), false)
 	k.Health.Working()
 	return k
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/evenkeel-dev/evenkeel/internal/apply"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -14,16 +14,16 @@ type memory struct {
 	mu sync.Mutex
 	of map[object.Key]map[string]verdict // by field manager
 
-	parsed     map[string]*apply.Owned
+	parsed     map[string]*fieldset.Owned
 	parsedSize int
 }
 
 type verdict struct {
 	// rewritten sums up a request and a result that admission made different.
-	rewritten apply.Fingerprint
+	rewritten fieldset.Fingerprint
 	// checked sums up a request and the version that needed none, for an object
 	// whose contents are not cached.
-	checked apply.Fingerprint
+	checked fieldset.Fingerprint
 }
 
 func (m *memory) recall(key object.Key, manager string) verdict {
@@ -72,22 +72,22 @@ func (m *memory) bound() {
 
 // settled reports whether applying desired to live would change nothing. For a
 // reduced entry it may fetch, and returns what it found then, which may be nil.
-func (k *Kind) settled(ctx context.Context, manager string, desired apply.Desired, live *cache.Entry) (bool, *cache.Entry, error) {
+func (k *Kind) settled(ctx context.Context, manager string, desired fieldset.Desired, live *cache.Entry) (bool, *cache.Entry, error) {
 	known := k.memory.recall(live.Key(), manager)
-	if live.Reduced && live.Broken == nil {
-		if known.checked == desired.At(live.Version()) {
+	if live.Partial && live.Err == nil {
+		if known.checked == desired.At(live.ResourceVersion()) {
 			return true, live, nil
 		}
 		whole, err := k.Fetch(ctx, live.Key())
-		if err != nil || whole == nil || whole.Version() != live.Version() {
+		if err != nil || whole == nil || whole.ResourceVersion() != live.ResourceVersion() {
 			return false, whole, err
 		}
 		live = whole
 	}
 	owned, fields, ok := k.inspect(manager, live)
-	ok = ok && (desired.Satisfied(owned, fields) || known.rewritten != apply.Fingerprint{} && known.rewritten == desired.Fingerprint(owned, fields))
+	ok = ok && (desired.Satisfied(owned, fields) || known.rewritten != fieldset.Fingerprint{} && known.rewritten == desired.Fingerprint(owned, fields))
 	if ok && k.Options.reduces() {
-		known.checked = desired.At(live.Version())
+		known.checked = desired.At(live.ResourceVersion())
 		k.remember(live.Key(), manager, known)
 	}
 	return ok, live, nil
@@ -95,20 +95,20 @@ func (k *Kind) settled(ctx context.Context, manager string, desired apply.Desire
 
 // rememberResult notes a result that is not what was asked for, so that
 // admission costs one request and not one per pass.
-func (k *Kind) rememberResult(manager string, desired apply.Desired, result *cache.Entry) {
+func (k *Kind) rememberResult(manager string, desired fieldset.Desired, result *cache.Entry) {
 	var v verdict
 	if owned, fields, ok := k.inspect(manager, result); ok && !desired.Satisfied(owned, fields) {
 		v.rewritten = desired.Fingerprint(owned, fields)
 	}
 	if k.Options.reduces() {
-		v.checked = desired.At(result.Version())
+		v.checked = desired.At(result.ResourceVersion())
 	}
 	if v != (verdict{}) {
 		k.remember(result.Key(), manager, v)
 	}
 }
 
-func (k *Kind) inspect(manager string, e *cache.Entry) (owned *apply.Owned, fields map[string]any, ok bool) {
+func (k *Kind) inspect(manager string, e *cache.Entry) (owned *fieldset.Owned, fields map[string]any, ok bool) {
 	if applied, found := e.Applied(manager); found {
 		owned = k.memory.parse(applied).WithOwner(cache.OwnerMark, string(object.ControllerUID(e.Object)))
 	}
@@ -116,11 +116,11 @@ func (k *Kind) inspect(manager string, e *cache.Entry) (owned *apply.Owned, fiel
 	if e.OwnerShard != "" && fields != nil {
 		object.Section(object.Section(fields, "metadata"), "labels")[k.set.Layout.OwnerLabel] = e.OwnerShard
 	}
-	return owned, fields, err == nil && e.Broken == nil
+	return owned, fields, err == nil && e.Err == nil
 }
 
-// parse is apply.ParseOwned. The children of one controller mostly own the same paths.
-func (m *memory) parse(applied string) *apply.Owned {
+// parse is fieldset.ParseOwned. The children of one controller mostly own the same paths.
+func (m *memory) parse(applied string) *fieldset.Owned {
 	const budget = 256 << 10 // of text, which its tree is several times the size of
 	m.mu.Lock()
 	owned, known := m.parsed[applied]
@@ -128,11 +128,11 @@ func (m *memory) parse(applied string) *apply.Owned {
 	if known {
 		return owned
 	}
-	owned = apply.ParseOwned(applied)
+	owned = fieldset.ParseOwned(applied)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.parsedSize += len(applied); m.parsed == nil || m.parsedSize > budget {
-		m.parsed, m.parsedSize = map[string]*apply.Owned{}, len(applied)
+		m.parsed, m.parsedSize = map[string]*fieldset.Owned{}, len(applied)
 	}
 	m.parsed[applied] = owned
 	return owned

@@ -244,7 +244,7 @@ func (k *Kind) labelledForOthers(s share, e *cache.Entry) bool {
 func (k *Kind) watchedIn(s share, obj object.Object) *cache.Entry {
 	e := k.entry(obj)
 	if k.inspectLabels(e); k.foreign(s, e) {
-		stub := foreignEntry(e.Key(), e.Version())
+		stub := foreignEntry(e.Key(), e.ResourceVersion())
 		stub.Shard = e.Shard
 		return stub
 	}

@@ -23,7 +23,7 @@ func (s sieve) byName() bool {
 	return !s.share.whole() && s.share.label == s.kind.set.Layout.ObjectLabel
 }
 
-func (s sieve) Useful() bool { return s.byName() || s.kind.Store.AwaitsEchoes() }
+func (s sieve) Useful() bool { return s.byName() || s.kind.Store.HasOverlays() }
 
 func (s sieve) Instead(key object.Key, version string, encoded []byte) runtime.Object {
 	k := s.kind
@@ -40,7 +40,7 @@ func (s sieve) Instead(key object.Key, version string, encoded []byte) runtime.O
 
 // foreignEntry keeps no more than the name, since a list is held until its end.
 func foreignEntry(key object.Key, version string) *cache.Entry {
-	return &cache.Entry{Foreign: true, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+	return &cache.Entry{OtherShard: true, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name, ResourceVersion: version,
 	}}}
 }
@@ -52,7 +52,7 @@ func (k *Kind) twin(s share, key object.Key, version string) *cache.Entry {
 		return nil
 	}
 	// The answer to the removal of a last finalizer has new contents under the old version.
-	if e := k.Store.Get(key, cache.Interest{}); e.Version() == version && !e.Reduced && !e.Terminating() && !k.foreign(s, e) {
+	if e := k.Store.Get(key, cache.Interest{}); e.ResourceVersion() == version && !e.Partial && !e.Terminating() && !k.foreign(s, e) {
 		return e
 	}
 	return nil

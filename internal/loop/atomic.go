@@ -35,7 +35,7 @@ func (w writers) marks() (marks []string) {
 }
 
 // sortConditions notes who wrote each of the conditions of e, if they are an atomic list.
-func (t *turn) sortConditions(e *cache.Entry) {
+func (t *passRun) sortConditions(e *cache.Entry) {
 	manager, atomic := e.ConditionsOwner()
 	if !atomic {
 		return

@@ -46,8 +46,8 @@ type authorship struct {
 }
 
 // findAuthors judges the conditions that the pass has left in its copy.
-func (t *turn) findAuthors(left []metav1.Condition) (found authors) {
-	stored := t.conditionsOf(t.pass.Owner)
+func (t *passRun) findAuthors(left []metav1.Condition) (found authors) {
+	stored := t.conditionsOf(t.pass.Object)
 	for i, conditionType := range loopTypes {
 		c, present := lastOf(left, conditionType)
 		was, existed := conditions.Get(stored, conditionType)
@@ -69,8 +69,8 @@ func (t *turn) findAuthors(left []metav1.Condition) (found authors) {
 }
 
 // storedAuthors is findAuthors for a report that no copy of the reconciler's goes with.
-func (t *turn) storedAuthors() (found authors) {
-	stored := t.conditionsOf(t.pass.Owner)
+func (t *passRun) storedAuthors() (found authors) {
+	stored := t.conditionsOf(t.pass.Object)
 	for i, conditionType := range loopTypes {
 		if _, present := conditions.Get(stored, conditionType); present && t.storedAuthor(i, stored) == byValue {
 			found[i] = byValue
@@ -81,7 +81,7 @@ func (t *turn) storedAuthors() (found authors) {
 
 // camePastTheCopy reports whether c is from a later version of the object, as
 // after UpdateStatus or `*obj = *updated`.
-func (t *turn) camePastTheCopy(c, was metav1.Condition) bool {
+func (t *passRun) camePastTheCopy(c, was metav1.Condition) bool {
 	return !sameStatement(c, was) && slices.ContainsFunc(t.laterVersions(), func(e *cache.Entry) bool {
 		later, _ := conditions.Get(t.conditionsOf(e), c.Type)
 		return sameStatement(c, later) && c.ObservedGeneration == later.ObservedGeneration && c.LastTransitionTime.Equal(&later.LastTransitionTime)
@@ -89,7 +89,7 @@ func (t *turn) camePastTheCopy(c, was metav1.Condition) bool {
 }
 
 // storedAuthor judges a condition that the pass has not visibly set.
-func (t *turn) storedAuthor(i int, stored []metav1.Condition) author {
+func (t *passRun) storedAuthor(i int, stored []metav1.Condition) author {
 	c, _ := conditions.Get(stored, loopTypes[i])
 	if last := t.memo.authorship; last != nil {
 		if saved, _ := conditions.Get(last.saved, c.Type); sameStatement(saved, c) {
@@ -100,7 +100,7 @@ func (t *turn) storedAuthor(i int, stored []metav1.Condition) author {
 		}
 	}
 	plain := isReport(stored)
-	for manager, fields := range t.pass.Owner.ConditionsManagers() {
+	for manager, fields := range t.pass.Object.ConditionsManagers() {
 		_, named, _ := strings.Cut(manager, cache.ConditionsInfix)
 		if reason, status := ownsCondition(fields, c.Type); strings.Contains(named, c.Type) && reason && (status || !plain) {
 			return byValue

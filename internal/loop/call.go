@@ -44,8 +44,8 @@ func Protect(f func() error) (err error) {
 	return err
 }
 
-func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {
-	if t.Claims == nil || e.Broken != nil {
+func (t *passRun) claims(e *cache.Entry) (claimed bool, err error) {
+	if t.Claims == nil || e.Err != nil {
 		return true, nil //nolint:nilerr // Claims cannot judge it, and its pass reports why.
 	}
 	err = Protect(func() error {
@@ -57,8 +57,8 @@ func (t *turn) claims(e *cache.Entry) (claimed bool, err error) {
 
 // call runs the user's function on a copy of the pass's object, and returns
 // that copy. If reportHang is set, a hang shows in the object's status.
-func (t *turn) call(reportHang bool, f func(context.Context, object.Object) error) (object.Object, error) {
-	obj := t.pass.Owner.Copy()
+func (t *passRun) call(reportHang bool, f func(context.Context, object.Object) error) (object.Object, error) {
+	obj := t.pass.Object.Copy()
 	t.left = obj
 	t.setLoopWrites(false)
 	defer t.setLoopWrites(true)
@@ -75,18 +75,18 @@ func (t *turn) call(reportHang bool, f func(context.Context, object.Object) erro
 	})
 }
 
-func (t *turn) setLoopWrites(loopWrites bool) {
+func (t *passRun) setLoopWrites(loopWrites bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.running.loopWrites = loopWrites
 }
 
-func (t *turn) tellGone(last *cache.Entry) {
+func (t *passRun) tellGone(last *cache.Entry) {
 	if t.onlyMislabelled(last) {
 		return
 	}
 	claimed, err := t.claims(last)
-	if claimed && last.Broken == nil {
+	if claimed && last.Err == nil {
 		p := t.newPass(last, 1) // Its object can have no more children.
 		p.ConfirmOwner = func(context.Context) error { return t.ownerGone() }
 		p.Hold = func(context.Context, string) error { return t.ownerGone() }
@@ -103,19 +103,19 @@ func (t *turn) tellGone(last *cache.Entry) {
 
 // onlyMislabelled reports whether an object left the cache because someone gave
 // it another shard's label. It comes back once that is corrected.
-func (t *turn) onlyMislabelled(last *cache.Entry) bool {
+func (t *passRun) onlyMislabelled(last *cache.Entry) bool {
 	if !t.For.Split() || !t.For.InScope(t.key.Namespace) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(t.host.Saving, saveTimeout)
 	defer cancel()
 	now, _ := t.For.Fetch(ctx, t.key) // A deletion is by far the likelier cause.
-	return now.Is(last.Object) && !now.Outside
+	return now.Is(last.Object) && !now.OutOfScope
 }
 
 // supervise runs f under the pass timeout, and returns only when f has, which
 // keeps the object locked. At the deadline another worker takes over the queue.
-func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) (err error) {
+func (t *passRun) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) (err error) {
 	defer p.End()
 	defer func() { err = p.Redact(err) }()
 	timeout := errors.WithReason(&timeoutError{t.Timeout}, "Timeout")
@@ -147,7 +147,7 @@ func (t *turn) supervise(p *pass.Pass, f func(context.Context) error, hung func(
 	return errors.WithReason(errors.Temporary(fmt.Errorf("%w: %w", timeout, err)), "Timeout")
 }
 
-func (t *turn) awaitOverdue(result <-chan error, hung func()) error {
+func (t *passRun) awaitOverdue(result <-chan error, hung func()) error {
 	if t.host.Work.Err() != nil { // A stop, which names the passes that ignore it.
 		return <-result
 	}
@@ -178,7 +178,7 @@ func (e *timeoutError) Error() string {
 func (e *timeoutError) Unwrap() error { return context.DeadlineExceeded }
 
 // loopContext is for the loop's own writes, which outlive the pass's deadline.
-func (t *turn) loopContext() (context.Context, context.CancelFunc) {
+func (t *passRun) loopContext() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(logr.NewContext(t.host.Saving, t.log), saveTimeout)
 	return t.pass.ForLoop(ctx), cancel
 }

@@ -23,8 +23,8 @@ import (
 type Config struct {
 	Name string
 	For  *kind.Kind
-	// Filter, if set, says which edits of an object call for a pass.
-	Filter    *cache.Filter
+	// Predicate, if set, says which edits of an object call for a pass.
+	Predicate *cache.Predicate
 	Reconcile func(context.Context, object.Object) error
 
 	Finalizer         *finalizer.Finalizer[object.Object]

@@ -49,9 +49,9 @@ func (c *Config) mustFinalize(obj object.Object, claimed bool) bool {
 
 // finalize runs cleanup and, if it succeeds, lets go of the object. One that is
 // not claimed gets no status, which may be another controller's by now.
-func (t *turn) finalize(claimed bool) error {
+func (t *passRun) finalize(claimed bool) error {
 	t.finalizing = true
-	held := t.pass.Owner.Object.GetFinalizers()
+	held := t.pass.Object.Object.GetFinalizers()
 	obj, err := t.call(claimed, func(ctx context.Context, obj object.Object) error {
 		if slices.ContainsFunc(held, t.ownFinalizer) && t.Finalizer.Cleanup != nil {
 			if err := t.callAndPrune(ctx, obj, t.Finalizer.Cleanup); err != nil {
@@ -87,11 +87,11 @@ func (t *turn) finalize(claimed bool) error {
 var errMoved = errors.New("the object has changed")
 
 // addFinalizer stores the finalizer in the place of any retired ones.
-func (t *turn) addFinalizer() error {
+func (t *passRun) addFinalizer() error {
 	ctx, cancel := t.loopContext()
 	defer cancel()
 	stored, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
-		if current.Version() != t.pass.Owner.Version() {
+		if current.ResourceVersion() != t.pass.Object.ResourceVersion() {
 			// It may be deleted by now, or not claimed. The change has queued a pass.
 			return nil, errMoved
 		}
@@ -110,24 +110,24 @@ func (t *turn) addFinalizer() error {
 	if t.Finalizer.Next(stored.Object) == finalizer.StepAdd {
 		return fmt.Errorf("finalizer %s was not stored: an admission webhook may be removing it", t.Finalizer.Name)
 	}
-	t.pass.Owner = t.For.AsRead(stored)
+	t.pass.Object = t.For.AsRead(stored)
 	return nil
 }
 
 // hold stores a finalizer for children, in the middle of a pass.
-func (t *turn) hold(ctx context.Context, name string) error {
+func (t *passRun) hold(ctx context.Context, name string) error {
 	if t.ownFinalizer(name) { // It would be removed, and the child left behind.
 		return errors.Permanent(fmt.Errorf("a child outside its owner's namespace needs finalizer %s, which is in Finalizer.Retired; take it out of there, or write the child with controller.Unowned", name))
 	}
 	if t.holds(name) {
 		return nil
 	}
-	if t.finalizing || t.pass.Owner.Terminating() { // No later change would bring a pass, so this is no routine race.
+	if t.finalizing || t.pass.Object.Terminating() { // No later change would bring a pass, so this is no routine race.
 		return errors.Permanent(fmt.Errorf("%s is being deleted or given up, so it cannot get finalizer %s, which a child outside its namespace needs; write that with controller.Unowned, and delete it yourself",
 			t.For.Resource.Describe(t.key), name))
 	}
 	t.needsSweep.Store(true)
-	_, err := t.For.HoldForChildren(ctx, t.pass.Owner.Object, func(current *cache.Entry) ([]string, error) {
+	_, err := t.For.HoldForChildren(ctx, t.pass.Object.Object, func(current *cache.Entry) ([]string, error) {
 		obj := object.ShallowCopy(current.Object)
 		if finalizer.Add(obj, name) && current.Terminating() {
 			return nil, t.ownerGone()
@@ -142,15 +142,15 @@ func (t *turn) hold(ctx context.Context, name string) error {
 
 // addWitness lets an owner that holds a finalizer for children tell of an orphaning
 // delete, if it cannot yet: a restore or an older release left it without the means.
-func (t *turn) addWitness() error {
-	owner := t.pass.Owner
+func (t *passRun) addWitness() error {
+	owner := t.pass.Object
 	if !t.holdsForChildren(owner.Object) || owner.Terminating() || t.pass.Standby || t.memo.witnessDropped || kind.HasWitness(owner) {
 		return nil
 	}
 	ctx, cancel := t.loopContext()
 	defer cancel()
 	stored, err := t.For.HoldForChildren(ctx, owner.Object, func(current *cache.Entry) ([]string, error) {
-		if current.Version() != owner.Version() {
+		if current.ResourceVersion() != owner.ResourceVersion() {
 			return nil, errMoved
 		}
 		return current.Object.GetFinalizers(), nil
@@ -162,24 +162,24 @@ func (t *turn) addWitness() error {
 	} else if err != nil {
 		return err
 	}
-	t.pass.Owner = t.For.AsRead(stored)
-	t.memo.witnessDropped = !kind.HasWitness(stored) || stored.Version() == owner.Version()
+	t.pass.Object = t.For.AsRead(stored)
+	t.memo.witnessDropped = !kind.HasWitness(stored) || stored.ResourceVersion() == owner.ResourceVersion()
 	return nil
 }
 
 // holds counts a retired finalizer as the one that it stands for, since an owner
 // that is being deleted cannot have it replaced.
-func (t *turn) holds(name string) bool {
+func (t *passRun) holds(name string) bool {
 	now := t.For.Store.Get(t.key, cache.Interest{})
-	if !now.Is(t.pass.Owner.Object) {
-		now = t.pass.Owner
+	if !now.Is(t.pass.Object.Object) {
+		now = t.pass.Object
 	}
 	return slices.ContainsFunc(now.Object.GetFinalizers(), func(held string) bool {
 		return held == name || t.ownFinalizer(held) && t.childFinalizer(held) == name
 	})
 }
 
-func (t *turn) removeFinalizers() error {
+func (t *passRun) removeFinalizers() error {
 	ctx, cancel := t.loopContext()
 	defer cancel()
 	_, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
@@ -193,8 +193,8 @@ func (t *turn) removeFinalizers() error {
 
 // addShardLabel lets the other replicas' watches leave the object out. The pass
 // does not depend on that.
-func (t *turn) addShardLabel() {
-	if key, _ := t.missingShardLabel(t.pass.Owner); key == "" {
+func (t *passRun) addShardLabel() {
+	if key, _ := t.missingShardLabel(t.pass.Object); key == "" {
 		return
 	}
 	t.mu.Lock()
@@ -207,15 +207,15 @@ func (t *turn) addShardLabel() {
 	ctx, cancel := t.loopContext()
 	defer cancel()
 	stored, err := t.editFinalizers(ctx, func(current *cache.Entry) ([]string, error) {
-		if current.Version() != t.pass.Owner.Version() {
+		if current.ResourceVersion() != t.pass.Object.ResourceVersion() {
 			return nil, errMoved
 		}
 		return current.Object.GetFinalizers(), nil
 	})
 	if err == nil {
-		t.pass.Owner = t.For.AsRead(stored)
+		t.pass.Object = t.For.AsRead(stored)
 	}
-	if key, _ := t.missingShardLabel(t.pass.Owner); key == "" {
+	if key, _ := t.missingShardLabel(t.pass.Object); key == "" {
 		t.mu.Lock()
 		t.state.labelRefusals = 0
 		t.mu.Unlock()
@@ -224,7 +224,7 @@ func (t *turn) addShardLabel() {
 	}
 }
 
-func (t *turn) missingShardLabel(e *cache.Entry) (key, value string) {
+func (t *passRun) missingShardLabel(e *cache.Entry) (key, value string) {
 	if t.host.Shard == nil || e.Terminating() {
 		return "", ""
 	}
@@ -232,8 +232,8 @@ func (t *turn) missingShardLabel(e *cache.Entry) (key, value string) {
 }
 
 // editFinalizers also stores a missing shard label, which so costs no request.
-func (t *turn) editFinalizers(ctx context.Context, edit func(*cache.Entry) ([]string, error)) (*cache.Entry, error) {
-	return t.For.Edit(ctx, t.pass.Owner.Object, kind.Metadata, func(current *cache.Entry) (from, to map[string]any, err error) {
+func (t *passRun) editFinalizers(ctx context.Context, edit func(*cache.Entry) ([]string, error)) (*cache.Entry, error) {
+	return t.For.Edit(ctx, t.pass.Object.Object, kind.Metadata, func(current *cache.Entry) (from, to map[string]any, err error) {
 		edited, err := edit(current)
 		from, to = map[string]any{}, map[string]any{}
 		if key, value := t.missingShardLabel(current); key != "" {

@@ -16,13 +16,13 @@ type news struct {
 	pass  *running
 	// readFilter is that of the handle which the pass read through, and ownFilter
 	// that of Config.For. Either may be nil.
-	readFilter, ownFilter *cache.Filter
+	readFilter, ownFilter *cache.Predicate
 	// effect is called, under Loop.mu, if both filters pass the change.
 	effect func(*Loop, news)
 }
 
 func (n news) needsPredicate() bool {
-	return n.readFilter.Judges(n.change) || n.ownFilter.Judges(n.change)
+	return n.readFilter.Applies(n.change) || n.ownFilter.Applies(n.change)
 }
 
 // superseded reports whether a later pass has begun, which reads for itself. It needs Loop.mu.
@@ -67,7 +67,7 @@ func (l *Loop) emptyInbox() {
 		n := in.waiting[0]
 		in.since = time.Now()
 		l.mu.Unlock()
-		matters := ctx.Err() == nil && n.readFilter.Passes(ctx, n.change) && n.ownFilter.Passes(ctx, n.change)
+		matters := ctx.Err() == nil && n.readFilter.Accepts(ctx, n.change) && n.ownFilter.Accepts(ctx, n.change)
 		l.mu.Lock()
 		if matters {
 			n.effect(l, n)

@@ -14,16 +14,16 @@ import (
 )
 
 // statusBase returns the object that the pass's status is compared with.
-func (t *turn) statusBase() *cache.Entry {
+func (t *passRun) statusBase() *cache.Entry {
 	if base := t.base.Load(); base != nil {
 		return base
 	}
-	return t.pass.Owner
+	return t.pass.Object
 }
 
 // statusSaved makes a change that the reconciler has just saved in its copy and
 // in the base too. Otherwise setting a field back would look like no change.
-func (t *turn) statusSaved(target object.Object, from, to map[string]any) error {
+func (t *passRun) statusSaved(target object.Object, from, to map[string]any) error {
 	if target != t.left {
 		return nil
 	}

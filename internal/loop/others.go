@@ -19,17 +19,17 @@ type statusOwners struct {
 	ours, theirs *fieldpath.Set
 }
 
-func (t *turn) isOtherManager(manager string) bool { return !kind.WritesFor(t.pass, manager) }
+func (t *passRun) isOtherManager(manager string) bool { return !kind.WritesFor(t.pass, manager) }
 
 // statusIsShared reports whether another field manager may have a part of the status.
-func (t *turn) statusIsShared() bool {
-	return t.pass.Owner.StatusWrittenBy(t.isOtherManager) || len(t.memo.writers.theirs) > 0
+func (t *passRun) statusIsShared() bool {
+	return t.pass.Object.StatusWrittenBy(t.isOtherManager) || len(t.memo.writers.theirs) > 0
 }
 
 // statusOwners asks the server once for each version.
-func (t *turn) statusOwners() (*statusOwners, error) {
-	found := t.pass.Owner
-	if known := t.memo.statusOwners; known != nil && known.version == found.Version() {
+func (t *passRun) statusOwners() (*statusOwners, error) {
+	found := t.pass.Object
+	if known := t.memo.statusOwners; known != nil && known.version == found.ResourceVersion() {
 		return known, nil
 	}
 	ctx, cancel := t.loopContext()
@@ -38,13 +38,13 @@ func (t *turn) statusOwners() (*statusOwners, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding out who wrote the status: %w", err)
 	}
-	t.memo.statusOwners = &statusOwners{found.Version(), ours, theirs}
+	t.memo.statusOwners = &statusOwners{found.ResourceVersion(), ours, theirs}
 	return t.memo.statusOwners, nil
 }
 
 // keepOthers returns ours, with what the pass left out of base and another manager
 // alone owns. A reconciler that builds its status afresh knows nothing of that.
-func (t *turn) keepOthers(base, ours map[string]any, obj object.Object) (map[string]any, error) {
+func (t *passRun) keepOthers(base, ours map[string]any, obj object.Object) (map[string]any, error) {
 	if !t.statusIsShared() {
 		return ours, nil
 	}
@@ -52,7 +52,7 @@ func (t *turn) keepOthers(base, ours map[string]any, obj object.Object) (map[str
 	if err != nil {
 		return nil, err
 	}
-	k := keeper{turn: t}
+	k := keeper{passRun: t}
 	kept := k.keep(nil, base, ours, blank).(map[string]any)
 	if k.keptField && !t.common.keptOthers.Swap(true) {
 		t.log.Info("Keeping a status field that the pass left empty, since another field manager wrote it; if that is an earlier controller, name it in InheritFields")
@@ -62,7 +62,7 @@ func (t *turn) keepOthers(base, ours map[string]any, obj object.Object) (map[str
 
 // keeper walks two versions of a status. It asks who owns a value only where one is dropped.
 type keeper struct {
-	*turn
+	*passRun
 	keptField bool
 	err       error
 }
@@ -175,7 +175,7 @@ func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
 		}
 		mine, theirs := k.claims(path)
 		kept := theirsAlone(mine, theirs, item) || theirs.itself && theirs.below == nil && !mine.exists()
-		if _, atomic := k.pass.Owner.ConditionsOwner(); atomic && len(path) == 2 {
+		if _, atomic := k.pass.Object.ConditionsOwner(); atomic && len(path) == 2 {
 			kept = slices.Contains(k.memo.writers.theirs, conditionType) && !k.common.ownTypes.has(conditionType)
 		}
 		if kept {

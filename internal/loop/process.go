@@ -71,11 +71,11 @@ func (l *Loop) calledFor(key object.Key) bool {
 	return s.timer != "" && !pending
 }
 
-func (l *Loop) begin(key object.Key) *turn {
+func (l *Loop) begin(key object.Key) *passRun {
 	l.mu.Lock()
 	s := l.state(key)
 	r := &running{since: time.Now(), recoveries: l.recoveries, loopWrites: true}
-	t := &turn{Loop: l, key: key, state: s, running: r, cause: s.cause, waited: s.waited, observers: l.host.Observers()}
+	t := &passRun{Loop: l, key: key, state: s, running: r, cause: s.cause, waited: s.waited, observers: l.host.Observers()}
 	t.cause.What = cmp.Or(t.cause.What, s.timer)
 	if s.urgent {
 		s.urgent = false
@@ -96,7 +96,7 @@ func (l *Loop) begin(key object.Key) *turn {
 	return t
 }
 
-func (t *turn) read() (*cache.Entry, error) {
+func (t *passRun) read() (*cache.Entry, error) {
 	in := cache.Interest{Subscriber: t.subscriber, Mode: cache.Self}
 	if current := t.For.Cached(t.key, in); current != nil {
 		t.mu.Lock()
@@ -119,7 +119,7 @@ func (t *turn) read() (*cache.Entry, error) {
 	return current, err
 }
 
-func (t *turn) takeGone() []*cache.Entry {
+func (t *passRun) takeGone() []*cache.Entry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	gone := t.state.gone
@@ -128,7 +128,7 @@ func (t *turn) takeGone() []*cache.Entry {
 }
 
 // forget drops a key that has no object.
-func (t *turn) forget() {
+func (t *passRun) forget() {
 	t.awaitNews(t.key)
 	t.mu.Lock()
 	t.setTimer(t.key, t.state, Timer{})
@@ -140,7 +140,7 @@ func (t *turn) forget() {
 	t.subscriber.Close()
 }
 
-func (t *turn) prepare(current *cache.Entry) {
+func (t *passRun) prepare(current *cache.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.state
@@ -159,13 +159,13 @@ func (t *turn) prepare(current *cache.Entry) {
 	t.ownerConfirmed.Store(!s.hadChildren)
 }
 
-func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
+func (t *passRun) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 	var retired []string
 	if t.Finalizer != nil {
 		retired = t.Finalizer.Retired
 	}
 	return &pass.Pass{
-		Controller: t.Name, Owner: owner, OwnerClient: t.For.Client(), Attempt: attempt, Events: t.host.Events,
+		Controller: t.Name, Object: owner, OwnerClient: t.For.Client(), Attempt: attempt, Events: t.host.Events,
 		Budget: t.common.budget, Shard: t.host.Shard, Standby: t.standby, Term: t.term,
 		FieldManager: t.FieldManager, Inherit: t.Inherit, Retired: retired,
 		Tracing: len(t.observers) > 0,
@@ -173,7 +173,7 @@ func (t *turn) newPass(owner *cache.Entry, attempt int) *pass.Pass {
 }
 
 // finish decides when the next pass is due, and tells of this one.
-func (t *turn) finish(err error) {
+func (t *passRun) finish(err error) {
 	t.pass.End()
 	t.awaitNews(t.key)
 	t.removals.Stop()
@@ -183,7 +183,7 @@ func (t *turn) finish(err error) {
 	if t.EveryReplica && errors.Is(err, pass.ErrNotLeader) {
 		err = errors.Skip // An election brings the next pass.
 	}
-	verdict, asked := errors.Classify(err), t.pass.Asked()
+	verdict, asked := errors.Classify(err), t.pass.Notes()
 	asked.RequestFailed = asked.RequestFailed || t.readFailed
 
 	t.mu.Lock()
@@ -193,7 +193,7 @@ func (t *turn) finish(err error) {
 	if t.ignored {
 		timer = Timer{}
 	} else if t.KeepPrevious && s.failures == 0 && !verdict.Skip {
-		s.previous = t.pass.Owner
+		s.previous = t.pass.Object
 	}
 	t.setTimer(t.key, s, timer)
 	if t.running.siblingFailed {
@@ -220,7 +220,7 @@ func (t *turn) finish(err error) {
 		observe(Record{
 			Controller: t.Name, Kind: t.For.Resource.GVK.Kind, Key: t.key, Cause: t.cause,
 			Waited: t.waited, Start: t.running.since, Duration: time.Since(t.running.since),
-			Found: t.pass.Owner.Object, Left: t.left,
+			Found: t.pass.Object.Object, Left: t.left,
 			Steps: asked.Steps, Err: err, Verdict: verdict, Next: timer,
 		})
 	}
@@ -228,17 +228,17 @@ func (t *turn) finish(err error) {
 
 // overtaken reports whether the pass failed only because its object went away
 // under it, which is routine.
-func (t *turn) overtaken(err error) bool {
+func (t *passRun) overtaken(err error) bool {
 	if err == nil {
 		return false
 	}
 	if _, panicked := errors.AsType[*PanicError](err); panicked {
 		return false
 	}
-	return errors.Is(err, pass.ErrOwnerGone) || !t.stray && !t.For.Store.Get(t.key, cache.Interest{}).Is(t.pass.Owner.Object)
+	return errors.Is(err, pass.ErrOwnerGone) || !t.stray && !t.For.Store.Get(t.key, cache.Interest{}).Is(t.pass.Object.Object)
 }
 
-func (t *turn) logResult(err error, v errors.Verdict, timer Timer, h history) {
+func (t *passRun) logResult(err error, v errors.Verdict, timer Timer, h history) {
 	retry := "when something changes"
 	if timer.Why != "" && (v.Failed || v.Backoff) {
 		retry = "in " + timer.After.Round(time.Millisecond).String()

@@ -21,7 +21,7 @@ const (
 // report writes the result of a pass into obj's status, except for the conditions
 // that the reconciler keeps. It returns who decided each, or nil if it did not.
 // A stop, or a conflict that does not last, says nothing about the object.
-func (t *turn) report(obj object.Object, result error, own tidied, generation int64, lenient bool) (decided *authorship) {
+func (t *passRun) report(obj object.Object, result error, own tidied, generation int64, lenient bool) (decided *authorship) {
 	conflict := errors.Classify(result).Conflict
 	if conflict && t.pass.Attempt < graceTries || result != nil && t.host.Work.Err() != nil {
 		return nil
@@ -68,12 +68,12 @@ func (a *authorship) follow(list *[]metav1.Condition, result error, generation i
 
 // lenient reports whether a failure is too fresh to show in the conditions of an
 // object that is Ready: the retry comes soon, and may well mend it.
-func (t *turn) lenient(result error) bool {
+func (t *passRun) lenient(result error) bool {
 	v := errors.Classify(result)
 	if t.Conditions == nil || !v.Failed || v.Poll || errors.As(result, new(*timeoutError)) || t.finalizing || t.pass.Attempt >= graceTries || partlyPermanent(result) {
 		return false
 	}
-	found := t.pass.Owner
+	found := t.pass.Object
 	ready, _ := conditions.Get(t.conditionsOf(found), conditions.Ready)
 	delay := v.After
 	if backoff := t.Backoff.Delay(t.pass.Attempt); v.Backoff && (delay == 0 || backoff < delay) {

@@ -29,7 +29,7 @@ func (t Timer) sooner(why string, after time.Duration) Timer {
 
 // next updates the object's history with the end of a pass, and returns its
 // timer. It needs l.mu.
-func (l *Loop) next(s *state, v errors.Verdict, asked pass.Asked) Timer {
+func (l *Loop) next(s *state, v errors.Verdict, asked pass.Notes) Timer {
 	failed := v.Failed || v.Backoff
 	s.failures = count(s.failures, failed)
 	s.conflicts = count(s.conflicts, v.Backoff && !v.Failed) // Alone, or joined with waiting.

@@ -19,7 +19,7 @@ import (
 
 // saveStatus saves the status of obj, the pass's copy or nil, with result
 // reported in it. It returns result, joined with any failure to save.
-func (t *turn) saveStatus(obj object.Object, result error) error {
+func (t *passRun) saveStatus(obj object.Object, result error) error {
 	if errors.Classify(result).Skip || errors.Is(result, pass.ErrOwnerGone) {
 		return result
 	}
@@ -47,7 +47,7 @@ func mayBeContents(err error) bool {
 
 // store writes the difference that the pass and its report make, in one
 // request, so that no version pairs new conditions with old fields.
-func (t *turn) store(obj object.Object, result error) error {
+func (t *passRun) store(obj object.Object, result error) error {
 	if t.pass.Standby || t.For.Imaginary() {
 		return nil
 	}
@@ -73,11 +73,11 @@ func (t *turn) store(obj object.Object, result error) error {
 		named = change.decided.authors.byValueTypes()
 	}
 	ctx = kind.NamingConditions(ctx, func() []string { return slices.Concat(named, t.memo.writers.marks()) })
-	sentFrom := t.For.Store.Get(t.key, cache.Interest{}).Version()
+	sentFrom := t.For.Store.Get(t.key, cache.Interest{}).ResourceVersion()
 	stored, err := t.For.SetStatusInPlace(ctx, found, change.base, change.ours)
 	if stored == nil && err == nil {
 		stored, err = t.For.Edit(ctx, found.Object, kind.Status, func(current *cache.Entry) (from, to map[string]any, err error) {
-			if sentFrom = current.Version(); current == found {
+			if sentFrom = current.ResourceVersion(); current == found {
 				return change.base, change.ours, nil
 			}
 			t.sortConditions(current)
@@ -93,7 +93,7 @@ func (t *turn) store(obj object.Object, result error) error {
 	}
 	t.remember(change.decided)
 	// With the subresource added or removed, the report named the wrong generation.
-	if change.byReconciler && stored.Version() != sentFrom && t.matters(cache.Change{Old: found, New: stored}) || hadStatus != t.For.Resource.Known().HasStatus {
+	if change.byReconciler && stored.ResourceVersion() != sentFrom && t.matters(cache.Change{Old: found, New: stored}) || hadStatus != t.For.Resource.Known().HasStatus {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.running.ownChange = true
@@ -111,12 +111,12 @@ type statusChange struct {
 	decided *authorship
 }
 
-func (t *turn) statusChange(obj object.Object, result error) (statusChange, error) {
+func (t *passRun) statusChange(obj object.Object, result error) (statusChange, error) {
 	found := t.statusBase()
 	var own tidied
 	if obj == nil {
 		if obj = found.Copy(); t.Conditions != nil {
-			t.sortConditions(t.pass.Owner)
+			t.sortConditions(t.pass.Object)
 			own.authors = t.storedAuthors()
 		}
 	} else {
@@ -142,7 +142,7 @@ func (t *turn) statusChange(obj object.Object, result error) (statusChange, erro
 }
 
 // remember keeps who decided the conditions that are now stored, unless they show it.
-func (t *turn) remember(decided *authorship) {
+func (t *passRun) remember(decided *authorship) {
 	switch {
 	case decided == nil:
 	case decided.authors == authors{} && isReport(decided.saved):
@@ -154,7 +154,7 @@ func (t *turn) remember(decided *authorship) {
 }
 
 // diffStatus encodes only when the Go values differ, which is rare.
-func (t *turn) diffStatus(before, after object.Object) (statusChange, error) {
+func (t *passRun) diffStatus(before, after object.Object) (statusChange, error) {
 	if reflect.DeepEqual(object.Status(before), object.Status(after)) {
 		return statusChange{}, nil
 	}

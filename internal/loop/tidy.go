@@ -15,7 +15,7 @@ import (
 func keptByLoop(conditionType string) bool { return slices.Contains(loopTypes[:], conditionType) }
 
 // conditionsOf returns the conditions of a cached object.
-func (t *turn) conditionsOf(e *cache.Entry) []metav1.Condition {
+func (t *passRun) conditionsOf(e *cache.Entry) []metav1.Condition {
 	if e == t.storedOf {
 		return t.stored
 	}
@@ -23,11 +23,11 @@ func (t *turn) conditionsOf(e *cache.Entry) []metav1.Condition {
 }
 
 // showConditions prepares the pass's copy for tidyConditions.
-func (t *turn) showConditions(obj object.Object) {
+func (t *passRun) showConditions(obj object.Object) {
 	var trial []metav1.Condition
 	if t.Conditions != nil {
 		list := t.Conditions(obj)
-		t.storedOf, t.stored = t.pass.Owner, slices.Clone(*list)
+		t.storedOf, t.stored = t.pass.Object, slices.Clone(*list)
 		t.shown = t.stored
 		if last := t.memo.authorship; last != nil {
 			trial = last.trial
@@ -39,7 +39,7 @@ func (t *turn) showConditions(obj object.Object) {
 			(*list)[i].Type = intent.Untag((*list)[i].Type)
 		}
 	}
-	if t.sortConditions(t.pass.Owner); t.statusIsShared() {
+	if t.sortConditions(t.pass.Object); t.statusIsShared() {
 		t.removals = intent.Watch(object.AllConditions(obj)...)
 	}
 	if trial != nil {
@@ -56,7 +56,7 @@ type tidied struct {
 
 // tidyConditions passes every changed condition through conditions.Set, so that
 // one set by other means is valid, and keeps its time if its status stays.
-func (t *turn) tidyConditions(found *cache.Entry, obj object.Object) (result tidied) {
+func (t *passRun) tidyConditions(found *cache.Entry, obj object.Object) (result tidied) {
 	if t.Conditions == nil {
 		return result
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
-// turn is one worker's hold on one key.
-type turn struct {
+// passRun is one worker's hold on one key.
+type passRun struct {
 	*Loop
 	key        object.Key
 	log        logr.Logger
@@ -61,8 +61,8 @@ type turn struct {
 }
 
 // run is the pass.
-func (t *turn) run() error {
-	found := t.pass.Owner
+func (t *passRun) run() error {
+	found := t.pass.Object
 	claimed, err := t.claims(found)
 	if err != nil {
 		return err
@@ -72,9 +72,9 @@ func (t *turn) run() error {
 		return err
 	}
 	switch {
-	case found.Broken != nil && (claimed || t.mustFinalize(found.Object, false)):
-		pass.Event(t.pass.ForLoop(t.host.Saving), "Warning", "Undecodable", found.Broken.Error())
-		return errors.Permanent(found.Broken)
+	case found.Err != nil && (claimed || t.mustFinalize(found.Object, false)):
+		pass.Event(t.pass.ForLoop(t.host.Saving), "Warning", "Undecodable", found.Err.Error())
+		return errors.Permanent(found.Err)
 	case t.mustFinalize(found.Object, claimed) && !t.pass.Standby:
 		err := t.finalize(claimed)
 		if err == nil && t.ReconcileDeleting {
@@ -98,18 +98,18 @@ func (t *turn) run() error {
 	return t.saveStatus(t.call(true, t.reconcileAndPrune))
 }
 
-func (t *turn) noteOrphaning() (err error) {
-	if t.pass.Owner.Terminating() {
+func (t *passRun) noteOrphaning() (err error) {
+	if t.pass.Object.Terminating() {
 		ctx, cancel := t.loopContext()
 		defer cancel()
-		t.pass.Orphaning, err = t.For.Orphaning(ctx, t.pass.Owner)
+		t.pass.Orphaning, err = t.For.Orphaning(ctx, t.pass.Object)
 	}
 	return err
 }
 
 // prepareObject makes the loop's own writes that come before Reconcile.
-func (t *turn) prepareObject() error {
-	if t.Finalizer == nil || t.Finalizer.Next(t.pass.Owner.Object) != finalizer.StepAdd {
+func (t *passRun) prepareObject() error {
+	if t.Finalizer == nil || t.Finalizer.Next(t.pass.Object.Object) != finalizer.StepAdd {
 		t.addShardLabel()
 	} else if err := t.addFinalizer(); err != nil {
 		return err
@@ -122,7 +122,7 @@ func (t *turn) prepareObject() error {
 
 // relabelChildren looks after the children that have dropped out of a cache with
 // a label selector. To the watch, that looks like their deletion.
-func (t *turn) relabelChildren() error {
+func (t *passRun) relabelChildren() error {
 	t.mu.Lock()
 	departed := maps.Clone(t.state.departed)
 	t.mu.Unlock()
@@ -130,7 +130,7 @@ func (t *turn) relabelChildren() error {
 		if k := t.For.Of(child.store); k != nil && (k.Options.Labels != nil || k.Split()) && !t.pass.Standby {
 			ctx, cancel := t.loopContext()
 			err := k.Relabel(ctx, t.pass, child.key)
-			if cancel(); !errors.Is(err, kind.ErrUnavailable) && api.Unavailable(err) || errors.Classify(err).Conflict {
+			if cancel(); !errors.Is(err, kind.ErrUnavailable) && api.IsServerDown(err) || errors.Classify(err).Conflict {
 				return err
 			} else if err != nil { // A refusal would keep the object from every further pass.
 				t.log.Error(err, "Cannot restore the labels of a child, which Owned and Prune now miss")
@@ -143,12 +143,12 @@ func (t *turn) relabelChildren() error {
 	return nil
 }
 
-func (t *turn) reconcileAndPrune(ctx context.Context, obj object.Object) error {
+func (t *passRun) reconcileAndPrune(ctx context.Context, obj object.Object) error {
 	return t.callAndPrune(ctx, obj, t.Reconcile)
 }
 
 // callAndPrune calls Reconcile or a cleanup and, if that returns nil, deletes what Prune asked for.
-func (t *turn) callAndPrune(ctx context.Context, obj object.Object, f func(context.Context, object.Object) error) error {
+func (t *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(context.Context, object.Object) error) error {
 	restore := kind.HideOwnerLabel(obj)
 	err := f(ctx, obj)
 	restore()
@@ -165,7 +165,7 @@ func (t *turn) callAndPrune(ctx context.Context, obj object.Object, f func(conte
 }
 
 // explainHeldPrune logs if a Prune of a pass that waits has work to do.
-func (t *turn) explainHeldPrune(ctx context.Context) {
+func (t *passRun) explainHeldPrune(ctx context.Context) {
 	for _, pruner := range t.pass.Pruners() {
 		if unwanted, _ := pruner.Unwanted(ctx, t.pass); len(unwanted) > 0 {
 			t.memo.pruneExplained = true
@@ -179,8 +179,8 @@ func (t *turn) explainHeldPrune(ctx context.Context) {
 // confirmOwner asks the server, once, before an object that has had children
 // gets a new one. Watches are not ordered between kinds, so a child's deletion
 // can arrive before that of the owner which caused it.
-func (t *turn) confirmOwner(ctx context.Context) error {
-	found := t.pass.Owner
+func (t *passRun) confirmOwner(ctx context.Context) error {
+	found := t.pass.Object
 	now := t.For.Store.Get(t.key, cache.Interest{})
 	if !t.ownerConfirmed.Load() || now == nil && (t.For.Options.Selective() || t.For.Split()) {
 		var err error
@@ -195,6 +195,6 @@ func (t *turn) confirmOwner(ctx context.Context) error {
 	return nil
 }
 
-func (t *turn) ownerGone() error {
+func (t *passRun) ownerGone() error {
 	return fmt.Errorf("will not write a child of %s: %w", t.For.Resource.Describe(t.key), pass.ErrOwnerGone)
 }

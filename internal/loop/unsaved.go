@@ -14,9 +14,9 @@ import (
 )
 
 // laterVersions returns the versions of the object that the pass may have refreshed its copy from.
-func (t *turn) laterVersions() []*cache.Entry {
-	versions := t.pass.OwnerVersions()
-	if now := t.For.Store.Get(t.key, cache.Interest{}); now != t.pass.Owner && now.Is(t.pass.Owner.Object) {
+func (t *passRun) laterVersions() []*cache.Entry {
+	versions := t.pass.WrittenVersions()
+	if now := t.For.Store.Get(t.key, cache.Interest{}); now != t.pass.Object && now.Is(t.pass.Object.Object) {
 		versions = append(versions, now)
 	}
 	return versions
@@ -24,8 +24,8 @@ func (t *turn) laterVersions() []*cache.Entry {
 
 // checkUnsaved fails a pass that has changed the metadata of its copy, which is
 // never saved. It may have put the only record of an outside resource there.
-func (t *turn) checkUnsaved(ctx context.Context, obj object.Object, result error) error {
-	versions := []*cache.Entry{t.pass.Owner}
+func (t *passRun) checkUnsaved(ctx context.Context, obj object.Object, result error) error {
+	versions := []*cache.Entry{t.pass.Object}
 	if t.unsaved(obj, versions) == "" || errors.Classify(result).Skip {
 		return result
 	}
@@ -34,7 +34,7 @@ func (t *turn) checkUnsaved(ctx context.Context, obj object.Object, result error
 		return result
 	}
 	stored, err := t.For.Fetch(ctx, t.key) // Another client may have saved the change.
-	if err != nil || !stored.Is(t.pass.Owner.Object) {
+	if err != nil || !stored.Is(t.pass.Object.Object) {
 		return errors.Join(result, err)
 	}
 	field := t.unsaved(obj, append(versions, stored))
@@ -46,7 +46,7 @@ func (t *turn) checkUnsaved(ctx context.Context, obj object.Object, result error
 }
 
 // unsaved names a part of obj's metadata that none of the versions has, or returns "".
-func (t *turn) unsaved(obj object.Object, versions []*cache.Entry) string {
+func (t *passRun) unsaved(obj object.Object, versions []*cache.Entry) string {
 	for _, part := range [...]struct {
 		name string
 		of   func(metav1.Object) map[string]string
@@ -73,7 +73,7 @@ func (t *turn) unsaved(obj object.Object, versions []*cache.Entry) string {
 }
 
 // finalizerSet leaves out, in a cleanup, those that the loop is about to remove anyway.
-func (t *turn) finalizerSet(obj metav1.Object) map[string]string {
+func (t *passRun) finalizerSet(obj metav1.Object) map[string]string {
 	set := map[string]string{}
 	for _, name := range obj.GetFinalizers() {
 		if !t.finalizing || !t.heldBy(name) {

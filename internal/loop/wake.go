@@ -112,9 +112,9 @@ func (l *Loop) objectChanged(c cache.Change) {
 }
 
 // filterFor returns the filter of Config.For, unless that would hide a lost finalizer.
-func (l *Loop) filterFor(c cache.Change) *cache.Filter {
-	if l.Filter.Judges(c) && slices.Equal(c.Old.Object.GetFinalizers(), c.New.Object.GetFinalizers()) {
-		return l.Filter
+func (l *Loop) filterFor(c cache.Change) *cache.Predicate {
+	if l.Predicate.Applies(c) && slices.Equal(c.Old.Object.GetFinalizers(), c.New.Object.GetFinalizers()) {
+		return l.Predicate
 	}
 	return nil
 }
@@ -139,7 +139,7 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 			}
 			s.departed[child{notice.From, c.Key}] = true
 		}
-		n := news{key: key, change: c, state: s, pass: r, readFilter: notice.Filter}
+		n := news{key: key, change: c, state: s, pass: r, readFilter: notice.Predicate}
 		if self && (!notice.Own || notice.Mode == cache.Self) {
 			n.ownFilter = l.filterFor(c)
 		}
@@ -215,7 +215,7 @@ func (l *Loop) statusOnly(c cache.Change) bool {
 		return false
 	}
 	// Of an object whose contents are not cached, only the generation can tell.
-	if generation := c.New.Object.GetGeneration(); c.New.Reduced && (generation == 0 || generation != c.Old.Object.GetGeneration()) {
+	if generation := c.New.Object.GetGeneration(); c.New.Partial && (generation == 0 || generation != c.Old.Object.GetGeneration()) {
 		return false
 	}
 	return object.SameButForStatus(c.Old.Object, c.New.Object)

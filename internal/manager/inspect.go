@@ -18,7 +18,7 @@ type Cache struct{ kind *kind.Kind }
 // Stats returns the number of objects, and when the quietest watch last delivered
 // anything, a bookmark included. That is zero if there is no watch.
 func (c Cache) Stats() (objects int, heardAt time.Time) {
-	return c.kind.Store.Len(), c.kind.Store.HeardAt()
+	return c.kind.Store.Len(), c.kind.Store.LastEventAt()
 }
 
 // Get returns an object, or nil.

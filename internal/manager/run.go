@@ -92,7 +92,7 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 		if stopped = ctx.Err() != nil; stopped {
 			err := m.stopWork(lasting)
 			if err == nil && !m.sideClient.Load() {
-				(*elect.Term)(lease).Bequeath(m.kinds.Parting(lasting).String())
+				(*elect.Term)(lease).SetHandover(m.kinds.Parting(lasting).String())
 			}
 			return err // An error keeps the lease from being released.
 		}
@@ -108,7 +108,7 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 // pass that a stop lets finish must not get a stale cache.
 func (m *Manager) catchUp(tenure *members.Tenure) (stop func()) {
 	ctx, cancel := context.WithCancel(tenure.Context())
-	wait := m.kinds.CatchUp(ctx, kind.ParseVersions((*elect.Term)(tenure.Term).Inherited()))
+	wait := m.kinds.CatchUp(ctx, kind.ParseVersions((*elect.Term)(tenure.Term).Handover()))
 	return func() {
 		cancel()
 		wait()

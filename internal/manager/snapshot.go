@@ -121,7 +121,7 @@ func (m *Manager) CacheStates() (states []CacheState) {
 		if s.WatchFails = s.Problem != nil; !s.WatchFails {
 			s.ProblemSince, s.Problem = k.Fresh().Problem()
 		}
-		if s.Problem != nil && !api.Unavailable(s.Problem) {
+		if s.Problem != nil && !api.IsServerDown(s.Problem) {
 			s.Absent, s.SomeForbidden = s.Optional, s.Synced && k.OnlyTenantsRefuse()
 		}
 		states = append(states, s)

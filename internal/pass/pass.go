@@ -40,8 +40,8 @@ type Pass struct {
 	Orphaning bool
 	// Previous is the version that the last pass that did not fail found, if that is kept.
 	Previous *cache.Entry
-	// Owner is the object as the pass found it.
-	Owner *cache.Entry
+	// Object is the object as the pass found it.
+	Object *cache.Entry
 	// OwnerClient is that of the Manager which Owner came from.
 	OwnerClient *api.Client
 	// Attempt counts this pass and the failed ones just before it.
@@ -69,7 +69,7 @@ type Pass struct {
 	mu      sync.Mutex
 	work    context.Context
 	ended   bool
-	asked   Asked
+	notes   Notes
 	pruning pruning
 	// versions are those of Owner that the pass has written.
 	versions []*cache.Entry
@@ -77,8 +77,8 @@ type Pass struct {
 	secrets []object.Object
 }
 
-// Asked is what a pass has asked for and done, so far.
-type Asked struct {
+// Notes is what a pass has asked for and done, so far.
+type Notes struct {
 	// Again is the soonest delay asked for, if AgainAsked.
 	Again      time.Duration
 	AgainAsked bool
@@ -179,33 +179,33 @@ func (p *Pass) Interest(mode cache.Mode) cache.Interest {
 }
 
 // Note records something about the pass.
-func (p *Pass) Note(change func(*Asked)) {
+func (p *Pass) Note(change func(*Notes)) {
 	if p == nil {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	change(&p.asked)
+	change(&p.notes)
 }
 
-// Asked returns what has been noted.
-func (p *Pass) Asked() Asked {
+// Notes returns what has been noted.
+func (p *Pass) Notes() Notes {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.asked
+	return p.notes
 }
 
 // Wrote notes the result of a write. p and e may be nil.
 func (p *Pass) Wrote(e *cache.Entry) {
-	if p != nil && e.Is(p.Owner.Object) {
+	if p != nil && e.Is(p.Object.Object) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.versions = append(p.versions, e)
 	}
 }
 
-// OwnerVersions returns the versions of Owner that the pass has written.
-func (p *Pass) OwnerVersions() []*cache.Entry {
+// WrittenVersions returns the versions of Owner that the pass has written.
+func (p *Pass) WrittenVersions() []*cache.Entry {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clip(p.versions)
@@ -214,17 +214,17 @@ func (p *Pass) OwnerVersions() []*cache.Entry {
 // Trace records a step, if anyone is observing.
 func (p *Pass) Trace(step Step) {
 	if p != nil && p.Tracing {
-		p.Note(func(a *Asked) { a.Steps = append(a.Steps, step) })
+		p.Note(func(a *Notes) { a.Steps = append(a.Steps, step) })
 	}
 }
 
 // Event sends an Event about the pass's object, unless the pass may not write.
 func Event(ctx context.Context, eventType, reason, message string) {
 	p := From(ctx)
-	if p == nil || Refusal(ctx) != nil || p.Owner.Object.GetUID() == "" {
+	if p == nil || Refusal(ctx) != nil || p.Object.Object.GetUID() == "" {
 		return
 	}
-	owner := p.Owner.Object
+	owner := p.Object.Object
 	apiVersion, kind := owner.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	p.Trace(Step{Verb: "event", Kind: eventType, Name: reason})
 	p.Events.Record(events.Event{

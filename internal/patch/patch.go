@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -8,8 +9,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
 // Patch is a request body that the server takes only at one resourceVersion.
@@ -197,6 +196,6 @@ func (ops *operations) items(path string, from, to []any) bool {
 }
 
 func encode(v any) []byte {
-	data, _ := typed.Encode(v) // It was decoded from JSON, so it encodes.
+	data, _ := json.Marshal(v) // It was decoded from JSON, so it encodes.
 	return data
 }

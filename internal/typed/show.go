@@ -12,15 +12,18 @@ import (
 )
 
 // Fields returns what object.Fields does for a struct or a pointer to one, or nil.
-func Fields(value any) map[string]any { return shower{}.root(value, nil) }
+func Fields(value any) map[string]any { return toMap{}.root(value, nil) }
 
-// Named returns what apply.Named does, or nil. It may leave out what is not
-// in selected, unless that is nil.
-func Named(value any, selected *Paths) map[string]any {
-	return shower{named: true}.root(value, selected)
+// Selection is a tree of field names. An empty one selects all.
+type Selection map[string]Selection
+
+// Named returns what fieldset.Named does, or nil. It may leave out what is not
+// selected.
+func Named(value any, selected Selection) map[string]any {
+	return toMap{named: true}.root(value, selected)
 }
 
-type shower struct {
+type toMap struct {
 	// named leaves out the zero values that were never set.
 	named bool
 	depth int
@@ -29,7 +32,7 @@ type shower struct {
 // failed stands for a value that needs the general converters.
 type failed struct{}
 
-func (s shower) root(value any, selected *Paths) map[string]any {
+func (s toMap) root(value any, selected Selection) map[string]any {
 	v := reflect.ValueOf(value)
 	if !v.IsValid() {
 		return nil
@@ -42,7 +45,7 @@ func (s shower) root(value any, selected *Paths) map[string]any {
 	return fields
 }
 
-func (s shower) value(p *plan, v reflect.Value, selected *Paths) any {
+func (s toMap) value(p *plan, v reflect.Value, selected Selection) any {
 	if s.depth++; s.depth > maxDepth {
 		return failed{}
 	}
@@ -90,7 +93,7 @@ func showText(text string) any {
 	return text
 }
 
-func (s shower) custom(p *plan, v reflect.Value) any {
+func (s toMap) custom(p *plan, v reflect.Value) any {
 	if v.CanAddr() {
 		v = v.Addr()
 	} else if p.byPointer {
@@ -110,7 +113,7 @@ func (s shower) custom(p *plan, v reflect.Value) any {
 	return failed{}
 }
 
-func (s shower) list(p *plan, v reflect.Value) any {
+func (s toMap) list(p *plan, v reflect.Value) any {
 	items := make([]any, v.Len())
 	for i := range items {
 		if items[i] = s.value(p.element, v.Index(i), nil); items[i] == (failed{}) {
@@ -120,7 +123,7 @@ func (s shower) list(p *plan, v reflect.Value) any {
 	return items
 }
 
-func (s shower) table(p *plan, v reflect.Value) any {
+func (s toMap) table(p *plan, v reflect.Value) any {
 	fields := make(map[string]any, v.Len())
 	add := func(name string, shown any) bool {
 		if shown != nil || s.named {
@@ -144,7 +147,7 @@ func (s shower) table(p *plan, v reflect.Value) any {
 	return fields
 }
 
-func (s shower) record(p *plan, v reflect.Value, selected *Paths) any {
+func (s toMap) record(p *plan, v reflect.Value, selected Selection) any {
 	fields := map[string]any{}
 	for i := range p.fields {
 		f := &p.fields[i]
@@ -152,9 +155,9 @@ func (s shower) record(p *plan, v reflect.Value, selected *Paths) any {
 		if f.omitEmpty && isEmpty(member) {
 			continue
 		}
-		var within *Paths
-		if selected != nil && len(selected.Members) > 0 {
-			if within = selected.Members[f.name]; within == nil {
+		var within Selection
+		if len(selected) > 0 {
+			if within = selected[f.name]; within == nil {
 				continue
 			}
 		}

@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"finalizer", "leader"},
 	{"reconcile"},
 	{"internal/pass"},
-	{"internal/cache", "internal/elect", "internal/events", "internal/apply", "internal/shard"},
+	{"internal/cache", "internal/elect", "internal/events", "internal/fieldset", "internal/shard"},
 	// The queue lies below reconcile, since a pass reaches the caches, which need it.
 	{"queue", "internal/api"},
 	{"internal/secrets"},

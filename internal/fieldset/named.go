@@ -1,6 +1,6 @@
-// Package apply builds the body of a server-side apply, and tells from the
-// cache whether sending it would change anything.
-package apply
+// Package fieldset compares the fields that a server-side apply names with those
+// that managedFields say it owns, and so tells whether sending it would change anything.
+package fieldset
 
 import (
 	"encoding/base64"
@@ -36,7 +36,7 @@ func (o *Owned) NamedOf(obj object.Object) (map[string]any, error) {
 	if o == nil {
 		return nil, nil
 	}
-	if fields := typed.Named(obj, o.Paths()); fields != nil {
+	if fields := typed.Named(obj, o.selection); fields != nil {
 		return fields, nil
 	}
 	return Named(object.WithoutStatus(obj))

@@ -1,4 +1,4 @@
-package apply_test
+package fieldset_test
 
 import (
 	"encoding/json"
@@ -16,7 +16,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/evenkeel-dev/evenkeel/internal/apply"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -81,7 +81,7 @@ func TestNamedLeavesOutOnlyWhatWasNeverSet(t *testing.T) {
 			`{"spec":{"on":false,"byName":{"a":{"count":0,"on":false}},"raw":{"n":0,"s":""}}}`,
 		},
 	} {
-		got, err := apply.Named(c.obj)
+		got, err := fieldset.Named(c.obj)
 		if err != nil || !reflect.DeepEqual(got, parse(t, c.want)) {
 			t.Errorf("%s: got %v and %v, want %s", name, got, err, c.want)
 		}
@@ -118,8 +118,8 @@ func TestSatisfiedOnlyIfAnApplyWouldChangeNothing(t *testing.T) {
 		"a built-in default":        {body: reference, owned: `{"f:fieldRef":{}}`, live: defaulted, builtIn: true, want: true},
 		"the same in a custom kind": {body: reference, owned: `{"f:fieldRef":{}}`, live: defaulted},
 	} {
-		d := apply.Desired{Body: parse(t, c.body), Values: parse(t, c.body), BuiltIn: c.builtIn}
-		if got := d.Satisfied(apply.ParseOwned(c.owned), parse(t, c.live)); got != c.want {
+		d := fieldset.Desired{Body: parse(t, c.body), Values: parse(t, c.body), BuiltIn: c.builtIn}
+		if got := d.Satisfied(fieldset.ParseOwned(c.owned), parse(t, c.live)); got != c.want {
 			t.Errorf("%s: Satisfied = %t", name, got)
 		}
 	}
@@ -127,7 +127,7 @@ func TestSatisfiedOnlyIfAnApplyWouldChangeNothing(t *testing.T) {
 
 func TestTidyKeepsWhatDescribesAnObjectAndFoldsStringData(t *testing.T) {
 	body := parse(t, `{"kind":"Secret","status":{},"metadata":{"name":"a","uid":"u","labels":{"l":"v"}},"data":{"a":"eA==","b":"eA=="},"stringData":{"b":"y"}}`)
-	if err := apply.Tidy(body, schema.GroupVersionKind{Version: "v1", Kind: "Secret"}); err != nil {
+	if err := fieldset.Tidy(body, schema.GroupVersionKind{Version: "v1", Kind: "Secret"}); err != nil {
 		t.Fatal(err)
 	}
 	if want := parse(t, `{"metadata":{"labels":{"l":"v"}},"data":{"a":"eA==","b":"eQ=="}}`); !reflect.DeepEqual(body, want) {
@@ -143,7 +143,7 @@ func TestEncodedTextSurvivesBeingReadAsYAML(t *testing.T) {
 	for _, r := range runes {
 		var got struct{ V string }
 		want := "a " + string(r) + " b"
-		data, err := apply.Encode(map[string]any{"V": want})
+		data, err := fieldset.Encode(map[string]any{"V": want})
 		if err != nil || !json.Valid(data) || yaml.Unmarshal(data, &got) != nil || got.V != want {
 			t.Errorf("%U came back as %q from %s", r, got.V, data)
 		}

@@ -1,4 +1,4 @@
-package apply_test
+package fieldset_test
 
 import (
 	"encoding/json"
@@ -18,8 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
-	"github.com/evenkeel-dev/evenkeel/internal/apply"
-	"github.com/evenkeel-dev/evenkeel/internal/typed"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 )
 
 // podChoices is how many bytes podOf reads.
@@ -69,11 +68,11 @@ type server struct {
 var podKind = corev1.SchemeGroupVersion.WithKind("Pod")
 
 func (s server) body(pod *corev1.Pod) map[string]any {
-	fields, err := apply.Named(pod)
+	fields, err := fieldset.Named(pod)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	_ = apply.Tidy(fields, podKind)
+	_ = fieldset.Tidy(fields, podKind)
 	return fields
 }
 
@@ -86,28 +85,27 @@ func (s server) apply(manager string, pod *corev1.Pod) {
 }
 
 // stored returns the Pod as a cache holds it.
-func (s server) stored() (*corev1.Pod, *apply.Owned) {
+func (s server) stored() (*corev1.Pod, *fieldset.Owned) {
 	var pod corev1.Pod
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(s.manager.Live().(*unstructured.Unstructured).Object, &pod); err != nil {
 		s.t.Fatal(err)
 	}
-	var owned *apply.Owned
+	var owned *fieldset.Owned
 	if i := slices.IndexFunc(pod.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "us" }); i >= 0 {
-		owned = apply.ParseOwned(pod.ManagedFields[i].FieldsV1.GetRawString())
+		owned = fieldset.ParseOwned(pod.ManagedFields[i].FieldsV1.GetRawString())
 	}
 	pod.ManagedFields = nil
 	return &pod, owned
 }
 
-// skips reports whether either way of comparing would send nothing.
+// skips reports whether the comparison would send nothing.
 func (s server) skips(wish *corev1.Pod) bool {
 	pod, owned := s.stored()
 	live, err := owned.NamedOf(pod)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return apply.Desired{Body: s.body(wish), Values: s.body(wish), BuiltIn: true}.Satisfied(owned, live) ||
-		owned != nil && typed.Wish{Object: wish, Metadata: &wish.ObjectMeta}.HeldBy(typed.Live{Object: pod, Mark: "<mark>"}, owned.Paths())
+	return fieldset.Desired{Body: s.body(wish), Values: s.body(wish), BuiltIn: true}.Satisfied(owned, live)
 }
 
 // The oracle shares no code with the comparison, nor with the reader of managedFields.
@@ -151,7 +149,7 @@ func FuzzAnEncodedBodyReadsTheSameAsJSONAndAsYAML(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		want := map[string]any{"value": text}
-		data, err := apply.Encode(want)
+		data, err := fieldset.Encode(want)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,4 +1,4 @@
-package apply
+package fieldset
 
 import (
 	"crypto/sha256"

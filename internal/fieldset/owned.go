@@ -1,4 +1,4 @@
-package apply
+package fieldset
 
 import (
 	"maps"
@@ -16,8 +16,8 @@ import (
 type Owned struct {
 	members map[string]*Owned
 	items   []ownedItem
-	// paths is the same tree, in the form that package typed takes.
-	paths typed.Paths
+	// selection is the tree of members, in the form that package typed takes.
+	selection typed.Selection
 }
 
 // ownedItem is an item of a list: of a keyed list, or else of a set.
@@ -38,7 +38,7 @@ func ParseOwned(fieldsV1 string) *Owned {
 }
 
 func parseNode(tree map[string]any) *Owned {
-	node := &Owned{}
+	node := &Owned{selection: typed.Selection{}}
 	for element, subtree := range tree {
 		if element == "." {
 			continue
@@ -52,26 +52,17 @@ func parseNode(tree map[string]any) *Owned {
 		switch prefix, rest, _ := strings.Cut(element, ":"); {
 		case prefix == "f":
 			if node.members == nil {
-				node.members, node.paths.Members = make(map[string]*Owned, len(tree)), make(map[string]*typed.Paths, len(tree))
+				node.members = make(map[string]*Owned, len(tree))
 			}
-			node.members[rest], node.paths.Members[rest] = child, &child.paths
+			node.members[rest], node.selection[rest] = child, child.selection
 		case prefix == "k" && utiljson.Unmarshal([]byte(rest), &item.key) == nil,
 			prefix == "v" && utiljson.Unmarshal([]byte(rest), &item.value) == nil:
 			node.items = append(node.items, item)
-			node.paths.Items = append(node.paths.Items, typed.Item{Key: item.key, Value: item.value, Paths: &child.paths})
 		default:
 			return nil
 		}
 	}
 	return node
-}
-
-// Paths returns the tree as it was parsed, or nil if o is.
-func (o *Owned) Paths() *typed.Paths {
-	if o == nil {
-		return nil
-	}
-	return &o.paths
 }
 
 // WithOwner returns o with the owner reference whose UID is mark given uid instead.

@@ -1,17 +1,16 @@
-package apply
+package fieldset
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
-
-	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
 // Encode returns fields as JSON that is also valid YAML, which is how the server
 // reads an apply. YAML refuses some characters that JSON leaves bare, and takes
 // U+0085 for a line break.
 func Encode(fields map[string]any) ([]byte, error) {
-	data, err := typed.Encode(fields)
+	data, err := json.Marshal(fields)
 	if err != nil {
 		return nil, err
 	}

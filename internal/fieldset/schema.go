@@ -1,4 +1,4 @@
-package apply
+package fieldset
 
 import (
 	"encoding/json"
