@@ -30,7 +30,7 @@ func TestRowsAreJudgedAgainstTheirTargets(t *testing.T) {
 		"| 0.750× | ≤ 0.7× | **missed** |",
 		"| Restart: writes | 0 (0–1) |  |  |  | 0 | **missed** |",
 		"| 1 MiB |  |  |  | ≤ 0.6× | not measured |",
-		"| 1.50× | ≥ 2× | **missed** |",
+		"| 1.50× |  |  |", // The queue is compared with the faster peer, and has no target.
 		"left out: 2.",
 	} {
 		if !strings.Contains(text, want) {

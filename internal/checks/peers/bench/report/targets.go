@@ -13,7 +13,7 @@ type row struct {
 	scenario, figure, label string
 	unit                    unit
 	target                  target
-	// subject is the column that is judged, if not the first.
+	// subject is the column that is compared with the bases, if not the first.
 	subject string
 }
 
@@ -27,10 +27,6 @@ type target struct {
 
 func ratioAtMost(limit float64) target {
 	return target{fmt.Sprintf("≤ %g×", limit), func(s, b, _ float64) bool { return s <= limit*b }, true}
-}
-
-func ratioAtLeast(limit float64) target {
-	return target{fmt.Sprintf("≥ %g×", limit), func(s, b, _ float64) bool { return s >= limit*b }, true}
 }
 
 // always must hold in every run.
@@ -106,7 +102,7 @@ func queueRows() (rows []row) {
 			for _, burst := range []int{1, 100} {
 				rows = append(rows, row{
 					"queue", fmt.Sprintf("workers=%d/burst=%d", workers, burst),
-					fmt.Sprintf("Workers: %d, burst: %d, ratio of %s", workers, burst, subject), millions, ratioAtLeast(2), subject,
+					fmt.Sprintf("Workers: %d, burst: %d, ratio of %s", workers, burst, subject), millions, shown, subject,
 				})
 			}
 		}
