@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Want names the conditions that a summary rests on, most important first.
+// Want names the conditions that a summary is derived from, most important first.
 type Want struct {
 	// True lists types that should be True. One that is missing counts as Unknown.
 	True []string
@@ -21,10 +21,9 @@ type Want struct {
 // the conditions in list are as wanted. It is False if any has the opposite
 // status, else Unknown if any is unknown, and else True, with reason "AsExpected".
 //
-// Otherwise its reason comes from the first condition that decided its status,
-// taking want.True before want.False, and its message lists every condition that
-// is not as wanted. Its observedGeneration is the lowest of those that it rests
-// on. It never rests on its own type, which would keep a False summary False.
+// Otherwise its reason comes from the first condition that decided its status, taking want.True before
+// want.False, and its message lists every condition that is not as wanted. Its observedGeneration is the
+// lowest of theirs. It ignores its own type, which would keep a False summary False.
 func Summarize(list []metav1.Condition, conditionType string, want Want) metav1.Condition {
 	var wrong, unknown []metav1.Condition
 	var generations []int64

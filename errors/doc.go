@@ -13,9 +13,8 @@
 // An object that is Ready at its current generation keeps its conditions through
 // temporary failures, for up to 5 s and fewer than eight tries.
 //
-// An error from the API server that carries Retry-After counts as
-// [RequeueAfter]. Its other refusals are temporary, Invalid too, since a webhook
-// or a CRD can be mended with no change to the object.
+// An error from the API server that carries Retry-After counts as [RequeueAfter]. Its other errors
+// are temporary, Invalid too, since a webhook or a CRD can be fixed with no change to the object.
 //
 // The class survives wrapping with %w, and the outermost class wins. A joined
 // error takes the soonest retry and the worst conditions of its parts; [Skip]

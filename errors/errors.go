@@ -56,8 +56,8 @@ func Temporary(err error) error {
 	return wrap(ReconcileError{Err: err, Class: ClassTemporary})
 }
 
-// Permanent marks err as one that no retry can mend. The next pass comes when
-// the object, or something that the pass read, changes.
+// Permanent marks err as one that no retry can fix. The next pass comes when the object,
+// or something that the pass read, changes.
 func Permanent(err error) error {
 	return wrap(ReconcileError{Err: err, Class: ClassPermanent})
 }

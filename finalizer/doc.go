@@ -1,4 +1,4 @@
-// Package finalizer makes sure that cleanup runs before an object goes.
+// Package finalizer makes sure that cleanup runs before an object is removed.
 //
 // A [Finalizer] pairs a name with a cleanup function. Give it to a controller
 // in its Config, or call [Finalizer.Reconcile] from a hand-written one, with
@@ -10,8 +10,8 @@
 //   - The finalizer is stored before the object is first reconciled, so
 //     nothing is made that cleanup would not get to see.
 //   - It is removed only after cleanup has returned nil.
-//   - Other finalizers are never dropped or brought back, a namesake is never
-//     touched, and a deleted object is never revived.
+//   - Other finalizers are never dropped or brought back, a recreated object of
+//     the same name is never touched, and a deleted object is never revived.
 //
 // # Assumptions
 //

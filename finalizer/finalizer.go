@@ -17,10 +17,9 @@ type Finalizer[T metav1.Object] struct {
 	// Cleanup undoes what was made outside the cluster for an object. While it
 	// returns an error, errors.Waiting included, the object stays.
 	Cleanup func(ctx context.Context, obj T) error
-	// Retired are names that an earlier controller used. They count as Name, and
-	// are replaced by it. With no Name and no Cleanup, they are just removed.
-	// A controller also takes over one that it kept for children under an earlier
-	// name: those children still go with their owner.
+	// Retired are finalizer names that an earlier controller used. They count as Name, and are replaced by it.
+	// With no Name and no Cleanup, they are just removed. A controller also takes over a finalizer that it kept
+	// for its children under an earlier name, so those children are still deleted with their owner.
 	Retired []string
 }
 

@@ -56,9 +56,9 @@ func (f *Finalizer[T]) Reconcile(ctx context.Context, client Client[T], obj T, r
 	}
 }
 
-// advance stores an edited list of finalizers, for as long as the object is
-// at step. The resourceVersion in the patch keeps a stale list from undoing
-// another controller's change, and from landing on a namesake.
+// advance stores an edited list of finalizers, and retries for as long as the object
+// needs step. The resourceVersion in the patch keeps a stale list from undoing another
+// controller's change, and from landing on a recreated object of the same name.
 func (f *Finalizer[T]) advance(ctx context.Context, client Client[T], obj T, step Step) (stored T, exists bool, err error) {
 	name, uid := obj.GetName(), obj.GetUID()
 	if obj.GetResourceVersion() == "" && uid != "" { // Objects of client-go's fake clientsets have neither.

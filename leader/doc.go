@@ -45,15 +45,14 @@
 //
 // # A deleted Lease
 //
-// A leader puts its Lease back and keeps its term. If it cannot, a candidate that
-// had seen the Lease does, and no one leads until a whole lease duration later.
+// A leader recreates its Lease and keeps its term. If it cannot, a candidate that had
+// seen the Lease does, and no one leads until a whole lease duration later.
 //
-// A candidate that has never seen the Lease cannot tell a deletion from a first
-// start. It waits 1.25 times RetryPeriod for someone to put the Lease back, and
-// then leads. So two terms can overlap, for RenewDeadline at most, if the Lease
-// is deleted, a new candidate starts, and neither the leader nor any older
-// candidate gets through to the server in that time. client-go's candidates
-// create a missing Lease and lead at once, whatever they have seen.
+// A candidate that has never seen the Lease cannot tell a deletion from a first start. It waits
+// 1.25 times RetryPeriod for someone to recreate the Lease, and then leads. So two terms can
+// overlap, for RenewDeadline at most, if the Lease is deleted, a new candidate starts, and neither
+// the leader nor any older candidate gets through to the server in that time. client-go's
+// candidates create a missing Lease and lead at once, whatever they have seen.
 //
 // # A restored etcd
 //

@@ -86,8 +86,8 @@ func (q *Queue[K]) NumRequeues(key K) int {
 	return 0
 }
 
-// addDue runs when the timer fires. That can be needless, since a call that has
-// begun cannot be stopped, so it goes by the clock alone.
+// addDue runs when the timer fires. The call can be spurious, since stopping a timer
+// does not stop a call that has begun, so it checks the clock.
 func (q *Queue[K]) addDue() {
 	q.mu.Lock()
 	defer q.mu.Unlock()

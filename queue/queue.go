@@ -16,7 +16,7 @@ const (
 	Normal Priority = 0
 )
 
-// lowShare is the number of turns of which one goes to a waiting Low key.
+// lowShare is n where every nth Get takes a Low key, if one is waiting.
 const lowShare = 10
 
 // Options configures a [Queue]. The zero value works.

@@ -46,8 +46,8 @@ func Again(ctx context.Context, d time.Duration) {
 }
 
 // Progressed says that the pass has come a step nearer to its goal, as in a long
-// rollout. Passes that keep waking themselves back off after 32, as a hot loop
-// would, and this starts that count again. It asks for no pass.
+// rollout. After 32 passes in a row that each caused the next, the object backs off as a
+// hot loop, and this resets that count. It does not itself request a pass.
 func Progressed(ctx context.Context) {
 	pass.From(ctx).Note(func(a *pass.Notes) { a.Progressed = true })
 }
@@ -61,8 +61,8 @@ func Attempt(ctx context.Context) int {
 	return 1
 }
 
-// Previous returns a copy of the object as the last pass that did not fail found
-// it. Versions in between are not kept. It reports false for the first pass since
+// Previous returns a copy of the object as it was at the start of the last pass that did
+// not fail. Versions in between are not kept. It reports false for the first pass since
 // a start, and unless the controller's Config has KeepPrevious.
 func Previous[T Object](ctx context.Context) (previous T, ok bool) {
 	if p := pass.From(ctx); p != nil && p.Previous != nil {

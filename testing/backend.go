@@ -23,7 +23,7 @@ type backend interface {
 	virtualTime() bool
 	// serves reports whether a kind is known to be served, with no request.
 	serves(schema.GroupVersionKind) bool
-	// tune sees a Manager's options, and observe sees the Manager before it runs.
+	// tune adjusts a Manager's options, and observe is called with the Manager before it runs.
 	tune(*controller.Options)
 	observe(*manager.Manager)
 
@@ -37,7 +37,8 @@ type backend interface {
 	// owns reports whether an object is this test's, and namespaces says where to list those.
 	owns(object.Key) bool
 	namespaces() []string
-	// creating hears of a cluster-scoped object, and deleting of any. Call done after the delete.
+	// creating is called before a cluster-scoped object is created, and deleting before any
+	// is deleted. Call done after the delete.
 	creating(kind servedKind, name string)
 	deleting(servedKind, object.Key) (done func())
 	// workloads returns the objects of a built-in type that may need a stand-in.

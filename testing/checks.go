@@ -113,7 +113,7 @@ func (e *Env) checkPass(r loop.Record) {
 	e.watchdog.retrying[passKey{r.Controller, r.Key}] = r.Verdict.Backoff || r.Verdict.After > 0 || spins
 }
 
-// warnings hears what the server says of the controllers' requests.
+// warnings handles the server's warnings about the controllers' requests.
 type warnings struct{ env *Env }
 
 func (w warnings) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
@@ -134,7 +134,7 @@ func (e *Env) expectConditions(goType reflect.Type, gvk schema.GroupVersionKind)
 	}
 }
 
-// changed hears each stored change, with the server or a cache locked.
+// changed is called for each stored change, with the server or a cache locked.
 func (e *Env) changed(before, after *unstructured.Unstructured, byController bool) {
 	c := change{before, after}
 	kind := c.object().GroupVersionKind().GroupKind()

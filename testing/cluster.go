@@ -23,8 +23,7 @@ import (
 const (
 	clusterPoll    = 5 * time.Millisecond
 	clusterTimeout = time.Minute
-	// collectorPatience bounds the wait for a garbage collector, which a
-	// finalizer may be holding up for good.
+	// collectorPatience bounds the wait for the garbage collector, which a finalizer may block for ever.
 	collectorPatience = 10 * time.Second
 )
 
@@ -71,7 +70,7 @@ func (c *cluster) creating(kind servedKind, name string) {
 	c.env.locked(func() { c.global[name] = append(c.global[name], kind.resource) })
 }
 
-// deleting notes an owner that goes at once, since no cache may be there to tell of it.
+// deleting records an owner that is removed at once, since there may be no cache to report that.
 func (c *cluster) deleting(kind servedKind, key object.Key) (done func()) {
 	c.env.t.Helper()
 	if obj, ok := c.env.get(kind, key); ok && len(obj.GetFinalizers()) == 0 {
@@ -101,7 +100,7 @@ func (c *cluster) workloads(goType reflect.Type) []*unstructured.Unstructured {
 	return c.env.list(c.env.kindOf(goType))
 }
 
-// observe feeds the checks from the caches, since the server tells nothing.
+// observe runs the checks on the caches' changes, since a real server has no hook for its own.
 func (c *cluster) observe(m *manager.Manager) {
 	fields := func(obj object.Object) *unstructured.Unstructured {
 		if obj == nil {

@@ -16,7 +16,7 @@ type delays struct {
 	since int
 	// paused gets a token when a pass has been stopped at a point.
 	paused chan struct{}
-	// waiting is a synctest.Wait that a pause has overtaken.
+	// waiting is closed by a synctest.Wait that is still running because a pass was paused.
 	waiting chan struct{}
 	// passes, if set, keeps passes from beginning until it is closed.
 	passes chan struct{}
@@ -212,7 +212,7 @@ func (e *Env) awaitDelivery(p *process) bool {
 	return !e.dead(p)
 }
 
-// awaitWatches gives informers the time that they take to list again.
+// awaitWatches gives informers the time that they take to relist.
 func (e *Env) awaitWatches(resource string, want int) {
 	for limit := time.Now().Add(time.Minute); time.Now().Before(limit) && !e.trial.dying.Load() && !e.isPaused(); {
 		if open, held := e.wire.Watches(resource); open >= want || held {
@@ -223,7 +223,7 @@ func (e *Env) awaitWatches(resource string, want int) {
 	}
 }
 
-// dropDelays lets everything go, for a process that is about to end.
+// dropDelays ends all delays, for a process that is about to end.
 func (e *Env) dropDelays() {
 	if e.trial == nil {
 		return
@@ -239,8 +239,8 @@ func (e *Env) dropDelays() {
 	}
 }
 
-// asOneStep makes the writes of Together reach the controllers at once, so that
-// each run has the same points. It lets them through if the test blocks first.
+// asOneStep makes the writes of Together reach the controllers at once, so that each run
+// has the same points for faults. It delivers them early if the test blocks first.
 func (e *Env) asOneStep() (end func()) {
 	if e.trial == nil {
 		return func() {}

@@ -23,8 +23,8 @@ const (
 	seedsVariable  = "KTEST_SEEDS"
 )
 
-// headroom is held, untouched, during a search. Each run drops megabytes on a small
-// heap, and the collector would otherwise start several times in every one.
+// headroom is a heap ballast, held during a search. Each run leaves megabytes of garbage on a small
+// heap, and the garbage collector would otherwise start several times in every one.
 const headroom = 32 << 20
 
 // Explore is [Run], and then runs body again for each fault that could disturb
@@ -36,7 +36,7 @@ const headroom = 32 << 20
 // Events, UIDs, resourceVersions, times, generated names, and whatever differs
 // between two runs without faults. [Ignore] widens it, and [Env.Outside] adds to it.
 //
-// The first failure is shrunk to the fewest faults and told as a story, with a
+// The first failure is shrunk to the fewest faults and reported with a timeline, and a
 // command that replays it alone. docs/exploring.md has an example, and the limits.
 //
 // Since body runs hundreds of times, one after another, it must make its own
@@ -165,8 +165,8 @@ func (x *explorer) runClean() (ok bool) {
 // try runs the body with faults, and judges the result.
 func (x *explorer) try(faults []plan.Fault) *trial {
 	tr := x.run(&trial{faults: faults})
-	// What the body borrowed may not fit this run, such as a resourceVersion that it
-	// compares later. Then it fails with the same loans and no fault, too.
+	// Results borrowed from the clean run may not fit this one, such as a resourceVersion that the body
+	// compares later. Then it also fails with the same borrowed results and no fault.
 	if len(tr.failures) > 0 && len(tr.loans) > 0 && len(x.run(&trial{rehearsed: tr.loans}).failures) > 0 {
 		tr.failures, tr.void = nil, true
 	}

@@ -20,7 +20,7 @@ const (
 	FailedWrites Fault = "FailedWrites"
 	// LaggingWatches: one resource's events come only when all else has settled.
 	LaggingWatches Fault = "LaggingWatches"
-	// Relists: one resource's events are lost, and a list shows their result.
+	// Relists: one resource's events are lost, and a relist delivers only their result.
 	Relists Fault = "Relists"
 	// EarlySteps: the test's next one or two steps come before the controllers
 	// have seen the last, in the middle of a pass, or while a watch lags or is down.

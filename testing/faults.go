@@ -108,8 +108,8 @@ func (e *Env) HoldWatch(resource string) (release func()) {
 	return e.holdWatch(resource, false)
 }
 
-// BreakWatch is like [Env.HoldWatch], but the events are lost: after restore
-// the controllers list again, and see only the end result.
+// BreakWatch is like [Env.HoldWatch], but the events are lost: after restore the
+// controllers relist, and see only the end result.
 func (e *Env) BreakWatch(resource string) (restore func()) {
 	e.t.Helper()
 	return e.holdWatch(resource, true)

@@ -59,7 +59,7 @@ type history struct {
 	passes   []Pass
 	logs     []string
 	timeline []moment
-	// tellsWrites is set once a program runs whose passes cannot be seen.
+	// tellsWrites puts writes in the timeline. It is set once a program runs whose passes cannot be seen.
 	tellsWrites bool
 	// activity counts requests and passes.
 	activity int
@@ -126,7 +126,7 @@ func (e *Env) ClearHistory() {
 	e.history.requests, e.history.passes, e.history.logs = nil, nil, nil
 }
 
-// Events settles, sends the repeats that wait to be folded, and returns the
+// Events settles, sends the repeated Events that are being held back, and returns the
 // Kubernetes Events in the test's namespaces, oldest first.
 func (e *Env) Events() []*corev1.Event {
 	e.t.Helper()
@@ -159,7 +159,7 @@ func (e *Env) step(what string) { e.beginStep(plan.Step{Label: what}) }
 // writeStep is step for a write, which Explore can make come early.
 func (e *Env) writeStep(what string) { e.beginStep(earlyStep(what)) }
 
-// beginStep earns the controllers a fresh allowance of retries and writes.
+// beginStep resets the controllers' limits on retries and writes.
 func (e *Env) beginStep(step plan.Step) {
 	e.t.Helper()
 	e.traceStep(step)
@@ -203,7 +203,7 @@ func (e *Env) passEnded(r loop.Record) {
 	}
 }
 
-// passKilled notes a pass that a crash has ended, for the story alone.
+// passKilled records a pass that a crash has ended, for the timeline only.
 func (e *Env) passKilled(r loop.Record) {
 	r.Found, r.Left = nil, nil
 	e.locked(func() { e.note(moment{at: r.Start, pass: &r, killed: true}) })

@@ -14,7 +14,7 @@ import (
 type reads struct {
 	answers     map[readKey]any
 	readsInStep int
-	// loans has the steps in which objects were borrowed, each with the first step of its window.
+	// loans maps each step that borrowed objects from the clean run to the step at which its delays began.
 	loans map[int]int
 	// births is set when the run has ended.
 	births map[storedKey][]birth
@@ -25,7 +25,8 @@ type readKey struct {
 	what         string
 }
 
-// answer notes the clean run's value for the test's next read, or returns it.
+// answer records the result of the test's next read in the clean run. In other runs it
+// returns that result if borrow is set, and otherwise reads.
 func answer[T any](e *Env, what string, borrow bool, read func() T) (value T, borrowed bool) {
 	tr := e.trial
 	e.mu.Lock()
@@ -46,7 +47,7 @@ func answer[T any](e *Env, what string, borrow bool, read func() T) (value T, bo
 	return read(), false
 }
 
-// historic returns read's result without faults, since a fault is bound to change it.
+// historic returns what read gave in the clean run, since a fault is bound to change it.
 func historic[T any](e *Env, what string, read func() []T) []T {
 	if e.trial == nil || !e.trial.onBody() {
 		return read()

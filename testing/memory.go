@@ -101,7 +101,7 @@ func (m *memory) workloads(goType reflect.Type) (items []*unstructured.Unstructu
 	return items
 }
 
-// showStandIns keeps a stored change for the stand-ins' next round.
+// showStandIns keeps a stored change for the next round of the stand-ins.
 func (m *memory) showStandIns(c change) {
 	kind, name := c.object().GroupVersionKind(), object.Name(object.KeyOf(c.object()))
 	m.env.mu.Lock()

@@ -120,8 +120,8 @@ func (e *Env) disturb(r wire.Request) wire.Verdict {
 	return wire.Verdict{}
 }
 
-// touch gives an object a new resourceVersion, and leaves it as it was. A made-up 409
-// would not do: a controller may count on the event that comes with a real one.
+// touch gives an object a new resourceVersion, and changes nothing else. A fake 409
+// would not do: a controller may count on the watch event that comes with a real one.
 func (e *Env) touch(target storedObject) (touched bool) {
 	client := e.dynamic.Resource(target.resource).Namespace(target.GetNamespace())
 	for _, value := range []string{`"true"`, "null"} {

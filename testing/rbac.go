@@ -88,7 +88,7 @@ func (e *Env) authorize(r wire.Request) error {
 	return apierrors.NewForbidden(schema.GroupResource{Group: need.Group, Resource: resource}, need.Name, errors.New(reason))
 }
 
-// authorizeResult hears each answered request of a controller.
+// authorizeResult is called for each completed request of a controller.
 func (e *Env) authorizeResult(r wire.Request) {
 	if create, created := rbac.After(r); created && e.settings.permissions != nil {
 		e.permits(create, r, ", which an "+r.Verb+" of a new object needs")

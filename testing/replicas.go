@@ -55,7 +55,7 @@ func (e *Env) setProcess(p *process) {
 	}
 }
 
-// dead reports whether p has crashed. A nil p is a bound fake, which any crash hits.
+// dead reports whether p has crashed. A nil p is a fake clientset from [Env.Bind], which any crash hits.
 func (e *Env) dead(p *process) bool {
 	if e.trial == nil {
 		return false
@@ -76,7 +76,7 @@ func (e *Env) kill() {
 	}
 }
 
-// lifeline carries a process's requests until it crashes.
+// lifeline is the transport of a process, which fails every request once that has crashed.
 type lifeline struct {
 	env           *Env
 	process       *process

@@ -96,7 +96,8 @@ func (e *Env) awaitProgress(limit time.Duration) {
 	}
 }
 
-// breaksSilence gives time to the subjects whose queues cannot be seen, and reports whether they used it.
+// breaksSilence waits for the subjects whose queues cannot be seen, and reports whether
+// they sent a request.
 func (e *Env) breaksSilence() bool {
 	var silence time.Duration
 	for _, s := range e.subjects() {
@@ -106,9 +107,9 @@ func (e *Env) breaksSilence() bool {
 		return false
 	}
 	before := e.activity()
-	if e.sleep(silence); e.backend.yield() { // The silence is a slow server's.
+	if e.sleep(silence); e.backend.yield() { // A request is still waiting for a slow server.
 		return true
 	}
-	// One that polls a stale cache would never rest, so a delay gets one such spell.
+	// A program that polls a stale cache would never be idle, so during a delay we wait only once.
 	return e.activity() != before && !e.delaying() || e.dead(nil)
 }

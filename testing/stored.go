@@ -16,7 +16,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
-// stored mirrors the in-memory server, which cannot be asked while it tells of a change.
+// stored mirrors the in-memory server, which cannot be queried from its Observe hook.
 type stored struct {
 	objects map[storedKey]storedObject
 	// generated maps generated names to their prefixes.
@@ -48,7 +48,7 @@ func newStored() stored {
 	return stored{map[storedKey]storedObject{}, map[string]string{}, map[storedKey][]birth{}, map[string]bool{}, map[string]func() any{}}
 }
 
-// mirror hears each stored change, with the server locked.
+// mirror is called for each stored change, with the server locked.
 func (e *Env) mirror(c apiserver.Change) {
 	key := storedKey{c.Resource.GroupResource(), object.KeyOf(change{c.Before, c.After}.object())}
 	if c.Resource.Resource == "events" || e.isElection(wire.Request{Resource: c.Resource.Resource, Namespace: key.Namespace, Name: key.Name}) {
@@ -97,7 +97,7 @@ func (s *stored) noteName(name, prefix string) {
 	}
 }
 
-// nameGenerated hears of a name that a client has generated, before it is stored.
+// nameGenerated is called for a name that a client has generated, before it is stored.
 func (e *Env) nameGenerated(name, prefix string) {
 	if e.trial != nil {
 		e.locked(func() { e.stored.noteName(name, prefix) })

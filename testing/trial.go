@@ -16,7 +16,7 @@ type trial struct {
 	// clean is the run without faults, or nil in that run.
 	clean  *trial
 	faults []plan.Fault
-	// rehearsed are the loans of another run, for one that only repeats those.
+	// rehearsed is the loans of another run, if this run only repeats those with no fault.
 	rehearsed map[int]int
 
 	recorder *faketb.Recorder
@@ -49,7 +49,7 @@ type trial struct {
 	moments                     []moment
 	story                       string
 	failures, differences, logs []string
-	// void is set if the run says nothing, since its faults could not happen.
+	// void is set if the run proves nothing, since its faults could not happen.
 	void bool
 	// overdue is set if the body was given up on.
 	overdue bool
@@ -131,7 +131,7 @@ func (e *Env) traceStep(step plan.Step) {
 	e.mu.Lock()
 	tr.trace.Steps, tr.barrier, tr.readsInStep = append(tr.trace.Steps, step), false, 0
 	if len(tr.fired) == 0 {
-		tr.moments = nil // The story begins with the step of the first fault.
+		tr.moments = nil // The report's timeline begins with the step of the first fault.
 	}
 	e.mu.Unlock()
 	for _, f := range tr.faults {

@@ -17,14 +17,14 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
-// What one object may get for one step of the test, while the controllers never rest.
+// The limits for one object in one step of the test, while the controllers never become idle.
 const (
 	maxWrites = 100
 	maxPasses = 10_000
 )
 
-// watchdog notices controllers that never rest. It has to stop them too, since
-// a bubble with a busy goroutine never becomes idle.
+// watchdog detects controllers that never become idle. It has to stop them too, since a
+// synctest bubble with a busy goroutine never settles.
 type watchdog struct {
 	// These start afresh with each step of the test.
 	instant time.Time
@@ -32,7 +32,7 @@ type watchdog struct {
 	passes  map[passKey]int
 	retries map[passKey]int
 	changes []change // the latest by the controllers
-	// withheld is set by a step that earns no retries.
+	// withheld is set by a step after which settling retries nothing.
 	withheld bool
 
 	// working counts the workers that hold a key.
@@ -75,7 +75,7 @@ func (e *Env) tick() {
 	w.instant = time.Now()
 }
 
-// rested hears that a worker is done with a key, which mayPass may have counted.
+// rested is called when a worker is done with a key, which mayPass may have counted.
 func (e *Env) rested(counted bool) {
 	e.mu.Lock()
 	e.tick()
@@ -173,7 +173,7 @@ func (e *Env) trip(what string) {
 	e.locked(func() { e.watchdog.tripped = true })
 }
 
-// flipping tells of the controllers' last changes.
+// flipping describes the controllers' last changes.
 func (e *Env) flipping() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()

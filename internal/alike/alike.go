@@ -1,5 +1,5 @@
-// Package alike lets cached objects share their equal parts. Objects of one kind
-// differ in little: the Pods of a ReplicaSet have one spec between them.
+// Package alike saves memory by letting cached objects share their equal parts. Objects
+// of one kind differ little: the Pods of a ReplicaSet all have the same spec.
 package alike
 
 import (
@@ -16,7 +16,7 @@ func Share(obj, like any) {
 	(&walk{}).share(planOf(a.Type()), a, b)
 }
 
-// plan spares a walk the cost of asking reflect about types.
+// plan caches what reflection says about a type.
 type plan struct {
 	kind    reflect.Kind
 	element *plan
@@ -72,13 +72,13 @@ func isFlat(t reflect.Type) bool {
 }
 
 type walk struct {
-	// labels are the maps of strings that obj has kept. A workload has the same
-	// one as its labels, its selector and its template's labels.
+	// labels are the string maps of obj that like could not supply. A workload has equal
+	// ones as its labels, its selector and its template's labels, so they can share one.
 	labels [4]map[string]string
 	kept   int
 }
 
-// share reports whether a, which can be set, equals b.
+// share reports whether a equals b, and points the equal parts of a at b's. a must be settable.
 func (w *walk) share(p *plan, a, b reflect.Value) (equal bool) {
 	switch p.kind {
 	case reflect.Struct:

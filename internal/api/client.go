@@ -27,10 +27,10 @@ type Client struct {
 	dialer  *connrotation.Dialer
 	timeout time.Duration
 	log     logr.Logger
-	// base and timeoutQuery are the parts that every write's URL has.
+	// base and timeoutQuery are the parts that all writes' URLs have in common.
 	base         *url.URL
 	timeoutQuery string
-	// anyURL stands for a write's URL in metrics, as client-go's does for a path that it cannot sum up.
+	// anyURL is the URL label of writes in client-go's metrics, as for a path that client-go cannot template.
 	anyURL url.URL
 }
 

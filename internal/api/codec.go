@@ -16,8 +16,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
-// Undecodable stands in for an object that does not fit its Go type, so that it
-// does not take a whole list or watch down with it.
+// Undecodable replaces an object that cannot be decoded into its Go type, so that it
+// does not fail a whole list or watch.
 type Undecodable struct {
 	metav1.PartialObjectMetadata
 	Err error
@@ -30,11 +30,11 @@ type page struct {
 	Items           []json.RawMessage `json:"items"`
 }
 
-// DeepCopyObject is there for runtime.Object. A page is never copied.
+// DeepCopyObject implements runtime.Object. A page is never copied.
 func (p *page) DeepCopyObject() runtime.Object { return p }
 
-// codecs decodes JSON straight into the resource's Go type, which spares the
-// stock decoder's search for the kind, and tolerates objects that do not fit.
+// codecs decodes JSON straight into the resource's Go type. That skips the stock
+// decoder's search for the kind, and tolerates undecodable objects.
 type codecs struct {
 	runtime.NegotiatedSerializer
 	media []runtime.SerializerInfo
@@ -94,6 +94,6 @@ func (r *Resource) decodeJSON(data []byte) (object.Object, error) {
 	if err := utiljson.Unmarshal(data, &broken.PartialObjectMetadata); err != nil {
 		return nil, err
 	}
-	broken.Err = fmt.Errorf("%s does not fit the Go type %v: %w; mend the object, and tighten the CRD's schema", r.Describe(object.KeyOf(broken)), r.goType, r.disclosure.error(err))
+	broken.Err = fmt.Errorf("%s does not fit the Go type %v: %w; fix the object, and tighten the CRD's schema", r.Describe(object.KeyOf(broken)), r.goType, r.disclosure.error(err))
 	return broken, nil
 }

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/tools/metrics"
 )
 
-// write is one of the requests that every pass makes. They go straight to the
-// HTTP client, since building each with package rest costs a tenth of a
-// controller's CPU. Any answer but a plain success is still left to that.
+// write is a patch or an Event, which nearly every pass sends. These go straight to the HTTP
+// client, since building them with package rest costs a tenth of a controller's CPU. Any response
+// but a plain success is still replayed to package rest, which turns it into errors and warnings.
 type write struct {
 	method, path, query string
 	contentType, accept string
@@ -25,18 +25,17 @@ type write struct {
 }
 
 const (
-	// maxKeptBuffer keeps one huge answer from staying in memory.
+	// maxKeptBuffer keeps the buffer of one huge response out of the pool.
 	maxKeptBuffer = 64 << 10
 	// bodyLevel is the verbosity at which client-go logs bodies.
 	bodyLevel = 8
 )
 
-// buffers is no state: any buffer would do.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// send returns nil and nil if take has accepted the answer. take must not keep
-// the body. Any other answer is returned as a context in which a request of a
-// replaying client gets it again.
+// send returns nil and nil if take accepts the response. take must not keep the body.
+// Otherwise the response is returned inside a context: a request with that context
+// through a replaying client gets it again.
 func (c *Client) send(ctx context.Context, w write, take func(contentType string, body []byte) bool) (replay context.Context, err error) {
 	began := time.Now()
 	if limiter := c.config.RateLimiter; limiter != nil {
@@ -46,7 +45,7 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 			return nil, fmt.Errorf("waiting for the client's rate limit: %w", err)
 		}
 	}
-	if err := ctx.Err(); err != nil { // Not every transport looks before it sends.
+	if err := ctx.Err(); err != nil { // Not every transport checks before it sends.
 		return nil, err
 	}
 	limited := ctx
@@ -73,7 +72,7 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 	}()
 	if _, err := buffer.ReadFrom(resp.Body); err != nil {
 		c.measure(ctx, w, strconv.Itoa(resp.StatusCode), began)
-		return nil, fmt.Errorf("reading the answer: %w", err)
+		return nil, fmt.Errorf("reading the response: %w", err)
 	}
 	plain := (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusCreated) && len(resp.Header["Warning"]) == 0
 	if plain && take(resp.Header.Get("Content-Type"), buffer.Bytes()) {
@@ -86,11 +85,12 @@ func (c *Client) send(ctx context.Context, w write, take func(contentType string
 	}
 	again := *resp
 	again.Body = io.NopCloser(bytes.NewReader(bytes.Clone(buffer.Bytes())))
-	// The answer is here, so the end of ctx must not turn it into an unknown outcome.
+	// The response has arrived, so a cancelled ctx must not turn it into an unknown outcome.
 	return context.WithValue(context.WithoutCancel(ctx), replayKey{}, &again), nil
 }
 
-// measure calls the hooks that a host program may have given client-go. A replay calls them itself.
+// measure calls client-go's metrics hooks, which the program may have registered. A
+// replay calls them itself.
 func (c *Client) measure(ctx context.Context, w write, code string, began time.Time) {
 	metrics.RequestResult.Increment(ctx, code, w.method, c.base.Host)
 	metrics.RequestSize.Observe(ctx, w.method, c.base.Host, float64(len(w.body)))
@@ -130,7 +130,7 @@ func (replayer) RoundTrip(req *http.Request) (*http.Response, error) {
 	return req.Context().Value(replayKey{}).(*http.Response), nil
 }
 
-// replaying returns an HTTP client that sends nothing.
+// replaying returns an HTTP client that sends nothing, and gets its responses from a replayer.
 func replaying() *http.Client {
 	return &http.Client{Transport: replayer{}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }

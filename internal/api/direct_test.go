@@ -24,7 +24,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// answer is a server that always says the same, and notes what it is asked and warns of.
+// answer is a server that always gives the same response, and records requests and warnings.
 type answer struct {
 	code                       int
 	contentType, body, warning string

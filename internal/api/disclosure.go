@@ -17,11 +17,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// disclosure decides how much of a kind's requests and answers reaches errors and logs.
+// disclosure decides how much of a kind's requests and responses reaches errors and logs.
 type disclosure interface {
 	// context returns the context for a request, whose logger client-go uses.
 	context(ctx context.Context) context.Context
-	// error returns what may be told of a failure to send, to store or to decode.
+	// error returns a failure to send, store or decode, in a form that is safe to report.
 	error(err error) error
 	// configure adjusts the configuration of a REST client.
 	configure(config *rest.Config)
@@ -40,8 +40,8 @@ func (verbatim) context(ctx context.Context) context.Context { return ctx }
 func (verbatim) error(err error) error                       { return err }
 func (verbatim) configure(*rest.Config)                      {}
 
-// confidential keeps the values of Secrets back. The server quotes the whole
-// stored object in some refusals, and an admission webhook can quote anything.
+// confidential withholds the values of Secrets. The server quotes the whole stored
+// object in some errors, and an admission webhook can quote anything.
 type confidential struct {
 	// fallback is for a context that has no logger.
 	fallback logr.Logger
@@ -53,12 +53,12 @@ func (c confidential) context(ctx context.Context) context.Context {
 		log = c.fallback
 	}
 	if sink := log.GetSink(); sink != nil {
-		log = log.WithSink(bodiless{sink})
+		log = log.WithSink(bodyRedactor{sink})
 	}
 	return logr.NewContext(ctx, log)
 }
 
-// error never wraps what it has redacted, or errors.Unwrap would give it away.
+// error never wraps a redacted error, or errors.Unwrap would reveal the original.
 func (confidential) error(err error) error {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		return &apierrors.StatusError{ErrStatus: redactStatus(status.ErrStatus)}
@@ -101,7 +101,8 @@ func ifMatches[S ~string](pattern *regexp.Regexp, text S) S {
 	return ""
 }
 
-// redactedWarnings has at least one handler, and prefers the same as client-go.
+// redactedWarnings redacts warnings for one of two handlers. Like client-go, it prefers
+// the one with a context.
 type redactedWarnings struct {
 	plain       rest.WarningHandler
 	withContext rest.WarningHandlerWithContext
@@ -115,10 +116,10 @@ func (w redactedWarnings) HandleWarningHeaderWithContext(ctx context.Context, co
 	}
 }
 
-// bodiless withholds the bodies that are logged at high verbosity, and the errors from decoding them.
-type bodiless struct{ logr.LogSink }
+// bodyRedactor withholds the bodies that are logged at high verbosity, and the errors from decoding them.
+type bodyRedactor struct{ logr.LogSink }
 
-func (b bodiless) Info(level int, msg string, keysAndValues ...any) {
+func (b bodyRedactor) Info(level int, msg string, keysAndValues ...any) {
 	keysAndValues = slices.Clone(keysAndValues)
 	for pair := range slices.Chunk(keysAndValues, 2) {
 		if len(pair) == 2 && (pair[0] == "body" || pair[0] == "err") {
@@ -128,8 +129,10 @@ func (b bodiless) Info(level int, msg string, keysAndValues ...any) {
 	b.LogSink.Info(level, msg, keysAndValues...)
 }
 
-func (b bodiless) WithName(name string) logr.LogSink { return bodiless{b.LogSink.WithName(name)} }
+func (b bodyRedactor) WithName(name string) logr.LogSink {
+	return bodyRedactor{b.LogSink.WithName(name)}
+}
 
-func (b bodiless) WithValues(keysAndValues ...any) logr.LogSink {
-	return bodiless{b.LogSink.WithValues(keysAndValues...)}
+func (b bodyRedactor) WithValues(keysAndValues ...any) logr.LogSink {
+	return bodyRedactor{b.LogSink.WithValues(keysAndValues...)}
 }

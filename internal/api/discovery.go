@@ -17,15 +17,15 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
 
-// answerTimeout is short so that a server that never answers is reported
-// within seconds. It is for discovery and a watch's headers, which take no work.
-const answerTimeout = 8 * time.Second
+// responseTimeout is short so that a server that never responds is reported within seconds. It
+// applies to discovery and a watch's headers, which are cheap for the server.
+const responseTimeout = 8 * time.Second
 
-// ErrNotServed matches the error for a kind that the server does not have in that
-// version. It rests on a discovery document that lacks it, never on a 404 alone.
+// ErrNotServed matches the error for a kind that the server does not serve in that API
+// version. It is based on discovery, never on a 404 alone.
 var ErrNotServed = errors.New("the API server does not serve it")
 
-// Info is what the server says of a resource.
+// Info is what discovery says about a resource.
 type Info struct {
 	Resource   schema.GroupResource
 	Namespaced bool
@@ -46,7 +46,7 @@ func (r *Resource) Known() *Info { return r.info.Load() }
 
 // served returns the resources of r's group and version.
 func (r *Resource) served(ctx context.Context, name string) ([]metav1.APIResource, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	var list metav1.APIResourceList
 	err := r.document(ctx, name, r.prefix, "APIResourceList", &list)
@@ -57,11 +57,11 @@ func (r *Resource) served(ctx context.Context, name string) ([]metav1.APIResourc
 	if versions, err := r.versions(ctx, name); err != nil || !slices.Contains(versions, r.GVK.Version) {
 		return nil, err
 	}
-	err = r.document(ctx, name, r.prefix, "APIResourceList", &list) // Its CRD may have just come.
+	err = r.document(ctx, name, r.prefix, "APIResourceList", &list) // Its CRD may have just been installed.
 	return list.APIResources, err
 }
 
-// versions returns the versions of r's group that the server has.
+// versions returns the API versions in which the server serves r's group.
 func (r *Resource) versions(ctx context.Context, name string) (versions []string, err error) {
 	if r.GVK.Group == "" {
 		var core metav1.APIVersions
@@ -88,9 +88,9 @@ func (r *Resource) document(ctx context.Context, name, path, kind string, into r
 	}
 	body, _ := result.Raw()
 	err := json.Unmarshal(body, into)
-	// Any JSON object would pass for an empty list. An aggregated server may leave out the kind.
+	// Any JSON object would decode as an empty list, so check the kind. An aggregated server may omit it.
 	if got := into.GetObjectKind().GroupVersionKind().Kind; err == nil && got != kind && (got != "" || reflect.ValueOf(into).Elem().IsZero()) {
-		err = fmt.Errorf("%s is no %s", path, kind)
+		err = fmt.Errorf("%s is not an %s", path, kind)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot list %s: %s does not answer like a Kubernetes API server (%w); check the kubeconfig", name, r.client.config.Host, err)
@@ -98,8 +98,9 @@ func (r *Resource) document(ctx context.Context, name, path, kind string, into r
 	return nil
 }
 
-// withdrawn reports whether discovery no longer has the resource as r knows it.
-func (r *Resource) withdrawn(ctx context.Context) bool {
+// noLongerServed reports whether discovery no longer lists the resource with the name
+// and scope that r knows.
+func (r *Resource) noLongerServed(ctx context.Context) bool {
 	known := r.Known()
 	served, err := r.served(ctx, known.Resource.String())
 	return err == nil && !slices.ContainsFunc(served, func(found metav1.APIResource) bool {
@@ -126,14 +127,14 @@ func (c *Client) KindOf(ctx context.Context, resource schema.GroupVersionResourc
 	return schema.GroupVersionKind{}, err
 }
 
-// Gone reports whether no version of the resource is served. ErrNotServed does
-// not show that its objects are gone, since it is about one version.
+// Gone reports whether the resource is served in no API version. ErrNotServed is about
+// one version only, so it does not prove that the objects are gone.
 func (c *Client) Gone(ctx context.Context, resource schema.GroupResource) (bool, error) {
 	probe, err := c.Unstructured(resource.WithVersion("v1").GroupVersion().WithKind(resource.Resource))
 	if err != nil {
 		return false, err
 	}
-	limited, cancel := context.WithTimeout(ctx, answerTimeout)
+	limited, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	versions, err := probe.versions(limited, resource.String())
 	for _, version := range versions {

@@ -17,7 +17,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
 
-// Events writes core/v1 Events that come as JSON. It needs no discovery and no Go type.
+// Events writes core/v1 Events that are already encoded as JSON. It needs no discovery and no Go type.
 type Events struct {
 	client *Client
 	replay *rest.RESTClient
@@ -43,8 +43,8 @@ func (e *Events) Patch(ctx context.Context, namespace, name string, patch []byte
 	return notfound.Check(err, namespace, name)
 }
 
-// send heeds a Retry-After as client-go would. An Event has a name and a count, so
-// a repeat does no harm.
+// send honours Retry-After as client-go would. An Event has a fixed name and an absolute
+// count, so sending it twice does no harm.
 func (e *Events) send(ctx context.Context, w write) error {
 	const maxRetries = 10
 	for retries := 0; ; retries++ {

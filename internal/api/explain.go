@@ -16,9 +16,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Error is a failed request. It wraps client-go's error, so that
-// apierrors.IsConflict and its like see through it. IsNotFound holds only for
-// the server's word on the object or its namespace.
+// Error is a failed request. It wraps client-go's error, so that apierrors.IsConflict and the like work on
+// it. IsNotFound is true only if the server says that the object or its namespace is missing.
 type Error struct {
 	verb, target, remedy string
 	cause                error
@@ -38,14 +37,14 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.cause }
 
-// missingRight picks RBAC's refusals from those of admission and quota, and
-// finds the right at fault: an apply can lack "create" as well as "patch".
-var missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
+// missingPermission tells RBAC's 403 from those of admission and quota, and captures the
+// missing permission: an apply can lack "create" as well as "patch".
+var missingPermission = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
 
 // failed returns the error for a request to the resource. key is empty unless
 // the request was for one object.
 func (r *Resource) failed(ctx context.Context, verb, target string, key object.Key, err error) error {
-	if err = notfound.Check(r.disclosure.error(err), key.Namespace, key.Name); errors.Is(err, notfound.ErrStray) && r.withdrawn(ctx) {
+	if err = notfound.Check(r.disclosure.error(err), key.Namespace, key.Name); errors.Is(err, notfound.ErrStray) && r.noLongerServed(ctx) {
 		return r.notServed(verb)
 	}
 	return r.explain(verb, target, err)
@@ -59,7 +58,7 @@ func (r *Resource) explain(verb, target string, err error) error {
 	_, transport := errors.AsType[*url.Error](err)
 	switch {
 	case apierrors.IsForbidden(err):
-		if m := missingRight.FindStringSubmatch(err.Error()); m != nil {
+		if m := missingPermission.FindStringSubmatch(err.Error()); m != nil {
 			e.remedy = fmt.Sprintf("grant it with an RBAC rule {apiGroups: [%q], resources: [%s], verbs: [%s]}", m[3], m[2], m[1])
 			if !r.Uncached && (m[1] == "list" || m[1] == "watch") {
 				e.remedy += " (a cached kind needs get, list and watch)"
@@ -87,8 +86,8 @@ func (r *Resource) guessedName() string {
 	return guess.GroupResource().String()
 }
 
-// IsServerDown reports whether err says that the server is down, overloaded or out of
-// reach, and nothing about the request. A write that failed so may have been stored.
+// IsServerDown reports whether err means that the server is down, overloaded or unreachable, and
+// not that the request was wrong. A write that failed in this way may have been stored.
 func IsServerDown(err error) bool {
 	if _, refused := errors.AsType[*Refused](err); refused || err == nil || errors.Is(err, ErrNotServed) {
 		return false

@@ -7,18 +7,19 @@ import (
 	"time"
 )
 
-// Guard watches over every request of a Client.
+// Guard has hooks that run around every request of a Client.
 type Guard struct {
 	// Before may delay a request, or refuse it. It runs after any rate limiter,
 	// as late as a check can be made.
 	Before func(ctx context.Context, write bool) error
-	// Term, if set, returns a context with which a write that is under way ends, or nil.
+	// Term, if set, returns the context of a write's leadership term, or nil. The write is
+	// cancelled when it ends.
 	Term func(context.Context) context.Context
-	// After is told of each request that was sent. code is 0 if no response came.
+	// After is called for each request that was sent. code is 0 if no response came.
 	After func(req *http.Request, code int, took time.Duration)
 }
 
-// Refused is a request that the Guard did not let out.
+// Refused is the error of a request that was stopped before it was sent, usually by the Guard.
 type Refused struct{ Cause error }
 
 func (r *Refused) Error() string { return r.Cause.Error() }
@@ -54,8 +55,8 @@ func (g guarded) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// sendWithinTerm keeps a write that waits for a connection from leaving once
-// another replica may lead.
+// sendWithinTerm cancels a write when its leadership term ends, so that one that is
+// waiting for a connection is not sent after another replica may have become the leader.
 func (g guarded) sendWithinTerm(req *http.Request) (*http.Response, error) {
 	term := g.Term(req.Context())
 	if term == nil {

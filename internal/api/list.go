@@ -43,9 +43,8 @@ func (r *Resource) collection(c Collection, opts metav1.ListOptions) *rest.Reque
 	return request
 }
 
-// Each reads the objects as they are now, page by page, and returns the version
-// of that list. visit may keep its argument.
-func (r *Resource) Each(ctx context.Context, c Collection, visit func(object.Object)) (version string, err error) {
+// Each does a consistent, paginated list, and returns its resourceVersion. visit may keep its argument.
+func (r *Resource) Each(ctx context.Context, c Collection, visit func(object.Object)) (resourceVersion string, err error) {
 	ctx = r.disclosure.context(ctx)
 	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
 		var list runtime.Object = &page{}
@@ -71,7 +70,7 @@ func (r *Resource) Each(ctx context.Context, c Collection, visit func(object.Obj
 func (r *Resource) visitItems(list runtime.Object, visit func(object.Object)) error {
 	raw, ok := list.(*page)
 	if !ok {
-		// Each item is allocated anew, or the last one alive would keep its whole page.
+		// Each item is allocated separately, or one live item would keep its whole page in memory.
 		return meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
 			visit(item.(object.Object))
 			return nil

@@ -11,9 +11,9 @@ import (
 
 const withheld = secrets.Withheld
 
-// harmless matches the phrases of kube-apiserver and its libraries that hold no
-// value. To search for the values instead would miss those that we have never
-// seen, and every spelling that we have not thought of.
+// harmless is an allowlist of the phrases of kube-apiserver and its libraries that
+// contain no Secret value. Searching for the values instead would miss those that we
+// have never seen, and every encoding that we have not thought of.
 var harmless = sync.OnceValue(func() *regexp.Regexp {
 	const (
 		name   = `"[\w.:/-]*"`
@@ -49,7 +49,7 @@ var harmless = sync.OnceValue(func() *regexp.Regexp {
 		`failed to (?:create typed patch object|convert new object)`, `\.` + field + `: expected (?:string|map|list|boolean|numeric)`,
 		`\.[\w.$/-]+: field not declared in schema`, `(?:strict decoding error: )?(?:unknown|duplicate) field ` + name,
 		`invalid character`, `looking for beginning of (?:value|object key string)`, `unexpected end of JSON input`, `unknown patch type`, `invalid patch format`,
-		`the answer is not an object`,
+		`the response is not an object`,
 
 		// The state of the server and of the connection.
 		`Unauthorized`, `Internal error occurred`, `(?:[Rr]equest entity too large|etcdserver: request is too large)`, `limit is \d+`,
@@ -67,7 +67,7 @@ var harmless = sync.OnceValue(func() *regexp.Regexp {
 	return phrases
 })
 
-// redact returns the harmless phrases of text, and marks where it had more.
+// redact keeps the harmless phrases of text, and replaces the rest with a marker.
 func redact(text string) string {
 	const maxSearched = 8 << 10
 	text = withoutQuotedValues(text)
@@ -90,8 +90,8 @@ func redact(text string) string {
 	return strings.TrimSpace(kept.String())
 }
 
-// withoutQuotedValues takes out what validation quotes. That can be a whole
-// object, of any size, and the reason comes after it.
+// withoutQuotedValues removes the values that validation errors quote. One can be a
+// whole object, of any size, and the reason comes after it.
 func withoutQuotedValues(text string) string {
 	const lead = "Invalid value: "
 	parts := strings.SplitAfter(text, lead)

@@ -23,8 +23,8 @@ func (r *Resource) request(method, namespace string) *rest.Request {
 	return r.requestBy(r.rest, method, namespace)
 }
 
-// requestBy starts a request that client-go does not repeat: a silent retry
-// hides an outage from a list, and can store a write twice.
+// requestBy starts a request that client-go does not retry: a silent retry hides an
+// outage from a list, and can store a write twice.
 func (r *Resource) requestBy(client *rest.RESTClient, method, namespace string) *rest.Request {
 	info := r.Known()
 	return client.Verb(method).NamespaceIfScoped(namespace, info.Namespaced && namespace != "").Resource(info.Resource.Resource).MaxRetries(0)
@@ -39,7 +39,7 @@ func (r *Resource) decode(ctx context.Context, result rest.Result, verb string, 
 	decoded, err := result.Get()
 	obj, ok := decoded.(object.Object)
 	if err == nil && (!ok || obj.GetName() == "") {
-		err = errors.New("the answer is not an object")
+		err = errors.New("the response is not an object")
 	}
 	if err != nil {
 		return nil, r.failed(ctx, verb, r.Describe(key), key, err)
@@ -106,7 +106,7 @@ func (r *Resource) decodePlain(contentType string, body []byte) (obj object.Obje
 		obj, err = r.decodeJSON(body)
 	case runtime.ContentTypeProtobuf:
 		obj = r.New()
-		err = unwrap(body, obj)
+		err = decodeProtobuf(body, obj)
 	}
 	if err != nil || obj == nil || obj.GetName() == "" {
 		return nil
@@ -114,12 +114,12 @@ func (r *Resource) decodePlain(contentType string, body []byte) (obj object.Obje
 	return obj
 }
 
-// Addressable reports whether an object could have this key at all.
+// Addressable reports whether key is valid in a URL, so that an object could have it.
 func Addressable(key object.Key) bool {
 	return key.Name != "" && len(rest.IsValidPathSegmentName(key.Name))+len(rest.IsValidPathSegmentName(key.Namespace)) == 0
 }
 
-// Delete deletes an object. It returns the object if the server did, which it
+// Delete deletes an object. It returns the object if the response has it, which it
 // always does for one that is still terminating.
 func (r *Resource) Delete(ctx context.Context, key object.Key, opts metav1.DeleteOptions) (object.Object, error) {
 	ctx = r.disclosure.context(ctx)
@@ -129,8 +129,8 @@ func (r *Resource) Delete(ctx context.Context, key object.Key, opts metav1.Delet
 		return nil, fmt.Errorf("encoding delete options: %w", err)
 	}
 	result := r.named(http.MethodDelete, key).SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(body).Do(ctx)
-	var answer metav1.TypeMeta
-	if raw, err := result.Raw(); err == nil && utiljson.Unmarshal(raw, &answer) == nil && answer.Kind == "Status" {
+	var response metav1.TypeMeta
+	if raw, err := result.Raw(); err == nil && utiljson.Unmarshal(raw, &response) == nil && response.Kind == "Status" {
 		return nil, nil
 	}
 	return r.decode(ctx, result, "delete", key)

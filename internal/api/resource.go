@@ -25,7 +25,7 @@ type Resource struct {
 	client         *Client
 	disclosure     disclosure
 	rest, metadata *rest.RESTClient
-	// replay interprets the answers that Client.send does not.
+	// replay decodes the responses that Client.send does not accept.
 	replay *rest.RESTClient
 	// prefix is the path of the group and version.
 	prefix string
@@ -80,7 +80,8 @@ func (c *Client) Unstructured(kind schema.GroupVersionKind) (*Resource, error) {
 	return r, r.connect(runtime.NewScheme())
 }
 
-// Singleton returns a Resource that no server has. It can send nothing.
+// Singleton returns the placeholder Resource of a controller that reconciles no real
+// kind. It cannot send requests.
 func Singleton(kind string) *Resource {
 	r := &Resource{GVK: schema.GroupVersionKind{Kind: kind}, goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
 	r.info.Store(&Info{Resource: schema.GroupResource{Resource: strings.ToLower(kind)}})

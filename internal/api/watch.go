@@ -24,34 +24,34 @@ import (
 )
 
 const (
-	// maxEvent is client-go's limit.
+	// maxEvent is client-go's limit on the size of an event.
 	maxEvent = 16 << 20
-	// eventsAhead lets the decoder and the reflector each work for a while, and
-	// not take turns for every event.
+	// eventsAhead is the channel's buffer. It saves a goroutine switch between the decoder
+	// and the reflector for every event.
 	eventsAhead    = 32
 	protobufPrefix = "k8s\x00"
 )
 
-// Watch starts a watch. It decodes the stream itself, since client-go would read
-// each event four times. sieve may be nil.
-func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, sieve DecodeFilter) (watch.Interface, error) {
+// Watch starts a watch. It decodes the stream itself, since client-go would parse each
+// event four times. filter may be nil.
+func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, filter DecodeFilter) (watch.Interface, error) {
 	ctx = r.disclosure.context(ctx)
 	opts.Watch = true
 	// A watch lasts for minutes, but its headers come at once.
 	watching, cancel := context.WithCancel(ctx)
-	silence := time.AfterFunc(answerTimeout, cancel)
+	timeout := time.AfterFunc(responseTimeout, cancel)
 	body, err := r.collection(c, opts).Throttle(nil).Stream(watching)
-	if !silence.Stop() {
+	if !timeout.Stop() {
 		if err == nil {
 			body.Close()
 		}
-		err = &url.Error{Err: fmt.Errorf("no answer in %v", answerTimeout)}
+		err = &url.Error{Err: fmt.Errorf("no answer in %v", responseTimeout)}
 	}
 	if err != nil {
 		cancel()
 		return nil, r.collectionFailed(ctx, "watch", c, err)
 	}
-	s := &stream{resource: r, metadata: c.Metadata, sieve: sieve, events: make(chan watch.Event, eventsAhead), cancel: cancel}
+	s := &stream{resource: r, metadata: c.Metadata, filter: filter, events: make(chan watch.Event, eventsAhead), cancel: cancel}
 	context.AfterFunc(watching, func() { body.Close() })
 	go s.run(watching, bufio.NewReaderSize(body, 16<<10))
 	return s, nil
@@ -60,7 +60,7 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 type stream struct {
 	resource *Resource
 	metadata bool
-	sieve    DecodeFilter
+	filter   DecodeFilter
 	events   chan watch.Event
 	cancel   context.CancelFunc
 }
@@ -99,11 +99,12 @@ func (s *stream) run(ctx context.Context, body *bufio.Reader) {
 	}
 }
 
-// streamFailure returns what the reflector may hear of a Status that ends a watch.
+// streamFailure prepares the Status that ends a watch for the reflector: it redacts it,
+// and turns a 404 into an internal error.
 func (r *Resource) streamFailure(status *metav1.Status) *metav1.Status {
 	err := notfound.Check(r.disclosure.error(&apierrors.StatusError{ErrStatus: *status}), "", "")
-	if told, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return &told.ErrStatus
+	if redacted, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return &redacted.ErrStatus
 	}
 	return &apierrors.NewInternalError(err).ErrStatus
 }
@@ -114,7 +115,7 @@ func eventType(name []byte) (watch.EventType, error) {
 			return known, nil
 		}
 	}
-	return "", fmt.Errorf("%.40q is no type of event", name)
+	return "", fmt.Errorf("unknown event type %.40q", name)
 }
 
 var errHugeEvent = fmt.Errorf("an event is larger than %d MiB", maxEvent>>20)
@@ -139,13 +140,13 @@ func (s *stream) nextJSON(body *bufio.Reader) (watch.Event, error) {
 	line, err := readLine(body)
 	if rest, ok := bytes.CutPrefix(line, []byte(`{"type":"`)); ok && err == nil {
 		name, rest, found := bytes.Cut(rest, []byte(`","object":`))
-		if data, whole := bytes.CutSuffix(bytes.TrimSpace(rest), []byte("}")); found && whole {
+		if data, closed := bytes.CutSuffix(bytes.TrimSpace(rest), []byte("}")); found && closed {
 			if event, err := s.eventFromJSON(name, data); err == nil {
 				return event, nil
 			}
 		}
 	}
-	// Another server, or a proxy, may lay it out in any way. The stream ends at a fault.
+	// Another server, or a proxy, may format the JSON in any way. An error ends the stream.
 	rest := io.MultiReader(bytes.NewReader(bytes.Clone(line)), io.LimitReader(byteByByte{body}, maxEvent))
 	if err != nil {
 		rest = io.MultiReader(bytes.NewReader(line), failing{err})
@@ -177,7 +178,7 @@ func (s *stream) eventFromJSON(name, data []byte) (event watch.Event, err error)
 	if event.Type, err = eventType(name); err != nil {
 		return event, err
 	}
-	switch event.Object = s.siftJSON(event.Type, data); {
+	switch event.Object = s.substituteJSON(event.Type, data); {
 	case event.Object != nil:
 	case event.Type == watch.Error:
 		event.Object = &metav1.Status{}
@@ -214,11 +215,11 @@ func (s *stream) nextProtobuf(body *bufio.Reader) (event watch.Event, err error)
 	}
 
 	// A WatchEvent has a type and a RawExtension, whose bytes are an envelope.
-	if event.Type, err = eventType(member(frame[4:], 1)); err != nil {
+	if event.Type, err = eventType(protobufField(frame[4:], 1)); err != nil {
 		return event, err
 	}
-	data := member(member(frame[4:], 2), 1)
-	switch event.Object = s.siftProtobuf(event.Type, data); {
+	data := protobufField(protobufField(frame[4:], 2), 1)
+	switch event.Object = s.substituteProtobuf(event.Type, data); {
 	case event.Object != nil:
 		return event, nil
 	case event.Type == watch.Error:
@@ -228,22 +229,22 @@ func (s *stream) nextProtobuf(body *bufio.Reader) (event watch.Event, err error)
 	default:
 		event.Object = s.resource.New()
 	}
-	return event, unwrap(data, event.Object)
+	return event, decodeProtobuf(data, event.Object)
 }
 
-// unwrap decodes the protobuf form of an object: a prefix, and a runtime.Unknown
+// decodeProtobuf decodes the protobuf form of an object: a prefix, and a runtime.Unknown
 // that holds the kind and the contents. into keeps no part of data.
-func unwrap(data []byte, into runtime.Object) error {
+func decodeProtobuf(data []byte, into runtime.Object) error {
 	envelope, wrapped := bytes.CutPrefix(data, []byte(protobufPrefix))
 	message, ok := into.(interface{ Unmarshal([]byte) error })
-	if contents := member(envelope, 2); wrapped && ok && contents != nil {
+	if contents := protobufField(envelope, 2); wrapped && ok && contents != nil {
 		return message.Unmarshal(contents)
 	}
 	return fmt.Errorf("the event holds no %T in protobuf", into)
 }
 
-// member returns the bytes of a protobuf message's field, or nil.
-func member(message []byte, wanted protowire.Number) []byte {
+// protobufField returns the bytes of a protobuf message's field, or nil.
+func protobufField(message []byte, wanted protowire.Number) []byte {
 	for len(message) > 0 {
 		number, form, size := protowire.ConsumeField(message)
 		if size < 0 {

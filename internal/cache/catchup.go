@@ -6,18 +6,18 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// MetadataList is which objects existed at one version of the server.
+// MetadataList records which objects existed at one resourceVersion.
 //
-// A list's version is that of the whole cluster, and a quiet resource's watch
-// may not tell of it for a minute. But once the watch has delivered the newest
-// listed object, all that can be missing are deletions, and the census has those.
+// A list's resourceVersion is that of the whole cluster, and the watch of a quiet resource may not
+// reach it for a minute. But once the watch has delivered the newest listed object, only deletions
+// can be missing from the cache, and the list reveals those.
 type MetadataList struct {
 	ResourceVersion string
 	newest          string
 	uids            map[types.UID]bool
 }
 
-// Add counts an object.
+// Add records a listed object.
 func (c *MetadataList) Add(obj object.Object) {
 	if c.uids == nil {
 		c.uids = map[types.UID]bool{}
@@ -28,41 +28,41 @@ func (c *MetadataList) Add(obj object.Object) {
 	}
 }
 
-// CatchUp brings the Feed to the census's version. It reports false if the
-// watch has to deliver more first, or to resume.
-func (f *Partition) CatchUp(c *MetadataList) bool {
-	f.store.mu.Lock()
-	defer f.store.mu.Unlock()
-	if f.closed {
+// CatchUp advances the Partition to the list's resourceVersion, and drops the objects that the list
+// lacks. It reports false if the watch must first deliver more events, or reconnect.
+func (p *Partition) CatchUp(c *MetadataList) bool {
+	p.store.mu.Lock()
+	defer p.store.mu.Unlock()
+	if p.closed {
 		return true
 	}
-	if f.continuity != following || Older(f.version, c.newest) {
+	if p.continuity != continuous || Older(p.resourceVersion, c.newest) {
 		return false
 	}
-	if Older(f.version, c.ResourceVersion) {
-		f.version, f.changed = c.ResourceVersion, c.ResourceVersion
-		f.keepOnly(func(e *Entry) bool { return c.uids[e.Object.GetUID()] })
+	if Older(p.resourceVersion, c.ResourceVersion) {
+		p.resourceVersion, p.changeRV = c.ResourceVersion, c.ResourceVersion
+		p.keepOnly(func(e *Entry) bool { return c.uids[e.Object.GetUID()] })
 	}
 	return true
 }
 
-// LastChange returns a version at which the Feed's view was what it is now, or ""
-// if the watch has yet to show a write, or is interrupted.
-func (f *Partition) LastChange() string {
-	s := f.store
+// LastChange returns the resourceVersion of the last change to the Partition's view. It
+// returns "" if the watch is interrupted, or has yet to deliver one of our writes.
+func (p *Partition) LastChange() string {
+	s := p.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	ahead := f.continuity != following || len(s.doubts)+len(s.writes) > 0
-	if f.eachOverlay(func(object.Key, *overlay) { ahead = true }); ahead {
+	ahead := p.continuity != continuous || len(s.unconfirmed)+len(s.writes) > 0
+	if p.eachOverlay(func(object.Key, *overlay) { ahead = true }); ahead {
 		return ""
 	}
-	return f.changed
+	return p.changeRV
 }
 
-// Reached reports whether the Feed has come as far as version. One that is
-// interrupted cannot tell.
-func (f *Partition) Reached(version string) bool {
-	f.store.mu.RLock()
-	defer f.store.mu.RUnlock()
-	return f.continuity == following && (f.version == version || Older(version, f.version))
+// Reached reports whether the Partition is at resourceVersion rv or later. It is false
+// while the watch is interrupted.
+func (p *Partition) Reached(rv string) bool {
+	p.store.mu.RLock()
+	defer p.store.mu.RUnlock()
+	return p.continuity == continuous && (p.resourceVersion == rv || Older(rv, p.resourceVersion))
 }

@@ -1,6 +1,6 @@
-// Package cache keeps the objects of one resource as a Manager knows them: what
-// the watch has delivered, overlaid with what requests have returned since.
-// Readers subscribe as they read, and hear of every change to that one view.
+// Package cache stores the objects of one resource for a Manager. Readers get one "view": what the
+// watch has delivered, overlaid with any newer responses to the Manager's own requests. A read
+// subscribes the reader, which is then notified when its result changes.
 package cache
 
 import (
@@ -17,23 +17,24 @@ import (
 // Entry is one version of an object. It is shared, and never modified.
 type Entry struct {
 	Object object.Object
-	// Err is why the object does not fit its Go type. Object then has only metadata.
+	// Err is why the object could not be decoded into its Go type. Object then has only metadata.
 	Err error
-	// Partial is set if Object lacks fields that are stored and that its type has.
+	// Partial is set if Object lacks stored fields of its Go type, as after a transform or a
+	// metadata-only watch.
 	Partial bool
 	// OutOfScope is set for an object that the kind's selectors do not match.
 	OutOfScope bool
-	// OtherShard is set for an object that is left to another replica's cache.
+	// OtherShard is set for an object in a shard that another replica caches.
 	OtherShard bool
-	// Shard and OwnerShard are the values of the shard labels, which Object lacks.
+	// Shard and OwnerShard are the values of the shard labels, which are removed from Object.
 	Shard, OwnerShard string
 
-	managers []managedFields
-	filings  *filing
+	managers  []managedFields
+	indexKeys *indexKeys
 }
 
-// NewEntry takes obj over. Of its managedFields, often most of an object's
-// size, it keeps only a summary.
+// NewEntry takes ownership of obj. managedFields are often most of an object's size, so
+// it keeps only a summary of them unless keepManagedFields is set.
 func NewEntry(obj object.Object, kind schema.GroupVersionKind, keepManagedFields bool) *Entry {
 	e := &Entry{Object: obj, managers: summarize(obj)}
 	if !keepManagedFields {
@@ -43,8 +44,8 @@ func NewEntry(obj object.Object, kind schema.GroupVersionKind, keepManagedFields
 	return e
 }
 
-// ShareWith saves memory by sharing what is equal with another entry of the same
-// Go type, which may be nil. No one else may have e or its object yet.
+// ShareWith saves memory by pointing the equal parts of e at those of like, which has
+// the same Go type or is nil. No other goroutine may have e or its object yet.
 func (e *Entry) ShareWith(like *Entry) {
 	if like == nil {
 		return
@@ -61,7 +62,7 @@ func (e *Entry) Key() object.Key { return object.KeyOf(e.Object) }
 // Copy returns a private copy of the object.
 func (e *Entry) Copy() object.Object { return object.Copy(e.Object) }
 
-// Is reports whether e, which may be nil, is a version of obj and no namesake.
+// Is reports whether e, which may be nil, has the same UID as obj.
 func (e *Entry) Is(obj metav1.Object) bool { return e != nil && e.Object.GetUID() == obj.GetUID() }
 
 // ResourceVersion returns the resourceVersion, or "" for nil.
@@ -72,7 +73,7 @@ func (e *Entry) ResourceVersion() string {
 	return e.Object.GetResourceVersion()
 }
 
-// Unwatched reports whether the cache leaves the object out, so no event tells of it.
+// Unwatched reports whether the object is outside the watch, so that no event arrives for it.
 func (e *Entry) Unwatched() bool { return e.OutOfScope || e.OtherShard }
 
 // Terminating reports whether the object is being deleted.

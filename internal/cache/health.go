@@ -7,10 +7,9 @@ import (
 	"time"
 )
 
-// Health says whether a cache is filled and its watch is working.
+// Health says whether a cache has synced and its watch is working.
 type Health struct {
-	// changed is told of each failure, and with nil of the success that follows
-	// one or comes first.
+	// changed is called with each failure, and with nil for the first success and for each recovery.
 	changed  func(problem error, first bool)
 	synced   chan struct{}
 	answered chan struct{}
@@ -54,8 +53,8 @@ func (h *Health) Problem() (since time.Time, err error) {
 	return h.since, h.problem
 }
 
-// Wait returns nil once the cache can answer reads. It waits for a first list
-// that is under way, but not for a failure to be mended.
+// Wait returns nil once the cache can serve reads. It waits for an initial list that is
+// in progress, but returns the error of one that has failed.
 func (h *Health) Wait(ctx context.Context) error {
 	if h.IsSynced() {
 		return nil
@@ -73,7 +72,7 @@ func (h *Health) Wait(ctx context.Context) error {
 	return h.problem
 }
 
-// Stopped fails the reads that still wait for a first list.
+// Stopped fails the reads that still wait for the initial list.
 func (h *Health) Stopped(cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -83,13 +82,14 @@ func (h *Health) Stopped(cause error) {
 	h.answer()
 }
 
-// Failed notes why the cache is not up to date.
+// Failed records why the cache is not up to date.
 func (h *Health) Failed(err error) { h.Set(false, err) }
 
-// Working notes that the cache is up to date.
+// Working records that the cache is up to date.
 func (h *Health) Working() { h.Set(true, nil) }
 
-// Set notes both at once, for a cache of several parts. At least one must hold.
+// Set combines Working and Failed, for a cache with several watches. synced must be
+// true, or problem non-nil, or both.
 func (h *Health) Set(synced bool, problem error) {
 	h.mu.Lock()
 	broken, first := h.problem != nil, synced && !h.IsSynced()

@@ -7,11 +7,11 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Index files a Store's objects under comparable keys.
+// Index finds a Store's objects by comparable index keys.
 //
-// The function that gives the keys is the user's, so it never runs with the Store
-// locked. An entry brings its keys along, from [Store.Indexed]. One that is older
-// than the index has none, and waits for [Index.File].
+// The index function is user code, so it never runs with the Store locked. Instead
+// [Store.Indexed] computes an entry's keys before it is stored. An entry that is older
+// than the index has none, and is pending until [Index.Add].
 type Index struct {
 	store  *Store
 	keysOf func(object.Object) ([]any, error)
@@ -19,59 +19,58 @@ type Index struct {
 	entries map[any]map[*Entry]struct{}
 }
 
-// gap is the key of entries whose real keys are not known.
-type gap int
+// placeholderKey is the index key of entries whose real keys are not known.
+type placeholderKey int
 
 const (
-	// unfiled: the index function has not seen the object.
-	unfiled gap = iota
-	// unreadable: the object does not decode, or the function failed.
-	unreadable
+	// pendingKey: the index function has not run on the object yet.
+	pendingKey placeholderKey = iota
+	// failedKey: the object does not decode, or the index function failed.
+	failedKey
 )
 
-type indexKey struct {
+type indexTopic struct {
 	index *Index
 	key   any
 }
 
-// filing is the keys of one entry in one index, and a list of those in the
-// others. It is never modified.
-type filing struct {
+// indexKeys is a linked list of one entry's keys, with a node for each index. It is never modified.
+type indexKeys struct {
 	index *Index
 	keys  []any
-	// err is why the key is unreadable.
+	// err is set if keys holds only failedKey.
 	err  error
-	next *filing
+	next *indexKeys
 }
 
-func (f *filing) in(index *Index) *filing {
-	for f != nil && f.index != index {
-		f = f.next
+func (k *indexKeys) in(index *Index) *indexKeys {
+	for k != nil && k.index != index {
+		k = k.next
 	}
-	return f
+	return k
 }
 
 // agree reports whether the keys are equal in each index that both lists have.
-func (f *filing) agree(others *filing) bool {
-	for ; f != nil; f = f.next {
-		if other := others.in(f.index); other != nil && !slices.Equal(f.keys, other.keys) {
+func (k *indexKeys) agree(others *indexKeys) bool {
+	for ; k != nil; k = k.next {
+		if other := others.in(k.index); other != nil && !slices.Equal(k.keys, other.keys) {
 			return false
 		}
 	}
 	return true
 }
 
-// cover reports whether f has every index that others has.
-func (f *filing) cover(others *filing) bool {
+// cover reports whether k has every index that others has.
+func (k *indexKeys) cover(others *indexKeys) bool {
 	for ; others != nil; others = others.next {
-		if f.in(others.index) == nil {
+		if k.in(others.index) == nil {
 			return false
 		}
 	}
 	return true
 }
 
-// AddIndex adds an index, in which all present objects are unfiled.
+// AddIndex adds an index, in which all existing objects start as pending.
 func (s *Store) AddIndex(keysOf func(object.Object) ([]any, error)) *Index {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -98,48 +97,50 @@ func (s *Store) Indexed(e *Entry) *Entry {
 		return e
 	}
 	indexed := *e
-	indexed.filings = nil
+	indexed.indexKeys = nil
 	for _, index := range indexes {
-		indexed.filings = index.filing(e, indexed.filings)
+		indexed.indexKeys = index.computeKeys(e, indexed.indexKeys)
 	}
 	return &indexed
 }
 
-func (i *Index) filing(e *Entry, next *filing) *filing {
-	f := &filing{index: i, err: e.Err, next: next}
-	if f.err == nil {
-		f.keys, f.err = i.keysOf(e.Object)
+func (i *Index) computeKeys(e *Entry, next *indexKeys) *indexKeys {
+	k := &indexKeys{index: i, err: e.Err, next: next}
+	if k.err == nil {
+		k.keys, k.err = i.keysOf(e.Object)
 	}
-	if f.err != nil {
-		f.keys = []any{unreadable}
+	if k.err != nil {
+		k.keys = []any{failedKey}
 	}
-	return f
+	return k
 }
 
-// Add files an unfiled entry under the keys of source, which is the same object
-// as the index function has to see it, or nil if it has gone. The caller must hold no lock.
+// Add indexes the pending entry e under the keys of source, which is the full object
+// that the index function needs, or nil if it was deleted. The caller must hold no lock.
 func (i *Index) Add(e, source *Entry) {
-	filed := *e
+	indexed := *e
 	if source != nil {
-		filed.filings = i.filing(source, e.filings)
+		indexed.indexKeys = i.computeKeys(source, e.indexKeys)
 	} else {
-		filed.filings = &filing{index: i, next: e.filings}
+		indexed.indexKeys = &indexKeys{index: i, next: e.indexKeys}
 	}
 	i.store.mu.Lock()
 	defer i.store.mu.Unlock()
 	if i.store.get(e.Key()) == e {
-		i.store.swap(e, &filed)
+		i.store.replaceSilently(e, &indexed)
 	}
 }
 
-// Pending returns the entries that wait for [Index.File].
+// Pending returns the entries that wait for [Index.Add].
 func (i *Index) Pending() []*Entry {
 	i.store.mu.RLock()
 	defer i.store.mu.RUnlock()
-	return i.under(unfiled)
+	return i.entriesFor(pendingKey)
 }
 
-func (i *Index) under(key any) []*Entry { return Sorted(slices.Collect(maps.Keys(i.entries[key]))) }
+func (i *Index) entriesFor(key any) []*Entry {
+	return Sorted(slices.Collect(maps.Keys(i.entries[key])))
+}
 
 // Remove takes the index out of its Store.
 func (i *Index) Remove() {
@@ -150,60 +151,61 @@ func (i *Index) Remove() {
 	i.entries = nil
 }
 
-// LookupResult is the result of a look-up.
+// LookupResult is the result of [Index.Lookup].
 type LookupResult struct {
 	// Entries are sorted by key.
 	Entries []*Entry
 	// Missed, if set, is the error of an object whose keys cannot be known.
 	Missed error
-	// Pending says to call [Index.File] and ask again. Removed says that the index is gone.
+	// Pending says to call [Index.Add] for the pending entries and try again. Removed says
+	// that the index is gone.
 	Pending, Removed bool
 }
 
-// Lookup returns the objects filed under key. It also subscribes to those whose
-// keys are not known, since any of them may belong there.
+// Lookup returns the objects with the given index key. It also subscribes to those whose
+// keys are not known, since any of them may turn out to match.
 func (i *Index) Lookup(key any, in Interest) LookupResult {
 	s := i.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if i.entries == nil || len(i.entries[unfiled]) > 0 {
+	if i.entries == nil || len(i.entries[pendingKey]) > 0 {
 		return LookupResult{Removed: i.entries == nil, Pending: i.entries != nil}
 	}
 	s.topics.subscribe(in, i.topic(key), nil)
-	s.topics.subscribe(in, i.topic(unfiled), nil)
-	answer := LookupResult{Entries: i.under(key)}
-	if failed := i.under(unreadable); len(failed) > 0 {
-		s.topics.subscribe(in, i.topic(unreadable), nil)
-		answer.Missed = failed[0].filings.in(i).err
+	s.topics.subscribe(in, i.topic(pendingKey), nil)
+	result := LookupResult{Entries: i.entriesFor(key)}
+	if failed := i.entriesFor(failedKey); len(failed) > 0 {
+		s.topics.subscribe(in, i.topic(failedKey), nil)
+		result.Missed = failed[0].indexKeys.in(i).err
 	}
-	return answer
+	return result
 }
 
-// Has reports whether e, which came from [Store.Indexed], belongs under key, or
+// Has reports whether e, which came from [Store.Indexed], has the given index key, or
 // why that cannot be known.
 func (i *Index) Has(e *Entry, key any) (bool, error) {
-	f := e.filings.in(i)
-	if f == nil { // The index has just been removed.
+	k := e.indexKeys.in(i)
+	if k == nil { // The index has just been removed.
 		return false, nil
 	}
-	return slices.Contains(f.keys, key), f.err
+	return slices.Contains(k.keys, key), k.err
 }
 
-func (i *Index) topic(key any) topic { return topicOf(classIndex, indexKey{i, key}) }
+func (i *Index) topic(key any) topic { return topicOf(classIndex, indexTopic{i, key}) }
 
 func (i *Index) keys(e *Entry) []any {
 	if e == nil {
 		return nil
 	}
-	if f := e.filings.in(i); f != nil {
-		return f.keys
+	if k := e.indexKeys.in(i); k != nil {
+		return k.keys
 	}
-	return []any{unfiled}
+	return []any{pendingKey}
 }
 
-// update refiles an object. Either version may be nil.
+// update replaces old with next in the index. Either may be nil.
 func (i *Index) update(old, next *Entry) {
-	for _, key := range i.keys(next) { // First, so that a key that stays keeps its set.
+	for _, key := range i.keys(next) { // Add first, so that an unchanged key keeps its map.
 		if i.entries[key] == nil {
 			i.entries[key] = map[*Entry]struct{}{}
 		}

@@ -23,35 +23,35 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Informer fills a Feed through a client-go reflector.
+// Informer fills a Partition through a client-go reflector.
 //
-// It stands in for a shared informer, whose store neither takes overlays nor
-// tells when its version moves, and whose retries can wait a minute.
+// It replaces client-go's shared informer, whose store cannot take overlays, does not
+// report when its resourceVersion advances, and can wait a minute between retries.
 type Informer struct {
 	Partition  *Partition
 	Resource   *api.Resource
 	Collection api.Collection
-	// Entry takes over each object as it arrives.
+	// Entry converts each object as it arrives, and takes ownership of it.
 	Entry func(object.Object) *Entry
-	// RunsUserCode reports whether Entry does.
+	// RunsUserCode reports whether Entry calls a transform or an index function.
 	RunsUserCode func() bool
-	// DecodeFilter gives entries in place of objects.
+	// DecodeFilter may supply an *Entry for a watch event, which is then not decoded.
 	DecodeFilter api.DecodeFilter
-	// Listed is called when a list has gone into the Feed.
+	// Listed is called after a list has been stored in the Partition.
 	Listed func()
-	// Restored is called when a list has come from a server whose resourceVersion went back.
+	// Restored is called after a list from a server whose resourceVersion went backwards.
 	Restored func()
-	// Extend, if set, is tried in place of the first list. It returns what Feed.Add did.
+	// Extend, if set, is tried in place of the initial list. It returns the result of [Partition.Add].
 	Extend func(context.Context) string
 	Health *Health
 	Log    logr.Logger
 
 	retries Retries
-	// streamed is set while the open watch is one that begins with the list.
+	// streamed is set while the open watch is a streaming list (sendInitialEvents).
 	streamed bool
-	// listing is set from the start of a list until it is in the Feed.
+	// listing is set from the start of a list until it is stored.
 	listing atomic.Bool
-	// stalled is set once the user's code has been reported as a failure.
+	// stalled is set once slow user code has been reported to Health.
 	stalled bool
 	last    lastWatch
 
@@ -60,7 +60,7 @@ type Informer struct {
 	lists  sync.WaitGroup
 }
 
-// Run lists and watches until ctx ends. The resource has been discovered.
+// Run lists and watches until ctx ends. Discovery of the resource must have succeeded.
 func (i *Informer) Run(ctx context.Context) {
 	// Failures are reported through Health, once and with a remedy.
 	quiet := i.Log.V(4)
@@ -86,9 +86,9 @@ func (i *Informer) Run(ctx context.Context) {
 		case err != nil && !errors.Is(err, errRelist):
 			i.retries.Wait(ctx, i.Health, err)
 		case time.Since(started) < time.Second:
-			// A watch that breaks at once must not make us list without pause.
+			// A watch that breaks at once must not cause a hot loop of relists.
 			short++
-			idle.Sleep(ctx, refused().Delay(short))
+			idle.Sleep(ctx, rejectionBackoff().Delay(short))
 		default:
 			short = 0
 		}
@@ -98,42 +98,42 @@ func (i *Informer) Run(ctx context.Context) {
 func (i *Informer) reflector(source toolscache.ListerWatcher, store toolscache.ReflectorStore, log logr.Logger) *toolscache.Reflector {
 	return toolscache.NewReflectorWithOptions(source, nil, store, toolscache.ReflectorOptions{
 		Name: i.Resource.GVK.Kind, TypeDescription: i.Resource.GVK.Kind, Logger: &log,
-		// Only a 429 inside a stream gets here. That sleep ignores ctx, so it is short.
+		// This applies only to a 429 inside a stream. The reflector's sleep ignores ctx, so it is short.
 		Backoff: &wait.Backoff{Duration: 500 * time.Millisecond, Jitter: 1},
 	})
 }
 
-// resume watches from a version, if there is one, until a list is needed.
-func (i *Informer) resume(ctx context.Context, version string, log logr.Logger) {
-	if version == "" {
+// resume watches from resourceVersion rv, unless that is empty, until a relist is needed.
+func (i *Informer) resume(ctx context.Context, rv string, log logr.Logger) {
+	if rv == "" {
 		return
 	}
-	source := unstreamed{&toolscache.ListWatch{
+	source := noWatchList{&toolscache.ListWatch{
 		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
-			return &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
+			return &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: rv}}, nil
 		},
 		WatchFuncWithContext: i.watch,
 	}}
-	_ = i.reflector(source, resumed{sink{i}}, log).ListAndWatchWithContext(ctx) // The list that follows reports a failure.
+	_ = i.reflector(source, resumeSink{sink{i}}, log).ListAndWatchWithContext(ctx) // The relist that follows reports any failure.
 }
 
-// unstreamed keeps a reflector from asking the watch for the list.
-type unstreamed struct{ *toolscache.ListWatch }
+// noWatchList keeps a reflector from using a streaming list.
+type noWatchList struct{ *toolscache.ListWatch }
 
-func (unstreamed) IsWatchListSemanticsUnSupported() bool { return true }
+func (noWatchList) IsWatchListSemanticsUnSupported() bool { return true }
 
-// resumed is the store of a reflector whose list is only a version.
-type resumed struct{ sink }
+// resumeSink ignores the empty list with which resume gives a reflector its resourceVersion.
+type resumeSink struct{ sink }
 
-func (resumed) Replace([]any, string) error { return nil }
+func (resumeSink) Replace([]any, string) error { return nil }
 
 func (i *Informer) working() {
 	i.retries, i.stalled = Retries{}, false
 	i.Health.Working()
 }
 
-// list ignores the reflector's options: its version "0" would take any server's
-// cache, however old, and it would hold all pages untransformed.
+// list ignores the reflector's options. Their resourceVersion "0" would accept an arbitrarily stale
+// watch cache, and its pager would hold all pages in memory before any transform.
 func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	// The reflector lists on a goroutine that it does not wait for.
 	i.mu.Lock()
@@ -149,7 +149,7 @@ func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	i.beginList()
 	list := &internalversion.List{}
 	var err error
-	list.ResourceVersion, err = i.Resource.Each(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.listed(obj)) })
+	list.ResourceVersion, err = i.Resource.Each(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.listedEntry(obj)) })
 	return list, err
 }
 
@@ -162,7 +162,9 @@ func (i *Informer) beginList() {
 // Listing reports whether the objects that arrive are those of a list.
 func (i *Informer) Listing() bool { return i.listing.Load() }
 
-func (i *Informer) listed(obj object.Object) *Entry { return i.Partition.store.reuse(i.entry(obj)) }
+func (i *Informer) listedEntry(obj object.Object) *Entry {
+	return i.Partition.store.reuse(i.entry(obj))
+}
 
 func (i *Informer) close() {
 	i.mu.Lock()
@@ -171,8 +173,8 @@ func (i *Informer) close() {
 	i.lists.Wait()
 }
 
-// watch sits out an outage itself, because the reflector would do so in
-// silence, and deaf to ctx.
+// watch retries through an outage itself, because the reflector would neither report the
+// outage nor stop when ctx ends.
 func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	began, unreachable := time.Now(), false
 	for broke := i.last.broke(); ; broke = true {
@@ -213,16 +215,16 @@ func (i *Informer) open(ctx context.Context, opts metav1.ListOptions) (watch.Int
 	return w, err
 }
 
-// streamList opens a watch that begins with a consistent list. The reflector asks
-// for one that is no older than its last event, which a restored server cannot give.
+// streamList opens a streaming list at the latest resourceVersion. The reflector would
+// ask for one no older than its last event, which a restored server cannot serve.
 func (i *Informer) streamList(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	opts.ResourceVersion = ""
 	i.beginList()
 	return i.open(ctx, opts)
 }
 
-// reopen opens a watch after a break, or returns errRelist. It opens the watch
-// first, so that a server that refuses only watches is not listed again and again.
+// reopen resumes a broken watch, or returns errRelist. It opens the watch before it checks for a
+// restore, so that a server that refuses only watches is not listed again and again.
 func (i *Informer) reopen(ctx context.Context, opts metav1.ListOptions, afterOutage bool) (watch.Interface, error) {
 	i.Partition.interrupt()
 	w, err := i.open(ctx, opts)
@@ -239,8 +241,8 @@ func (i *Informer) reopen(ctx context.Context, opts metav1.ListOptions, afterOut
 	return w, nil
 }
 
-// resumable reports whether the same watch is worth trying again. A 500 is not:
-// it is how a server on an old etcd refuses a streaming list.
+// resumable reports whether the same watch is worth retrying. After a 500 it is not:
+// that is how a server on an old etcd refuses a streaming list.
 func resumable(err error) bool {
 	var status apierrors.APIStatus
 	return api.IsServerDown(err) && !errors.As(err, &status) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)

@@ -7,22 +7,22 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// overlay marks a key whose view is ahead of the watch.
+// overlay marks a key for which the view has a response that is newer than the watch.
+// For a deleted object it is a tombstone.
 type overlay struct {
-	// version is the one on view, or the one at which the object left the scope.
-	// For a deleted object it is the last at which the object is known to have
-	// existed, since a delete returns none.
-	version string
-	// deleted is the UID of the object that went, if one did.
+	// resourceVersion is that of the response. A delete returns none, so for a tombstone it
+	// is the last at which the object is known to have existed.
+	resourceVersion string
+	// deleted is the UID of the deleted object, for a tombstone.
 	deleted types.UID
 	// watched is what the watch has delivered, or nil.
 	watched *Entry
-	// beforeList is set if the overlay is older than the list that is under way.
+	// beforeList is set if the overlay is older than the list in progress.
 	beforeList bool
 }
 
-// Older reports whether version a comes before b, where "" comes first. Versions that
-// cannot be ordered, as an aggregated server may give, never do, so nothing is overlaid.
+// Older reports whether resourceVersion a is before b, where "" is the oldest. It is false if they
+// cannot be ordered, as with some aggregated API servers, which therefore get no overlays.
 func Older(a, b string) bool {
 	if a == "" {
 		return b != ""
@@ -31,77 +31,77 @@ func Older(a, b string) bool {
 	return err == nil && order < 0
 }
 
-// ahead reports whether a watch that has reached the given version has yet to
-// catch up with o.
+// ahead reports whether o is still newer than a watch that has reached the given resourceVersion.
 func (o *overlay) ahead(reached string) bool {
 	if o.watched != nil && o.watched.Object.GetUID() == o.deleted && o.deleted != "" {
 		return true
 	}
-	return Older(reached, o.version) && Older(o.watched.ResourceVersion(), o.version)
+	return Older(reached, o.resourceVersion) && Older(o.watched.ResourceVersion(), o.resourceVersion)
 }
 
-// overlayWrite shows an object that a request returned, unless a later one is known.
+// overlayWrite puts an object from a response in the view, unless a newer one is known.
 func (s *Store) overlayWrite(e *Entry) {
-	shown := e
+	visible := e
 	if e.Unwatched() {
-		shown = nil
+		visible = nil
 	}
-	s.overlay(e, &overlay{version: e.ResourceVersion()}, shown)
+	s.addOverlay(e, &overlay{resourceVersion: e.ResourceVersion()}, visible)
 }
 
-// addTombstone hides the object that last is a version of, which is known to be gone.
+// addTombstone hides an object that is known to be deleted. last is its last known state.
 func (s *Store) addTombstone(last *Entry) {
-	if shown := s.get(last.Key()); shown.Is(last.Object) && Older(last.ResourceVersion(), shown.ResourceVersion()) {
-		last = shown
+	if visible := s.get(last.Key()); visible.Is(last.Object) && Older(last.ResourceVersion(), visible.ResourceVersion()) {
+		last = visible
 	}
-	s.overlay(last, &overlay{version: last.ResourceVersion(), deleted: last.Object.GetUID()}, nil)
+	s.addOverlay(last, &overlay{resourceVersion: last.ResourceVersion(), deleted: last.Object.GetUID()}, nil)
 }
 
-func (s *Store) overlay(about *Entry, next *overlay, shown *Entry) {
+func (s *Store) addOverlay(about *Entry, next *overlay, visible *Entry) {
 	key := about.Key()
-	feed := s.feed(key.Namespace)
-	if feed == nil {
-		return // Any list that covers it begins later.
+	partition := s.partitionFor(key.Namespace)
+	if partition == nil {
+		return // A Partition that is added later begins with a newer list.
 	}
-	if feed.continuity != rewound { // Otherwise the view's resourceVersions compare with nothing.
+	if partition.continuity != rewound { // After a restore, the view's resourceVersions are not comparable.
 		next.watched = s.get(key)
 	}
 	if current := s.overlays[key]; current != nil {
-		if Older(next.version, current.version) {
+		if Older(next.resourceVersion, current.resourceVersion) {
 			return
 		}
 		if about.Object.GetUID() == current.deleted {
-			// A response that the delete overtook.
-			current.version = next.version
+			// The response arrived after the object's deletion.
+			current.resourceVersion = next.resourceVersion
 			return
 		}
 		next.watched = current.watched
 	}
-	if next.ahead(feed.version) {
+	if next.ahead(partition.resourceVersion) {
 		s.overlays[key] = next
-		s.show(key, shown)
+		s.setView(key, visible)
 	}
 }
 
-// watched takes what a watch that has reached the given version says of key.
-func (s *Store) watched(key object.Key, e *Entry, reached string) {
+// applyWatched stores the watch's state of key, nil if deleted, unless an overlay is
+// newer than the resourceVersion that the watch has reached.
+func (s *Store) applyWatched(key object.Key, e *Entry, reached string) {
 	if o := s.overlays[key]; o != nil {
 		if o.watched = e; o.ahead(reached) {
 			return
 		}
 		delete(s.overlays, key)
 	}
-	s.show(key, e)
+	s.setView(key, e)
 }
 
-// HasOverlays reports whether the view is ahead of a watch anywhere.
+// HasOverlays reports whether a watch has yet to deliver something that the view has from a response.
 func (s *Store) HasOverlays() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return len(s.overlays) > 0
 }
 
-// OlderThan reports whether obj is a later version than e.
+// OlderThan reports whether e has an older resourceVersion than obj.
 func (e *Entry) OlderThan(obj object.Object) bool {
 	return Older(e.ResourceVersion(), obj.GetResourceVersion())
 }

@@ -21,13 +21,13 @@ func TestAListReplacesWhateverAnotherHistoryLeft(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		lost, restored, s := randomHistory(random, writes), randomHistory(random, writes), NewStore()
-		f, heard := s.AddPartition(""), map[string]*Entry{}
-		s.Listen(nil, func(c Change) { heard[c.Key.Name] = c.New })
-		f.Replace(nil, "1")
+		p, notified := s.AddPartition(""), map[string]*Entry{}
+		s.Listen(nil, func(c Change) { notified[c.Key.Name] = c.New })
+		p.Replace(nil, "1")
 		watched := random.IntN(writes)
 		for at := 1; at <= writes; at++ {
 			if at <= watched {
-				lost.tell(f, at, all)
+				lost.sendEvent(p, at, all)
 				continue
 			}
 			for name, was := range lost[at-1] { // Our own writes, ahead of the watch.
@@ -39,19 +39,19 @@ func TestAListReplacesWhateverAnotherHistoryLeft(t *testing.T) {
 			}
 		}
 
-		f.interrupt()
-		f.beginList()
+		p.interrupt()
+		p.beginList()
 		listedAt := random.IntN(writes)
-		f.Replace(restored.list(listedAt, all), fmt.Sprint(listedAt+1))
+		p.Replace(restored.list(listedAt, all), fmt.Sprint(listedAt+1))
 		for at := listedAt; at <= writes; at++ {
 			if at > listedAt {
-				restored.tell(f, at, all)
+				restored.sendEvent(p, at, all)
 			}
 			for i := range 5 {
 				name := fmt.Sprint("o", i)
-				want, shown := restored[at][name], s.Get(object.Key{Name: name}, Interest{})
-				if !same(shown, want) || want != nil && shown.Shard != want.Shard || heard[name] != shown {
-					t.Fatalf("seed %d, write %d: %s is %+v, last told as %+v, want %+v", seed, at, name, shown, heard[name], want)
+				want, visible := restored[at][name], s.Get(object.Key{Name: name}, Interest{})
+				if !same(visible, want) || want != nil && visible.Shard != want.Shard || notified[name] != visible {
+					t.Fatalf("seed %d, write %d: %s is %+v, last notified as %+v, want %+v", seed, at, name, visible, notified[name], want)
 				}
 			}
 		}
@@ -59,14 +59,14 @@ func TestAListReplacesWhateverAnotherHistoryLeft(t *testing.T) {
 }
 
 func TestABorrowedInformerThatGoesBackTakesOurWritesWithIt(t *testing.T) {
-	entry := func(name, version string) *Entry {
-		return &Entry{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: version}}}
+	entry := func(name, rv string) *Entry {
+		return &Entry{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: rv}}}
 	}
 	s := NewStore()
-	f, kept, lost := s.AddPartition(""), entry("kept", "5"), entry("lost", "101")
-	f.Observe(kept.Key(), kept, "100")
+	p, kept, lost := s.AddPartition(""), entry("kept", "5"), entry("lost", "101")
+	p.Observe(kept.Key(), kept, "100")
 	s.BeginWrite(lost.Key(), nil).Stored(nil, lost)
-	f.Observe(kept.Key(), kept, "10")
+	p.Observe(kept.Key(), kept, "10")
 	if got := s.List("", nil, Interest{}); len(got) != 1 || got[0] != kept {
 		t.Errorf("the view has %v, want only the object that the informer has", got)
 	}
@@ -78,7 +78,7 @@ func TestAnIndexAgreesWithTheViewWheneverItIsAdded(t *testing.T) {
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		h, s := randomHistory(random, writes), NewStore()
-		f, addedAt := s.AddPartition(""), 1+random.IntN(writes)
+		p, addedAt := s.AddPartition(""), 1+random.IntN(writes)
 		var index *Index
 		for at := 1; at <= writes; at++ {
 			if at == addedAt {
@@ -99,7 +99,7 @@ func TestAnIndexAgreesWithTheViewWheneverItIsAdded(t *testing.T) {
 					}
 				}
 			}
-			if h.tell(f, at, func(e *Entry) bool { return e != nil }); index == nil {
+			if h.sendEvent(p, at, func(e *Entry) bool { return e != nil }); index == nil {
 				continue
 			}
 			for _, e := range index.Pending() {

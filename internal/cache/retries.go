@@ -12,8 +12,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
-// Retries spaces the attempts to reach a resource.
-type Retries struct{ outages, refusals int }
+// Retries is the backoff between attempts to list or watch a resource.
+type Retries struct{ outages, rejections int }
 
 // Wait reports err to health, and waits until the next attempt is due.
 func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
@@ -25,16 +25,16 @@ func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
 	}
 	var delay time.Duration
 	switch {
-	case apierrors.IsResourceExpired(err), apierrors.IsGone(err): // Routine: the list comes next.
-		r.refusals++
-		idle.Sleep(ctx, refused().Delay(r.refusals))
+	case apierrors.IsResourceExpired(err), apierrors.IsGone(err): // Routine: a relist follows.
+		r.rejections++
+		idle.Sleep(ctx, rejectionBackoff().Delay(r.rejections))
 		return
 	case api.IsServerDown(err):
-		r.outages, r.refusals = r.outages+1, 0
-		delay = unavailable().Delay(r.outages)
+		r.outages, r.rejections = r.outages+1, 0
+		delay = outageBackoff().Delay(r.outages)
 	default:
-		r.outages, r.refusals = 0, r.refusals+1
-		delay = refused().Delay(r.refusals)
+		r.outages, r.rejections = 0, r.rejections+1
+		delay = rejectionBackoff().Delay(r.rejections)
 	}
 	health.Failed(err)
 	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
@@ -43,12 +43,12 @@ func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
 	idle.Sleep(ctx, delay)
 }
 
-// An outage is polled often, so that work resumes soon after it. A refusal
-// waits for a person, and each retry may cost the server a whole list.
-func unavailable() queue.Backoff {
+// An outage is retried often, so that work resumes soon after it. A rejection, such as a missing
+// permission, takes a person to fix, and each retry may cost the server a full list.
+func outageBackoff() queue.Backoff {
 	return queue.Backoff{Base: 100 * time.Millisecond, Max: 2 * time.Second}
 }
 
-func refused() queue.Backoff {
+func rejectionBackoff() queue.Backoff {
 	return queue.Backoff{Base: 100 * time.Millisecond, Max: 15 * time.Second}
 }

@@ -13,12 +13,12 @@ func (c Change) Rewrite() bool {
 	return c.Old != nil && c.New.Is(c.Old.Object) && (c.Old.ResourceVersion() == c.New.ResourceVersion() || Older(c.New.ResourceVersion(), c.Old.ResourceVersion()))
 }
 
-// sameContents reports whether no reader can tell two entries of one version apart.
+// sameContents reports whether two entries with one resourceVersion look the same to every reader.
 func sameContents(a, b *Entry) bool {
 	if a == b {
 		return true
 	}
-	if (a.Err == nil) != (b.Err == nil) || a.Shard != b.Shard || a.OwnerShard != b.OwnerShard || !a.filings.agree(b.filings) {
+	if (a.Err == nil) != (b.Err == nil) || a.Shard != b.Shard || a.OwnerShard != b.OwnerShard || !a.indexKeys.agree(b.indexKeys) {
 		return false
 	}
 	if reflect.DeepEqual(a.Object, b.Object) {
@@ -30,26 +30,26 @@ func sameContents(a, b *Entry) bool {
 	return err == nil && bytes.Equal(first, second)
 }
 
-// listed takes what a list at the given version says of an object. Unlike an
-// event, which may be the echo of a write, it is compared with the view.
-func (s *Store) listed(e *Entry, version string) {
+// applyListed stores an object from a list at resourceVersion rv. Unlike a watch event, which may only
+// repeat the response to a write, it has its contents compared with the view: see [Change.Rewrite].
+func (s *Store) applyListed(e *Entry, rv string) {
 	key := e.Key()
-	s.watched(key, e, version)
-	switch shown := s.get(key); {
-	case shown == e || !same(shown, e):
-	case !sameContents(shown, e):
-		s.change(key, shown, e)
-	case !shown.filings.cover(e.filings):
-		s.swap(shown, e)
+	s.applyWatched(key, e, rv)
+	switch visible := s.get(key); {
+	case visible == e || !same(visible, e):
+	case !sameContents(visible, e):
+		s.replaceAndNotify(key, visible, e)
+	case !visible.indexKeys.cover(e.indexKeys):
+		s.replaceSilently(visible, e)
 	}
 }
 
-// reuse returns the entry on view if it can stand in for e, and otherwise e. A
-// list would hold the cache twice without it.
+// reuse returns the cached entry if it is equivalent to e, and otherwise e. Without it,
+// a relist would hold every object in memory twice.
 func (s *Store) reuse(e *Entry) *Entry {
-	shown := s.Get(e.Key(), Interest{})
-	if !e.OtherShard && same(shown, e) && sameContents(shown, e) && shown.filings.cover(e.filings) {
-		return shown
+	visible := s.Get(e.Key(), Interest{})
+	if !e.OtherShard && same(visible, e) && sameContents(visible, e) && visible.indexKeys.cover(e.indexKeys) {
+		return visible
 	}
 	return e
 }

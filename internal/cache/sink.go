@@ -6,7 +6,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// sink is the reflector's store.
+// sink is the store that the reflector writes to. It forwards to the Informer's Partition.
 type sink struct{ *Informer }
 
 var (
@@ -21,13 +21,13 @@ func (s sink) entryOf(obj any) *Entry {
 	return s.entry(obj.(object.Object))
 }
 
-// Transformer shrinks each object of a streamed list as it arrives.
+// Transformer converts each object of a streaming list as it arrives, to save memory.
 func (s sink) Transformer() toolscache.TransformFunc {
 	return func(obj any) (any, error) {
 		if e, done := obj.(*Entry); done {
 			return e, nil
 		}
-		return s.listed(obj.(object.Object)), nil
+		return s.listedEntry(obj.(object.Object)), nil
 	}
 }
 
@@ -44,25 +44,25 @@ func (s sink) event(obj any, deleted bool) error {
 	return nil
 }
 
-func (s sink) Replace(objs []any, version string) error {
+func (s sink) Replace(objs []any, rv string) error {
 	entries := make([]*Entry, len(objs))
 	for i, obj := range objs {
 		entries[i] = s.entryOf(obj)
 	}
-	if s.Partition.Replace(entries, version) {
+	if s.Partition.Replace(entries, rv) {
 		s.Restored()
 	}
 	s.listing.Store(false)
 	s.Listed()
-	// After a plain list, the cache works only once its watch is let in too.
+	// After a plain list, the cache is healthy only once the server has accepted the watch too.
 	if s.streamed {
 		s.working()
 	}
 	return nil
 }
 
-func (s sink) Bookmark(version string) error {
-	s.Partition.Bookmark(version)
+func (s sink) Bookmark(rv string) error {
+	s.Partition.Bookmark(rv)
 	return nil
 }
 

@@ -12,21 +12,19 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Change is a step from one version of an object to the next. Old is nil for
-// an object that appeared, and New for one that went. Their UIDs differ if an
-// object was replaced while the watch was down.
+// Change is a step from one version of an object to the next. Old is nil for an add, and New for a
+// delete. Their UIDs differ if the object was recreated while the watch was down.
 type Change struct {
 	Key      object.Key
 	Old, New *Entry
-	// OldFull is what [Store.Whole] had for Old, or nil.
+	// OldFull is what [Store.FullObject] had for Old, or nil.
 	OldFull *Entry
 }
 
-// Store is the view of one resource.
+// Store holds the view of one resource.
 //
-// Subscribers and listeners are called with the Store locked, which keeps
-// changes in order and atomic with reads. They must not call the Store, nor
-// any user's code. The locks are taken in the order mu, Subscriber.mu, topics.mu.
+// Subscribers and listeners are called with the Store locked, which keeps changes in
+// order and atomic with reads. They must not call the Store or any user code.
 type Store struct {
 	mu      sync.RWMutex
 	view    map[string]map[string]*Entry // by namespace and name
@@ -35,13 +33,13 @@ type Store struct {
 
 	// indexes is replaced under mu and never edited, so that it can be read unlocked.
 	indexes atomic.Pointer[[]*Index]
-	// whole has the contents of reduced entries that reads have fetched.
-	whole map[object.Key]*Entry
+	// fullObjects has what reads have fetched from the server for Partial entries.
+	fullObjects map[object.Key]*Entry
 
-	feeds    map[string]*Partition // by namespace
-	overlays map[object.Key]*overlay
-	doubts   map[object.Key]*unconfirmedWrite
-	writes   map[object.Key][]*Write
+	partitions  map[string]*Partition // by namespace
+	overlays    map[object.Key]*overlay
+	unconfirmed map[object.Key]*unconfirmedWrite
+	writes      map[object.Key][]*Write
 
 	listeners []*func(Change)
 	topics    topics
@@ -50,14 +48,14 @@ type Store struct {
 // NewStore returns an empty Store.
 func NewStore() *Store {
 	return &Store{
-		view:     map[string]map[string]*Entry{},
-		byOwner:  map[types.UID][]*Entry{},
-		whole:    map[object.Key]*Entry{},
-		feeds:    map[string]*Partition{},
-		overlays: map[object.Key]*overlay{},
-		doubts:   map[object.Key]*unconfirmedWrite{},
-		writes:   map[object.Key][]*Write{},
-		topics:   topics{first: map[topic]*subscription{}},
+		view:        map[string]map[string]*Entry{},
+		byOwner:     map[types.UID][]*Entry{},
+		fullObjects: map[object.Key]*Entry{},
+		partitions:  map[string]*Partition{},
+		overlays:    map[object.Key]*overlay{},
+		unconfirmed: map[object.Key]*unconfirmedWrite{},
+		writes:      map[object.Key][]*Write{},
+		topics:      topics{first: map[topic]*subscription{}},
 	}
 }
 
@@ -100,13 +98,13 @@ func (s *Store) each(namespace string, visit func(*Entry)) {
 	}
 }
 
-// Subscribe subscribes like Get, for a reader that has just had seen, or nil, from
-// the server. If the view has moved on since, the reader hears of that at once.
+// Subscribe subscribes like Get, for a reader that has just read seen, or nil, from the
+// server. If the view is already newer, the reader is notified at once.
 func (s *Store) Subscribe(key object.Key, seen *Entry, in Interest) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.topics.subscribe(in, keyTopic(key), nil)
-	if seen != nil && seen.Unwatched() || s.feed(key.Namespace) == nil {
+	if seen != nil && seen.Unwatched() || s.partitionFor(key.Namespace) == nil {
 		seen = nil
 	}
 	if now := s.get(key); in.Subscriber != nil && !same(now, seen) && (now == nil || seen == nil || Older(seen.ResourceVersion(), now.ResourceVersion())) {
@@ -119,10 +117,10 @@ func (s *Store) SubscribeToList(namespace string, selector labels.Selector, in I
 	s.topics.subscribe(in, listTopic(namespace, selector), selector)
 }
 
-// tidy drops what is no longer needed. Bookmarks call it, about once a minute.
-func (s *Store) tidy() {
-	s.expireDoubts()
-	s.dropUnfollowedWhole()
+// cleanUp drops expired state. Bookmarks trigger it, about once a minute.
+func (s *Store) cleanUp() {
+	s.expireUnconfirmed()
+	s.dropUnsubscribedFullObjects()
 }
 
 // Owned returns the objects that owner controls, sorted by key.
@@ -148,10 +146,10 @@ func (s *Store) Listen(existing func(*Entry), changed func(Change)) (stop func()
 }
 
 // ListenTo is Listen for the wanted keys.
-func (s *Store) ListenTo(wanted func(object.Key) bool, existing func(*Entry), heard func(Change)) (stop func()) {
+func (s *Store) ListenTo(wanted func(object.Key) bool, existing func(*Entry), listener func(Change)) (stop func()) {
 	changed := func(c Change) {
 		if wanted(c.Key) {
-			heard(c)
+			listener(c)
 		}
 	}
 	s.mu.Lock()
@@ -175,36 +173,36 @@ func (s *Store) ListenTo(wanted func(object.Key) bool, existing func(*Entry), he
 	}
 }
 
-// show makes next, which may be nil, what readers see under key.
-func (s *Store) show(key object.Key, next *Entry) {
+// setView makes next, which may be nil, what readers get for key.
+func (s *Store) setView(key object.Key, next *Entry) {
 	if old := s.get(key); !same(old, next) {
-		s.change(key, old, next)
+		s.replaceAndNotify(key, old, next)
 	}
 }
 
-// change replaces old with next, and tells of it.
-func (s *Store) change(key object.Key, old, next *Entry) {
-	change := Change{Key: key, Old: old, New: next, OldFull: s.whole[key]}
-	delete(s.whole, key)
-	s.refile(key, old, next)
+// replaceAndNotify replaces old with next, and notifies listeners and subscribers.
+func (s *Store) replaceAndNotify(key object.Key, old, next *Entry) {
+	change := Change{Key: key, Old: old, New: next, OldFull: s.fullObjects[key]}
+	delete(s.fullObjects, key)
+	s.put(key, old, next)
 	for _, listener := range s.listeners {
 		(*listener)(change)
 	}
-	s.announce(s.concerns(change))
+	s.notifySubscribers(s.topicsOf(change))
 }
 
-// swap replaces an entry with one that readers cannot tell from it.
-func (s *Store) swap(old, next *Entry) { s.refile(old.Key(), old, next) }
+// replaceSilently replaces an entry with one that looks the same to readers.
+func (s *Store) replaceSilently(old, next *Entry) { s.put(old.Key(), old, next) }
 
-func (s *Store) refile(key object.Key, old, next *Entry) {
-	s.file(key, old, next)
-	s.fileByOwner(old, next)
+func (s *Store) put(key object.Key, old, next *Entry) {
+	s.putByName(key, old, next)
+	s.putByOwner(old, next)
 	for _, index := range s.allIndexes() {
 		index.update(old, next)
 	}
 }
 
-func (s *Store) announce(c *concerns) {
+func (s *Store) notifySubscribers(c *changeTopics) {
 	s.topics.each(c, func(sub *subscription, stays bool) {
 		n := Notice{From: s, Change: c.Change, Mode: sub.Mode}
 		if stays {
@@ -214,9 +212,9 @@ func (s *Store) announce(c *concerns) {
 	})
 }
 
-// file and fileByOwner overwrite where they can: a large map that is deleted from
-// and added to keeps rehashing.
-func (s *Store) file(key object.Key, old, next *Entry) {
+// putByName and putByOwner overwrite where they can: a large map keeps rehashing if keys
+// are deleted and added again.
+func (s *Store) putByName(key object.Key, old, next *Entry) {
 	names := s.view[key.Namespace]
 	if next == nil {
 		s.size--
@@ -234,7 +232,7 @@ func (s *Store) file(key object.Key, old, next *Entry) {
 	}
 }
 
-func (s *Store) fileByOwner(old, next *Entry) {
+func (s *Store) putByOwner(old, next *Entry) {
 	if next != nil {
 		if owner := object.ControllerUID(next.Object); owner != "" {
 			s.byOwner[owner] = append(s.byOwner[owner], next)
@@ -263,7 +261,7 @@ func Sorted(entries []*Entry) []*Entry {
 	return entries
 }
 
-// same reports whether a and b, which may be nil, are one resourceVersion of one object.
+// same reports whether a and b, which may be nil, have the same UID and resourceVersion.
 func same(a, b *Entry) bool {
 	return a == b || a != nil && b.Is(a.Object) && a.ResourceVersion() == b.ResourceVersion()
 }

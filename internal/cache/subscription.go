@@ -12,34 +12,34 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Mode says why a pass subscribed, which decides what its own writes mean to it.
+// Mode says why a pass subscribed, which decides whether its own writes cause another pass.
 type Mode uint8
 
 // The modes.
 const (
-	// Read: the pass acted on the answer.
+	// Read: the pass read the object, and may have acted on it.
 	Read Mode = iota
 	// Managed: the pass applies or prunes the object, and sees the result of that.
 	Managed
-	// Self: the object that the pass is for.
+	// Self: the object that is being reconciled.
 	Self
 )
 
-// Interest subscribes a read. The zero Interest subscribes to nothing.
+// Interest says who subscribes to the result of a read. With the zero Interest, no one does.
 type Interest struct {
 	Subscriber *Subscriber
 	Mode       Mode
 	Predicate  *Predicate
 }
 
-// Notice tells a subscriber that one of its answers has changed.
+// Notice tells a subscriber that the result of one of its reads has changed.
 type Notice struct {
 	From *Store
 	Change
 	Mode Mode
 	// Own marks a write of the subscriber's own pass.
 	Own bool
-	// Predicate, if set, has yet to say whether the change matters.
+	// Predicate, if set, must still be run to decide whether the change matters.
 	Predicate *Predicate
 }
 
@@ -52,7 +52,7 @@ type Subscriber struct {
 	closed bool
 }
 
-// NewSubscriber returns a Subscriber that tells notify of changes.
+// NewSubscriber returns a Subscriber that calls notify for each change.
 func NewSubscriber(notify func(Notice)) *Subscriber {
 	return &Subscriber{notify: notify}
 }
@@ -71,9 +71,9 @@ func (s *Subscriber) Close() {
 	}
 }
 
-// topic is what subscriptions are filed under, so that a change finds those
-// that it may concern without looking at the rest. It is a hash, to keep them
-// small: if two ever collided, that would cost a needless pass.
+// topic is the key under which subscriptions are stored, so that a change finds those
+// that it may affect without scanning the rest. It is a hash, to keep subscriptions
+// small. A collision would only cost a needless pass.
 type topic uint64
 
 type class uint8
@@ -87,7 +87,7 @@ const (
 	classBits = 3
 )
 
-// seed is no state: any value would do, as long as others cannot guess it.
+// seed is random so that no one can craft collisions. Any value would do.
 var seed = maphash.MakeSeed()
 
 func topicOf[T comparable](c class, subject T) topic {
@@ -105,7 +105,7 @@ func labelTopic(namespace, name, value string) topic {
 	return topicOf(classList, [...]string{namespace, name, value})
 }
 
-// listTopic files a list under one label that every match must have, if any.
+// listTopic narrows a list's topic to one label that every match must have, if there is one.
 func listTopic(namespace string, selector labels.Selector) topic {
 	t := labelTopic(namespace, "", "")
 	if selector == nil {
@@ -123,8 +123,7 @@ func listTopic(namespace string, selector labels.Selector) topic {
 	return t
 }
 
-// subscription is a node in its topic's list, so that leaving a topic costs the
-// same however many share it.
+// subscription is a node in its topic's linked list, so that unsubscribing takes constant time.
 type subscription struct {
 	Interest
 	in         *topics
@@ -133,7 +132,7 @@ type subscription struct {
 	prev, next *subscription
 }
 
-// topics has its own lock because reads, which subscribe, share the Store's.
+// topics has its own lock because reads subscribe while they hold only the Store's read lock.
 type topics struct {
 	mu    sync.Mutex
 	first map[topic]*subscription
@@ -154,7 +153,7 @@ func (t *topics) subscribe(in Interest, to topic, selector labels.Selector) {
 	defer t.mu.Unlock()
 	head := t.first[to]
 	if head != nil && head.Interest == in && head.selector == nil {
-		return // A read in a loop.
+		return // The same read, repeated.
 	}
 	sub := &subscription{Interest: in, in: t, topic: to, selector: selector, next: head}
 	if head != nil {
@@ -186,14 +185,14 @@ func (t *topics) remove(sub *subscription) {
 	}
 }
 
-// concerns is a change, with the topics that it falls under.
-type concerns struct {
+// changeTopics is a change, with the topics that it matches.
+type changeTopics struct {
 	Change
 	topics []topic
 	sides  []side
 }
 
-// side says which versions of the object a topic has.
+// side says whether the old object, the new one or both match a topic.
 type side uint8
 
 const (
@@ -201,7 +200,7 @@ const (
 	sideNew
 )
 
-func (c *concerns) add(to topic, on side) {
+func (c *changeTopics) add(to topic, on side) {
 	if i := slices.Index(c.topics, to); i >= 0 {
 		c.sides[i] |= on
 	} else {
@@ -209,8 +208,8 @@ func (c *concerns) add(to topic, on side) {
 	}
 }
 
-func (s *Store) concerns(change Change) *concerns {
-	c := &concerns{Change: change, topics: make([]topic, 0, 2), sides: make([]side, 0, 2)}
+func (s *Store) topicsOf(change Change) *changeTopics {
+	c := &changeTopics{Change: change, topics: make([]topic, 0, 2), sides: make([]side, 0, 2)}
 	t := &s.topics
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -243,9 +242,9 @@ func (s *Store) concerns(change Change) *concerns {
 	return c
 }
 
-// each calls visit for the subscriptions whose answer c changes. stays is set if
-// the object is in the answer both before and after.
-func (t *topics) each(c *concerns, visit func(sub *subscription, stays bool)) {
+// each calls visit for the subscriptions whose result c changes. stays is set if the
+// object is in the result both before and after.
+func (t *topics) each(c *changeTopics, visit func(sub *subscription, stays bool)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i, to := range c.topics {
@@ -259,10 +258,10 @@ func (t *topics) each(c *concerns, visit func(sub *subscription, stays bool)) {
 	}
 }
 
-// AwaitReady subscribes a reader that the Store could not answer.
+// AwaitReady subscribes a reader whose read failed because the cache was not ready.
 func (s *Store) AwaitReady(in Interest) { s.topics.subscribe(in, unreadyTopic, nil) }
 
-// WakeUnready tells those readers to try again.
+// WakeUnready notifies the subscribers of AwaitReady, so that they try again.
 func (s *Store) WakeUnready() {
 	s.topics.mu.Lock()
 	defer s.topics.mu.Unlock()
@@ -271,7 +270,7 @@ func (s *Store) WakeUnready() {
 	}
 }
 
-// WakeReaders tells those who acted on an answer to read it again.
+// WakeReaders notifies every subscription in mode Read, so that the read is repeated.
 func (s *Store) WakeReaders() {
 	s.topics.mu.Lock()
 	defer s.topics.mu.Unlock()

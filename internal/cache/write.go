@@ -9,26 +9,25 @@ import (
 
 // Write is a request in flight that may change one object.
 //
-// Its watch event can arrive before its response. So what the writer would
-// hear of that object is held back until the response tells its own change
-// from anyone else's. Other subscribers hear everything at once.
+// Its watch event can arrive before its response. So the writer's notices about that object are held until
+// the response tells its own change from anyone else's. Other subscribers are notified at once.
 type Write struct {
 	store  *Store
 	key    object.Key
 	writer *Subscriber
 	held   []Notice
-	// reached is how far the Feed had come when the write began.
+	// reached is the Partition's resourceVersion when the write began.
 	reached string
 }
 
-// BeginWrite announces a write by writer, which may be nil. Exactly one of the
-// Write's methods must follow.
+// BeginWrite registers a write by writer, which may be nil. Exactly one of the Write's
+// methods must be called to end it.
 func (s *Store) BeginWrite(key object.Key, writer *Subscriber) *Write {
 	w := &Write{store: s, key: key, writer: writer}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f := s.feed(key.Namespace); f != nil {
-		w.reached = f.version
+	if p := s.partitionFor(key.Namespace); p != nil {
+		w.reached = p.resourceVersion
 	}
 	s.writes[key] = append(s.writes[key], w)
 	return w
@@ -46,29 +45,29 @@ func (s *Store) deliver(to *Subscriber, n Notice) {
 
 // Stored ends a write that turned base, or no object if that is nil, into result.
 func (w *Write) Stored(base, result *Entry) {
-	shown := result
+	visible := result
 	if result.Unwatched() {
-		shown = nil
+		visible = nil
 	}
 	if base != nil && base.Unwatched() {
 		base = nil
 	}
 	record := func() {
-		w.noticeRestore(base, result)
+		w.detectRestore(base, result)
 		w.store.overlayWrite(result)
 	}
-	w.end(Change{Key: w.key, Old: base, New: shown}, record, func(c Change) bool {
-		return same(c.New, shown) && !same(base, shown) && (base == nil || same(c.Old, base))
+	w.end(Change{Key: w.key, Old: base, New: visible}, record, func(c Change) bool {
+		return same(c.New, visible) && !same(base, visible) && (base == nil || same(c.Old, base))
 	})
 }
 
-// Mixed ends a write whose result holds someone else's change too, so that the
-// writer must hear of it.
+// Mixed ends a write whose response also contains someone else's change, so that the
+// writer must be notified.
 func (w *Write) Mixed(result *Entry) {
 	w.end(Change{}, func() { w.store.overlayWrite(result) }, func(Change) bool { return false })
 }
 
-// Removed ends a write that removed the object that last is a version of.
+// Removed ends a write that deleted an object. last is its last known state.
 func (w *Write) Removed(last *Entry) {
 	w.end(Change{Key: w.key, Old: last}, func() { w.store.addTombstone(last) }, func(c Change) bool {
 		return c.Old.Is(last.Object) && (c.New == nil || c.New.Is(last.Object))
@@ -83,13 +82,13 @@ func (w *Write) Failed() {
 func (w *Write) end(made Change, record func(), own func(Change) bool) {
 	s := w.store
 	if made.Old != nil && !made.Old.Partial && s.HasIndexes() && !s.watches(w.key.Namespace) {
-		made.Old = s.Indexed(made.Old) // It was never on view, so it lacks its keys.
+		made.Old = s.Indexed(made.Old) // It was never cached, so it has no index keys.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record()
-	if s.feed(w.key.Namespace) == nil && !same(made.Old, made.New) {
-		s.announce(s.concerns(made)) // Nothing is kept here, but readers hear of the Manager's own writes.
+	if s.partitionFor(w.key.Namespace) == nil && !same(made.Old, made.New) {
+		s.notifySubscribers(s.topicsOf(made)) // The namespace is not cached, but subscribers still get the Manager's own writes.
 	}
 	if s.writes[w.key] = slices.DeleteFunc(s.writes[w.key], func(other *Write) bool { return other == w }); len(s.writes[w.key]) == 0 {
 		delete(s.writes, w.key)
@@ -103,35 +102,35 @@ func (w *Write) end(made Change, record func(), own func(Change) bool) {
 	}
 }
 
-// unconfirmedWrite marks a key whose view may lack one of the Manager's own writes.
+// unconfirmedWrite marks a key for which the view may be stale, as after a write with an unknown outcome.
 type unconfirmedWrite struct{ since time.Time }
 
-// doubtLifetime bounds the memory of doubts that no read asks about. A working
-// watch has long since delivered such a write.
-const doubtLifetime = 10 * time.Minute
+// unconfirmedLifetime bounds the memory of unconfirmed keys that no one reads. A working
+// watch has delivered such a write long before.
+const unconfirmedLifetime = 10 * time.Minute
 
 // MarkUnconfirmed marks key, so that the next read of it asks the server.
 func (s *Store) MarkUnconfirmed(key object.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.feed(key.Namespace) != nil {
-		s.doubts[key] = &unconfirmedWrite{since: time.Now()}
+	if s.partitionFor(key.Namespace) != nil {
+		s.unconfirmed[key] = &unconfirmedWrite{since: time.Now()}
 	}
 }
 
-// IsUnconfirmed reports whether key is in doubt.
+// IsUnconfirmed reports whether a read of key must ask the server.
 func (s *Store) IsUnconfirmed(key object.Key) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.doubts[key] != nil
+	return s.unconfirmed[key] != nil
 }
 
-// Unconfirmed returns the keys in doubt in a namespace or, if that is empty, in all.
+// Unconfirmed returns the unconfirmed keys in a namespace or, if that is empty, in all.
 func (s *Store) Unconfirmed(namespace string) []object.Key {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var keys []object.Key
-	for key := range s.doubts {
+	for key := range s.unconfirmed {
 		if namespace == "" || key.Namespace == namespace {
 			keys = append(keys, key)
 		}
@@ -139,36 +138,36 @@ func (s *Store) Unconfirmed(namespace string) []object.Key {
 	return keys
 }
 
-func (s *Store) expireDoubts() {
-	for key, doubt := range s.doubts {
-		if time.Since(doubt.since) > doubtLifetime {
-			delete(s.doubts, key)
+func (s *Store) expireUnconfirmed() {
+	for key, mark := range s.unconfirmed {
+		if time.Since(mark.since) > unconfirmedLifetime {
+			delete(s.unconfirmed, key)
 		}
 	}
 }
 
-// BeginGet announces a read of key from the server. The returned function takes
-// the answer, nil for "not found". It settles only what was known beforehand:
-// an object or a doubt that came later is newer than the answer.
+// BeginGet registers a read of key from the server. Call the returned function with the
+// result, nil for "not found". It affects only what was known before the read: an object
+// or an unconfirmed write that came later is newer than the result.
 func (s *Store) BeginGet(key object.Key) (answered func(*Entry)) {
 	s.mu.RLock()
-	before, doubt := s.get(key), s.doubts[key]
+	before, mark := s.get(key), s.unconfirmed[key]
 	s.mu.RUnlock()
 	return func(e *Entry) {
 		rewritten := e != nil && same(before, e) && !e.Partial && !e.Unwatched() && !sameContents(before, e)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		switch {
-		// A borrowed informer may differ from the server on purpose.
-		case rewritten && s.get(key) == before && !s.feed(key.Namespace).borrowed:
-			s.change(key, before, e)
+		// A borrowed informer may differ from the server on purpose, through its own transform.
+		case rewritten && s.get(key) == before && !s.partitionFor(key.Namespace).borrowed:
+			s.replaceAndNotify(key, before, e)
 		case e != nil:
 			s.overlayWrite(e)
 		case before != nil:
 			s.addTombstone(before)
 		}
-		if s.doubts[key] == doubt {
-			delete(s.doubts, key)
+		if s.unconfirmed[key] == mark {
+			delete(s.unconfirmed, key)
 		}
 	}
 }

@@ -31,7 +31,8 @@ type client struct {
 	leases          *url.URL
 	namespace, name string
 	timeout         time.Duration
-	// rule, if set, is the remedy for any missing permission, in place of the one verb.
+	// rule, if set, is the RBAC rule that errors suggest for any missing permission, in
+	// place of one with a single verb.
 	rule string
 }
 
@@ -79,7 +80,7 @@ func newClient(config *rest.Config, o Options) (*client, error) {
 func (c *client) close() {
 	c.stopDialing()
 	c.dialer.CloseAll()
-	c.http = nil // client-go's reloader of certificate files ends when this is collected.
+	c.http = nil // client-go's reloader of certificate files stops when this is garbage collected.
 }
 
 // get returns the newest version of the Lease, or nil if there is none.
@@ -91,9 +92,9 @@ func (c *client) get(ctx context.Context) (*coordinationv1.Lease, error) {
 	return lease, c.explain("get", err)
 }
 
-// put stores lease if the server still has the version that it was made from,
-// and otherwise fails with a conflict. A PUT creates a missing Lease whatever
-// the resourceVersion: only the UID keeps an update from reviving a deleted one.
+// put stores lease if its resourceVersion is current, and otherwise fails with a
+// conflict. A PUT creates a missing Lease whatever the resourceVersion, so only the UID
+// keeps an update from recreating a deleted one.
 func (c *client) put(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
 	return c.store(ctx, lease, nil)
 }
@@ -104,8 +105,8 @@ func (c *client) store(ctx context.Context, lease *coordinationv1.Lease, query u
 	lease.ManagedFields = nil // The server keeps its own.
 	verb := "update"
 	if lease.ResourceVersion == "" {
-		// No object has this version, so the request can only create. Unlike a
-		// POST it names the Lease, which a Role with resourceNames needs.
+		// No object has this resourceVersion, so the request can only create. Unlike a POST it
+		// has the Lease's name in the URL, which a Role with resourceNames needs.
 		verb, lease.ResourceVersion = "create", "1"
 	}
 	body, err := json.Marshal(lease)
@@ -116,8 +117,8 @@ func (c *client) store(ctx context.Context, lease *coordinationv1.Lease, query u
 	return stored, c.explain(verb, err)
 }
 
-// outraced reports whether a put failed because the Lease had changed.
-func outraced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+// isConflict reports whether a put failed because someone else had changed or created the Lease.
+func isConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 func (c *client) exchange(ctx context.Context, method string, query url.Values, body []byte) (*coordinationv1.Lease, error) {
 	limited, cancel := context.WithTimeout(ctx, c.timeout)
@@ -125,10 +126,10 @@ func (c *client) exchange(ctx context.Context, method string, query url.Values, 
 	lease := new(coordinationv1.Lease)
 	to := c.leases.JoinPath(c.name)
 	to.RawQuery = query.Encode()
-	answer, err := c.send(limited, method, to, body)
+	response, err := c.send(limited, method, to, body)
 	if err == nil {
-		defer answer.Close()
-		err = json.NewDecoder(answer).Decode(lease)
+		defer response.Close()
+		err = json.NewDecoder(response).Decode(lease)
 	}
 	switch {
 	case err != nil && limited.Err() != nil && ctx.Err() == nil:
@@ -138,12 +139,12 @@ func (c *client) exchange(ctx context.Context, method string, query url.Values, 
 	case err != nil:
 		return nil, err
 	case lease.Name != c.name || lease.ResourceVersion == "":
-		return nil, errors.New("the answer is not that Lease")
+		return nil, errors.New("the response is not that Lease")
 	}
 	return lease, nil
 }
 
-// send returns the body of a successful answer.
+// send returns the body of a successful response.
 func (c *client) send(ctx context.Context, method string, to *url.URL, body []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(body))
 	if err != nil {
@@ -169,7 +170,7 @@ func (c *client) send(ctx context.Context, method string, to *url.URL, body []by
 	var status metav1.Status
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&status) != nil || status.Kind != "Status" {
 		// Not an API error, so that a proxy's 404 is not taken for a missing Lease.
-		return nil, fmt.Errorf("the answer was HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		return nil, fmt.Errorf("the response was HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	return nil, notfound.Check(&apierrors.StatusError{ErrStatus: status}, c.namespace, c.name)
 }

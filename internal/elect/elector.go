@@ -1,6 +1,6 @@
-// Package elect is the leader election behind package leader, which documents it.
-// It also has what only a Manager needs: a Lease that a group holds together, a note
-// from one term to the next, the leader's scope, and a check of permissions.
+// Package elect implements the leader election that package leader documents. It adds what only a
+// Manager needs: a Lease that a group holds together, a handover note from one term to the next, an
+// annotation with the leader's scope, and a check of permissions.
 package elect
 
 import (
@@ -17,7 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Elector is what leader.Elector is defined as.
+// Elector is the underlying type of leader.Elector.
 type Elector struct {
 	options Options
 	log     logr.Logger
@@ -28,8 +28,8 @@ type Elector struct {
 	changed  chan struct{}
 	term     atomic.Pointer[Term] // the latest, which may have ended
 
-	// These belong to Run's goroutine, which lends them to the renewals during a term.
-	view      view
+	// Only Run's goroutine uses these, except during a term, when only the renewing goroutine does.
+	observed  observation
 	announcer *announcer
 	failures  failures
 	mayHold   bool // the Lease is ours, or a write of unknown outcome may have made it so
@@ -61,22 +61,21 @@ func New(config *rest.Config, opts Options) (*Elector, error) {
 		return nil, fmt.Errorf("leader election: the client configuration is not usable: %w", err)
 	}
 	return &Elector{
-		options: opts,
-		log:     opts.Logger.WithValues("lease", opts.Namespace+"/"+opts.Name),
-		client:  client,
-		changed: make(chan struct{}, 1),
-		view:    view{longest: opts.LeaseDuration},
+		options:  opts,
+		log:      opts.Logger.WithValues("lease", opts.Namespace+"/"+opts.Name),
+		client:   client,
+		changed:  make(chan struct{}, 1),
+		observed: observation{longest: opts.LeaseDuration},
 	}, nil
 }
 
-// Share lets all electors that are given the same identity hold the Lease
-// together, and keeps out the rest. Each has terms of its own, whose numbers fence
-// nothing. None of them releases the Lease. Call it before Run.
+// Share lets all electors with the same identity hold the Lease together, and excludes all others. Each has
+// its own terms, whose numbers are no fencing tokens. None of them releases the Lease. Call it before Run.
 func (e *Elector) Share(identity string) { e.options.Identity, e.options.shared = identity, true }
 
-// Recall tells e what the Lease was like before e first reads it, so that it
-// notices a deletion or a restore in between. Call it before Run.
-func (e *Elector) Recall(lease *coordinationv1.Lease) { e.view.see(lease) }
+// Recall gives e an earlier state of the Lease, so that it detects a deletion or an etcd
+// restore between then and its first read. Call it before Run.
+func (e *Elector) Recall(lease *coordinationv1.Lease) { e.observed.observe(lease) }
 
 // Identity is leader.Elector.Identity.
 func (e *Elector) Identity() string { return e.options.Identity }
@@ -121,7 +120,7 @@ func (e *Elector) Run(ctx context.Context, work func(ctx context.Context, term *
 			return err
 		}
 		if lasted {
-			e.release(ctx, min(e.client.timeout, maxRelease), ptr.Deref(term.bequest.Load(), ""))
+			e.release(ctx, min(e.client.timeout, maxRelease), ptr.Deref(term.nextHandover.Load(), ""))
 			return nil
 		}
 	}
@@ -134,7 +133,7 @@ const maxRelease = 2 * time.Second
 func (e *Elector) lead(ctx context.Context, term *Term, work func(context.Context, *Term) error) (lasted bool, err error) {
 	e.term.Store(term)
 	e.log.Info("Became the leader", "term", term.number)
-	defer background(term.ctx, func(context.Context) { e.hold(term) })()
+	defer background(term.ctx, func(context.Context) { e.keepRenewing(term) })()
 	defer func() { lasted = term.end(errOver) }()
 	if ctx.Err() == nil && term.Check() == nil {
 		err = work(term.work, term)

@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// missingRight picks RBAC's refusals from those of admission and quota.
-var missingRight = regexp.MustCompile(`cannot (\w+) resource "leases"`)
+// missingPermission tells RBAC's 403 from those of admission and quota, and captures the verb.
+var missingPermission = regexp.MustCompile(`cannot (\w+) resource "leases"`)
 
 // explain adds the verb, the Lease and the remedy to a request's error.
 func (c *client) explain(verb string, err error) error {
@@ -19,12 +19,12 @@ func (c *client) explain(verb string, err error) error {
 	}
 	remedy := ""
 	_, answered := errors.AsType[*apierrors.StatusError](err)
-	right := missingRight.FindStringSubmatch(err.Error())
+	denied := missingPermission.FindStringSubmatch(err.Error())
 	switch {
 	case !answered:
 		remedy = fmt.Sprintf("; check that the API server at %s is running and reachable", c.leases.Host)
-	case apierrors.IsForbidden(err) && right != nil:
-		rule := fmt.Sprintf(`{apiGroups: ["coordination.k8s.io"], resources: [leases], verbs: [%s]}`, right[1])
+	case apierrors.IsForbidden(err) && denied != nil:
+		rule := fmt.Sprintf(`{apiGroups: ["coordination.k8s.io"], resources: [leases], verbs: [%s]}`, denied[1])
 		remedy = fmt.Sprintf("; grant it in namespace %s with an RBAC rule %s", c.namespace, cmp.Or(c.rule, rule))
 	case apierrors.IsUnauthorized(err):
 		remedy = "; check the credentials in the kubeconfig or the service account"
@@ -43,15 +43,15 @@ func lacksNamespace(err error) bool {
 	return answered && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces"
 }
 
-// failures is an unbroken run of failed attempts.
+// failures tracks consecutive failed attempts.
 type failures struct {
 	count int
-	// logged holds reasons and not texts, which vary with ports and versions.
+	// logged is keyed by reason and not by message, which varies with ports and resourceVersions.
 	logged map[string]bool
 }
 
-// report takes the outcome of an attempt. One failure is routine. From the
-// second on they show in the Status, and each kind is logged once.
+// report records the outcome of an attempt. One failure is routine. From the second on
+// they appear in the Status, and each kind of failure is logged once.
 func (e *Elector) report(err error) {
 	f := &e.failures
 	if err == nil {
@@ -68,7 +68,7 @@ func (e *Elector) report(err error) {
 		return
 	}
 	e.setStatus(func(s *Status) { s.Err = err })
-	if kind := string(apierrors.ReasonForError(err)) + missingRight.FindString(err.Error()); !f.logged[kind] {
+	if kind := string(apierrors.ReasonForError(err)) + missingPermission.FindString(err.Error()); !f.logged[kind] {
 		f.logged[kind] = true
 		e.log.Error(err, "Leader election is failing, and keeps trying")
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// DefaultLeaseDuration stands in for a LeaseDuration of zero.
+// DefaultLeaseDuration is used if LeaseDuration is zero.
 const DefaultLeaseDuration = 15 * time.Second
 
 // Options is leader.Options.
@@ -57,8 +57,8 @@ func (o Options) checkNames() error {
 }
 
 func (o Options) checkTimes() error {
-	// client-go's candidates miss a renewal within the same second as the last,
-	// and its leaders, given these settings, outlast RenewDeadline by RetryPeriod.
+	// client-go's candidates miss a renewal within the same second as the previous one, and
+	// its leaders can keep leading for RetryPeriod beyond RenewDeadline.
 	margin := max(time.Second, o.RetryPeriod)
 	switch {
 	case o.LeaseDuration < 2*time.Second || o.LeaseDuration > math.MaxInt32*time.Second:
@@ -77,8 +77,8 @@ func (o Options) checkTimes() error {
 	return nil
 }
 
-// soon is the pause after a failed renewal, and between reads with no watch.
-func (o Options) soon() time.Duration { return o.RetryPeriod / 4 }
+// shortRetry is the pause after a failed renewal, and between reads when there is no watch.
+func (o Options) shortRetry() time.Duration { return o.RetryPeriod / 4 }
 
-// overdue is the time within which a leader that can reach the server renews.
-func (o Options) overdue() time.Duration { return o.RetryPeriod + o.RetryPeriod/4 }
+// maxRenewalGap is the time within which a leader that can reach the server renews.
+func (o Options) maxRenewalGap() time.Duration { return o.RetryPeriod + o.RetryPeriod/4 }

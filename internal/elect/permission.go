@@ -13,16 +13,16 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 )
 
-// Refusal is the server's answer that an election cannot work until someone
-// grants a permission or makes a namespace.
+// Refusal is an error that means that the election cannot work until someone grants a
+// permission or creates a namespace.
 type Refusal struct{ error }
 
 func (r Refusal) Unwrap() error { return r.error }
 
-// CheckPermission finds out, with a dry run, whether an elector could take the Lease.
-// A standby would otherwise learn that it may not write only when it is needed.
-// Permission to watch is optional, and that to create matters only if there is no
-// Lease. An error that is not a [Refusal] means that the server has not said.
+// CheckPermission finds out, with a dry run, whether an elector could take the Lease. A
+// standby would otherwise discover that it may not write only at a failover. Permission
+// to watch is optional, and that to create matters only if there is no Lease. An error
+// that is not a [Refusal] means that the check was inconclusive.
 func CheckPermission(ctx context.Context, config *rest.Config, namespace, name string) error {
 	c, err := newClient(config, checkOptions(namespace, name))
 	if err != nil {
@@ -32,7 +32,7 @@ func CheckPermission(ctx context.Context, config *rest.Config, namespace, name s
 	c.rule = fmt.Sprintf(`{apiGroups: ["coordination.k8s.io"], resources: [leases], resourceNames: [%s], verbs: [get, watch, create, update]}`, name)
 	lease, err := c.get(ctx)
 	if err != nil {
-		if refusal := verdict(err); refusal != nil {
+		if refusal := permissionError(err); refusal != nil {
 			return refusal
 		}
 		return err
@@ -41,12 +41,12 @@ func CheckPermission(ctx context.Context, config *rest.Config, namespace, name s
 		lease = new(coordinationv1.Lease)
 	}
 	_, err = c.store(ctx, lease, dryRun)
-	return verdict(err)
+	return permissionError(err)
 }
 
-// CheckGroupPermission is [CheckPermission] for replicas that share shards, which use
-// every verb on Leases of many names. It tries each on a name that no one uses: the
-// server authorizes a request before it looks for the object.
+// CheckGroupPermission is [CheckPermission] for sharded replicas, which use every verb
+// on Leases of many names. It tries each verb on an unused name: the server authorizes a
+// request before it looks for the object.
 func CheckGroupPermission(ctx context.Context, config *rest.Config, namespace, name string) error {
 	c, err := newClient(config, checkOptions(namespace, name+"-permission-check"))
 	if err != nil {
@@ -68,12 +68,12 @@ func CheckGroupPermission(ctx context.Context, config *rest.Config, namespace, n
 	} {
 		to := c.leases.JoinPath(r.name)
 		to.RawQuery = r.query.Encode()
-		if err := verdict(c.explain(r.verb, c.try(ctx, r.method, to, r.body))); err != nil {
+		if err := permissionError(c.explain(r.verb, c.try(ctx, r.method, to, r.body))); err != nil {
 			return err
 		}
 	}
 	_, err = c.store(ctx, new(coordinationv1.Lease), dryRun) // It needs both create and update.
-	return verdict(err)
+	return permissionError(err)
 }
 
 var dryRun = url.Values{"dryRun": {"All"}}
@@ -82,20 +82,20 @@ func checkOptions(namespace, name string) Options {
 	return Options{Namespace: namespace, Name: name, RenewDeadline: DefaultLeaseDuration}
 }
 
-// try sends a request, and does not read the answer.
+// try sends a request, and discards the response body.
 func (c *client) try(ctx context.Context, method string, to *url.URL, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	answer, err := c.send(ctx, method, to, body)
+	response, err := c.send(ctx, method, to, body)
 	if err != nil {
 		return err
 	}
-	return answer.Close()
+	return response.Close()
 }
 
-// verdict returns nil if a request got past authorization, as one does that
-// meets a conflict, or a webhook that takes no dry runs.
-func verdict(err error) error {
+// permissionError returns nil if a request passed authorization, even if it then failed
+// with a conflict or at a webhook that supports no dry runs.
+func permissionError(err error) error {
 	switch {
 	case apierrors.IsForbidden(err), lacksNamespace(err):
 		return Refusal{err}

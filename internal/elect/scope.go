@@ -19,23 +19,23 @@ const scopeAnnotation = "evenkeel.dev/scope"
 // maxNames keeps the annotation, which every renewal carries, to a few kilobytes.
 const maxNames = 50
 
-// Scope is the work that a candidate would do as the leader. Candidates for one
-// Lease should agree on it, since what only a standby would do is not done.
+// Scope is the work that a candidate would do as the leader. Candidates for one Lease
+// should agree on it, since work that is only in a standby's scope is not done.
 type Scope struct {
 	// Namespaces is empty for all.
 	Namespaces  []string `json:"namespaces,omitempty"`
 	Controllers []string `json:"controllers,omitempty"`
 }
 
-// announcement is the annotation's value. Electors that do not know it leave it
-// on the Lease when they take that over, so it counts only while Holder holds the Lease.
+// announcement is the annotation's value. Other electors, such as client-go's, leave the annotation
+// in place when they take over, so it counts only while Holder holds the Lease.
 type announcement struct {
 	Holder string `json:"holder"`
 	Scope
 }
 
-// announcer tells others of its elector's Scope, and logs when the leader's differs.
-// A nil announcer does neither.
+// announcer publishes its elector's Scope on the Lease, and logs when the leader's
+// differs. A nil announcer does neither.
 type announcer struct {
 	own announcement
 	log logr.Logger
@@ -43,8 +43,8 @@ type announcer struct {
 	compared string
 }
 
-// Announce has e put scope on the Lease while it holds that, and say in log when
-// another holder's differs. Call it before Run.
+// Announce makes e put scope on the Lease while it leads, and log when another leader's
+// scope differs. Call it before Run.
 func (e *Elector) Announce(scope Scope, log logr.Logger) {
 	e.announcer = &announcer{
 		own: announcement{e.options.Identity, Scope{abridge(scope.Namespaces), abridge(scope.Controllers)}},
@@ -62,8 +62,8 @@ func abridge(names []string) []string {
 	return append(names[:maxNames], fmt.Sprintf("and %d more (%x)", len(names)-maxNames, sum[:6]))
 }
 
-// stamp prepares a Lease that is about to be written.
-func (a *announcer) stamp(lease *coordinationv1.Lease) {
+// annotate sets or removes the annotation on a Lease that is about to be written.
+func (a *announcer) annotate(lease *coordinationv1.Lease) {
 	delete(lease.Annotations, scopeAnnotation)
 	if a != nil && holder(lease) == a.own.Holder {
 		text, _ := json.Marshal(a.own) // Strings always encode.

@@ -16,15 +16,15 @@ var (
 	errOver    = fmt.Errorf("%w: the term's work has returned", ErrLost)
 )
 
-// Term is what leader.Term is defined as.
+// Term is the underlying type of leader.Term.
 type Term struct {
 	number int32
 	began  time.Time
 	state  atomic.Pointer[termState]
 	timer  *time.Timer
 
-	inherited string
-	bequest   atomic.Pointer[string]
+	handover     string
+	nextHandover atomic.Pointer[string]
 
 	ctx, work          context.Context
 	cancel, cancelWork context.CancelCauseFunc
@@ -32,7 +32,7 @@ type Term struct {
 	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
-// termState is replaced whole, so that a renewal cannot undo a failed Check.
+// termState is replaced atomically, so that a renewal cannot undo a failed Check.
 type termState struct {
 	deadline time.Time
 	err      error
@@ -69,13 +69,13 @@ func (t *Term) Check() error {
 // Context is leader.Term.Context.
 func (t *Term) Context() context.Context { return t.ctx }
 
-// SetHandover leaves a note for the next term, which is stored when the Lease is
-// released. Keep it to a few kilobytes.
-func (t *Term) SetHandover(note string) { t.bequest.Store(&note) }
+// SetHandover leaves a note for the next leader, which is stored on the Lease when that
+// is released. Keep it to a few kilobytes.
+func (t *Term) SetHandover(note string) { t.nextHandover.Store(&note) }
 
-// Handover returns the note of the term just before this one. It is empty if
-// that left none, or did not end with a release in the last two seconds.
-func (t *Term) Handover() string { return t.inherited }
+// Handover returns the previous term's note. It is empty unless that term left one, and
+// released the Lease at most two seconds before this one began.
+func (t *Term) Handover() string { return t.handover }
 
 // extend moves the deadline of a term that still lasts.
 func (t *Term) extend(deadline time.Time) {

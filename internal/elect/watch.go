@@ -17,24 +17,24 @@ import (
 )
 
 const (
-	// watchTime bounds one watch, and so the life of one that has gone silent.
+	// watchTime is the timeout of one watch, which also bounds how long a dead one goes unnoticed.
 	watchTime = 5 * time.Minute
 	// refusedTime is the pause before asking again for a watch that was refused.
 	refusedTime = time.Minute
 )
 
-// watch wakes the elector when someone else changes the Lease. Events are only
-// hints to ask the server: a late or lost one costs time, and never safety.
+// watch wakes the elector when someone else changes the Lease. Events only trigger a
+// read from the server, so a late or lost one costs time, and never safety.
 func (e *Elector) watch(ctx context.Context) {
-	told := false
+	logged := false
 	for ctx.Err() == nil {
 		err := e.watchOnce(ctx)
 		pause := e.options.RetryPeriod / 2
 		if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
 			pause = refusedTime
-			if !told {
-				told = true
-				e.log.Info("Polling the Lease, since it may not be watched", "every", e.options.soon().String(), "cause", e.client.explain("watch", err).Error())
+			if !logged {
+				logged = true
+				e.log.Info("Polling the Lease, since it may not be watched", "every", e.options.shortRetry().String(), "cause", e.client.explain("watch", err).Error())
 			}
 		}
 		idle.Sleep(ctx, wait.Jitter(pause, 0.5))

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// remembered is how many sent Events a repeat can still be folded into.
+	// remembered is how many sent Events are kept, so that a repeat raises a count and makes no new Event.
 	remembered = 4096
-	// rememberedFor outlasts the longest default backoff and poll. Without it, the
+	// rememberedFor is longer than the longest default backoff and poll. Without it, the
 	// Events of deleted objects would pile up for hours, and look like a leak.
 	rememberedFor = 6 * time.Minute
 )
@@ -24,7 +24,7 @@ type sentEvent struct {
 	*series
 }
 
-// add needs e to be absent, as it is after take.
+// add requires that e is absent, as it is after take.
 func (r *recent) add(e Event, s *series) {
 	if r.byEvent == nil {
 		r.byEvent = map[Event]*list.Element{}

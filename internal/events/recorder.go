@@ -37,7 +37,7 @@ type Subject struct {
 	UID        types.UID `json:"uid"`
 }
 
-// Event is one thing that a controller has to say. Equal Events are folded.
+// Event is one occurrence to report. Equal Events become one Kubernetes Event with a count.
 type Event struct {
 	Controller            string
 	Subject               Subject
@@ -151,7 +151,7 @@ func (r *Recorder) Flush(within time.Duration) {
 	}
 }
 
-// Discard drops what is unsent, which only a leader may send.
+// Discard drops the unsent Events, for a replica that has lost leadership and may no longer send them.
 func (r *Recorder) Discard() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -161,7 +161,7 @@ func (r *Recorder) Discard() {
 	clear(r.unsent)
 }
 
-// Hasten sends what is waiting for its turn now, and reports whether anything is unsent.
+// Hasten sends the delayed Events now, and reports whether any Event is unsent.
 func (r *Recorder) Hasten() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -220,7 +220,7 @@ func (r *Recorder) deliver(ctx context.Context, e Event) {
 	}
 }
 
-// drop reports lost Events at most once a minute: a missing right loses them all.
+// drop logs lost Events at most once a minute, since a missing permission loses them all.
 func (r *Recorder) drop(e Event, err error) {
 	r.dropped++
 	if time.Since(r.loggedAt) < time.Minute {

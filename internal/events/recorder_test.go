@@ -81,7 +81,7 @@ func TestAnEventThatKeepsRepeatingIsWrittenEveryFiveSeconds(t *testing.T) {
 	})
 }
 
-func TestARepeatIsFoldedAfterTheLongestBackoffAndNotMuchLater(t *testing.T) {
+func TestARepeatIsAggregatedAfterTheLongestBackoffAndNotMuchLater(t *testing.T) {
 	run(t, 4, func(r *rig) {
 		for _, pause := range []time.Duration{5*time.Minute + 30*time.Second, 5*time.Minute + 30*time.Second, 7 * time.Minute, time.Second} {
 			r.Record(seen)

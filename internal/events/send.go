@@ -38,7 +38,7 @@ type event struct {
 	repeats
 }
 
-// repeats is the part of an event that changes.
+// repeats has the fields of an event that change when it repeats.
 type repeats struct {
 	Count         int32  `json:"count"`
 	LastTimestamp string `json:"lastTimestamp"`
@@ -54,12 +54,12 @@ func (r *Recorder) send(ctx context.Context, e Event, s series) error {
 			return explain("patch", err)
 		}
 	}
-	whole := event{
+	full := event{
 		APIVersion: "v1", Kind: "Event", InvolvedObject: e.Subject, Type: e.Type, Reason: e.Reason, Message: e.Message,
 		FirstTimestamp: s.first.UTC().Format(time.RFC3339), ReportingComponent: e.Controller, repeats: counted,
 	}
-	whole.Metadata.Name, whole.Source.Component = s.name, e.Controller
-	err := r.client.Create(ctx, namespace, s.name, encode(whole))
+	full.Metadata.Name, full.Source.Component = s.name, e.Controller
+	err := r.client.Create(ctx, namespace, s.name, encode(full))
 	if apierrors.IsAlreadyExists(err) { // An earlier attempt's response was lost.
 		return explain("patch", r.client.Patch(ctx, namespace, s.name, encode(counted)))
 	}

@@ -7,11 +7,11 @@ import (
 	"slices"
 )
 
-// Desired is one apply, without the fields that identify the object.
+// Desired is the content of one server-side apply, without the fields that identify the object.
 type Desired struct {
 	// Body is what is sent.
 	Body map[string]any
-	// Values is Body as the Go type spells it, so that it compares with a
+	// Values is Body after a round trip through the Go type, so that it is comparable with a
 	// cached object. It is nil if the Go type cannot hold all of Body.
 	Values map[string]any
 	// BuiltIn is set for the kinds whose defaults builtInDefault knows.
@@ -20,10 +20,10 @@ type Desired struct {
 	Schema func() *Schema
 }
 
-// Satisfied reports whether sending d would change nothing: owned is exactly
-// the paths of d, and live, as [Named] gives it, has the value of each.
+// Satisfied reports whether applying d would change nothing: owned is exactly the paths
+// of d, and live, in the form that [Named] returns, has the same value at each.
 func (d Desired) Satisfied(owned *Owned, live map[string]any) bool {
-	if owned == nil || d.Values == nil || len(owned.members) == 0 || !owned.covers(d.Body) {
+	if owned == nil || d.Values == nil || len(owned.fields) == 0 || !owned.covers(d.Body) {
 		return false
 	}
 	c := comparison{builtIn: d.BuiltIn}
@@ -31,23 +31,22 @@ func (d Desired) Satisfied(owned *Owned, live map[string]any) bool {
 		return true
 	}
 	want, got := owned.project(d.Values), owned.project(live)
-	// The schema costs a request, so it is asked for only if defaults could explain all.
+	// The schema costs a request, so it is fetched only if defaults could explain every difference.
 	return !d.BuiltIn && d.Schema != nil && comparison{anyExtra: true}.equal("", nil, want, got) && c.equal("", d.Schema(), want, got)
 }
 
-// comparison tells the members that the server has added to a value that is
-// owned as a whole from those that we have stopped naming.
+// comparison decides whether an extra field inside an atomic value is a default that the
+// server has added, or one that we applied before and no longer want.
 type comparison struct{ builtIn, anyExtra bool }
 
-// equalWithin is equal, with no schema, for the parts that o owns. It spares
-// making those.
+// equalWithin is equal, with no schema, for the parts that o owns. It avoids allocating their projections.
 func (c comparison) equalWithin(o *Owned, name string, want, live any) bool {
 	switch {
-	case len(o.members) > 0:
+	case len(o.fields) > 0:
 		want, _ := want.(map[string]any)
 		live, _ := live.(map[string]any)
-		for member, child := range o.members {
-			if !c.equalWithin(child, member, want[member], live[member]) {
+		for field, child := range o.fields {
+			if !c.equalWithin(child, field, want[field], live[field]) {
 				return false
 			}
 		}
@@ -73,12 +72,12 @@ func (c comparison) equal(name string, schema *Schema, want, live any) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		live, ok := live.(map[string]any)
-		for member, value := range want {
-			ok = ok && c.equal(member, schema.member(member), value, live[member])
+		for field, value := range want {
+			ok = ok && c.equal(field, schema.property(field), value, live[field])
 		}
-		for member, value := range live {
-			if _, named := want[member]; !named {
-				ok = ok && (c.anyExtra || c.builtIn && builtInDefault(name, member, value) || c.isDefault(schema.member(member), value))
+		for field, value := range live {
+			if _, named := want[field]; !named {
+				ok = ok && (c.anyExtra || c.builtIn && builtInDefault(name, field, value) || c.isDefault(schema.property(field), value))
 			}
 		}
 		return ok
@@ -98,9 +97,9 @@ func (c comparison) isDefault(schema *Schema, value any) bool {
 	return ok && c.equal("", schema, want, value)
 }
 
-// builtInDefault reports whether the server adds this member by default.
-func builtInDefault(parent, member string, value any) bool {
-	switch parent + "." + member {
+// builtInDefault reports whether the server adds this field by default.
+func builtInDefault(parent, field string, value any) bool {
+	switch parent + "." + field {
 	case "fieldRef.apiVersion", "volumeClaimTemplates.apiVersion":
 		return value == "v1"
 	case "volumeClaimTemplates.kind":
@@ -130,9 +129,8 @@ func builtInDefault(parent, member string, value any) bool {
 // Fingerprint identifies a request together with its result.
 type Fingerprint [sha256.Size]byte
 
-// Fingerprint sums up d and the owned part of live. If admission rewrites what
-// d names, d is never satisfied; but while the fingerprint stays what it was
-// after the last apply, another would give the same result.
+// Fingerprint hashes d and the owned part of live. If admission mutates what d sets, d is never satisfied.
+// But while the fingerprint is what it was after the last apply, another apply would give the same result.
 func (d Desired) Fingerprint(owned *Owned, live map[string]any) Fingerprint {
 	var part any
 	if owned != nil {
@@ -141,7 +139,7 @@ func (d Desired) Fingerprint(owned *Owned, live map[string]any) Fingerprint {
 	return d.At(part)
 }
 
-// At sums up d and any JSON value, such as a resourceVersion.
+// At hashes d and any JSON value, such as a resourceVersion.
 func (d Desired) At(value any) Fingerprint {
 	data, _ := json.Marshal([]any{d.Body, value}) // Both came from JSON.
 	return sha256.Sum256(data)

@@ -6,9 +6,8 @@ import (
 	"slices"
 )
 
-// Encode returns fields as JSON that is also valid YAML, which is how the server
-// reads an apply. YAML refuses some characters that JSON leaves bare, and takes
-// U+0085 for a line break.
+// Encode returns fields as JSON that is also valid YAML, which is how the server reads an apply.
+// YAML rejects some characters that JSON leaves unescaped, and reads U+0085 as a line break.
 func Encode(fields map[string]any) ([]byte, error) {
 	data, err := json.Marshal(fields)
 	if err != nil {

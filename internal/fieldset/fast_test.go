@@ -35,9 +35,9 @@ func ownedBy(name string, value any) map[string]any {
 	owned := map[string]any{}
 	switch value := value.(type) {
 	case map[string]any:
-		for member, below := range value {
+		for field, below := range value {
 			if name != "atomic" {
-				owned["f:"+member] = ownedBy(member, below)
+				owned["f:"+field] = ownedBy(field, below)
 			}
 		}
 	case []any:

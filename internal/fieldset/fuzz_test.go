@@ -99,13 +99,13 @@ func (s server) stored() (*corev1.Pod, *fieldset.Owned) {
 }
 
 // skips reports whether the comparison would send nothing.
-func (s server) skips(wish *corev1.Pod) bool {
+func (s server) skips(desired *corev1.Pod) bool {
 	pod, owned := s.stored()
 	live, err := owned.NamedOf(pod)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return fieldset.Desired{Body: s.body(wish), Values: s.body(wish), BuiltIn: true}.Satisfied(owned, live)
+	return fieldset.Desired{Body: s.body(desired), Values: s.body(desired), BuiltIn: true}.Satisfied(owned, live)
 }
 
 // The oracle shares no code with the comparison, nor with the reader of managedFields.
@@ -133,11 +133,11 @@ func FuzzASkippedApplyIsOneThatUpstreamWouldFindIdle(f *testing.F) {
 		if len(theirChange) > 0 {
 			s.apply("them", changed(theirChange))
 		}
-		if wish := changed(ourChange); s.skips(wish) {
+		if desired := changed(ourChange); s.skips(desired) {
 			before, _ := s.stored()
-			s.apply("us", wish)
+			s.apply("us", desired)
 			if after, _ := s.stored(); !reflect.DeepEqual(before, after) {
-				t.Errorf("an apply of %v is skipped, and would change:\n%s", s.body(wish), cmp.Diff(before, after))
+				t.Errorf("an apply of %v is skipped, and would change:\n%s", s.body(desired), cmp.Diff(before, after))
 			}
 		}
 	})

@@ -1,5 +1,5 @@
-// Package fieldset compares the fields that a server-side apply names with those
-// that managedFields say it owns, and so tells whether sending it would change anything.
+// Package fieldset compares the fields that a server-side apply sets with those that its
+// manager owns in managedFields, to tell whether the apply would change anything.
 package fieldset
 
 import (
@@ -18,9 +18,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
-// Named returns the fields that an API struct names: all but the zero values
-// that were never set. A pointer to a zero value is set. So is a number or
-// bool without omitempty in a custom type, whose schema requires it.
+// Named returns the fields that an apply of an API struct should set: all but the zero
+// values. A pointer to a zero value counts as set. So does a number or bool without
+// omitempty in a custom type, whose schema requires it.
 func Named(obj object.Object) (map[string]any, error) {
 	if _, ok := obj.(runtime.Unstructured); ok {
 		return object.Fields(obj)
@@ -31,7 +31,7 @@ func Named(obj object.Object) (map[string]any, error) {
 	return namedByConverter(obj)
 }
 
-// NamedOf returns at least the part of Named that o owns.
+// NamedOf is like [Named], but may leave out the fields that o does not own.
 func (o *Owned) NamedOf(obj object.Object) (map[string]any, error) {
 	if o == nil {
 		return nil, nil
@@ -67,7 +67,7 @@ func dropUnset(v reflect.Value, encoded any) {
 		switch {
 		case reflect.PointerTo(v.Type()).Implements(reflect.TypeFor[json.Marshaler]()):
 		case v.Kind() == reflect.Struct:
-			dropUnsetMembers(v, encoded)
+			dropUnsetFields(v, encoded)
 		case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
 			for key, value := range v.Seq2() {
 				dropUnset(value, encoded[key.String()])
@@ -76,7 +76,7 @@ func dropUnset(v reflect.Value, encoded any) {
 	}
 }
 
-func dropUnsetMembers(v reflect.Value, encoded map[string]any) {
+func dropUnsetFields(v reflect.Value, encoded map[string]any) {
 	builtIn := strings.HasPrefix(v.Type().PkgPath(), "k8s.io/api")
 	for i := range v.NumField() {
 		field, value := v.Type().Field(i), v.Field(i)
@@ -88,13 +88,13 @@ func dropUnsetMembers(v reflect.Value, encoded map[string]any) {
 		if name == "" {
 			name = field.Name
 		}
-		member, present := encoded[name]
+		encodedValue, present := encoded[name]
 		if !present {
 			continue
 		}
-		dropUnset(value, member)
-		required := !builtIn && !strings.Contains(options, "omit") && typed.ZeroIsAValue(value, member)
-		if member == nil || value.IsZero() && !required {
+		dropUnset(value, encodedValue)
+		required := !builtIn && !strings.Contains(options, "omit") && typed.ZeroIsAValue(value, encodedValue)
+		if encodedValue == nil || value.IsZero() && !required {
 			delete(encoded, name)
 		}
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
-// Owned is the tree of fields in a managedFields entry. A node with no
-// children is a leaf: a scalar, or a list or map that is owned as a whole.
+// Owned is the tree of fields in a managedFields entry. A node with no children is a
+// leaf: a scalar, or an atomic list or map.
 type Owned struct {
-	members map[string]*Owned
-	items   []ownedItem
-	// selection is the tree of members, in the form that package typed takes.
+	fields map[string]*Owned
+	items  []ownedItem
+	// selection is the tree of fields, in the form that package typed takes.
 	selection typed.Selection
 }
 
-// ownedItem is an item of a list: of a keyed list, or else of a set.
+// ownedItem is an item of a list: key is set for listType=map, and value for listType=set.
 type ownedItem struct {
 	key   map[string]any
 	value any
@@ -51,10 +51,10 @@ func parseNode(tree map[string]any) *Owned {
 		item := ownedItem{Owned: child}
 		switch prefix, rest, _ := strings.Cut(element, ":"); {
 		case prefix == "f":
-			if node.members == nil {
-				node.members = make(map[string]*Owned, len(tree))
+			if node.fields == nil {
+				node.fields = make(map[string]*Owned, len(tree))
 			}
-			node.members[rest], node.selection[rest] = child, child.selection
+			node.fields[rest], node.selection[rest] = child, child.selection
 		case prefix == "k" && utiljson.Unmarshal([]byte(rest), &item.key) == nil,
 			prefix == "v" && utiljson.Unmarshal([]byte(rest), &item.value) == nil:
 			node.items = append(node.items, item)
@@ -65,20 +65,20 @@ func parseNode(tree map[string]any) *Owned {
 	return node
 }
 
-// WithOwner returns o with the owner reference whose UID is mark given uid instead.
-// o may be nil, and is not modified.
+// WithOwner returns a copy of o in which the owner reference with the UID mark has uid
+// instead. o may be nil.
 func (o *Owned) WithOwner(mark, uid string) *Owned {
-	if o == nil || o.members["metadata"] == nil || o.members["metadata"].members["ownerReferences"] == nil {
+	if o == nil || o.fields["metadata"] == nil || o.fields["metadata"].fields["ownerReferences"] == nil {
 		return o
 	}
 	with := func(parent *Owned, name string, child *Owned) *Owned {
 		changed := *parent
-		changed.members = maps.Clone(parent.members)
-		changed.members[name] = child
+		changed.fields = maps.Clone(parent.fields)
+		changed.fields[name] = child
 		return &changed
 	}
-	metadata := o.members["metadata"]
-	references := &Owned{items: slices.Clone(metadata.members["ownerReferences"].items)}
+	metadata := o.fields["metadata"]
+	references := &Owned{items: slices.Clone(metadata.fields["ownerReferences"].items)}
 	for i, item := range references.items {
 		if item.key["uid"] == mark {
 			references.items[i].key = map[string]any{"uid": uid}
@@ -90,14 +90,14 @@ func (o *Owned) WithOwner(mark, uid string) *Owned {
 // covers reports whether o is exactly the set of paths that applying v would own.
 func (o *Owned) covers(v any) bool {
 	switch {
-	case len(o.members) > 0:
+	case len(o.fields) > 0:
 		fields, _ := v.(map[string]any)
-		for name, member := range fields {
-			if child := o.members[name]; child == nil || !child.covers(member) {
+		for name, value := range fields {
+			if child := o.fields[name]; child == nil || !child.covers(value) {
 				return false
 			}
 		}
-		return len(fields) == len(o.members)
+		return len(fields) == len(o.fields)
 	case len(o.items) > 0:
 		list, _ := v.([]any)
 		for i, child := range o.assign(list) {
@@ -114,10 +114,10 @@ func (o *Owned) covers(v any) bool {
 // apply would restore.
 func (o *Owned) project(v any) any {
 	switch {
-	case len(o.members) > 0:
+	case len(o.fields) > 0:
 		fields, _ := v.(map[string]any)
-		part := make(map[string]any, len(o.members))
-		for name, child := range o.members {
+		part := make(map[string]any, len(o.fields))
+		for name, child := range o.fields {
 			part[name] = child.project(fields[name])
 		}
 		return part
@@ -134,9 +134,8 @@ func (o *Owned) project(v any) any {
 	return v
 }
 
-// assign returns the node of each item of list, or nil. An item may leave out
-// a key field that has a default, such as a port's protocol, so complete keys
-// get the first pick.
+// assign returns the node of each item of list, or nil. An item may omit a key field that has a
+// default, such as a port's protocol, so items with complete keys are matched first.
 func (o *Owned) assign(list []any) []*Owned {
 	nodes := make([]*Owned, len(list))
 	free := slices.Clone(o.items)

@@ -37,15 +37,15 @@ func FindSchema(document []byte, kind schema.GroupVersionKind) *Schema {
 	return nil
 }
 
-func (s *Schema) member(name string) *Schema {
+func (s *Schema) property(name string) *Schema {
 	if s == nil {
 		return nil
 	}
-	member := s.Properties[name]
-	if member == nil && json.Unmarshal(s.AdditionalProperties, &member) != nil {
+	property := s.Properties[name]
+	if property == nil && json.Unmarshal(s.AdditionalProperties, &property) != nil {
 		return nil
 	}
-	return member
+	return property
 }
 
 func (s *Schema) item() *Schema {

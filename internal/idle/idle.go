@@ -1,4 +1,4 @@
-// Package idle lets a goroutine wait for a time, and another cut that short.
+// Package idle has sleeps that a context or another goroutine can interrupt.
 package idle
 
 import (
@@ -9,7 +9,7 @@ import (
 // Sleep waits for d, or until ctx ends.
 func Sleep(ctx context.Context, d time.Duration) { Await(ctx, d, nil) }
 
-// Await is a Sleep that a Wake of woken also ends.
+// Await is like Sleep, but also returns when [Wake] is called on woken.
 func Await(ctx context.Context, d time.Duration, woken <-chan struct{}) {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
@@ -20,7 +20,7 @@ func Await(ctx context.Context, d time.Duration, woken <-chan struct{}) {
 	}
 }
 
-// Wake signals on a channel with room for one, unless a signal waits there already.
+// Wake signals on a channel with a buffer of one, unless a signal is pending already.
 func Wake(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -1,9 +1,9 @@
-// Package intent tells the loop what a reconciler did through package conditions,
-// where the resulting values cannot: it set a condition to what it was already, or
-// removed one on purpose and not by building its status afresh.
+// Package intent tells the loop two things that a reconciler did through package conditions and
+// that the resulting status does not reveal: it set a condition to the value that it already had,
+// or it removed one on purpose and not by building its status from scratch.
 //
-// Both go by the address of the bytes of a condition's type. That survives any
-// copy of the list, and changes no value that anyone can read or store.
+// Both are tracked by the address of the bytes of a condition's Type string. That address survives
+// any copy of the list, and changes no value that anyone can read or store.
 package intent
 
 import (
@@ -15,10 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// tags are the loop's condition types, at addresses that no decoded object has.
+// tags are the condition types that the loop manages, at addresses that no decoded object has.
 var tags = [...]string{strings.Clone("Ready"), strings.Clone("Progressing"), strings.Clone("Degraded")}
 
-// Tag returns a string equal to conditionType, which [Tagged] knows if it is one of the loop's.
+// Tag returns a string equal to conditionType. If the loop manages that type, [Tagged] is true for it.
 func Tag(conditionType string) string {
 	if i := slices.Index(tags[:], conditionType); i >= 0 {
 		return tags[i]
@@ -26,7 +26,7 @@ func Tag(conditionType string) string {
 	return conditionType
 }
 
-// Untag returns a string equal to conditionType, which [Tagged] does not know.
+// Untag returns a string equal to conditionType, for which [Tagged] is false.
 func Untag(conditionType string) string { return strings.Clone(conditionType) }
 
 // Tagged reports whether conditionType came from [Tag].
@@ -35,14 +35,14 @@ func Tagged(conditionType string) bool {
 	return i >= 0 && Same(tags[i], conditionType)
 }
 
-// Same reports whether one type is a copy of the other, and not merely equal.
+// Same reports whether a and b share their bytes, and are not merely equal.
 func Same(a, b string) bool { return unsafe.StringData(a) == unsafe.StringData(b) }
 
-// watched has the Removals of running passes, by the address of a list and by
-// those of its types. Each address is private to one pass.
+// watched has the Removals of running passes, keyed by the address of each list of
+// conditions and of each Type string in it. Each address is private to one pass.
 var watched sync.Map
 
-// Removals is the condition types that were removed from the lists of one object, or copies of them.
+// Removals records the condition types that were removed from one object's lists, or from copies of them.
 type Removals struct {
 	addresses []any
 
@@ -68,7 +68,7 @@ func Watch(lists ...*[]metav1.Condition) *Removals {
 	return r
 }
 
-// Stop ends the watch. r may be nil.
+// Stop ends the recording. r may be nil.
 func (r *Removals) Stop() {
 	if r != nil {
 		for _, address := range r.addresses {

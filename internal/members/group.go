@@ -2,12 +2,12 @@
 // shards among themselves. For a program whose Lease is NAME, there are:
 //
 //	NAME-LAYOUT-replica-ID  one for each replica, which says that it is alive
-//	NAME                    held by all replicas of one layout together
-//	NAME-shard-I            the right to work on shard I
-//	NAME-leader             the right to do what is not sharded
+//	NAME                    held jointly by all replicas with the same shard layout
+//	NAME-shard-I            held by the replica that reconciles shard I
+//	NAME-leader             held by the replica that runs what is not sharded
 //
-// Each right lies within the terms of the first two. NAME is also what a plain
-// leader holds, so it keeps out that and the replicas of any other layout.
+// A replica holds the last two only while it holds the first two. An unsharded leader
+// also uses NAME, so NAME excludes both that and the replicas of any other layout.
 // Replicas may disagree on who is alive. That costs time, and never safety.
 package members
 
@@ -30,12 +30,12 @@ import (
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
-// Work is what a replica does with its rights. Each function returns once halt
-// has ended and its work has too. An error leaves the Lease to expire.
+// Work is what a replica does while it holds a shard's Lease, or the leader's. Each function
+// returns once halt has ended and its work has stopped. An error leaves the Lease to expire.
 type Work struct {
 	Hold func(halt context.Context, shard int, tenure *Tenure) error
 	Lead func(halt context.Context, tenure *Tenure) error
-	// Scope should be the same on all replicas. One that differs says so.
+	// Scope should be the same on all replicas. One that differs from the leader logs that.
 	Scope elect.Scope
 }
 
@@ -50,10 +50,10 @@ type Group struct {
 	scope elect.Scope
 
 	mu sync.Mutex
-	// presence and gate are the electors of the present session. Either may be nil.
-	presence, gate *leader.Elector
-	joinErr        error
-	joined         bool
+	// These are the current session's electors for the replica's own Lease and for NAME. Either may be nil.
+	replicaElector, groupElector *leader.Elector
+	joinErr                      error
+	joined                       bool
 }
 
 // New returns a Group. It does not contact the server.
@@ -70,7 +70,7 @@ func (g *Group) shardLease(i int) string { return g.layout.Name + "-shard-" + st
 func (g *Group) leaderLease() string     { return g.layout.Name + "-leader" }
 func (g *Group) replicaPrefix() string   { return g.layout.Name + "-" + g.layout.ID() + "-replica-" }
 
-// groupIdentity is written so that a plain candidate's log explains why it waits.
+// groupIdentity is the holder of NAME. It is worded so that an unsharded candidate's log explains its wait.
 func (g *Group) groupIdentity() string { return "the replicas with " + g.layout.String() }
 
 func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
@@ -92,13 +92,13 @@ func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 	return elector
 }
 
-// Run takes part until ctx ends.
+// Run keeps this replica in the group until ctx ends.
 func (g *Group) Run(ctx context.Context, work Work) {
 	g.scope = work.Scope
 	defer g.leases.start(ctx)()
-	for _, heard := range []<-chan struct{}{g.leases.answered(), g.leases.synced()} {
+	for _, done := range []<-chan struct{}{g.leases.answered(), g.leases.synced()} {
 		select {
-		case <-heard:
+		case <-done:
 		case <-ctx.Done():
 		}
 		if err := g.leases.problem(); apierrors.IsForbidden(err) {
@@ -120,18 +120,19 @@ func (g *Group) cannotJoin(err error) {
 	log.Error(err, "Cannot join the other replicas; retrying")
 }
 
-// session is one membership. It ends for good if the replica's own Lease lapses,
-// since the others may then have given up NAME.
+// session is one membership of the group, under a new replica Lease. It ends for good if
+// that Lease expires, since the other replicas may then have released NAME.
 func (g *Group) session(ctx context.Context, work Work) {
 	name := g.replicaPrefix() + strings.ToLower(rand.Text()[:10])
-	// An elector is slow to create a Lease, in case someone else's was deleted.
+	// Create it here: an elector waits before it creates a missing Lease, in case it was a
+	// leader's and was deleted.
 	err := g.leases.create(ctx, name)
-	presence := g.elector(name, g.election.Identity, false)
+	replicaElector := g.elector(name, g.election.Identity, false)
 	g.mu.Lock()
 	if err != nil && g.joinErr == nil && ctx.Err() == nil {
 		g.cannotJoin(err)
 	}
-	g.presence, g.gate, g.joinErr = presence, nil, err
+	g.replicaElector, g.groupElector, g.joinErr = replicaElector, nil, err
 	g.mu.Unlock()
 	if err != nil {
 		return
@@ -139,9 +140,9 @@ func (g *Group) session(ctx context.Context, work Work) {
 
 	running, end := context.WithCancel(ctx)
 	defer end()
-	err = presence.Run(running, func(halt context.Context, term *leader.Term) error {
+	err = replicaElector.Run(running, func(halt context.Context, term *leader.Term) error {
 		defer end()
-		return g.enter(halt, &replica{Group: g, lease: name, id: presence.Identity(), work: work}, Alone(term))
+		return g.enter(halt, &replica{Group: g, lease: name, id: replicaElector.Identity(), work: work}, Alone(term))
 	})
 	if err == nil {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
@@ -150,22 +151,22 @@ func (g *Group) session(ctx context.Context, work Work) {
 	}
 }
 
-// leaveTime bounds each part of a stop that only spares others a wait.
+// leaveTime bounds each step of a shutdown that only saves other replicas a wait.
 const leaveTime = time.Second
 
-// enter works whenever the replicas of this layout hold NAME.
-func (g *Group) enter(halt context.Context, r *replica, presence *Tenure) error {
-	gate := g.elector(g.layout.Name, g.groupIdentity(), true)
+// enter campaigns for NAME, and serves shards whenever the replicas of this layout hold it.
+func (g *Group) enter(halt context.Context, r *replica, own *Tenure) error {
+	groupElector := g.elector(g.layout.Name, g.groupIdentity(), true)
 	g.mu.Lock()
-	g.gate, g.joined = gate, true
+	g.groupElector, g.joined = groupElector, true
 	g.mu.Unlock()
 	defer g.leases.onHolder(g.layout.Name, func(holder string) {
 		if holder != "" && holder != g.groupIdentity() {
 			g.log.Info("Waiting: "+g.reasonToWait(holder), "lease", g.election.Namespace+"/"+g.layout.Name)
 		}
 	})()
-	return gate.Run(halt, func(inside context.Context, term *leader.Term) error {
-		err := r.serve(inside, presence.nest(term))
+	return groupElector.Run(halt, func(inside context.Context, term *leader.Term) error {
+		err := r.serve(inside, own.nest(term))
 		if err != nil && halt.Err() == nil {
 			g.log.Error(err, "Work has outlived the Lease; its writes are refused")
 			return nil
@@ -186,8 +187,8 @@ func (g *Group) reasonToWait(holder string) string {
 func (g *Group) leave(ctx context.Context, name string, stopping bool) {
 	err := g.leases.delete(ctx, name, nil)
 	if err == nil && stopping {
-		// A newcomer writes its own Lease first and NAME next. So the list shows
-		// it, or else it is too late for the version that was read before.
+		// A new replica writes its own Lease first and NAME next. So either the list has its Lease, or its
+		// write to NAME comes after our read and fails our resourceVersion precondition.
 		err = g.leases.vacateIf(ctx, g.layout.Name, g.groupIdentity(), func(other string) bool { return !strings.HasPrefix(other, g.replicaPrefix()) })
 	}
 	if err != nil && !errors.Is(err, errOutraced) {
@@ -203,24 +204,24 @@ type Status struct {
 	// Holders has each shard's replica, or "".
 	Holders []string
 	Leader  string
-	// Waiting says why this replica's layout is not at work, if another is.
+	// Waiting says why this replica is idle, if NAME is held under another layout.
 	Waiting string
 	// Joined is set once the replica has held a Lease of its own.
 	Joined bool
-	// Err is why the Leases are out of reach.
+	// Err is why the Leases cannot be read or written.
 	Err error
 }
 
 // Status sends no request.
 func (g *Group) Status() Status {
 	g.mu.Lock()
-	presence, gate, s := g.presence, g.gate, Status{Err: g.joinErr, Joined: g.joined}
+	replicaElector, groupElector, s := g.replicaElector, g.groupElector, Status{Err: g.joinErr, Joined: g.joined}
 	g.mu.Unlock()
-	if presence != nil {
-		s.Replica, s.Err = presence.Identity(), errors.Join(s.Err, presence.Status().Err)
+	if replicaElector != nil {
+		s.Replica, s.Err = replicaElector.Identity(), errors.Join(s.Err, replicaElector.Status().Err)
 	}
-	if gate != nil {
-		s.Err = errors.Join(s.Err, gate.Status().Err)
+	if groupElector != nil {
+		s.Err = errors.Join(s.Err, groupElector.Status().Err)
 	}
 	s.Err = errors.Join(s.Err, g.leases.problem())
 	seen := g.leases.snapshot()

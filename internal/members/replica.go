@@ -15,7 +15,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
-// replica is one session's campaign for its share.
+// replica campaigns for this replica's share of the shards during one session.
 type replica struct {
 	*Group
 	lease, id string
@@ -98,14 +98,14 @@ func (r *replica) serve(halt context.Context, within *Tenure) error {
 				c.stop()
 			}
 		}
-		r.collect(halt, seen)
+		r.deleteDeadReplicas(halt, seen)
 		idle.Await(halt, max(own.duration/30, 50*time.Millisecond), r.leases.changed)
 	}
 
-	// Others then take each shard as it is released, and not after the slowest.
+	// Marked as leaving, we let others take each shard as it is released, and not after the slowest.
 	if within.Check() == nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(halt), leaveTime)
-		_ = r.leases.markLeaving(ctx, r.lease) // They also learn of it when the Lease goes.
+		_ = r.leases.markLeaving(ctx, r.lease) // They also notice when the Lease is deleted.
 		cancel()
 	}
 	running.Wait()
@@ -119,23 +119,23 @@ func (r *replica) serve(halt context.Context, within *Tenure) error {
 // plan returns who should hold each shard.
 func (r *replica) plan(seen map[string]sighting, serving time.Duration) []string {
 	own, holders := seen[r.lease], r.holders(seen)
-	replicas := r.replicas(seen, r.hearsItself(seen))
-	// Replicas that start together should not each list everything first.
+	replicas := r.replicas(seen, r.watchIsAlive(seen))
+	// Wait briefly for other replicas, or those that start together would each first list every shard.
 	if own.holder != r.id || len(replicas) == 1 && serving < own.duration/15 {
 		return holders
 	}
 	return shard.Assign(holders, replicas)
 }
 
-// hearsItself reports whether the watch is alive. If it is not, the silence of
-// others means nothing.
-func (r *replica) hearsItself(seen map[string]sighting) bool {
+// watchIsAlive reports whether the watch still delivers this replica's own renewals. If
+// not, the missing renewals of others mean nothing.
+func (r *replica) watchIsAlive(seen map[string]sighting) bool {
 	own := seen[r.lease]
 	return !own.silentFor(own.duration * 2 / 3)
 }
 
-// freeIfExpired spares a new elector the wait that this replica has sat out
-// already. The resourceVersion that it names keeps a renewal from coming between.
+// freeIfExpired clears the holder of a Lease that this replica has seen expire, so that a new elector need
+// not wait again. A resourceVersion precondition protects a renewal that comes in between.
 func (r *replica) freeIfExpired(ctx context.Context, s sighting) {
 	if s.holder != "" && s.duration > 0 && s.silentFor(s.duration) && r.leases.unchanged(ctx, s) {
 		_ = r.leases.vacate(ctx, s.name, s.version) // Otherwise the elector waits.
@@ -144,9 +144,9 @@ func (r *replica) freeIfExpired(ctx context.Context, s sighting) {
 
 var replicaLease = regexp.MustCompile(`^-\d+(ns)?-replica-[a-z0-9]{10}$`)
 
-// collect deletes the Leases of dead replicas, of any layout.
-func (r *replica) collect(ctx context.Context, seen map[string]sighting) {
-	if !r.hearsItself(seen) {
+// deleteDeadReplicas deletes the Leases of dead replicas, of any layout.
+func (r *replica) deleteDeadReplicas(ctx context.Context, seen map[string]sighting) {
+	if !r.watchIsAlive(seen) {
 		return
 	}
 	for name, s := range seen {

@@ -6,7 +6,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
-// Tenure is a term that also ends when one of the terms that it lies within does.
+// Tenure is a leadership term nested in other terms. It ends when any of them does.
 type Tenure struct {
 	Term   *leader.Term
 	within *Tenure

@@ -1,5 +1,5 @@
-// Package notfound tells the API server's word that an object does not exist
-// from other answers with code 404, such as that of a proxy with no route.
+// Package notfound distinguishes the API server's "this object does not exist" from
+// other 404 responses, such as that of a proxy with no route.
 package notfound
 
 import (
@@ -24,7 +24,7 @@ func Check(err error, namespace, name string) error {
 
 func names(err error, namespace, name string) bool {
 	var status apierrors.APIStatus
-	// For a body that is no Status, client-go makes one up, with the name from the request.
+	// For a body that is not a Status, client-go makes one up, with the name from the request.
 	if !errors.As(err, &status) || status.Status().Details == nil || apierrors.IsUnexpectedServerError(err) {
 		return false
 	}

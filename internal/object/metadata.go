@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// CopyMetadata gives to the metadata of from, sharing its maps and lists.
+// CopyMetadata copies the metadata of from into to. They share its maps and slices afterwards.
 func CopyMetadata(to, from metav1.Object) {
 	to.SetLabels(from.GetLabels())
 	to.SetAnnotations(from.GetAnnotations())
@@ -18,7 +18,7 @@ func CopyMetadata(to, from metav1.Object) {
 	CopyIdentity(to, from)
 }
 
-// CopyIdentity is CopyMetadata for what the loop cannot do without.
+// CopyIdentity is like CopyMetadata, but copies only the fields that the loop itself needs.
 func CopyIdentity(to, from metav1.Object) {
 	to.SetName(from.GetName())
 	to.SetNamespace(from.GetNamespace())
@@ -57,8 +57,7 @@ func embedsPointer(t reflect.Type) bool {
 	return false
 }
 
-// Header returns the kind and metadata in an object's fields. A member that
-// metadata has no place for is an error.
+// Header returns the kind and metadata in an object's fields. An unknown field in metadata is an error.
 func Header(fields map[string]any) (*metav1.PartialObjectMetadata, error) {
 	header := &metav1.PartialObjectMetadata{}
 	metadata, plain := fields["metadata"].(map[string]any)
@@ -89,8 +88,8 @@ func Header(fields map[string]any) (*metav1.PartialObjectMetadata, error) {
 func stringMap(value any) (map[string]string, bool) {
 	fields, ok := value.(map[string]any)
 	texts := make(map[string]string, len(fields))
-	for name, member := range fields {
-		if texts[name], ok = member.(string); !ok {
+	for name, field := range fields {
+		if texts[name], ok = field.(string); !ok {
 			break
 		}
 	}

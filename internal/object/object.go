@@ -39,9 +39,8 @@ func Name(key Key) string {
 // Copy returns a deep copy of obj.
 func Copy(obj Object) Object { return obj.DeepCopyObject().(Object) }
 
-// Fields returns v, which must encode as a JSON object or null, as maps and
-// slices that share nothing with it. Null members are left out, as the API
-// server treats them as absent.
+// Fields returns v, which must encode as a JSON object or null, as maps and slices that share
+// nothing with it. Null fields are left out, as the API server treats them as absent.
 func Fields(v any) (map[string]any, error) {
 	if fields := typed.Fields(v); fields != nil {
 		return fields, nil
@@ -68,11 +67,11 @@ func fieldsByJSON(v any) (map[string]any, error) {
 func dropNulls(v any) {
 	switch v := v.(type) {
 	case map[string]any:
-		for name, member := range v {
-			if member == nil {
+		for name, value := range v {
+			if value == nil {
 				delete(v, name)
 			}
-			dropNulls(member)
+			dropNulls(value)
 		}
 	case []any:
 		for _, item := range v {
@@ -91,8 +90,7 @@ func Section(fields map[string]any, name string) map[string]any {
 	return section
 }
 
-// FromFields decodes fields into the struct that into points to. A field that
-// the struct has no place for is an error.
+// FromFields decodes fields into the struct that into points to. An unknown field is an error.
 func FromFields(fields map[string]any, into any) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(fields, into, true); err != nil {
 		return fmt.Errorf("decoding an object: %w", err)

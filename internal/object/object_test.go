@@ -87,7 +87,7 @@ func TestSameButForStatusIgnoresOnlyWhatAStatusWriteMoves(t *testing.T) {
 	}
 }
 
-func TestFieldsDropsNullMembersAndKeepsLargeNumbers(t *testing.T) {
+func TestFieldsDropsNullFieldsAndKeepsLargeNumbers(t *testing.T) {
 	got, err := object.Fields(json.RawMessage(`{"a":null,"list":[{"b":null},null],"n":9007199254740993}`))
 	if want := map[string]any{"list": []any{map[string]any{}, nil}, "n": int64(9007199254740993)}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v and %v, want %v", got, err, want)

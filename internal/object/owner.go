@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// These mark a child that an owner reference cannot hold. They are stored in
-// clusters, so they never change.
+// These mark a child that cannot have an owner reference to its owner, as in another
+// namespace. They are stored in clusters, so they never change.
 const (
 	// OwnerLabel holds the owner's UID.
 	OwnerLabel = "evenkeel.dev/owner-uid"
@@ -31,8 +31,8 @@ func Referable(owner metav1.Object, namespace string) bool {
 	return owner.GetNamespace() == "" || owner.GetNamespace() == namespace
 }
 
-// Controls reports whether child names owner as its controller, by a reference or
-// by the label. Each counts only where we would have used it.
+// Controls reports whether child names owner as its controller: by an owner reference
+// where one is possible, and otherwise by OwnerLabel.
 func Controls(owner, child metav1.Object) bool {
 	byReference := metav1.GetControllerOfNoCopy(child) != nil
 	return ControllerUID(child) == owner.GetUID() && byReference == Referable(owner, child.GetNamespace())
@@ -43,7 +43,7 @@ func OwnerName(owner Object) string {
 	return owner.GetObjectKind().GroupVersionKind().GroupKind().String() + " " + Name(KeyOf(owner))
 }
 
-// RemoteOwner returns what a child's OwnerAnnotation names.
+// RemoteOwner returns the kind and key in a child's OwnerAnnotation.
 func RemoteOwner(child metav1.Object) (schema.GroupKind, Key) {
 	kind, name, _ := strings.Cut(child.GetAnnotations()[OwnerAnnotation], " ")
 	namespace, name, _ := strings.Cut(name, "/")

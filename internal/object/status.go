@@ -17,7 +17,7 @@ func Status(obj Object) any {
 	if u, ok := obj.(runtime.Unstructured); ok {
 		return u.UnstructuredContent()["status"]
 	}
-	status := member(reflect.ValueOf(obj), "status")
+	status := jsonField(reflect.ValueOf(obj), "status")
 	if !status.IsValid() {
 		return nil
 	}
@@ -30,7 +30,7 @@ func SetStatus(obj Object, status any) error {
 		u.UnstructuredContent()["status"] = runtime.DeepCopyJSONValue(status)
 		return nil
 	}
-	field := member(reflect.ValueOf(obj), "status")
+	field := jsonField(reflect.ValueOf(obj), "status")
 	data, err := json.Marshal(status)
 	if err != nil || !field.IsValid() {
 		return err
@@ -39,9 +39,9 @@ func SetStatus(obj Object, status any) error {
 	return utiljson.Unmarshal(data, field.Addr().Interface())
 }
 
-// Conditions points at obj's status.conditions, if those are metav1.Conditions, or is nil.
+// Conditions returns a pointer to obj's status.conditions, or nil unless those are metav1.Conditions.
 func Conditions(obj Object) *[]metav1.Condition {
-	field := member(member(reflect.ValueOf(obj), "status"), "conditions")
+	field := jsonField(jsonField(reflect.ValueOf(obj), "status"), "conditions")
 	if !field.IsValid() {
 		return nil
 	}
@@ -50,17 +50,18 @@ func Conditions(obj Object) *[]metav1.Condition {
 }
 
 func observedGeneration(obj Object) reflect.Value {
-	return member(member(reflect.ValueOf(obj), "status"), "observedGeneration")
+	return jsonField(jsonField(reflect.ValueOf(obj), "status"), "observedGeneration")
 }
 
-// CopyObservedGeneration gives to the status.observedGeneration of from, where both have one.
+// CopyObservedGeneration copies status.observedGeneration, if both objects have that field.
 func CopyObservedGeneration(to, from Object) {
 	if field, value := observedGeneration(to), observedGeneration(from); field.IsValid() && value.IsValid() {
 		field.Set(value)
 	}
 }
 
-// Unobserved reports whether obj's status.observedGeneration is behind, if it can have one.
+// Unobserved reports whether obj's status.observedGeneration is behind its generation.
+// It is false for a Go type without that field.
 func Unobserved(obj Object) bool {
 	if u, ok := obj.(runtime.Unstructured); ok {
 		status, _ := u.UnstructuredContent()["status"].(map[string]any)
@@ -87,15 +88,15 @@ func SetObservedGeneration(obj Object, generation int64) {
 	}
 }
 
-// member finds the field of struct v that has the given JSON name.
-func member(v reflect.Value, name string) reflect.Value {
+// jsonField finds the field of struct v that has the given JSON name.
+func jsonField(v reflect.Value, name string) reflect.Value {
 	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
 		return reflect.Value{}
 	}
-	key := memberKey{v.Type(), name}
-	path, known := memberPaths.Load(key)
+	key := fieldKey{v.Type(), name}
+	path, known := fieldPaths.Load(key)
 	if !known {
-		path, _ = memberPaths.LoadOrStore(key, pathTo(v.Type(), name))
+		path, _ = fieldPaths.LoadOrStore(key, pathTo(v.Type(), name))
 	}
 	if len(path.([]int)) == 0 {
 		return reflect.Value{}
@@ -104,12 +105,12 @@ func member(v reflect.Value, name string) reflect.Value {
 	return found
 }
 
-type memberKey struct {
+type fieldKey struct {
 	of   reflect.Type
 	name string
 }
 
-var memberPaths sync.Map // of []int, by memberKey
+var fieldPaths sync.Map // of []int, by fieldKey
 
 func pathTo(t reflect.Type, name string) []int {
 	if t.Kind() == reflect.Pointer {
@@ -133,18 +134,18 @@ func pathTo(t reflect.Type, name string) []int {
 	return nil
 }
 
-// SameButForStatus reports whether a and b differ only in their status and in
-// the bookkeeping that a status write moves.
+// SameButForStatus reports whether a and b differ only in status, resourceVersion,
+// generation and managedFields, all of which a status write can change.
 func SameButForStatus(a, b Object) bool {
 	return reflect.DeepEqual(WithoutStatus(a), WithoutStatus(b))
 }
 
-// WithoutStatus returns a shallow copy of obj with no status and no bookkeeping.
+// WithoutStatus returns a shallow copy of obj with no status, resourceVersion, generation or managedFields.
 func WithoutStatus(obj Object) Object {
 	bare := ShallowCopy(obj) // Not deep, since this runs per event.
 	if u, ok := bare.(runtime.Unstructured); ok {
 		delete(u.UnstructuredContent(), "status")
-	} else if status := member(reflect.ValueOf(bare), "status"); status.IsValid() {
+	} else if status := jsonField(reflect.ValueOf(bare), "status"); status.IsValid() {
 		status.SetZero()
 	}
 	bare.SetResourceVersion("")

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// listKey returns the member that identifies the items of all the lists, or "".
-// Go types do not carry their CRD's list keys, so it tries the usual ones.
+// listKey returns a field that is a unique key in all the lists, or "". Go types do not
+// carry their CRD's list map keys, so it tries the usual ones.
 func listKey(lists ...[]any) string {
 	for _, key := range [...]string{"type", "name", "uid", "id", "key"} {
 		unique := true
@@ -39,72 +39,71 @@ func idOf(key string, item any) (string, bool) {
 	return id, ok
 }
 
-// label returns what two items have in common if they are the same under key.
-func label(key string, item any) string {
+// itemID returns a string that is equal for two items with the same key or, if key is "", the same content.
+func itemID(key string, item any) string {
 	if key == "" {
-		return content(item)
+		return canonicalJSON(item)
 	}
 	id, _ := idOf(key, item)
 	if key == "name" { // A reference's name is unique only together with these.
-		for _, member := range [...]string{"namespace", "kind", "group"} {
-			value, _ := idOf(member, item)
+		for _, field := range [...]string{"namespace", "kind", "group"} {
+			value, _ := idOf(field, item)
 			id += "\x00" + value
 		}
 	}
 	return id
 }
 
-// content returns the same text for equal values.
-func content(v any) string {
+// canonicalJSON returns the same text for equal values.
+func canonicalJSON(v any) string {
 	data, _ := json.Marshal(v) // It was decoded from JSON, so it encodes.
 	return string(data)
 }
 
-// pool holds indices of items by label, so that a search takes constant time.
+// pool holds the indices of items by itemID, so that a search takes constant time.
 type pool map[string][]int
 
-func (p pool) add(label string, i int) { p[label] = append(p[label], i) }
+func (p pool) add(id string, i int) { p[id] = append(p[id], i) }
 
-// take removes and returns the first index with that label, or -1.
-func (p pool) take(label string) int {
-	indices := p[label]
+// take removes and returns the first index with that ID, or -1.
+func (p pool) take(id string) int {
+	indices := p[id]
 	if len(indices) == 0 {
 		return -1
 	}
-	p[label] = indices[1:]
+	p[id] = indices[1:]
 	return indices[0]
 }
 
-// align returns, for each item of to, the index of the item of from that it
-// continues, or -1. With no key, equal items pair up first, and then edited
-// ones that kept their place and some of their content.
+// align returns, for each item of to, the index of the corresponding item of from, or -1. With no key,
+// equal items are paired first, and then edited ones that kept their position and at least one field.
 func align(key string, from, to []any) []int {
 	origin := slices.Repeat([]int{-1}, len(to))
 	taken := make([]bool, len(from))
 	moved := pool{}
 	for i, item := range from {
-		if l := label(key, item); i < len(to) && l == label(key, to[i]) {
+		if id := itemID(key, item); i < len(to) && id == itemID(key, to[i]) {
 			origin[i], taken[i] = i, true
 		} else {
-			moved.add(l, i)
+			moved.add(id, i)
 		}
 	}
 	for i, item := range to {
 		if origin[i] >= 0 {
 			continue
-		} else if origin[i] = moved.take(label(key, item)); origin[i] >= 0 {
+		} else if origin[i] = moved.take(itemID(key, item)); origin[i] >= 0 {
 			taken[origin[i]] = true
 		}
 	}
 	for i := range min(len(from), len(to)) {
-		if key == "" && origin[i] < 0 && !taken[i] && shareMember(from[i], to[i]) {
+		if key == "" && origin[i] < 0 && !taken[i] && shareField(from[i], to[i]) {
 			origin[i] = i
 		}
 	}
 	return origin
 }
 
-func shareMember(a, b any) bool {
+func shareField(a, b any) bool {
 	x, _ := a.(map[string]any)
 	y, _ := b.(map[string]any)
 	for name, value := range x {

@@ -23,8 +23,8 @@ func document(status string) map[string]any {
 func hasFraction(value any) (found bool) {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, member := range value {
-			found = found || hasFraction(member)
+		for _, field := range value {
+			found = found || hasFraction(field)
 		}
 	case []any:
 		for _, item := range value {

@@ -10,22 +10,22 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// Guard returns a user's patch, made to apply only at the given version. A
-// resourceVersion that the patch names itself stands.
-func Guard(patchType types.PatchType, body []byte, version string) (Patch, error) {
+// Guard adds a resourceVersion precondition to a user's patch. A resourceVersion that
+// the patch already has takes precedence.
+func Guard(patchType types.PatchType, body []byte, resourceVersion string) (Patch, error) {
 	switch patchType {
 	case types.JSONPatchType:
 		var ops []json.RawMessage
 		if err := json.Unmarshal(body, &ops); err != nil {
 			return Patch{}, malformed("a JSON patch must be a list of operations", body)
 		}
-		return Patch{patchType, encode(append([]json.RawMessage{encode(versionGuard(version))}, ops...))}, nil
+		return Patch{patchType, encode(append([]json.RawMessage{encode(precondition(resourceVersion))}, ops...))}, nil
 	case types.MergePatchType, types.StrategicMergePatchType:
 		var fields map[string]any
 		if err := utiljson.Unmarshal(body, &fields); err != nil {
 			return Patch{}, malformed("a merge patch must be a JSON object", body)
 		}
-		return Patch{patchType, guardedMerge(fields, version).Body}, nil
+		return Patch{patchType, mergeWithPrecondition(fields, resourceVersion).Body}, nil
 	}
 	return Patch{}, fmt.Errorf("patch type %q is not supported: use a JSON, merge or strategic merge patch, or Apply", patchType)
 }
@@ -38,12 +38,12 @@ func malformed(rule string, body []byte) error {
 	return errors.New(rule)
 }
 
-func guardedMerge(fields map[string]any, version string) Patch {
+func mergeWithPrecondition(fields map[string]any, resourceVersion string) Patch {
 	metadata := map[string]any{}
 	given, _ := fields["metadata"].(map[string]any)
 	maps.Copy(metadata, given)
 	if named, _ := metadata["resourceVersion"].(string); named == "" {
-		metadata["resourceVersion"] = version
+		metadata["resourceVersion"] = resourceVersion
 	}
 	guarded := map[string]any{}
 	maps.Copy(guarded, fields)

@@ -7,11 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// InPlace returns a patch that needs no resourceVersion, so that it does not fail
-// when someone edits another part of the object. It tests the UID, the key of each
-// list item that it edits, and the values that it replaces. It reports false unless
-// the change only sets and removes scalars, in maps and conditions that are sure
-// to be stored, and fits in a JSON patch.
+// InPlace returns a JSON patch with no resourceVersion precondition, so that it does not fail when someone
+// edits another part of the object. Instead it tests the UID, the key of each list item that it edits, and
+// the values that it replaces. It reports false unless the change only sets and removes scalars, in maps
+// and conditions that are sure to exist on the server, and fits the size limit.
 func InPlace(from, to map[string]any, uid types.UID) (Patch, bool) {
 	ops := operations{{"test", "/metadata/uid", uid}}
 	if !ops.inPlace("", from, to) || !ops.testsAnOldValue() {
@@ -20,7 +19,7 @@ func InPlace(from, to map[string]any, uid types.UID) (Patch, bool) {
 	return ops.patch()
 }
 
-// testsAnOldValue reports whether the patch fails if it comes after a newer one.
+// testsAnOldValue reports whether the patch would fail if it reached the server after a newer one.
 func (ops *operations) testsAnOldValue() bool {
 	for i, op := range (*ops)[1:] {
 		if before := (*ops)[i]; before.Op == "test" && op.Op != "test" && before.Path == op.Path {
@@ -36,11 +35,11 @@ func (ops *operations) inPlace(path string, from, to map[string]any) bool {
 			if emptyLike(was) != nil || isZero(was) {
 				return false
 			}
-			*ops = append(*ops, operation{"test", under(path, name), was}, operation{Op: "remove", Path: under(path, name)})
+			*ops = append(*ops, operation{"test", childPath(path, name), was}, operation{Op: "remove", Path: childPath(path, name)})
 		}
 	}
 	for name, value := range to {
-		if !reflect.DeepEqual(from[name], value) && !ops.setInPlace(under(path, name), from[name], value) {
+		if !reflect.DeepEqual(from[name], value) && !ops.setInPlace(childPath(path, name), from[name], value) {
 			return false
 		}
 	}
@@ -54,7 +53,7 @@ func (ops *operations) setInPlace(path string, from, to any) bool {
 		return ok && !isZero(from) && ops.inPlace(path, from, to)
 	case []any:
 		from, _ := from.([]any)
-		// Of the other keys, some are unique only together with further members.
+		// The other usual keys may be unique only together with further fields.
 		const key = "type"
 		if len(from) != len(to) || listKey(from, to) != key {
 			return false
@@ -68,7 +67,7 @@ func (ops *operations) setInPlace(path string, from, to any) bool {
 			id, _ := idOf(key, to[i])
 			item := path + "/" + strconv.Itoa(i)
 			*ops = append(*ops, operation{"test", item + "/" + key, id})
-			// Another writer may have changed the condition. Half of each would be neither's.
+			// Another writer may have changed the condition, and a mix of both would be wrong.
 			if status, ok := idOf("status", from[i]); ok && status != "" {
 				*ops = append(*ops, operation{"test", item + "/status", status})
 			}
@@ -85,14 +84,15 @@ func (ops *operations) setInPlace(path string, from, to any) bool {
 	return to != nil && emptyLike(from) == nil
 }
 
-// sameCondition is false for other items with a type, which need not be their key.
+// sameCondition is false for items that are not conditions, since type need not be their key.
 func sameCondition(a, b any) bool {
 	_, wasCondition := idOf("status", a)
 	_, isCondition := idOf("status", b)
-	return wasCondition && isCondition && label("type", a) == label("type", b)
+	return wasCondition && isCondition && itemID("type", a) == itemID("type", b)
 }
 
-// OnlyOurs reports whether result differs from base just where ours does.
+// OnlyOurs reports whether result differs from base only where ours does, so that it has
+// no other writer's change.
 func OnlyOurs(base, ours, result any) bool {
 	if reflect.DeepEqual(base, ours) {
 		return reflect.DeepEqual(base, result)

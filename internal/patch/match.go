@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// matching says which stored item each item of an edited list continues. Unknown
-// fields follow it, so unlike align it leaves open what it would have to guess.
+// matching pairs each item of an edited list with the stored item that it came from. Unknown fields
+// are carried over along these pairs, so unlike align it leaves an item unpaired rather than guess.
 type matching struct {
 	from, to []any
 	// origin has an index into from, or -1, for each item of to.
@@ -14,8 +14,8 @@ type matching struct {
 	taken  []bool
 }
 
-// match pairs items that have the same key, then equal ones, and then those that
-// kept their place and their strings. stored is from's JSON, or nil.
+// match pairs items that have the same key, then equal ones, and then those that kept
+// their position and their strings. stored is from's JSON, or nil.
 func match(from, to, stored []any) matching {
 	m := matching{from, to, slices.Repeat([]int{-1}, len(to)), make([]bool, len(from))}
 	for key, g := range m.groups(identity) {
@@ -23,44 +23,44 @@ func match(from, to, stored []any) matching {
 			m.pair(g.from[0], g.to[0])
 		}
 	}
-	if m.open() {
+	if m.hasUnpaired() {
 		m.pairEqual(stored)
 	}
-	if m.open() {
+	if m.hasUnpaired() {
 		m.pairEdited()
 	}
 	return m
 }
 
-// open reports whether an item has gone and another has come, which may be one item.
-func (m matching) open() bool {
+// hasUnpaired reports whether one item was removed and another added, which may really be one edited item.
+func (m matching) hasUnpaired() bool {
 	return slices.Contains(m.taken, false) && slices.Contains(m.origin, -1)
 }
 
 func (m matching) pair(from, to int) { m.origin[to], m.taken[from] = from, true }
 
-// group has the indices of the items with one label.
+// group has the indices of the items with one ID.
 type group struct{ from, to []int }
 
-func (m matching) groups(label func(item any) string) map[string]group {
+func (m matching) groups(id func(item any) string) map[string]group {
 	groups := make(map[string]group, len(m.from))
 	for i, item := range m.from {
-		l := label(item)
-		groups[l] = group{from: append(groups[l].from, i)}
+		key := id(item)
+		groups[key] = group{from: append(groups[key].from, i)}
 	}
 	for i, item := range m.to {
-		l := label(item)
-		groups[l] = group{groups[l].from, append(groups[l].to, i)}
+		key := id(item)
+		groups[key] = group{groups[key].from, append(groups[key].to, i)}
 	}
 	return groups
 }
 
 func (m matching) pairEqual(stored []any) {
-	for _, g := range m.groups(content) {
+	for _, g := range m.groups(canonicalJSON) {
 		differs := func(i int) bool { return stored == nil || !reflect.DeepEqual(stored[i], stored[g.from[0]]) }
 		moved := func(i int) bool { _, stays := slices.BinarySearch(g.to, i); return !stays }
 		switch {
-		case len(g.to) < len(g.from) && slices.ContainsFunc(g.from, differs): // There is no telling which one went.
+		case len(g.to) < len(g.from) && slices.ContainsFunc(g.from, differs): // It is unknown which one was removed.
 		case !slices.ContainsFunc(g.from, moved):
 			for _, i := range g.from {
 				m.pair(i, i)
@@ -73,10 +73,10 @@ func (m matching) pairEqual(stored []any) {
 	}
 }
 
-// pairEdited takes strings for what an item is, and numbers and booleans for its settings.
+// pairEdited assumes that an item's strings identify it, and that its numbers and booleans are settings.
 func (m matching) pairEdited() {
-	for label, g := range m.groups(func(item any) string { return identity(item) + content(stringsOf(item)) }) {
-		if len(g.from) == 1 && slices.Equal(g.from, g.to) && label != content(nil) {
+	for id, g := range m.groups(func(item any) string { return identity(item) + canonicalJSON(stringsOf(item)) }) {
+		if len(g.from) == 1 && slices.Equal(g.from, g.to) && id != canonicalJSON(nil) {
 			m.pair(g.from[0], g.to[0])
 			continue
 		}
@@ -91,10 +91,10 @@ func (m matching) pairEdited() {
 	}
 }
 
-// identity returns the members of an item that usually make up a list's key, or "".
+// identity returns the fields of an item that usually make up a list's key, or "".
 func identity(item any) string {
 	fields, _ := item.(map[string]any)
-	_, condition := fields["status"] // Elsewhere, many items can have one type.
+	_, condition := fields["status"] // Outside conditions, many items can have the same type.
 	if fields["name"] == nil && fields["uid"] == nil && fields["id"] == nil && fields["key"] == nil && (!condition || fields["type"] == nil) {
 		return ""
 	}
@@ -102,7 +102,7 @@ func identity(item any) string {
 	if condition {
 		key[len(key)-1] = fields["type"]
 	}
-	return content(key)
+	return canonicalJSON(key)
 }
 
 // stringsOf returns v with all but its strings left out, or nil if it has none.
@@ -114,8 +114,8 @@ func stringsOf(v any) any {
 		}
 	case map[string]any:
 		kept := map[string]any{}
-		for name, member := range v {
-			if found := stringsOf(member); found != nil {
+		for name, value := range v {
+			if found := stringsOf(value); found != nil {
 				kept[name] = found
 			}
 		}

@@ -2,8 +2,7 @@
 // into a request that changes nothing else: not another writer's fields, and
 // not the fields that the Go type does not know.
 //
-// Documents are JSON as maps and slices, with no null members. No function
-// modifies its arguments.
+// Documents are JSON as maps and slices, with no null fields. No function modifies its arguments.
 package patch
 
 import (
@@ -12,8 +11,8 @@ import (
 	"slices"
 )
 
-// Rebase returns theirs with the changes from base to ours made again.
-// Where both changed one value, ours stands.
+// Rebase is a three-way merge: it returns theirs with the changes from base to ours
+// applied. Where both changed one value, ours wins.
 func Rebase(base, ours, theirs map[string]any) map[string]any {
 	result := make(map[string]any, len(theirs))
 	maps.Copy(result, theirs)
@@ -26,7 +25,7 @@ func Rebase(base, ours, theirs map[string]any) map[string]any {
 		if _, kept := ours[name]; kept {
 			continue
 		}
-		// Our emptying a list or map drops our items, not those added since.
+		// If we removed a list or map, that removes our items, and not those added since.
 		if rest := rebase(was, emptyLike(was), theirs[name]); isEmpty(rest) {
 			delete(result, name)
 		} else {
@@ -65,14 +64,14 @@ func rebaseList(base, ours, theirs []any) []any {
 		if b >= 0 {
 			baseInOurs[b] = o
 		} else {
-			added.add(label(key, ours[o]), o)
+			added.add(itemID(key, ours[o]), o)
 		}
 	}
 	for i, item := range theirs {
 		b := theirsInBase[i]
 		if b < 0 {
 			// They added it. If we added the same item, it is there once.
-			if o := added.take(label(key, item)); o >= 0 {
+			if o := added.take(itemID(key, item)); o >= 0 {
 				item, placed[o] = ours[o], true
 			}
 			result = append(result, item)
@@ -83,7 +82,7 @@ func rebaseList(base, ours, theirs []any) []any {
 		case o < 0: // We removed it.
 			continue
 		case reflect.DeepEqual(base[b], ours[o]):
-		case key == "type": // A condition is one statement: never half ours and half theirs.
+		case key == "type": // A condition is atomic: never half ours and half theirs.
 			item = ours[o]
 		default:
 			item = rebase(base[b], ours[o], item)

@@ -11,28 +11,27 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Patch is a request body that the server takes only at one resourceVersion.
+// Patch is the body of a patch request, including its preconditions.
 type Patch struct {
 	Type types.PatchType
 	Body []byte
 }
 
-// Between returns a patch from one typed version to another, without the
-// stored JSON at hand. It reports false if no such patch is safe; use
-// [Against] then.
+// Between returns a patch from one version of a typed object to another, with a
+// resourceVersion precondition. It does not need the stored JSON. It reports false if no
+// such patch is safe; use [Against] then.
 //
-// A merge patch copes with parents that may be absent, but replaces lists
-// whole. So a change to a list of objects is sent as a JSON patch, which needs
-// every parent to be there.
-func Between(from, to map[string]any, version string) (Patch, bool) {
+// A merge patch copes with parents that may be absent, but replaces entire lists. So a change to a
+// list of objects is sent as a JSON patch, which needs every parent to exist.
+func Between(from, to map[string]any, resourceVersion string) (Patch, bool) {
 	if removesMap(from, to) { // It may be a struct that has become zero, with unknown fields.
 		return Patch{}, false
 	}
 	if !editsObjectList(from, to) {
-		return guardedMerge(mergePatch(from, to, true), version), true
+		return mergeWithPrecondition(mergePatch(from, to, true), resourceVersion), true
 	}
-	ops := operations{versionGuard(version)}
-	if !ops.members("", from, to) {
+	ops := operations{precondition(resourceVersion)}
+	if !ops.fields("", from, to) {
 		return Patch{}, false
 	}
 	return ops.patch()
@@ -49,9 +48,8 @@ func removesMap(from, to map[string]any) bool {
 	return false
 }
 
-// mergePatch returns an RFC 7386 patch. With typed set, a map of zero values in
-// from may be absent on the server, so its unchanged members are sent too: the
-// schema may require them.
+// mergePatch returns an RFC 7386 patch. With typed set, a map of zero values in from may be absent
+// on the server, so its unchanged fields are sent too: the schema may require them.
 func mergePatch(from, to map[string]any, typed bool) map[string]any {
 	patch := map[string]any{}
 	for name := range from {
@@ -100,8 +98,8 @@ func holdsObjects(list []any) bool {
 // isZero reports whether a Go type could have produced v from absent JSON.
 func isZero(v any) bool {
 	if fields, ok := v.(map[string]any); ok {
-		for _, member := range fields {
-			if !isZero(member) {
+		for _, value := range fields {
+			if !isZero(value) {
 				return false
 			}
 		}
@@ -118,8 +116,8 @@ type operation struct {
 
 type operations []operation
 
-// The server takes 10,000 operations, and 3 MiB. A JSON patch repeats paths and
-// old values, so it can outgrow that where a merge patch does not.
+// The server accepts at most 10,000 operations and 3 MiB. A JSON patch repeats paths and
+// old values, so it can exceed that where a merge patch does not.
 const maxOperations, maxBytes = 10_000, 3 << 20
 
 // patch reports false if the server would refuse the patch for its size.
@@ -131,27 +129,27 @@ func (ops *operations) patch() (Patch, bool) {
 	return Patch{types.JSONPatchType, body}, len(body) < maxBytes
 }
 
-// versionGuard makes a stale JSON patch fail with a conflict, where a "test"
-// would give an error that looks like any other.
-func versionGuard(version string) operation {
-	return operation{"replace", "/metadata/resourceVersion", version}
+// precondition makes a JSON patch fail with a conflict at any other resourceVersion. A
+// "test" operation would give an error that looks like any other.
+func precondition(resourceVersion string) operation {
+	return operation{"replace", "/metadata/resourceVersion", resourceVersion}
 }
 
-func under(path, name string) string {
+func childPath(path, name string) string {
 	return path + "/" + strings.ReplaceAll(strings.ReplaceAll(name, "~", "~0"), "/", "~1")
 }
 
-func (ops *operations) members(path string, from, to map[string]any) bool {
+func (ops *operations) fields(path string, from, to map[string]any) bool {
 	for name, was := range from {
 		if _, kept := to[name]; !kept {
 			if _, isMap := was.(map[string]any); isMap || isZero(was) {
 				return false
 			}
-			*ops = append(*ops, operation{Op: "remove", Path: under(path, name)})
+			*ops = append(*ops, operation{Op: "remove", Path: childPath(path, name)})
 		}
 	}
 	for name, value := range to {
-		if !reflect.DeepEqual(from[name], value) && !ops.set(under(path, name), "add", from[name], value) {
+		if !reflect.DeepEqual(from[name], value) && !ops.set(childPath(path, name), "add", from[name], value) {
 			return false
 		}
 	}
@@ -166,7 +164,7 @@ func (ops *operations) set(path, op string, from, to any) bool {
 		}
 	case map[string]any:
 		if to, ok := to.(map[string]any); ok {
-			return !isZero(from) && ops.members(path, from, to)
+			return !isZero(from) && ops.fields(path, from, to)
 		}
 	case []any:
 		if to, ok := to.([]any); ok && holdsObjects(from) {
@@ -177,7 +175,7 @@ func (ops *operations) set(path, op string, from, to any) bool {
 	return to != nil
 }
 
-// items handles edits in place and additions at the end, and nothing else.
+// items handles edits in place and appends, and reports false for any other change.
 func (ops *operations) items(path string, from, to []any) bool {
 	if len(to) < len(from) {
 		return false

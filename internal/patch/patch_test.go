@@ -109,10 +109,10 @@ func storedForm(v typed) map[string]any {
 		delete(stored, "inner")
 	}
 	for i, it := range v.Items {
-		member := stored["items"].([]any)[i].(map[string]any)
-		member["unknown"] = it.Name
+		storedItem := stored["items"].([]any)[i].(map[string]any)
+		storedItem["unknown"] = it.Name
 		if it.Detail == (detail{}) {
-			delete(member, "detail")
+			delete(storedItem, "detail")
 		}
 	}
 	return stored
@@ -232,7 +232,7 @@ func TestRebaseSettlesWhatBothSidesTouched(t *testing.T) {
 	}
 }
 
-func TestGuardAddsTheVersionAndChangesNothingElse(t *testing.T) {
+func TestGuardAddsTheResourceVersionAndChangesNothingElse(t *testing.T) {
 	for _, c := range []struct {
 		patchType  types.PatchType
 		body, want string

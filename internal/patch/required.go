@@ -10,11 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Required is the set of fields that the server has asked for, as dotted paths
-// with no list indices.
+// Required is the set of fields that the server has reported as required, as dotted
+// paths with no list indices.
 //
-// A typed object cannot tell a zero from an absent field, so a patch leaves both
-// out. To send every zero would be no better: a schema can refuse an optional "".
+// A typed object cannot tell a zero from an absent field, so a patch leaves both out.
+// Sending every zero would be no better: a schema can reject an optional "".
 type Required map[string]bool
 
 var (
@@ -22,7 +22,7 @@ var (
 	mapKey    = strings.NewReplacer("[", ".", "]", "")
 )
 
-// Learn adds the fields that a refusal says are missing, and reports whether any is new.
+// Learn adds the fields that an Invalid error says are required, and reports whether any is new.
 func (r Required) Learn(refusal error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](refusal)
 	if !ok || !apierrors.IsInvalid(status) || status.ErrStatus.Details == nil {
@@ -49,8 +49,8 @@ func (r Required) fill(path string, s shape, v any) any {
 				filled[name] = zero
 			}
 		}
-		for name, member := range filled {
-			filled[name] = r.fill(path+"."+name, s.member(name), member)
+		for name, value := range filled {
+			filled[name] = r.fill(path+"."+name, s.field(name), value)
 		}
 		return filled
 	case []any:

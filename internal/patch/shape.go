@@ -13,8 +13,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// shape is the Go type at one place in a document, or nil where that is not
-// known. It tells a member that the type lacks from one that it omits when zero.
+// shape is the Go type at one place in a document, or nil where that is not known. It
+// distinguishes a field that the type lacks from one that it omits when zero.
 type shape struct{ reflect.Type }
 
 // plain returns the type behind any pointers, or nil if it has an encoding of its own.
@@ -38,7 +38,7 @@ func (s shape) element() shape {
 	return shape{t.Elem()}
 }
 
-func (s shape) member(name string) shape {
+func (s shape) field(name string) shape {
 	if fields := s.fields(); fields != nil {
 		return fields[name]
 	}
@@ -75,8 +75,9 @@ func (s shape) fields() map[string]shape {
 	return fields
 }
 
-// alwaysThere reports whether the Go value cannot be absent, only zero.
-func (s shape) alwaysThere() bool { return s.fields() != nil && s.Kind() == reflect.Struct }
+// isStructValue reports whether the type is a struct and not a pointer, so that it can
+// be zero but not absent.
+func (s shape) isStructValue() bool { return s.fields() != nil && s.Kind() == reflect.Struct }
 
 // zero returns the JSON form of the zero value, with a struct left empty, or nil if it has none.
 func (s shape) zero() (value any) {
@@ -97,17 +98,17 @@ func (s shape) zero() (value any) {
 	return value
 }
 
-// unknown returns the path of a member of stored that the Go type does not know,
-// or "". typed is what the type made of stored.
+// unknown returns the path of a field of stored that the Go type does not know, or "".
+// typed is stored after a round trip through that type.
 func (s shape) unknown(typed, stored any) string {
 	switch stored := stored.(type) {
 	case map[string]any:
 		typed, _ := typed.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(stored)) {
-			member := s.member(name)
-			if _, decoded := typed[name]; !decoded && stored[name] != nil && member.Type == nil {
+			field := s.field(name)
+			if _, decoded := typed[name]; !decoded && stored[name] != nil && field.Type == nil {
 				return "." + name
-			} else if below := member.unknown(typed[name], stored[name]); below != "" {
+			} else if below := field.unknown(typed[name], stored[name]); below != "" {
 				return "." + name + below
 			}
 		}

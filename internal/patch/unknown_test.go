@@ -11,7 +11,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
 )
 
-// table is a Go type that lacks the member "secret" of its rules and of their backends.
+// table is a Go type that lacks the field "secret" of its rules and of their backends.
 type table struct {
 	Rules []rule `json:"rules,omitempty"`
 }
@@ -29,15 +29,15 @@ type rule struct {
 // storedRules has each zero port spelled out, which is no unknown field.
 func storedRules(rules []rule) (list []any) {
 	for _, r := range rules {
-		member := fields(r)
-		member["port"] = int64(r.Port)
+		stored := fields(r)
+		stored["port"] = int64(r.Port)
 		if r.Secret != "" {
-			member["secret"] = r.Secret
+			stored["secret"] = r.Secret
 		}
 		if len(r.Backends) > 0 {
-			member["backends"] = storedRules(r.Backends)
+			stored["backends"] = storedRules(r.Backends)
 		}
-		list = append(list, member)
+		list = append(list, stored)
 	}
 	return list
 }
@@ -46,11 +46,11 @@ func storedRules(rules []rule) (list []any) {
 func secrets(path string, rules any, found map[string]any) map[string]any {
 	list, _ := rules.([]any)
 	for i, item := range list {
-		place, member := fmt.Sprint(path, "/", i), item.(map[string]any)
-		if member["secret"] != nil {
-			found[place] = member["secret"]
+		place, stored := fmt.Sprint(path, "/", i), item.(map[string]any)
+		if stored["secret"] != nil {
+			found[place] = stored["secret"]
 		}
-		secrets(place, member["backends"], found)
+		secrets(place, stored["backends"], found)
 	}
 	return found
 }
@@ -84,7 +84,7 @@ func (e *editor) rule() rule {
 	return r
 }
 
-// The sorts of edit. Any one of the first four, on its own, leaves no doubt.
+// The sorts of edit. Any one of the first four, on its own, is unambiguous.
 const (
 	add = iota
 	remove
@@ -169,7 +169,7 @@ func TestAnUnknownFieldStaysOnItsItemOrItsLossIsReported(t *testing.T) {
 		}
 	}
 	if losses < seeds/20 {
-		t.Errorf("only %d edits left a doubt", losses)
+		t.Errorf("only %d edits were ambiguous", losses)
 	}
 }
 

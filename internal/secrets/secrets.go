@@ -1,5 +1,5 @@
-// Package secrets takes the values of given Secrets out of text. A reconciler may
-// put such a value into any object, and the API server may quote that in an error.
+// Package secrets removes the values of given Secrets from text. A reconciler may put
+// such a value into any object, and the API server may quote that in an error.
 package secrets
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Withheld stands for text that may quote a value of a Secret.
+// Withheld replaces text that may quote a value of a Secret.
 const Withheld = "[withheld]"
 
 // minLength keeps values such as "1" or "yes" from garbling every message.
@@ -27,8 +27,8 @@ func Is(obj object.Object) bool {
 	return obj.GetObjectKind().GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
 }
 
-// Redact returns text without the values of the Secrets: as they are, in base64,
-// and as JSON and Go quote them. It leaves those that are among the public words.
+// Redact returns text without the values of the Secrets: verbatim, in base64, quoted for
+// JSON or Go, and escaped for a URL. It leaves the values that are listed in public.
 func Redact(text string, from []object.Object, public ...string) string {
 	var found []string
 	for _, secret := range from {

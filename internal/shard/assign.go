@@ -2,12 +2,12 @@ package shard
 
 import "slices"
 
-// Assign returns who should hold each shard, given who does. Shares differ by at
-// most one, and no shard moves that need not. A holder that is not among
-// replicas counts as none.
+// Assign returns which replica should hold each shard, given the current holders. The
+// replicas' counts differ by at most one, and as few shards move as possible. A holder
+// that is not among replicas counts as none.
 //
-// Each replica works this out for itself, at its own moment. They agree because
-// the result stays the same while any of its moves are under way or done.
+// Each replica computes this for itself, at different times. They agree because the
+// result stays the same while any of its moves are in progress or done.
 func Assign(holders, replicas []string) []string {
 	wanted := make([]string, len(holders))
 	if len(replicas) == 0 {
@@ -19,7 +19,7 @@ func Assign(holders, replicas []string) []string {
 		held[holder]++
 	}
 
-	// The odd shards stay with those who have them already.
+	// The shards that remain after an even division stay with replicas that have extra ones already.
 	even, odd := len(holders)/len(replicas), len(holders)%len(replicas)
 	room := map[string]int{}
 	for _, hasMore := range []bool{true, false} {

@@ -15,9 +15,8 @@ import (
 // every two seconds, and a value in a label selector.
 const Max = 256
 
-// These end the keys of the labels, which begin with the name of the Lease so
-// that two programs can shard one kind. They are stored in clusters, so they
-// never change, and neither does the result of Layout.Of.
+// The label keys are the Lease's name, so that two programs can shard one kind, and one of these suffixes.
+// They are stored in clusters, so they never change, and neither does the result of Layout.Of.
 const (
 	objectSuffix = ".shards.evenkeel.dev/object"
 	ownerSuffix  = ".shards.evenkeel.dev/owner"
@@ -70,8 +69,8 @@ func (l *Layout) String() string {
 	return fmt.Sprintf("%d shards", l.Count)
 }
 
-// Of returns the shard of an object. By namespace, a cluster-scoped object goes
-// by its name, which puts a Namespace together with its contents.
+// Of returns the shard of an object. With ByNamespace, a cluster-scoped object is hashed
+// by its name, which puts a Namespace in the same shard as its contents.
 func (l *Layout) Of(key object.Key) int {
 	parts := [...]string{key.Namespace, "/", key.Name}
 	if l.ByNamespace && key.Namespace != "" {
@@ -89,7 +88,7 @@ func (l *Layout) Of(key object.Key) int {
 	return int((h ^ h>>31) % uint64(l.Count)) //nolint:gosec // Count is from 1 to Max.
 }
 
-// Value returns what a label says for a shard.
+// Value returns the label value for a shard.
 func (l *Layout) Value(shard int) string { return l.values[shard] }
 
 // Index returns the shard that a label's value names. It reports false for any
@@ -103,8 +102,8 @@ func (l *Layout) Index(value string) (int, bool) {
 	return i, err == nil && i >= 0 && i < l.Count && l.values[i] == value
 }
 
-// Selector leaves out just the objects whose label names a shard that is not
-// held. One with no label or a meaningless one reaches every replica.
+// Selector returns a label selector that excludes only the shards that are not held. An
+// object with no label or an invalid one therefore reaches every replica.
 func (l *Layout) Selector(label string, held Set) string {
 	others := slices.DeleteFunc(slices.Clone(l.values), func(value string) bool {
 		i, _ := l.Index(value)
@@ -152,5 +151,5 @@ type ID struct {
 	Number int
 }
 
-// Has reports whether key belongs to the shard. A nil ID has everything.
+// Has reports whether key belongs to the shard. A nil ID has every key.
 func (id *ID) Has(key object.Key) bool { return id == nil || id.Of(key) == id.Number }

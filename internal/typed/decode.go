@@ -9,59 +9,58 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// Decode does what apimachinery's json.Unmarshal does, for a pointer to a zero
-// value. If it reports false, that value is spoilt, and the data may or may not
-// be at fault.
+// Decode does what apimachinery's json.Unmarshal does, for a pointer to a zero value. If it reports
+// false, the value may be partly filled, and the data is not necessarily invalid.
 func Decode(data []byte, into any) bool {
 	v, s := reflect.ValueOf(into).Elem(), scanner{data: data}
 	return s.value(planOf(v.Type()), v) && s.peek() == 0 && s.at == len(data)
 }
 
 func (s *scanner) value(p *plan, v reflect.Value) bool {
-	if p.read == unusual || p.read == custom {
+	if p.decode == unsupported || p.decode == customForm {
 		raw, ok := s.raw()
-		if ok && p.read == custom {
+		if ok && p.decode == customForm {
 			return v.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(raw) == nil
 		}
 		return ok && utiljson.Unmarshal(raw, v.Addr().Interface()) == nil
 	}
-	// A member that comes twice is merged by rules that are not worth having here.
-	if (p.read == pointer || p.read == list || p.read == table) && !v.IsNil() {
+	// A duplicate field is merged by rules that are left to the general decoder.
+	if (p.decode == pointerForm || p.decode == sliceForm || p.decode == mapForm) && !v.IsNil() {
 		return false
 	}
 	if s.word("null") {
-		return p.read != timestamp || v.IsZero()
+		return p.decode != timeForm || v.IsZero()
 	}
-	switch p.read {
-	case text:
+	switch p.decode {
+	case stringForm:
 		content, ok := s.text()
 		v.SetString(string(content))
 		return ok
-	case boolean:
+	case boolForm:
 		v.SetBool(s.word("true"))
 		return v.Bool() || s.word("false")
-	case integer:
+	case intForm:
 		n, ok := s.integer()
 		v.SetInt(n)
 		return ok && !v.OverflowInt(n)
-	case timestamp:
+	case timeForm:
 		content, ok := s.text()
 		parsed, err := time.Parse(time.RFC3339, string(content))
 		v.Addr().Interface().(*metav1.Time).Time = parsed.Local()
 		return ok && err == nil
-	case pointer:
+	case pointerForm:
 		v.Set(reflect.New(p.element.goType))
 		return s.value(p.element, v.Elem())
-	case list:
-		return s.list(p, v)
-	case table:
-		return s.table(p, v)
+	case sliceForm:
+		return s.sliceValue(p, v)
+	case mapForm:
+		return s.mapValue(p, v)
 	default:
-		return s.record(p, v)
+		return s.structValue(p, v)
 	}
 }
 
-func (s *scanner) record(p *plan, v reflect.Value) bool {
+func (s *scanner) structValue(p *plan, v reflect.Value) bool {
 	return s.each('{', '}', func() bool {
 		name, ok := s.text()
 		if !ok || !s.take(':') {
@@ -74,7 +73,7 @@ func (s *scanner) record(p *plan, v reflect.Value) bool {
 	})
 }
 
-func (s *scanner) list(p *plan, v reflect.Value) bool {
+func (s *scanner) sliceValue(p *plan, v reflect.Value) bool {
 	ok := s.each('[', ']', func() bool {
 		n := v.Len()
 		v.Grow(1)
@@ -87,7 +86,7 @@ func (s *scanner) list(p *plan, v reflect.Value) bool {
 	return ok
 }
 
-func (s *scanner) table(p *plan, v reflect.Value) bool {
+func (s *scanner) mapValue(p *plan, v reflect.Value) bool {
 	v.Set(reflect.MakeMap(p.goType))
 	key, element := reflect.New(p.goType.Key()).Elem(), reflect.New(p.element.goType).Elem()
 	return s.each('{', '}', func() bool {

@@ -1,28 +1,28 @@
 package typed
 
-// Identity reads no more of an object's JSON than says which version of which
-// object it is. The results point into data.
-func Identity(data []byte) (namespace, name, version []byte, ok bool) {
+// Identity reads only the namespace, name and resourceVersion from an object's JSON. The
+// results point into data.
+func Identity(data []byte) (namespace, name, resourceVersion []byte, ok bool) {
 	s := scanner{data: data}
 	s.each('{', '}', func() bool {
-		member, valid := s.text()
+		key, valid := s.text()
 		if !valid || !s.take(':') {
 			return false
-		} else if string(member) != "metadata" {
+		} else if string(key) != "metadata" {
 			return s.skip()
 		}
 		ok = s.each('{', '}', func() bool {
-			member, valid := s.text()
+			key, valid := s.text()
 			if !valid || !s.take(':') {
 				return false
 			}
-			switch string(member) {
+			switch string(key) {
 			case "namespace":
 				namespace, valid = s.text()
 			case "name":
 				name, valid = s.text()
 			case "resourceVersion":
-				version, valid = s.text()
+				resourceVersion, valid = s.text()
 			default:
 				valid = s.skip()
 			}
@@ -30,5 +30,5 @@ func Identity(data []byte) (namespace, name, version []byte, ok bool) {
 		})
 		return false
 	})
-	return namespace, name, version, ok && len(name) > 0 && len(version) > 0
+	return namespace, name, resourceVersion, ok && len(name) > 0 && len(resourceVersion) > 0
 }

@@ -1,6 +1,6 @@
-// Package typed converts API structs from JSON and to maps, several times faster
-// than the general converters. It handles only the plain cases, which are nearly
-// all, and gives exactly their result or none: then the caller uses them instead.
+// Package typed converts API structs from JSON and to maps, several times faster than
+// apimachinery's general converters. It handles only the simple cases, which are nearly
+// all. It gives exactly their result or none, and then the caller falls back on them.
 package typed
 
 import (
@@ -18,28 +18,28 @@ import (
 type form uint8
 
 const (
-	// unusual types are left to the general converters.
-	unusual form = iota
-	text
-	boolean
-	integer
-	pointer
-	list
-	table
-	record
-	timestamp
-	// custom types convert themselves.
-	custom
+	// unsupported types are left to the general converters.
+	unsupported form = iota
+	stringForm
+	boolForm
+	intForm
+	pointerForm
+	sliceForm
+	mapForm
+	structForm
+	timeForm
+	// customForm types have their own UnmarshalJSON or MarshalJSON.
+	customForm
 )
 
-// plan is what has to be known of a type. Plans are shared and never change.
+// plan caches what reflection says about a type. Plans are shared and never change.
 type plan struct {
-	goType     reflect.Type
-	read, show form
-	element    *plan
-	fields     []field
-	byName     map[string]*field
-	// byPointer is set if only a pointer has the method that shows a custom type.
+	goType         reflect.Type
+	decode, encode form
+	element        *plan
+	fields         []field
+	byName         map[string]*field
+	// byPointer is set if MarshalJSON has a pointer receiver.
 	byPointer bool
 }
 
@@ -48,9 +48,9 @@ type field struct {
 	index               []int
 	plan                *plan
 	omitEmpty, omitZero bool
-	// hasIsZero is set if omitzero asks a method.
+	// hasIsZero is set if the type has an IsZero method, which omitzero calls.
 	hasIsZero bool
-	// builtIn is set for a member of one of Kubernetes' own types.
+	// builtIn is set for a field of one of Kubernetes' own types.
 	builtIn bool
 }
 
@@ -65,7 +65,7 @@ func planOf(t reflect.Type) *plan {
 	return p
 }
 
-// planner holds the plans under way, since a type can contain itself.
+// planner holds the plans that are being built, since a type can be recursive.
 type planner map[reflect.Type]*plan
 
 func has[I any](t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[I]()) }
@@ -77,20 +77,20 @@ func (b planner) plan(t reflect.Type) *plan {
 	p := &plan{goType: t}
 	b[t] = p
 	if t == reflect.TypeFor[metav1.Time]() {
-		p.read, p.show = timestamp, timestamp
+		p.decode, p.encode = timeForm, timeForm
 		return p
 	}
 	plain := b.plainForm(p)
-	p.read, p.show = plain, plain
+	p.decode, p.encode = plain, plain
 	if has[json.Unmarshaler](t) {
-		p.read = custom
+		p.decode = customForm
 	} else if has[encoding.TextUnmarshaler](t) {
-		p.read = unusual
+		p.decode = unsupported
 	}
 	if has[json.Marshaler](t) {
-		p.show, p.byPointer = custom, !t.Implements(reflect.TypeFor[json.Marshaler]())
+		p.encode, p.byPointer = customForm, !t.Implements(reflect.TypeFor[json.Marshaler]())
 	} else if has[encoding.TextMarshaler](t) || has[interface{ ToUnstructured() any }](t) {
-		p.show = unusual
+		p.encode = unsupported
 	}
 	return p
 }
@@ -99,38 +99,38 @@ func (b planner) plainForm(p *plan) form {
 	switch t := p.goType; t.Kind() {
 	case reflect.String:
 		if t != reflect.TypeFor[json.Number]() {
-			return text
+			return stringForm
 		}
 	case reflect.Bool:
-		return boolean
+		return boolForm
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
-		return integer
+		return intForm
 	case reflect.Pointer:
 		if p.element = b.plan(t.Elem()); t.Elem().Kind() != reflect.Pointer && t.Name() == "" {
-			return pointer
+			return pointerForm
 		}
 	case reflect.Slice:
 		if p.element = b.plan(t.Elem()); t.Elem().Kind() != reflect.Uint8 {
-			return list
+			return sliceForm
 		}
 	case reflect.Map:
 		if p.element = b.plan(t.Elem()); t.Key().Kind() == reflect.String && !has[encoding.TextUnmarshaler](t.Key()) && !has[encoding.TextMarshaler](t.Key()) {
-			return table
+			return mapForm
 		}
 	case reflect.Struct:
 		if !b.addFields(p, t, nil) {
-			return unusual
+			return unsupported
 		}
 		p.byName = make(map[string]*field, len(p.fields))
 		for i, f := range p.fields {
 			p.byName[f.name] = &p.fields[i]
 		}
-		if len(p.byName) == len(p.fields) { // Otherwise one hides another.
-			return record
+		if len(p.byName) == len(p.fields) { // Otherwise two fields have one JSON name.
+			return structForm
 		}
 	default:
 	}
-	return unusual
+	return unsupported
 }
 
 func (b planner) addFields(p *plan, t reflect.Type, path []int) (plain bool) {

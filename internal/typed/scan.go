@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// maxDepth is far below the limit of package json, which gets to decide beyond it.
+// maxDepth is far below the limit of encoding/json, which handles anything deeper.
 const maxDepth = 200
 
 // scanner reads JSON. Each method reports false if the text is not what it expects.
@@ -42,7 +42,7 @@ func (s *scanner) word(word string) bool {
 	return true
 }
 
-// quoted returns the text between two quotes. plain is set if that is the string itself.
+// quoted returns the text between two quotes. plain is set if it needs no unescaping.
 func (s *scanner) quoted() (content []byte, plain, ok bool) {
 	if !s.take('"') {
 		return nil, false, false
@@ -99,7 +99,7 @@ func (s *scanner) integer() (n int64, ok bool) {
 	return n, digits == 1 || digits > 1 && digits <= 18 && s.data[start] != '0'
 }
 
-// each reads an object or an array, and calls item for each thing in it.
+// each reads an object or an array, and calls item for each field or element.
 func (s *scanner) each(opening, closing byte, item func() bool) bool {
 	if s.depth++; s.depth > maxDepth || !s.take(opening) {
 		return false

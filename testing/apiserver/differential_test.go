@@ -177,8 +177,8 @@ func (c *side) take(s step) []string {
 	c.last = c.do(s.method, s.path(), s.contentType, body)
 	after := c.get(s.object)
 	result := append(facts("answer", c.last), facts("stored", after)...)
-	// A write that changes only a time in managedFields gets a new version if
-	// the clock has moved on a second, so only other writes can be compared.
+	// A write that changes only a time in managedFields gets a new resourceVersion if the
+	// clock has moved on a second, so only other writes can be compared.
 	if s.method == http.MethodGet || s.method == http.MethodDelete || c.last.code >= http.StatusBadRequest || differences(facts("", before), facts("", after)) != "" {
 		result = append(result, fmt.Sprint("new version: ", before.version() != after.version()))
 	}

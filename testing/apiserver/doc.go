@@ -10,19 +10,18 @@
 //
 // It is also an [net/http.Handler], for kubectl.
 //
-// Unlike a fake clientset, it keeps the rules that controllers depend on:
-// versions and conflicts, generations, the status and scale subresources,
-// finalizers, garbage collection, server-side apply with field ownership, the
-// schemas of CRDs, and the defaults and immutable fields of the common built-in
-// kinds. One suite of tests holds it and kube-apiserver to the same assertions.
-// docs/apiserver.md lists what is not modelled.
+// Unlike a fake clientset, it keeps the rules that controllers depend on: resourceVersions and
+// conflicts, generations, the status and scale subresources, finalizers, garbage collection,
+// server-side apply with field ownership, the schemas of CRDs, and the defaults and immutable
+// fields of the common built-in kinds. One suite of tests holds it and kube-apiserver to the same
+// assertions. docs/apiserver.md lists what is not modelled.
 //
 // # Time
 //
-// The server starts no goroutine that outlives a request. What a write sets
-// off (garbage collection, emptying a namespace, establishing a CRD) is done
-// before that write returns, as further changes with versions and watch events
-// of their own. Its only timers are the timeouts and bookmarks of open watches.
+// The server starts no goroutine that outlives a request. What a write triggers (garbage
+// collection, emptying a namespace, establishing a CRD) is done before that write
+// returns, as further changes with resourceVersions and watch events of their own. Its
+// only timers are the timeouts and bookmarks of open watches.
 //
 // So it works in a [testing/synctest] bubble, where synctest.Wait returns once
 // every informer has caught up. Use a server in one bubble only, or in none.
@@ -30,6 +29,6 @@
 // # Steering a test
 //
 // [Options].Admit changes or refuses writes, and [Options].Observe records them.
-// [Server.CloseWatches] and [Server.Compact] make clients reconnect and list
-// again. To fail or delay other requests, set WrapTransport in [Server.Config].
+// [Server.CloseWatches] and [Server.Compact] make clients reconnect and relist. To fail
+// or delay other requests, set WrapTransport in [Server.Config].
 package apiserver

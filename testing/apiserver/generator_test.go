@@ -20,7 +20,7 @@ func (g generator) rarely(options ...string) string {
 	return g.one(options...)
 }
 
-// some returns a list of members, each one of a group of alternatives or left out.
+// some returns a list of fields, each one of a group of alternatives or left out.
 func (g generator) some(groups ...[]string) string {
 	var members []string
 	for _, group := range groups {
@@ -37,7 +37,7 @@ func list(members ...string) string {
 
 func or(alternatives ...string) []string { return alternatives }
 
-// content returns a collection, the type of its objects, and random members for one.
+// content returns a collection, the type of its objects, and random fields for one.
 func (g generator) content() (path, apiVersion, kind, members string) {
 	switch g.IntN(8) {
 	case 0:

@@ -102,7 +102,7 @@ const (
 	applyPatch     = "application/apply-patch+yaml"
 )
 
-// object returns YAML for an object. Metadata and rest are lists of members.
+// object returns YAML for an object. Metadata and rest are lists of fields.
 func object(apiVersion, kind, metadata, rest string) string {
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, %s}", apiVersion, kind, metadata, rest)
 }
@@ -241,7 +241,7 @@ func (r reply) at(path string) string {
 func (r reply) version() string { return r.at(".metadata.resourceVersion") }
 func (r reply) uid() string     { return r.at(".metadata.uid") }
 
-// owner returns a member for metadata that makes r the owner.
+// owner returns a field for metadata that makes r the owner.
 func (r reply) owner() string { return "ownerReferences: [" + r.reference() + "]" }
 
 func (r reply) reference() string {

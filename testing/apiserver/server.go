@@ -140,9 +140,8 @@ func (f flusher) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// Compact forgets the history. A watch or a list that continues from any
-// earlier resourceVersion gets 410 Gone. Open watches go on, so call
-// [Server.CloseWatches] next to make informers list again.
+// Compact forgets the history. A watch or a list that continues from any earlier resourceVersion
+// gets 410 Gone. Open watches go on, so call [Server.CloseWatches] next to make informers relist.
 func (s *Server) Compact() { s.registry.Store.Compact() }
 
 // CloseWatches ends the open watches, as a restart of the server would.

@@ -16,7 +16,7 @@
 //		...
 //	}
 //
-// To check that a program needs no more rights than it is given, or to count its
+// To check that a program needs no more permissions than it is given, or to count its
 // writes, run it as a [ControlPlane.User] and read [ControlPlane.Requests].
 //
 // # Binaries
@@ -36,9 +36,9 @@
 // ServiceAccount admission plugin is off, so that Pods can be created at once.
 // The servers run on the real clock: do not use them in a synctest bubble.
 //
-// With kube-apiserver 1.34 on etcd 3.4.16, a watch that names no resourceVersion
-// can end after three seconds with "Too large resource version". Start it from a
-// list's version, as informers do, or use a newer etcd.
+// With kube-apiserver 1.34 on etcd 3.4.16, a watch that names no resourceVersion can end
+// after three seconds with "Too large resource version". Start it from a list's
+// resourceVersion, as informers do, or use a newer etcd.
 //
 // # When the test binary is killed
 //

@@ -22,10 +22,10 @@ const AdminUser = "admin"
 
 const mastersGroup = "system:masters"
 
-// User returns a configuration for a user who has the given rights in every
-// namespace, once those are in force. With no rules, the user has only what all
-// users have, such as discovery, and what the test binds to that name itself.
-// To act as a ServiceAccount, use the name "system:serviceaccount:NAMESPACE:NAME".
+// User returns a configuration for a user who has the given permissions in every
+// namespace, once those are in force. With no rules, the user has only what all users
+// have, such as discovery, and what the test binds to that name itself. To act as a
+// ServiceAccount, use the name "system:serviceaccount:NAMESPACE:NAME".
 //
 // Another call with the same name replaces the rules, also for existing clients.
 // The configuration has no client-side rate limit.
@@ -36,7 +36,7 @@ func (cp *ControlPlane) User(ctx context.Context, name string, rules ...rbacv1.P
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	if err := cp.grant(ctx, name, rules); err != nil {
-		return nil, fmt.Errorf("set the rights of user %q: %w", name, err)
+		return nil, fmt.Errorf("set the permissions of user %q: %w", name, err)
 	}
 	user, err := cp.ca.issueClient(name)
 	if err != nil {

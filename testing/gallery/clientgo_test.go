@@ -19,7 +19,7 @@ import (
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
-// A lister that has not yet heard of the Secret is believed.
+// A lister that has not yet seen the Secret is believed.
 func staleLister(t testing.TB, env *ktest.Env, mended bool) {
 	env.StartProgram(func(ctx context.Context, config *rest.Config) error {
 		return issueSecrets(ctx, kubernetes.NewForConfigOrDie(config), env.Namespace(), mended)

@@ -20,7 +20,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Plain is a custom kind with each thing that the fast conversions handle.
+// Plain is a custom kind with every sort of field that the fast conversions handle.
 type Plain struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -42,13 +42,13 @@ type Plain struct {
 	Hidden   string                       `json:"-"`
 }
 
-// Node contains itself.
+// Node is a recursive type.
 type Node struct {
 	Size int64 `json:"size"`
 	Next *Node `json:"next,omitempty"`
 }
 
-// Odd is a custom kind with things that they leave to the general ones.
+// Odd is a custom kind with fields that the fast conversions leave to the general ones.
 type Odd struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -65,10 +65,10 @@ type Odd struct {
 	} `json:"embedded,omitempty"`
 }
 
-// DeepCopyObject is there for runtime.Object. These are never copied.
+// DeepCopyObject implements runtime.Object. These objects are never copied.
 func (p *Plain) DeepCopyObject() runtime.Object { return p }
 
-// DeepCopyObject is there for runtime.Object. These are never copied.
+// DeepCopyObject implements runtime.Object. These objects are never copied.
 func (o *Odd) DeepCopyObject() runtime.Object { return o }
 
 // Empty returns a new object of each kind. The last is an Odd.
@@ -76,8 +76,8 @@ func Empty() []object.Object {
 	return []object.Object{&appsv1.StatefulSet{}, &corev1.Pod{}, &corev1.Service{}, &corev1.Secret{}, &widget.Widget{}, &Plain{}, &Odd{}}
 }
 
-// Random returns Empty, filled by seed. Many values are zero, and many are equal.
-// Only odd seeds give managedFields, whose contents are not plain.
+// Random returns the objects of [Empty], filled from seed. Many values are zero, and
+// many are equal. Only odd seeds give managedFields, which need the general conversions.
 func Random(seed int64) []object.Object {
 	filler := randfill.NewWithSeed(seed).NilChance(0.5).NumElements(0, 2).MaxDepth(14).Funcs(
 		func(s *string, c randfill.Continue) {

@@ -16,7 +16,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// Server stands where a fake's object tracker stood.
+// Server replaces a fake clientset's object tracker.
 type Server struct {
 	// Context ends the watches, since actions carry none.
 	Context context.Context

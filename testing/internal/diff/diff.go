@@ -50,7 +50,7 @@ func brief(v any) string {
 	return string(text)
 }
 
-// Fields compares two objects, but not the bookkeeping that every write moves.
+// Fields compares two objects, except for resourceVersion, generation and managedFields.
 func Fields(before, after map[string]any) Changes {
 	return slices.DeleteFunc(walk(nil, "", before, after), func(c Change) bool {
 		return c.Path == "metadata.resourceVersion" || c.Path == "metadata.generation" || strings.HasPrefix(c.Path, "metadata.managedFields")

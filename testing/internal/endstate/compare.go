@@ -17,7 +17,7 @@ type Field struct{ Kind, Path string }
 
 func (f Field) String() string { return strings.TrimSpace(f.Kind + " " + f.Path) }
 
-// Rules widen a comparison.
+// Rules say which differences a comparison accepts.
 type Rules struct {
 	Ignored map[Field]bool
 	// Random fields must be present and of the same size, whatever they hold.
@@ -140,7 +140,7 @@ func (r Rules) apply(at Field, value any) any {
 		fields := make(map[string]any, len(value))
 		for name, field := range value {
 			if at := at.child(name); !r.Ignored[at] {
-				// A map that held only ignored fields is as good as none.
+				// A map that held only ignored fields counts as absent.
 				field = r.apply(at, field)
 				if inner, isMap := field.(map[string]any); !isMap || len(inner) > 0 || !r.ignoresWithin(at) {
 					fields[name] = field

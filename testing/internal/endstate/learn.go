@@ -25,16 +25,16 @@ func (r *Rules) Learn(a, b State) {
 	})
 }
 
-// learn compares all the values that two runs have at a path. Pairing them by
-// position would take every field of a shuffled list for random.
+// learn compares all the values that two runs have at a path, as multisets. Pairing them
+// by position would make every field of a shuffled list look random.
 func (r Rules) learn(at Field, a, b []any) {
-	x, y := open(a), open(b)
+	x, y := expand(a), expand(b)
 	switch {
-	case sameBag(a, b):
-	case x.lists == len(a) && y.lists == len(b) && sameBag(x.sizes, y.sizes):
-		r.Random[at.child(order)] = true // It may be sorted by what is random in it.
+	case sameMultiset(a, b):
+	case x.lists == len(a) && y.lists == len(b) && sameMultiset(x.sizes, y.sizes):
+		r.Random[at.child(order)] = true // It may be sorted by a random field.
 		r.learn(at, x.inner, y.inner)
-	case x.maps != len(a) || y.maps != len(b) || !sameBag(x.sizes, y.sizes):
+	case x.maps != len(a) || y.maps != len(b) || !sameMultiset(x.sizes, y.sizes):
 		r.Random[at] = true
 	case maps.EqualFunc(x.byKey, y.byKey, func(a, b []any) bool { return len(a) == len(b) }):
 		for name := range x.byKey {
@@ -53,7 +53,7 @@ type contents struct {
 	byKey        map[string][]any
 }
 
-func open(values []any) contents {
+func expand(values []any) contents {
 	c := contents{byKey: map[string][]any{}}
 	for _, value := range values {
 		switch value := value.(type) {
@@ -71,7 +71,7 @@ func open(values []any) contents {
 	return c
 }
 
-func sameBag(a, b []any) bool {
+func sameMultiset(a, b []any) bool {
 	a, b = slices.Clone(a), slices.Clone(b)
 	sortByJSON(a)
 	sortByJSON(b)

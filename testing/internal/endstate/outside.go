@@ -8,10 +8,10 @@ import (
 	"slices"
 )
 
-// AsJSON returns outside state as decoded JSON. It refuses state that would look
-// the same whatever it held.
+// AsJSON returns state from outside the cluster as decoded JSON. It rejects state whose
+// JSON would be the same whatever it held.
 func AsJSON(state any) (value any, _ error) {
-	data, err := json.Marshal(state) // It refuses a cycle, on which opaque would not end.
+	data, err := json.Marshal(state) // This rejects a cycle, on which opaque would never return.
 	if err != nil {
 		return nil, err
 	}
@@ -21,33 +21,33 @@ func AsJSON(state any) (value any, _ error) {
 	if err = json.Unmarshal(data, &value); isEmpty(value) {
 		return map[string]any{}, err
 	}
-	return evenEmpties(value), err
+	return normalizeEmpty(value), err
 }
 
 func isEmpty(value any) bool {
-	c := open([]any{value})
+	c := expand([]any{value})
 	return value == nil || c.lists+c.maps == 1 && len(c.inner) == 0
 }
 
-// evenEmpties makes null, [] and {} alike: they tell only whether a fake was ever filled.
-func evenEmpties(value any) any {
+// normalizeEmpty makes null, [] and {} equal: they differ only in whether a fake was ever filled.
+func normalizeEmpty(value any) any {
 	if isEmpty(value) {
 		return []any{}
 	}
 	switch value := value.(type) {
 	case []any:
 		for i, item := range value {
-			value[i] = evenEmpties(item)
+			value[i] = normalizeEmpty(item)
 		}
 	case map[string]any:
 		for name, field := range value {
-			value[name] = evenEmpties(field)
+			value[name] = normalizeEmpty(field)
 		}
 	}
 	return value
 }
 
-// opaque returns the type of a struct in v, outside any other, of which JSON shows nothing.
+// opaque returns the type of an outermost struct in v that has fields, but none that JSON encodes.
 func opaque(v reflect.Value) reflect.Type {
 	if !v.IsValid() || reflect.PointerTo(v.Type()).Implements(marshaler) || reflect.PointerTo(v.Type()).Implements(textMarshaler) {
 		return nil

@@ -1,5 +1,5 @@
-// Package endstate compares how two runs of a test ended, apart from what is
-// bound to differ: UIDs, versions, times and generated names.
+// Package endstate compares how two runs of a test ended, apart from what is bound to
+// differ: UIDs, resourceVersions, times and generated names.
 package endstate
 
 import (
@@ -37,7 +37,7 @@ var (
 // Take returns the state of objects. generated maps each generated name to its
 // prefix, and outside holds decoded JSON.
 func Take(objects []*unstructured.Unstructured, generated map[string]string, outside map[string]any) State {
-	// A reference to an object that has gone must differ from one to a live sibling.
+	// A reference to a deleted object must differ from one to a live object with the same prefix.
 	prefixes := make(map[string]string, len(generated))
 	for name, prefix := range generated {
 		prefixes[name] = "<gone>" + prefix
@@ -96,7 +96,7 @@ func without(value any, names ...string) map[string]any {
 	return fields
 }
 
-// maskAllocated hides the addresses and ports that the server hands out in turn.
+// maskAllocated hides the cluster IPs and node ports that the server allocates.
 func maskAllocated(value any) {
 	switch value := value.(type) {
 	case []any:
@@ -115,7 +115,7 @@ func maskAllocated(value any) {
 
 type normalizer struct {
 	names *strings.Replacer
-	// live names the object of each UID. A reference to a dead namesake must still differ.
+	// live names the object of each UID. A reference to a deleted object of the same name must still differ.
 	live       map[string]string
 	generation int64
 }
@@ -188,7 +188,7 @@ func encode(value any) string {
 	return string(data)
 }
 
-// holdsMask reports whether JSON has a generated name, or a UID that is no object's.
+// holdsMask reports whether JSON has a masked generated name, or the UID of no live object.
 func holdsMask(text string) bool {
 	return strings.Contains(text, Generated) || strings.Contains(text, encodedUID)
 }

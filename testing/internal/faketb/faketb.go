@@ -45,10 +45,10 @@ func (r *Recorder) Run(t testing.TB, f func(testing.TB)) {
 	waiting, abandon := context.WithCancel(context.Background())
 	defer abandon()
 	r.ctx, r.abandon, r.helpers = ctx, abandon, map[uintptr]bool{}
-	apart(waiting, func() { f(r.For(t)) })
+	runDetached(waiting, func() { f(r.For(t)) })
 	cancel()
 	for cleanup := r.nextCleanup(); cleanup != nil; cleanup = r.nextCleanup() {
-		apart(waiting, cleanup)
+		runDetached(waiting, cleanup)
 	}
 }
 
@@ -61,8 +61,8 @@ func (r *Recorder) nextCleanup() (cleanup func()) {
 	return cleanup
 }
 
-// apart runs f on a goroutine of its own, which FailNow can end.
-func apart(waiting context.Context, f func()) {
+// runDetached runs f on a goroutine of its own, which FailNow can end.
+func runDetached(waiting context.Context, f func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

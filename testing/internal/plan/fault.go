@@ -11,7 +11,7 @@ import (
 // Kind is what a fault does.
 type Kind string
 
-// These happen at a write. Crash and Pause also happen at a point that the user marked.
+// These happen at a write. Crash and Pause also happen at an Env.CrashPoint.
 const (
 	Crash      Kind = "crash"
 	CrashAfter Kind = "crash-after"
@@ -105,7 +105,7 @@ func parse(name string) (f Fault, ok bool) {
 	return f, where != "" && slices.Contains([]Kind{Crash, CrashAfter, Fail, Conflict, Lose, Failover, Pause}, f.Kind)
 }
 
-// Tell says in words what f does. steps are those of the test.
+// Tell describes f in words. steps are those of the test.
 func (f Fault) Tell(steps []Step) string {
 	step := func(n int) string {
 		if n > len(steps) || steps[n-1].Label == "" {

@@ -10,8 +10,7 @@ import (
 type Result struct {
 	Trace  Trace
 	Failed bool
-	// Void is set if the faults could not happen: a point was not reached, or a
-	// step made no sense early.
+	// Void is set if the faults could not happen: a point was not reached, or a step could not come early.
 	Void bool
 }
 
@@ -30,7 +29,7 @@ type Search struct {
 
 // Report is what a search did and found.
 type Report struct {
-	// Faults make the test fail, and none of them is needless. It is nil if nothing did.
+	// Faults is a minimal set that makes the test fail, or nil if none did.
 	Faults []Fault
 	// Flaky is set if they do not make it fail every time.
 	Flaky bool
@@ -90,7 +89,7 @@ func (s Search) combine(seed uint64, bases []passed, pairs map[string]bool, r *R
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // It must repeat.
 	tried := map[string]bool{}
 	for draws := 0; !done && len(tried) < s.Combinations && len(bases) > 0 && draws/20 < s.Combinations; draws++ {
-		// The added fault comes from the disturbed run, so it can hit the recovery.
+		// The added fault comes from the run with faults, so it can hit the recovery.
 		base := bases[random.IntN(len(bases))]
 		choices := s.wanted(base.trace.Faults())
 		if len(choices) == 0 {
@@ -117,7 +116,7 @@ func (s Search) wanted(faults []Fault) []Fault {
 	return slices.DeleteFunc(slices.Clone(faults), func(f Fault) bool { return !s.Wanted(f) })
 }
 
-// excludes reports whether two faults claim the same place.
+// excludes reports whether two faults are at the same place, and so cannot be combined.
 func (f Fault) excludes(other Fault) bool {
 	return f.Point == other.Point && f.Step == other.Step && f.Resource == other.Resource
 }

@@ -7,8 +7,7 @@ import (
 	"strings"
 )
 
-// maxSpan is how many steps may come early together. A namesake takes two: a
-// delete and a create.
+// maxSpan is how many steps may come early together. Recreating an object takes two: a delete and a create.
 const maxSpan = 2
 
 // Trace is what one run did.
@@ -28,7 +27,7 @@ type Step struct {
 	// Changes counts the changes that the step led to, for each resource that was
 	// watched when it began. It is nil if the watches must not be held.
 	Changes map[string]int
-	// Led is set if a Manager was running when the step began.
+	// Led is set if a Manager was running when the step began, so that leadership can change.
 	Led bool
 	// Starts is set if the step starts a controller. Its Changes begin with the
 	// first write, when the caches have been filled.
@@ -37,9 +36,9 @@ type Step struct {
 	Deletes bool
 }
 
-// Point is a write of the controller, or a place that the user marked.
+// Point is a place for a fault: a write of the controller, or an Env.CrashPoint.
 type Point struct {
-	// What is the verb and the resource, or the mark.
+	// What is the verb and the resource, or the CrashPoint's name.
 	What, Object string
 	// Name identifies the point in any run; see [Namer].
 	Name   string
@@ -54,7 +53,7 @@ type Point struct {
 // Namer names points by verb, object and occurrence, which do not depend on the
 // order of goroutines.
 type Namer struct {
-	// Unstable holds each What whose objects have other names in every run.
+	// Unstable holds each What whose objects have different names in every run.
 	Unstable map[string]bool
 	seen     map[string]int
 }
@@ -92,7 +91,7 @@ func (t *Trace) Stabilize(other Trace) map[string]bool {
 	return namer.Unstable
 }
 
-// Reach returns how many of the steps after the given one may overtake it.
+// Reach returns how many of the following steps may come before the given one has settled.
 func (t *Trace) Reach(step int) (span int) {
 	for n := step; span < maxSpan && n > 0 && n < len(t.Steps) && t.Steps[n-1].MayBeOvertaken && t.Steps[n].MayComeEarly; n++ {
 		span++

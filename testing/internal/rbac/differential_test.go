@@ -117,9 +117,9 @@ func install(t *testing.T, cp *controlplane.ControlPlane, home, path string) {
 	check(t, err)
 }
 
-func await(t *testing.T, cp *controlplane.ControlPlane, user string, right authorizationv1.ResourceAttributes) {
+func await(t *testing.T, cp *controlplane.ControlPlane, user string, permission authorizationv1.ResourceAttributes) {
 	reviews := kubernetes.NewForConfigOrDie(cp.Config()).AuthorizationV1().SubjectAccessReviews()
-	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &right}}
+	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &permission}}
 	check(t, wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		answer, err := reviews.Create(ctx, question, metav1.CreateOptions{})
 		return err == nil && answer.Status.Allowed, err

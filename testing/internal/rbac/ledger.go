@@ -8,14 +8,14 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 )
 
-// everyone is what the role system:basic-user gives to all who are authenticated.
-var everyone = []Right{
+// basicUser is what the role system:basic-user grants to every authenticated user.
+var basicUser = []Right{
 	{"create", "authorization.k8s.io", "selfsubjectaccessreviews"},
 	{"create", "authorization.k8s.io", "selfsubjectrulesreviews"},
 	{"create", "authentication.k8s.io", "selfsubjectreviews"},
 }
 
-// scope is where a binding holds.
+// scope is where a binding applies: in one namespace if local, and otherwise in all.
 type scope struct {
 	local bool
 	// namespace is empty for the test's.
@@ -26,7 +26,7 @@ func (s scope) holds(namespace, home string) bool {
 	return !s.local || namespace != "" && (namespace == s.namespace || s.namespace == "" && namespace == home)
 }
 
-// grant is the smallest part of a rule. Its Right may have wildcards.
+// grant is one verb, resource and name of a rule. The permission may have wildcards.
 type grant struct {
 	Right
 	scope
@@ -63,8 +63,8 @@ func (g *grant) String() string {
 	return g.role + ": " + g.Right.String()
 }
 
-// use is a Right that was needed. The names and namespaces in a test are
-// accidents, so it has only the limits that the manifests set.
+// use is a permission that was needed. The names and namespaces in a test are arbitrary,
+// so it is limited to one only where the manifests are.
 type use struct {
 	Right
 	local bool
@@ -83,7 +83,7 @@ type Ledger struct {
 
 // Allows records n, and reports whether it is granted. home is the test's namespace.
 func (l *Ledger) Allows(n Need, home string) bool {
-	if slices.Contains(everyone, n.Right) {
+	if slices.Contains(basicUser, n.Right) {
 		return true
 	}
 	l.mu.Lock()
@@ -103,7 +103,7 @@ func (l *Ledger) Allows(n Need, home string) bool {
 	return allowed || !l.enforces
 }
 
-// Near describes a grant of n's Right that is for another name or namespace, if there is one.
+// Near describes a grant of n's permission that is for another name or namespace, if there is one.
 func (l *Ledger) Near(n Need) (string, bool) {
 	for _, g := range l.grants {
 		switch {

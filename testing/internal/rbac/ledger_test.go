@@ -103,7 +103,7 @@ func TestLeastGrantsAllThatWasNeededAndNothingElseInAnyOrder(t *testing.T) {
 	}
 }
 
-func BenchmarkARequestUnderFoosRights(b *testing.B) {
+func BenchmarkARequestUnderFoosPermissions(b *testing.B) {
 	ledger, err := rbac.Load([]string{"../../../examples/foo/deploy"}, "")
 	check(b, err)
 	n := need("patch", "apps", "deployments", "home", "site")

@@ -126,12 +126,12 @@ func (l *Ledger) grant(r role, where scope) error {
 		if g.named = len(names) > 0; !g.named {
 			names = []string{""}
 		}
-		for right := range rightsIn(rule) {
+		for permission := range permissionsIn(rule) {
 			for _, name := range names {
 				if len(l.grants) == maxGrants {
 					return r.errorf("the roles grant more than the limit of %d combinations of verb, resource and name", maxGrants)
 				}
-				g.Right, g.name = right, name
+				g.Right, g.name = permission, name
 				l.grants = append(l.grants, g)
 			}
 		}
@@ -139,7 +139,7 @@ func (l *Ledger) grant(r role, where scope) error {
 	return nil
 }
 
-func rightsIn(rule rbacv1.PolicyRule) iter.Seq[Right] {
+func permissionsIn(rule rbacv1.PolicyRule) iter.Seq[Right] {
 	return func(yield func(Right) bool) {
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {

@@ -1,5 +1,5 @@
-// Package rbac judges requests as the API server's RBAC authorizer would, and
-// keeps account of the rights that they needed.
+// Package rbac authorizes requests as the API server's RBAC authorizer would, and
+// records the permissions that they needed.
 package rbac
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
-// Right is one verb on one resource, which may have a subresource after a slash.
+// Right is a permission: one verb on one resource, which may have a subresource after a slash.
 type Right struct{ Verb, Group, Resource string }
 
 // String names the resource as kubectl does: "patch deployments.apps/scale".
@@ -34,7 +34,7 @@ func (r Right) Rule() string {
 	return fmt.Sprintf("{apiGroups: %s, resources: %s, verbs: %s}", flow(r.Group), flow(r.Resource), flow(r.Verb))
 }
 
-// Need is one question to the authorizer.
+// Need is the attributes of a request that the authorizer checks.
 type Need struct {
 	Right
 	// Namespace is empty for a request that is not confined to one, and Name for
@@ -42,7 +42,7 @@ type Need struct {
 	Namespace, Name string
 }
 
-// Before returns what the server asks before it looks at r.
+// Before returns the permission that the server checks before it handles r.
 func Before(r wire.Request) Need {
 	n := Need{Right{r.Verb, r.Group, r.Resource}, r.Namespace, r.Name}
 	resource, _, hasSub := strings.Cut(r.Resource, "/")
@@ -63,8 +63,8 @@ func Before(r wire.Request) Need {
 	return n
 }
 
-// Fallback returns the list that replaces r on a server that cannot stream a
-// watch's first objects, if r asks for that.
+// Fallback returns the list that replaces r, if r is a streaming list and the server
+// does not support those.
 func Fallback(r wire.Request) (Need, bool) {
 	if r.Verb != "watch" || query(r).Get("sendInitialEvents") != "true" {
 		return Need{}, false
@@ -73,7 +73,7 @@ func Fallback(r wire.Request) (Need, bool) {
 	return Before(r), true
 }
 
-// After returns the create that an answered apply or update turned out to be, if it was one.
+// After returns the permission to create, if the response says that an apply or update created the object.
 func After(r wire.Request) (Need, bool) {
 	if r.Code != http.StatusCreated || r.Verb != "apply" && r.Verb != "update" {
 		return Need{}, false

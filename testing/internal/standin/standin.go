@@ -1,6 +1,5 @@
-// Package standin plays the controllers and the kubelet that a test's cluster
-// lacks, as far as status goes. Each function reports whether it changed its
-// argument.
+// Package standin simulates the status updates of the controllers and the kubelet that a
+// test's cluster lacks. Each function reports whether it changed its argument.
 package standin
 
 import (
@@ -57,7 +56,7 @@ func Job(j *batchv1.Job) bool {
 	return true
 }
 
-// Pod runs a Pod that nothing has reported on.
+// Pod marks a Pod as running, unless its status has been set already.
 func Pod(p *corev1.Pod) bool {
 	if p.Status.Phase != corev1.PodPending && p.Status.Phase != "" || len(p.Status.Conditions)+len(p.Status.ContainerStatuses) > 0 {
 		return false

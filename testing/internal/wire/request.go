@@ -25,7 +25,7 @@ type Request struct {
 // IsWrite reports whether r asks for a change.
 func (r Request) IsWrite() bool { return r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" }
 
-// Parse tells what req asks for. It reports false for discovery and the like.
+// Parse returns what req asks for. It reports false for discovery and the like.
 func Parse(req *http.Request) (Request, bool) {
 	r := Request{Query: req.URL.RawQuery}
 	path := strings.Split(strings.Trim(req.URL.Path, "/"), "/")

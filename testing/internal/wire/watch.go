@@ -15,7 +15,7 @@ type gate struct {
 	holds   int
 	opened  chan struct{} // nil unless held
 	streams map[*stream]bool
-	// expired is how many watches are still to be told that they cannot resume.
+	// expired is how many further watches get 410 Gone when they try to resume.
 	expired int
 }
 
@@ -49,8 +49,8 @@ func (w *Wire) Hold(resource string) (release func()) {
 	})
 }
 
-// Expire ends the open watches of a resource and drops the events that they
-// hold. They cannot resume, so their clients list again.
+// Expire ends the open watches of a resource and drops their held events. They cannot
+// resume, so their clients relist.
 func (w *Wire) Expire(resource string) {
 	g := w.gate(resource)
 	g.mu.Lock()

@@ -18,8 +18,8 @@ var ErrLost = errors.New("the test dropped the response")
 
 // Verdict is what happens to one request. The zero Verdict lets it through.
 type Verdict struct {
-	// Err, if set, is the answer, and the server never sees the request. An API
-	// status error goes out as a response, and any other as a broken connection.
+	// Err, if set, fails the request, and the server never sees it. An API
+	// status error becomes a response, and any other as a broken connection.
 	Err error
 	// Lose drops the server's response.
 	Lose bool
@@ -27,11 +27,11 @@ type Verdict struct {
 
 // Wire is shared by all the clients of the controllers in one test.
 type Wire struct {
-	// Judge is asked before each request.
+	// Judge is called before each request.
 	Judge func(Request) Verdict
-	// Done is told of each request, once it is answered.
+	// Done is called after each request.
 	Done func(Request)
-	// Generated is told of each create that has a generateName, before Judge.
+	// Generated is called for each create that has a generateName, before Judge.
 	Generated func(name, prefix string)
 
 	unanswered atomic.Int32
@@ -43,7 +43,7 @@ type Wire struct {
 // Wrap returns a transport that goes through w.
 func (w *Wire) Wrap(next http.RoundTripper) http.RoundTripper { return &transport{w, next} }
 
-// Waiting reports whether a request is still to be answered, and Done told of it.
+// Waiting reports whether there is a request for which Done has yet to return.
 func (w *Wire) Waiting() bool { return w.unanswered.Load() > 0 }
 
 type transport struct {

@@ -95,7 +95,7 @@ func preparePod(pod, old *corev1.Pod, subresource string) *corev1.Pod {
 	return out
 }
 
-// PrepareStatus takes back the metadata that a write of the status cannot change.
+// PrepareStatus reverts the metadata that a write of the status cannot change.
 func PrepareStatus(obj, old runtime.Object) {
 	switch o := obj.(type) {
 	case *appsv1.Deployment:

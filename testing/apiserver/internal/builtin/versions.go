@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// OtherVersion converts between the two stable versions that Events and
-// HorizontalPodAutoscalers have. It uses obj up.
+// OtherVersion converts between the two stable API versions that Events and
+// HorizontalPodAutoscalers have. obj must not be used afterwards.
 func OtherVersion(obj runtime.Object) runtime.Object {
 	switch o := obj.(type) {
 	case *corev1.Event:

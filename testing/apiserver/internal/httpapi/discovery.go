@@ -13,7 +13,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
 )
 
-// describe serves the paths at which the server tells of itself.
+// describe serves the discovery, OpenAPI, version and health paths.
 func (a *API) describe(req *http.Request, path []string) (*http.Response, error) {
 	served := a.Registry.Kinds.All()
 	switch whole := strings.Join(path, "/"); {

@@ -143,7 +143,7 @@ func (c encoder) typedList(page *registry.Page) ([]byte, error) {
 	*list.(metav1.ListMetaAccessor).GetListMeta().(*metav1.ListMeta) = page.ListMeta
 	items := make([]runtime.Object, len(page.Items))
 	for i, e := range page.Items {
-		// The items of a built-in list do not say what they are.
+		// The items of a built-in list have no apiVersion or kind.
 		items[i] = kinds.Shallow(e.As(c.kind))
 		items[i].GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
 	}

@@ -32,7 +32,7 @@ type stream struct {
 
 	pending  []byte
 	err      error     // what Read returns after pending
-	sent     uint64    // the last version that the client has heard of
+	sent     uint64    // the last resourceVersion that was sent to the client
 	deadline time.Time // zero for none
 	bookmark time.Time // when the next one is due; zero for never
 }
@@ -120,7 +120,7 @@ func (s *stream) Close() error {
 	return nil
 }
 
-// fill encodes what there is to say now.
+// fill encodes the events that are ready.
 func (s *stream) fill() {
 	events, version, open := s.watcher.Take()
 	for _, event := range events {
@@ -140,8 +140,8 @@ func (s *stream) fill() {
 	}
 }
 
-// wait returns when fill may have more to say. Close and the end of the
-// request's context both stop the watcher, which signals.
+// wait returns when fill may have more events. Close and the end of the request's
+// context both stop the watcher, which signals.
 func (s *stream) wait() {
 	next := s.deadline
 	if next.IsZero() || !s.bookmark.IsZero() && s.bookmark.Before(next) {
@@ -159,8 +159,8 @@ func (s *stream) wait() {
 	}
 }
 
-// sendChange tells of an event as the selection sees it: an object that stops
-// matching is deleted, in the last state that matched.
+// sendChange sends an event as the selectors see it: an object that stops matching is
+// deleted, in the last state that matched.
 func (s *stream) sendChange(event store.Event) {
 	switch was, is := s.selection.Matches(event.Before), s.selection.Matches(event.After); {
 	case was && is:

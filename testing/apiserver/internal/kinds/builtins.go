@@ -162,7 +162,7 @@ var Builtins = sync.OnceValue(func() []*Kind {
 	return all
 })
 
-// Scale returns the kind that every scale subresource speaks.
+// Scale returns the kind that every scale subresource uses.
 var Scale = sync.OnceValue(func() *Kind {
 	return newBuiltin(schema.GroupVersionKind{Group: "autoscaling", Version: "v1", Kind: "Scale"}, Namespaced)
 })

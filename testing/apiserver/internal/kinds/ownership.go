@@ -63,7 +63,7 @@ func (k *Kind) ignoredBy(subresource string) *fieldpath.Set {
 	return fieldpath.NewSet(path("spec"))
 }
 
-// adapter plays every part that the field manager expects of a scheme.
+// adapter implements every interface that the field manager expects of a scheme.
 type adapter struct {
 	kind   *Kind
 	custom map[schema.GroupVersion]typed.ParseableType

@@ -82,7 +82,7 @@ func decodeProtobuf(k *kinds.Kind, data []byte) (kinds.Object, error) {
 	return obj, nil
 }
 
-// judge treats unknown and repeated fields as the request asked.
+// judge handles unknown and duplicate fields as the request's fieldValidation says.
 func (q *Request) judge(strict []error) error {
 	q.Warnings = nil
 	switch {

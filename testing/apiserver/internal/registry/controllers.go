@@ -11,9 +11,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/store"
 )
 
-// settle shows the changes of a request to the server's controllers, and then
-// their own changes, until there are no more. It runs in the request's
-// goroutine, so nothing is left to wait for once the request returns.
+// settle passes the changes of a request to the server's controllers, and then their own
+// changes, until there are no more. It runs in the request's goroutine, so nothing is
+// left to wait for once the request returns.
 //
 // Requests settle side by side. That is safe because a controller acts on the
 // state that it reads after a change, so the later of two changes sees both.

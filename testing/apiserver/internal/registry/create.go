@@ -72,7 +72,7 @@ func (r *Registry) create(ctx context.Context, q *Request, obj kinds.Object) (*s
 	if err := q.validate(obj, nil); err != nil {
 		return nil, err
 	}
-	// An apply or an update that creates ignores the version.
+	// An apply or an update that creates ignores the resourceVersion.
 	if obj.GetResourceVersion() != "" && q.Verb == "create" && !q.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}

@@ -48,8 +48,8 @@ func (a actor) collectGarbage(event store.Event) {
 	}
 }
 
-// owner returns the object that ref names, or nil. Known is false if there is
-// no telling, which keeps the dependent alive.
+// owner returns the object that ref names, or nil. Known is false if that cannot be
+// determined, which keeps the dependent alive.
 func (a actor) owner(dependent *store.Entry, ref metav1.OwnerReference) (owner *store.Entry, known bool) {
 	k := a.Kinds.ByKind(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
 	if k == nil || k.Is(kinds.Namespaced) && !dependent.Kind.Is(kinds.Namespaced) {

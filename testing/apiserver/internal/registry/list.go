@@ -30,7 +30,7 @@ type Selection struct {
 	fields fields.Selector
 }
 
-// Select checks the selectors and the version of a list or a watch.
+// Select checks the selectors and the resourceVersion of a list or a watch.
 func (q *Request) Select(options *internalversion.ListOptions) (*Selection, error) {
 	s := &Selection{Scope: store.Scope(q.key()), kind: q.Kind, labels: labels.Everything(), fields: fields.Everything()}
 	if options.LabelSelector != nil {
@@ -62,7 +62,7 @@ func (s *Selection) Matches(e *store.Entry) bool {
 		(s.fields.Empty() || s.fields.Matches(s.kind.Fields(e.As(s.kind))))
 }
 
-// CheckReached refuses a version that lies in the future.
+// CheckReached refuses a resourceVersion that lies in the future.
 func (r *Registry) CheckReached(version uint64) error {
 	current := r.Store.Version()
 	if version <= current {
@@ -102,7 +102,7 @@ func startOf(s *Selection, options *internalversion.ListOptions) (c cursor, err 
 	return c, nil
 }
 
-// List returns one page. All pages of a list show the same moment.
+// List returns one page. All pages of a list have the same resourceVersion.
 func (r *Registry) List(q *Request, options *internalversion.ListOptions) (*Page, error) {
 	s, err := q.Select(options)
 	if err != nil {
@@ -122,7 +122,7 @@ func (r *Registry) List(q *Request, options *internalversion.ListOptions) (*Page
 	entries = entries[sort.Search(len(entries), func(i int) bool { return entries[i].Position() > start.After }):]
 	entries = slices.DeleteFunc(entries, func(e *store.Entry) bool { return !s.Matches(e) })
 	page := &Page{ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatUint(version, 10)}, Items: entries}
-	// Version "0" is answered from the real server's cache, which ignores the limit.
+	// The real server serves resourceVersion "0" from its watch cache, which ignores the limit.
 	if rest := int64(len(entries)) - options.Limit; options.Limit > 0 && rest > 0 && options.ResourceVersion != "0" {
 		page.Items = entries[:options.Limit]
 		token, err := json.Marshal(cursor{Version: version, After: page.Items[options.Limit-1].Position()})

@@ -79,7 +79,7 @@ func (r *Registry) update(ctx context.Context, q *Request, old *store.Entry, cha
 	e := q.entry(obj)
 	switch {
 	case finalized(obj):
-		// The answer keeps the old version, and watchers never see this state.
+		// The response keeps the old resourceVersion, and watchers never see this state.
 		err = r.commit(q, old, nil)
 	case e.Kind.Version == old.Kind.Version && kinds.Equal(e.Object, old.Object):
 		e = old
@@ -123,7 +123,7 @@ func (q *Request) checkVersion(obj, live kinds.Object) error {
 	return nil
 }
 
-// prepareUpdate takes back what this request has no say in.
+// prepareUpdate reverts the fields that this request may not change.
 func (r *Registry) prepareUpdate(q *Request, obj, live kinds.Object) kinds.Object {
 	obj.SetGeneration(live.GetGeneration())
 	if q.Subresource == "status" || q.Subresource == "approval" {

@@ -17,8 +17,8 @@ func (s Scope) holds(e *Entry) bool {
 	return (s.Namespace == "" || s.Namespace == e.Object.GetNamespace()) && (s.Name == "" || s.Name == e.Object.GetName())
 }
 
-// List returns the objects in scope, in order, as they were at a version. Zero
-// means now. It also returns that version.
+// List returns the objects in scope, in order, as they were at a resourceVersion. Zero
+// means now. It also returns that resourceVersion.
 func (s *Store) List(scope Scope, version uint64) ([]*Entry, uint64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -68,8 +68,7 @@ func (s *Store) since(b *bucket, version uint64) ([]Event, error) {
 	return b.history[sort.Search(len(b.history), func(i int) bool { return b.history[i].Version > version }):], nil
 }
 
-// Compact forgets all history. It takes a version for itself, so that every
-// version that was handed out before has expired.
+// Compact forgets all history. It uses up a resourceVersion, so that every earlier one has expired.
 func (s *Store) Compact() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -46,13 +46,13 @@ type Store struct {
 type bucket struct {
 	objects  map[string]map[string]*Entry // by namespace and name; no inner map is empty
 	history  []Event
-	trimmed  uint64 // history holds all changes after this version
+	trimmed  uint64 // history holds all changes after this resourceVersion
 	watchers map[*Watcher]struct{}
 }
 
 // New returns an empty store.
 func New() *Store {
-	// No object may have version 1, which clients send to mean "must not exist".
+	// No object may have resourceVersion 1, which clients send to mean "must not exist".
 	return &Store{version: 1, resources: map[schema.GroupResource]*bucket{}, dependents: map[types.UID]map[Key]*Entry{}}
 }
 
@@ -65,7 +65,7 @@ func (s *Store) bucket(resource schema.GroupResource) *bucket {
 	return b
 }
 
-// Version returns the version of the last change.
+// Version returns the resourceVersion of the last change.
 func (s *Store) Version() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -79,10 +79,9 @@ func (s *Store) Get(key Key) *Entry {
 	return s.bucket(key.Resource).objects[key.Namespace][key.Name]
 }
 
-// Swap replaces before with after, either of which may be nil, unless the
-// object has changed since before was read. It sets the version in after.
-// Observe runs under the store's lock, ahead of the watchers, so that changes
-// are observed in order and before anyone can react to them.
+// Swap replaces before with after, either of which may be nil, unless the object has changed since
+// before was read. It sets the resourceVersion in after. Observe runs under the store's lock, ahead
+// of the watchers, so that changes are observed in order and before anyone can react to them.
 func (s *Store) Swap(before, after *Entry, observe func(Event)) (Event, bool) {
 	event := Event{Before: before, After: after}
 	key := event.Latest().Key()

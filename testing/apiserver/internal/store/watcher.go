@@ -16,7 +16,7 @@ type Watcher struct {
 	ended bool
 }
 
-// Watch starts a watch of the changes after a version. Zero means now.
+// Watch starts a watch of the changes after a resourceVersion. Zero means now.
 func (s *Store) Watch(scope Scope, after uint64) (*Watcher, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -34,8 +34,7 @@ func (s *Store) Watch(scope Scope, after uint64) (*Watcher, error) {
 	return w, nil
 }
 
-// ListAndWatch returns the objects in scope, their version, and a watch of all
-// that follows.
+// ListAndWatch returns the objects in scope, their resourceVersion, and a watch of all that follows.
 func (s *Store) ListAndWatch(scope Scope) ([]*Entry, uint64, *Watcher) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,11 +74,11 @@ func (w *Watcher) signal() {
 	}
 }
 
-// Ready receives when Take may have news.
+// Ready receives when Take may have events.
 func (w *Watcher) Ready() <-chan struct{} { return w.ready }
 
-// Take returns the queued events. While the watch is open, they are all that
-// there are up to version.
+// Take returns the queued events. While the watch is open, they are all that there are
+// up to the returned resourceVersion.
 func (w *Watcher) Take() (events []Event, version uint64, open bool) {
 	w.store.mu.Lock()
 	defer w.store.mu.Unlock()

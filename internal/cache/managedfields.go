@@ -15,25 +15,25 @@ import (
 // managedFields is what the cache keeps of one entry of an object's managedFields.
 type managedFields struct {
 	manager unique.Handle[string]
-	// fields is in the FieldsV1 format. It is zero unless a decision needs it.
+	// fields is in the FieldsV1 format. It is kept only for applies, and for managers with ConditionsInfix.
 	fields unique.Handle[string]
 	apply  bool
 	// subresource is set for a write to the status subresource. No other is kept.
 	subresource bool
 	// status is set if the entry may own a part of the status.
 	status bool
-	// link is set if it owns the controller reference or, without one, the owner label.
-	link bool
+	// ownerLink is set if it owns the controller reference or, without one, the owner label.
+	ownerLink bool
 	// conditions is set if it owns status.conditions as an atomic list.
 	conditions bool
 }
 
-// OwnerMark stands in for the controller's UID, the one part of the fields that
-// would keep the children of different owners from sharing one copy.
+// OwnerMark replaces the controller reference's UID in cached managedFields. That UID is all that
+// differs between the children of different owners, so without it they can share one interned copy.
 const OwnerMark = "<controller>"
 
-// ConditionsInfix is in the name of the field manager that saves a status whose
-// Ready, Progressing or Degraded the reconciler keeps. It is stored in clusters.
+// ConditionsInfix is part of the field manager's name when a status is saved in which the
+// reconciler, and not the loop, sets Ready, Progressing or Degraded. It is stored in clusters.
 const ConditionsInfix = "/conditions.evenkeel.dev/"
 
 func summarize(obj object.Object) (managers []managedFields) {
@@ -49,7 +49,7 @@ func summarize(obj object.Object) (managers []managedFields) {
 			kept.fields = unique.Make(fields)
 		}
 		if !kept.subresource {
-			kept.status, kept.link = strings.Contains(fields, `"f:status"`), ownsLink(fields, controller)
+			kept.status, kept.ownerLink = strings.Contains(fields, `"f:status"`), ownsOwnerLink(fields, controller)
 			if kept.apply = managed.Operation == metav1.ManagedFieldsOperationApply; kept.apply {
 				kept.fields = unique.Make(markOwner(fields, controller))
 			}
@@ -68,7 +68,7 @@ func ownsAtomicConditions(fields string) bool {
 	if found && strings.Count(before, "{") == strings.Count(before, "}") {
 		return true
 	}
-	var own struct { // That was another list of the name.
+	var own struct { // The match was another field named conditions.
 		Status struct {
 			Conditions json.RawMessage `json:"f:conditions"`
 		} `json:"f:status"`
@@ -76,7 +76,7 @@ func ownsAtomicConditions(fields string) bool {
 	return json.Unmarshal([]byte(fields), &own) == nil && string(own.Status.Conditions) == "{}"
 }
 
-func ownsLink(fields string, controller *metav1.OwnerReference) bool {
+func ownsOwnerLink(fields string, controller *metav1.OwnerReference) bool {
 	if controller != nil {
 		return strings.Contains(fields, string(controller.UID))
 	}
@@ -92,7 +92,8 @@ func ownsLink(fields string, controller *metav1.OwnerReference) bool {
 	return json.Unmarshal([]byte(fields), &own) == nil && own.Metadata.Labels[label] != nil
 }
 
-// markOwner replaces the controller's UID if it is the first of the object's own references, and not a template's.
+// markOwner replaces the controller's UID with OwnerMark, if it is the first of the
+// object's own owner references and not one in a template.
 func markOwner(fields string, controller *metav1.OwnerReference) string {
 	if controller == nil || controller.UID == "" {
 		return fields
@@ -132,31 +133,31 @@ func (e *Entry) ConditionsOwner() (manager string, atomic bool) {
 	return "", false
 }
 
-// WrittenBy reports whether one of the earlier managers owns fields outside
-// subresources, other than as the applies of heir.
-func (e *Entry) WrittenBy(heir string, earlier []string) bool {
-	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.precedes(heir, earlier) })
+// WrittenBy reports whether one of the earlier field managers owns fields outside
+// subresources. Applies by the current manager do not count.
+func (e *Entry) WrittenBy(current string, earlier []string) bool {
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.precedes(current, earlier) })
 }
 
-// MadeBy is WrittenBy for an entry that made the object a child, or that has the
-// heir's own name. Any other may be of an unrelated program with a common name.
-func (e *Entry) MadeBy(heir string, earlier []string) bool {
+// MadeBy is like WrittenBy, but counts only a manager that wrote the controller reference or owner
+// label, or that has the current name. Any other may be an unrelated program with a common name.
+func (e *Entry) MadeBy(current string, earlier []string) bool {
 	return slices.ContainsFunc(e.managers, func(m managedFields) bool {
-		return m.precedes(heir, earlier) && (m.link || m.manager.Value() == heir)
+		return m.precedes(current, earlier) && (m.ownerLink || m.manager.Value() == current)
 	})
 }
 
-func (m managedFields) precedes(heir string, earlier []string) bool {
-	return !m.subresource && slices.Contains(earlier, m.manager.Value()) && (!m.apply || m.manager.Value() != heir)
+func (m managedFields) precedes(current string, earlier []string) bool {
+	return !m.subresource && slices.Contains(earlier, m.manager.Value()) && (!m.apply || m.manager.Value() != current)
 }
 
-// LinkedBy reports whether a manager that counts wrote the object's controller
-// reference or, if it has none, its owner label.
+// LinkedBy reports whether a manager for which counts is true wrote the object's
+// controller reference or, if it has none, its owner label.
 func (e *Entry) LinkedBy(counts func(manager string) bool) bool {
-	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.link && counts(m.manager.Value()) })
+	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.ownerLink && counts(m.manager.Value()) })
 }
 
-// StatusWrittenBy reports whether a manager that counts may own a part of the status.
+// StatusWrittenBy reports whether a manager for which counts is true may own a part of the status.
 func (e *Entry) StatusWrittenBy(counts func(manager string) bool) bool {
 	return slices.ContainsFunc(e.managers, func(m managedFields) bool { return m.status && counts(m.manager.Value()) })
 }

@@ -15,19 +15,19 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// knows has a stand-in for version 7 of any object.
+// knows has a substitute for any object at resourceVersion 7.
 type knows struct{}
 
 func (knows) Useful() bool { return true }
 
-func (knows) Instead(key object.Key, version string, _ []byte) runtime.Object {
-	if version != "7" {
+func (knows) Instead(key object.Key, resourceVersion string, _ []byte) runtime.Object {
+	if resourceVersion != "7" {
 		return nil
 	}
 	return &metav1.Status{Message: key.String()}
 }
 
-func TestASieveGoesByTheObjectsOwnNameAndVersion(t *testing.T) {
+func TestADecodeFilterGetsTheObjectsOwnNameAndResourceVersion(t *testing.T) {
 	decoys := map[string]string{"name": "decoy", "resourceVersion": "7"}
 	var inJSON, inProtobuf string
 	for _, event := range [][2]string{{"MODIFIED", "7"}, {"MODIFIED", "8"}, {"BOOKMARK", "7"}} {
@@ -36,17 +36,17 @@ func TestASieveGoesByTheObjectsOwnNameAndVersion(t *testing.T) {
 		inProtobuf += frame(t, event[0], &corev1.ConfigMap{Data: decoys, ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "a", ResourceVersion: event[1], Annotations: decoys}})
 	}
 	for form, body := range map[string]string{"JSON": inJSON, "protobuf": inProtobuf} {
-		s := &stream{resource: &Resource{disclosure: verbatim{}, goType: reflect.TypeFor[corev1.ConfigMap]()}, sieve: knows{}, events: make(chan watch.Event, 3), cancel: func() {}}
+		s := &stream{resource: &Resource{disclosure: verbatim{}, goType: reflect.TypeFor[corev1.ConfigMap]()}, filter: knows{}, events: make(chan watch.Event, 3), cancel: func() {}}
 		s.run(t.Context(), bufio.NewReader(strings.NewReader(body)))
 		var got []string
 		for event := range s.events {
-			if standIn, ok := event.Object.(*metav1.Status); ok {
-				got = append(got, "sifted "+standIn.Message)
+			if substitute, ok := event.Object.(*metav1.Status); ok {
+				got = append(got, "substituted "+substitute.Message)
 			} else {
 				got = append(got, "decoded "+event.Object.(*corev1.ConfigMap).ResourceVersion)
 			}
 		}
-		if want := "[sifted n/a decoded 8 decoded 7]"; fmt.Sprint(got) != want {
+		if want := "[substituted n/a decoded 8 decoded 7]"; fmt.Sprint(got) != want {
 			t.Errorf("in %s: got %v, want %s", form, got, want)
 		}
 	}

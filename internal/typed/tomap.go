@@ -29,7 +29,7 @@ type toMap struct {
 	depth int
 }
 
-// failed stands for a value that needs the general converters.
+// failed is the result for a value that needs the general converters.
 type failed struct{}
 
 func (s toMap) root(value any, selected Selection) map[string]any {
@@ -38,8 +38,8 @@ func (s toMap) root(value any, selected Selection) map[string]any {
 		return nil
 	}
 	p := planOf(v.Type())
-	if p.show == custom || p.show == pointer && p.element.show == custom {
-		return nil // It would be encoded only to find that it is no scalar.
+	if p.encode == customForm || p.encode == pointerForm && p.element.encode == customForm {
+		return nil // It would be encoded only to find that it is not a scalar.
 	}
 	fields, _ := s.value(p, v, selected).(map[string]any)
 	return fields
@@ -49,25 +49,25 @@ func (s toMap) value(p *plan, v reflect.Value, selected Selection) any {
 	if s.depth++; s.depth > maxDepth {
 		return failed{}
 	}
-	switch p.show {
-	case text:
-		return showText(v.String())
-	case boolean:
+	switch p.encode {
+	case stringForm:
+		return validString(v.String())
+	case boolForm:
 		return v.Bool()
-	case integer:
+	case intForm:
 		return v.Int()
-	case timestamp:
+	case timeForm:
 		if !v.CanAddr() {
 			return s.custom(p, v)
 		} else if t := v.Addr().Interface().(*metav1.Time); !t.IsZero() {
 			return t.UTC().Format(time.RFC3339)
 		}
 		return nil
-	case custom:
+	case customForm:
 		return s.custom(p, v)
-	case record:
-		return s.record(p, v, selected)
-	case unusual:
+	case structForm:
+		return s.structValue(p, v, selected)
+	case unsupported:
 		if p.goType != reflect.TypeFor[[]byte]() {
 			return failed{}
 		}
@@ -76,17 +76,17 @@ func (s toMap) value(p *plan, v reflect.Value, selected Selection) any {
 	switch {
 	case v.IsNil():
 		return nil
-	case p.show == pointer:
+	case p.encode == pointerForm:
 		return s.value(p.element, v.Elem(), selected)
-	case p.show == list:
-		return s.list(p, v)
-	case p.show == table:
-		return s.table(p, v)
+	case p.encode == sliceForm:
+		return s.sliceValue(p, v)
+	case p.encode == mapForm:
+		return s.mapValue(p, v)
 	}
 	return base64.StdEncoding.EncodeToString(v.Bytes())
 }
 
-func showText(text string) any {
+func validString(text string) any {
 	if !utf8.ValidString(text) {
 		return failed{}
 	}
@@ -99,21 +99,21 @@ func (s toMap) custom(p *plan, v reflect.Value) any {
 	} else if p.byPointer {
 		return failed{}
 	}
-	var shown any
+	var encoded any
 	data, err := v.Interface().(json.Marshaler).MarshalJSON()
-	if err != nil || utiljson.Unmarshal(data, &shown) != nil {
+	if err != nil || utiljson.Unmarshal(data, &encoded) != nil {
 		return failed{}
 	}
-	switch shown := shown.(type) {
+	switch encoded := encoded.(type) {
 	case string:
-		return showText(shown)
+		return validString(encoded)
 	case nil, bool, int64:
-		return shown
+		return encoded
 	}
 	return failed{}
 }
 
-func (s toMap) list(p *plan, v reflect.Value) any {
+func (s toMap) sliceValue(p *plan, v reflect.Value) any {
 	items := make([]any, v.Len())
 	for i := range items {
 		if items[i] = s.value(p.element, v.Index(i), nil); items[i] == (failed{}) {
@@ -123,17 +123,17 @@ func (s toMap) list(p *plan, v reflect.Value) any {
 	return items
 }
 
-func (s toMap) table(p *plan, v reflect.Value) any {
+func (s toMap) mapValue(p *plan, v reflect.Value) any {
 	fields := make(map[string]any, v.Len())
-	add := func(name string, shown any) bool {
-		if shown != nil || s.named {
-			fields[name] = shown
+	add := func(name string, encoded any) bool {
+		if encoded != nil || s.named {
+			fields[name] = encoded
 		}
-		return shown != (failed{}) && utf8.ValidString(name)
+		return encoded != (failed{}) && utf8.ValidString(name)
 	}
 	if plain, ok := v.Interface().(map[string]string); ok {
 		for name, value := range plain {
-			if !add(name, showText(value)) {
+			if !add(name, validString(value)) {
 				return failed{}
 			}
 		}
@@ -147,12 +147,12 @@ func (s toMap) table(p *plan, v reflect.Value) any {
 	return fields
 }
 
-func (s toMap) record(p *plan, v reflect.Value, selected Selection) any {
+func (s toMap) structValue(p *plan, v reflect.Value, selected Selection) any {
 	fields := map[string]any{}
 	for i := range p.fields {
 		f := &p.fields[i]
-		member := f.of(v)
-		if f.omitEmpty && isEmpty(member) {
+		value := f.of(v)
+		if f.omitEmpty && isEmpty(value) {
 			continue
 		}
 		var within Selection
@@ -161,11 +161,11 @@ func (s toMap) record(p *plan, v reflect.Value, selected Selection) any {
 				continue
 			}
 		}
-		unset := (s.named || f.omitZero) && member.IsZero()
+		unset := (s.named || f.omitZero) && value.IsZero()
 		if f.omitZero && f.hasIsZero {
-			if !member.CanAddr() || f.plan.show != timestamp {
+			if !value.CanAddr() || f.plan.encode != timeForm {
 				return failed{}
-			} else if member.Addr().Interface().(zeroer).IsZero() {
+			} else if value.Addr().Interface().(zeroer).IsZero() {
 				continue
 			}
 		} else if f.omitZero && unset {
@@ -174,12 +174,12 @@ func (s toMap) record(p *plan, v reflect.Value, selected Selection) any {
 		if unset = unset && s.named; unset && (f.builtIn || f.omitEmpty || f.omitZero) {
 			continue
 		}
-		shown := s.value(f.plan, member, within)
-		if shown == (failed{}) {
-			return shown
+		encoded := s.value(f.plan, value, within)
+		if encoded == (failed{}) {
+			return encoded
 		}
-		if shown != nil && (!unset || ZeroIsAValue(member, shown)) {
-			fields[f.name] = shown
+		if encoded != nil && (!unset || ZeroIsAValue(value, encoded)) {
+			fields[f.name] = encoded
 		}
 	}
 	return fields
@@ -196,7 +196,8 @@ func isEmpty(v reflect.Value) bool {
 	}
 }
 
-// ZeroIsAValue is true of numbers, of bools, and of structs that require one.
+// ZeroIsAValue reports whether a zero value without omitempty counts as set. That is so
+// for numbers, bools, and structs that contain such a field.
 func ZeroIsAValue(value reflect.Value, encoded any) bool {
 	switch encoded := encoded.(type) {
 	case bool, int64, uint64, float64:

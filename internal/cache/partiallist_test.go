@@ -14,16 +14,16 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// history is a server's objects after each write, whose version is its index plus one.
-// An object's Shard is a digit, or empty for no label.
+// history is a server's objects after each write, whose resourceVersion is its index
+// plus one. An object's Shard is a digit, or empty for no label.
 type history []map[string]*Entry
 
 func randomHistory(random *rand.Rand, writes int) history {
 	h := history{{}}
 	for len(h) <= writes {
-		state, name, version := maps.Clone(h[len(h)-1]), fmt.Sprint("o", random.IntN(5)), strconv.Itoa(len(h)+1)
+		state, name, rv := maps.Clone(h[len(h)-1]), fmt.Sprint("o", random.IntN(5)), strconv.Itoa(len(h)+1)
 		next := &Entry{Shard: []string{"", "0", "1", "2", "3"}[random.IntN(5)]}
-		meta := metav1.ObjectMeta{Name: name, ResourceVersion: version, UID: types.UID(version)}
+		meta := metav1.ObjectMeta{Name: name, ResourceVersion: rv, UID: types.UID(rv)}
 		was := state[name]
 		if was != nil {
 			if meta.UID = was.Object.GetUID(); random.IntN(2) == 0 {
@@ -47,40 +47,40 @@ func (h history) list(at int, selected func(*Entry) bool) []*Entry {
 	return slices.DeleteFunc(slices.Collect(maps.Values(h[at])), func(e *Entry) bool { return !selected(e) })
 }
 
-// tell gives f the event of one write, as a watch with a selector would.
-func (h history) tell(f *Partition, at int, selected func(*Entry) bool) {
+// sendEvent gives p the event of one write, as a watch with a selector would.
+func (h history) sendEvent(p *Partition, at int, selected func(*Entry) bool) {
 	for i := range 5 {
 		name := fmt.Sprint("o", i)
 		switch was, is := h[at-1][name], h[at][name]; {
 		case was == is:
 		case selected(is):
-			f.Event(is, false)
+			p.Event(is, false)
 		case selected(was):
 			last := &Entry{Object: object.Copy(was.Object), Shard: was.Shard}
 			last.Object.SetResourceVersion(strconv.Itoa(at + 1))
-			f.Event(last, true)
+			p.Event(last, true)
 		}
 	}
 }
 
-func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
+func TestAPartialListIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 	const writes = 40
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		h, s := randomHistory(random, writes), NewStore()
-		f, held, watched, listedAt := s.AddPartition(""), []string{"0"}, 0, 0
-		f.Replace(nil, "1")
+		p, held, watched, listedAt := s.AddPartition(""), []string{"0"}, 0, 0
+		p.Replace(nil, "1")
 		floor := map[string]int{} // by name, the write at which a list had it
 		check := func() {
 			for i := range 5 {
 				name := fmt.Sprint("o", i)
-				shown, want := s.Get(object.Key{Name: name}, Interest{}), h[max(floor[name], watched)][name]
+				visible, want := s.Get(object.Key{Name: name}, Interest{}), h[max(floor[name], watched)][name]
 				if floor[name] < watched && (want == nil || want.Shard != "0") {
 					continue // It may wait for the watch to pass the list.
 				}
 				if want != nil && want.Shard == "0" || floor[name] > 0 {
-					if shown != want {
-						t.Fatalf("seed %d: with the watch at write %d and a list at %d, %s shows as %+v, not %+v", seed, watched, floor[name], name, shown, want)
+					if visible != want {
+						t.Fatalf("seed %d: with the watch at write %d and a list at %d, %s is %+v, not %+v", seed, watched, floor[name], name, visible, want)
 					}
 				}
 			}
@@ -88,7 +88,7 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 		watchUntil := func(end int) {
 			for watched < end {
 				watched++
-				h.tell(f, watched, selects(held...))
+				h.sendEvent(p, watched, selects(held...))
 				check()
 			}
 		}
@@ -96,7 +96,7 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 			watchUntil(watched + random.IntN(10))
 			listedAt = max(listedAt, watched) + random.IntN(10)
 			before := selects(held...)
-			from := f.Add(&PartialList{
+			from := p.Add(&PartialList{
 				ResourceVersion: strconv.Itoa(listedAt + 1), Entries: h.list(listedAt, selects(gained)),
 				Selects: selects(gained), WasOtherShard: func(e *Entry) bool { return !before(e) },
 			})
@@ -104,16 +104,16 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 			for _, e := range h.list(listedAt, selects(gained)) {
 				floor[e.Object.GetName()] = listedAt
 			}
-			version, err := strconv.Atoi(from)
+			rv, err := strconv.Atoi(from)
 			if err != nil {
 				t.Fatalf("seed %d: the watch cannot go on from %q", seed, from)
 			}
-			watched = version - 1
+			watched = rv - 1
 			for watched < listedAt && random.IntN(8) > 0 {
 				watchUntil(watched + 1)
 				for _, e := range s.List("", nil, Interest{}) {
 					if now := h[listedAt][e.Object.GetName()]; e.Shard == gained && now != e {
-						t.Fatalf("seed %d: %s is back in the gained shard at version %s, where the list had %+v", seed, e.Object.GetName(), e.ResourceVersion(), now)
+						t.Fatalf("seed %d: %s is back in the gained shard at resourceVersion %s, where the list had %+v", seed, e.Object.GetName(), e.ResourceVersion(), now)
 					}
 				}
 			}
@@ -125,59 +125,59 @@ func TestAnAdditionIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 	}
 }
 
-func labelled(name, version, shard string) *Entry {
-	return &Entry{Shard: shard, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: version}}}
+func labelled(name, rv, shard string) *Entry {
+	return &Entry{Shard: shard, Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: rv}}}
 }
 
-// gainOfOne is the Addition of a Feed that had shard 0.
-func gainOfOne(version string, entries ...*Entry) *PartialList {
-	return &PartialList{ResourceVersion: version, Entries: entries, Selects: selects("1"), WasOtherShard: func(e *Entry) bool { return !selects("0")(e) }}
+// gainOfOne is the PartialList with which a Partition that had shard 0 gains shard 1.
+func gainOfOne(rv string, entries ...*Entry) *PartialList {
+	return &PartialList{ResourceVersion: rv, Entries: entries, Selects: selects("1"), WasOtherShard: func(e *Entry) bool { return !selects("0")(e) }}
 }
 
-// An aggregated server may give such versions.
-func TestAnAdditionHidesNoEventWhereVersionsHaveNoOrder(t *testing.T) {
+// An aggregated server may give such resourceVersions.
+func TestAPartialListHidesNoEventWhereResourceVersionsHaveNoOrder(t *testing.T) {
 	s := NewStore()
-	f := s.AddPartition("")
-	f.Replace(nil, "pear")
-	if from := f.Add(gainOfOne("plum")); from != "" {
+	p := s.AddPartition("")
+	p.Replace(nil, "pear")
+	if from := p.Add(gainOfOne("plum")); from != "" {
 		t.Errorf("the watch goes on from %q, though it could not tell when it has passed the list", from)
 	}
-	if from := f.Add(gainOfOne("pear", labelled("a", "fig", "1"))); from != "pear" {
+	if from := p.Add(gainOfOne("pear", labelled("a", "fig", "1"))); from != "pear" {
 		t.Fatalf("the watch goes on from %q", from)
 	}
-	f.Event(labelled("a", "apple", "1"), false)
-	f.Event(labelled("b", "lime", "1"), false)
+	p.Event(labelled("a", "apple", "1"), false)
+	p.Event(labelled("b", "lime", "1"), false)
 	for name, want := range map[string]string{"a": "apple", "b": "lime"} {
 		if got := s.Get(object.Key{Name: name}, Interest{}).ResourceVersion(); got != want {
-			t.Errorf("%s is at version %q, want %q", name, got, want)
+			t.Errorf("%s is at resourceVersion %q, want %q", name, got, want)
 		}
 	}
 }
 
-func TestARepeatedEventNeitherBringsInNorDropsAnObjectWithNoLabel(t *testing.T) {
+func TestAReplayedEventNeitherAddsNorDropsAnObjectWithNoLabel(t *testing.T) {
 	s := NewStore()
-	f := s.AddPartition("")
-	f.Replace([]*Entry{labelled("stays", "1", "")}, "1")
-	var heard []string
-	s.Listen(nil, func(c Change) { heard = append(heard, c.Key.Name+"@"+c.New.ResourceVersion()) })
-	f.Add(gainOfOne("5")) // By then one has gone, and the other has the label of shard 0.
-	f.Event(labelled("goes", "2", ""), false)
-	f.Event(labelled("stays", "3", ""), false)
-	f.Event(labelled("goes", "4", ""), true)
-	f.Event(labelled("stays", "5", "0"), false)
-	if want := []string{"stays@3", "stays@5"}; !slices.Equal(heard, want) {
-		t.Errorf("the changes are %q, want %q", heard, want)
+	p := s.AddPartition("")
+	p.Replace([]*Entry{labelled("stays", "1", "")}, "1")
+	var notified []string
+	s.Listen(nil, func(c Change) { notified = append(notified, c.Key.Name+"@"+c.New.ResourceVersion()) })
+	p.Add(gainOfOne("5")) // By then one has gone, and the other has the label of shard 0.
+	p.Event(labelled("goes", "2", ""), false)
+	p.Event(labelled("stays", "3", ""), false)
+	p.Event(labelled("goes", "4", ""), true)
+	p.Event(labelled("stays", "5", "0"), false)
+	if want := []string{"stays@3", "stays@5"}; !slices.Equal(notified, want) {
+		t.Errorf("the changes are %q, want %q", notified, want)
 	}
 }
 
-func TestARepeatedEventOfAWrongLabelBringsItsObjectInDoubt(t *testing.T) {
+func TestAReplayedEventWithAWrongLabelMarksItsObjectUnconfirmed(t *testing.T) {
 	s, key := NewStore(), object.Key{Name: "a"}
-	f, gain := s.AddPartition(""), gainOfOne("5")
-	f.Replace(nil, "1")
+	p, gain := s.AddPartition(""), gainOfOne("5")
+	p.Replace(nil, "1")
 	gain.WasOtherShard = func(*Entry) bool { return true } // By its name.
-	f.Add(gain)
-	f.Event(labelled(key.Name, "2", "0"), false)
-	if shown, doubted := s.Get(key, Interest{}) != nil, s.IsUnconfirmed(key); !shown || !doubted {
-		t.Errorf("shown: %t, in doubt: %t; the list does not say whether it still exists", shown, doubted)
+	p.Add(gain)
+	p.Event(labelled(key.Name, "2", "0"), false)
+	if visible, unconfirmed := s.Get(key, Interest{}) != nil, s.IsUnconfirmed(key); !visible || !unconfirmed {
+		t.Errorf("cached: %t, unconfirmed: %t; the list does not say whether it still exists", visible, unconfirmed)
 	}
 }
