@@ -6,8 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
 // conditionsAreLost reports whether a condition that is added through
@@ -15,8 +15,8 @@ import (
 // object, and gives an accessor that cannot take one the benefit of the doubt.
 func (c Config[T]) conditionsAreLost() (lost bool) {
 	const probe = "ProbeOfTheAccessor"
-	_ = loop.Protect(func() error {
-		obj := c.For.reader.Resource.New().(T)
+	_ = pass.Protect(func() error {
+		obj := c.For.inner.Resource.New().(T)
 		list := c.Conditions(obj)
 		before := *list
 		defer func() { *list = before }()

@@ -6,8 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/evenkeel-dev/evenkeel/internal/apply"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
@@ -16,7 +17,7 @@ import (
 // pass's object does not control. That error is permanent: the next pass comes
 // when the object in the way changes or goes, or after [WatchOptions.Poll] if the
 // kind's selectors hide it.
-var ErrNotOwned = kind.ErrNotOwned
+var ErrNotOwned = children.ErrNotOwned
 
 // Outcome says what an Apply did.
 type Outcome string
@@ -53,8 +54,8 @@ const (
 	Remote
 )
 
-func relation(ownership []Ownership) kind.Relation {
-	return kind.Relation{Unowned: slices.Contains(ownership, Unowned), Adopt: slices.Contains(ownership, Adopt), Remote: slices.Contains(ownership, Remote)}
+func relation(ownership []Ownership) children.Relation {
+	return children.Relation{Unowned: slices.Contains(ownership, Unowned), Adopt: slices.Contains(ownership, Adopt), Remote: slices.Contains(ownership, Remote)}
 }
 
 // Apply makes obj exist as a child of the pass's object, by server-side apply,
@@ -69,21 +70,21 @@ func relation(ownership []Ownership) kind.Relation {
 //
 // It refuses an object that is not the owner's with [ErrNotOwned].
 func (k *Kind[T]) Apply(ctx context.Context, obj T, ownership ...Ownership) (T, Outcome, error) {
-	return k.apply(ctx, ownership, obj, func() (map[string]any, error) { return fieldset.Named(obj) })
+	return k.apply(ctx, apply.Request{Fields: func() (map[string]any, error) { return fieldset.Named(obj) }, Typed: true, Relation: relation(ownership)})
 }
 
 // ApplyConfig is [Kind.Apply] for an apply configuration, which can also name a
 // field with its zero value.
 func (k *Kind[T]) ApplyConfig(ctx context.Context, config runtime.ApplyConfiguration, ownership ...Ownership) (T, Outcome, error) {
-	return k.apply(ctx, ownership, nil, func() (map[string]any, error) { return object.Fields(config) })
+	return k.apply(ctx, apply.Request{Fields: func() (map[string]any, error) { return object.Fields(config) }, Relation: relation(ownership)})
 }
 
-func (k *Kind[T]) apply(ctx context.Context, ownership []Ownership, source object.Object, describe func() (map[string]any, error)) (T, Outcome, error) {
+func (k *Kind[T]) apply(ctx context.Context, req apply.Request) (T, Outcome, error) {
 	var none T
 	if k.err != nil {
 		return none, Unchanged, k.err
 	}
-	applied, err := k.reader.Apply(ctx, relation(ownership), source, describe)
+	applied, err := apply.Of(k.inner).Apply(ctx, req)
 	if err != nil {
 		return none, Unchanged, err
 	}
@@ -103,7 +104,7 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 	if k.err != nil {
 		return k.err
 	}
-	return k.reader.Withdraw(ctx, object.Key{Namespace: namespace, Name: name})
+	return apply.Of(k.inner).Withdraw(ctx, object.Key{Namespace: namespace, Name: name})
 }
 
 // Prune asks for the children of this kind to be deleted that this controller
@@ -120,7 +121,7 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 // Outside a pass it does nothing.
 func (k *Kind[T]) Prune(ctx context.Context) {
 	if p := pass.From(ctx); p != nil && k.err == nil {
-		k.reader.MarkForPruning(p)
+		children.Of(k.inner).Prune(p)
 	}
 }
 
@@ -133,12 +134,12 @@ func (k *Kind[T]) PruneNow(ctx context.Context) error {
 	if k.err != nil {
 		return k.err
 	}
-	return k.reader.PruneNow(ctx)
+	return children.Of(k.inner).PruneNow(ctx)
 }
 
 // Keep spares a child, as a read returned it, from this pass's [Kind.Prune] and [Kind.PruneNow].
 func (k *Kind[T]) Keep(ctx context.Context, child T) {
 	if p := pass.From(ctx); p != nil && k.err == nil {
-		k.reader.Keep(p, child)
+		children.Of(k.inner).Keep(p, child)
 	}
 }

@@ -13,10 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/evenkeel-dev/evenkeel/finalizer"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 	"github.com/evenkeel-dev/evenkeel/queue"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
@@ -142,27 +143,26 @@ func (c *Controller[T]) Enqueue(namespace, name string) {
 func (c *Controller[T]) Remove(ctx context.Context) error { return c.manager.Remove(ctx, c.inner) }
 
 func (c Config[T]) validate() error {
-	const maxFieldManager = 128
 	switch problems := validation.IsQualifiedName(c.Name); {
 	case c.Name == "":
 		return errors.New("Config.Name is required")
 	case len(problems) > 0:
 		return fmt.Errorf("Config.Name is not valid: %s", strings.Join(problems, "; "))
-	case len(cmp.Or(c.FieldManager, c.Name)) > maxFieldManager:
-		return fmt.Errorf("Config.Name or FieldManager is longer than %d characters", maxFieldManager)
+	case len(cmp.Or(c.FieldManager, c.Name)) > pass.MaxFieldManager:
+		return fmt.Errorf("Config.Name or FieldManager is longer than %d characters", pass.MaxFieldManager)
 	case c.For == nil:
 		return errors.New("Config.For is required: get it from controller.Watch")
 	case c.For.err != nil:
 		return c.For.err
-	case c.For.reader.Live:
+	case c.For.inner.Reader.Live:
 		return errors.New("Config.For is a Live handle, but a pass gets its object from the cache; pass the handle from Watch, and read with Live in Reconcile")
-	case c.For.reader.Untracked:
+	case c.For.inner.Reader.Untracked:
 		return errors.New("Config.For is an Untracked handle, but a controller follows its own objects; to leave out edits, use When")
-	case c.For.reader.Options.Mode == kind.Uncached:
+	case c.For.inner.Source.Options.Mode == source.Uncached:
 		return errors.New("Config.For is uncached, so nothing would start a pass; use mode OnDemand")
-	case c.For.reader.Options.Mode == kind.MetadataOnly && (c.Conditions != nil || c.Report != nil):
+	case c.For.inner.Source.Options.Mode == source.MetadataOnly && (c.Conditions != nil || c.Report != nil):
 		return errors.New("Config.Conditions and Report need the status, which mode MetadataOnly leaves out; use mode OnDemand")
-	case c.For.reader.Imaginary() && (c.Finalizer != nil || c.Conditions != nil):
+	case c.For.inner.Source.IsSingleton() && (c.Finalizer != nil || c.Conditions != nil):
 		return errors.New("a Singleton has no finalizer and no conditions")
 	case c.Conditions != nil && c.conditionsAreLost():
 		return errors.New("Config.Conditions does not point into the object's status, so no condition would be saved; return &obj.Status.Conditions, and not the address of a copy")
@@ -174,7 +174,7 @@ func (c Config[T]) validate() error {
 		return errors.New("Config.EveryReplica rules out a Finalizer, which a standby could not store; give that to a second controller")
 	case c.CleanupUnclaimed && (c.Finalizer == nil || c.Claims == nil):
 		return errors.New("Config.CleanupUnclaimed needs Finalizer and Claims")
-	case c.Finalizer != nil && c.Finalizer.Name != "" && !strings.Contains(c.Finalizer.Name, "/") && c.For.reader.Resource.BuiltIn():
+	case c.Finalizer != nil && c.Finalizer.Name != "" && !strings.Contains(c.Finalizer.Name, "/") && c.For.inner.Resource.BuiltIn():
 		return fmt.Errorf("finalizer name %q needs a domain on a built-in kind, as in example.com/%[1]s", c.Finalizer.Name)
 	case c.Finalizer != nil:
 		return c.Finalizer.Validate()
@@ -189,13 +189,13 @@ func (c Config[T]) tuning() Tuning {
 func (c Config[T]) untyped(m *Manager) loop.Config {
 	untyped := loop.Config{
 		Name:              c.Name,
-		For:               c.For.reader.Kind,
+		For:               c.For.inner.Plain(),
 		Reconcile:         func(ctx context.Context, obj object.Object) error { return c.Reconciler.Reconcile(ctx, obj.(T)) },
 		ReconcileDeleting: c.ReconcileDeleting,
 		CleanupUnclaimed:  c.CleanupUnclaimed,
 		Workers:           m.inner().Options().Workers,
 		Timeout:           2 * time.Minute,
-		Predicate:         c.For.reader.Filter,
+		Predicate:         c.For.inner.Reader.Predicate,
 		FieldManager:      cmp.Or(c.FieldManager, c.Name),
 		Inherit:           slices.Clone(c.InheritFields),
 		KeepPrevious:      c.KeepPrevious,

@@ -104,7 +104,7 @@ func (m *member) held() []int             { return m.inner().HeldShards() }
 
 // cached returns how many objects of a kind the replica has in memory.
 func (m *member) cached(kind string) (n int) {
-	for _, k := range m.inner().Kinds().All() {
+	for _, k := range m.inner().Cluster().Sources.All() {
 		if k.Resource.GVK.Kind == kind {
 			n += len(k.Store.List(m.site.namespace, nil, cache.Interest{}))
 		}

@@ -30,7 +30,7 @@ func NewIndex[T reconcile.Object, K comparable](k *Kind[T], keys func(T) []K) *I
 	if k.err != nil {
 		return &Index[T, K]{kind: k}
 	}
-	index := k.reader.AddIndex(func(obj object.Object) (untyped []any) {
+	index := k.inner.Source.AddIndex(func(obj object.Object) (untyped []any) {
 		for _, key := range keys(obj.(T)) {
 			// What no map can hold shows here: a NaN, or a panic for a slice in an interface.
 			if same := key; same == key {
@@ -52,5 +52,5 @@ func (i *Index[T, K]) Lookup(ctx context.Context, key K) ([]T, error) {
 	if i.kind.err != nil {
 		return nil, i.kind.err
 	}
-	return typedList[T](i.kind.reader.Lookup(ctx, i.index, key))
+	return typedList[T](i.kind.inner.Lookup(ctx, i.index, key))
 }

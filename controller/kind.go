@@ -6,8 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
 
@@ -17,7 +19,7 @@ import (
 // every write that this Manager has completed. In a pass they also subscribe:
 // when the answer changes, "none" included, the object gets another pass.
 type Kind[T reconcile.Object] struct {
-	reader kind.Reader
+	inner kind.Kind
 	// err is why the kind could not be declared.
 	err         error
 	declaration *declaration
@@ -41,8 +43,9 @@ func (d *declaration) onClose(f func()) {
 	d.closers = append(d.closers, f)
 }
 
-func newKind[T reconcile.Object](m *Manager, declared *kind.Kind) *Kind[T] {
-	k := &Kind[T]{reader: kind.Reader{Kind: declared}, declaration: &declaration{closers: []func(){declared.Release}}}
+func newKind[T reconcile.Object](m *Manager, declared *source.Source) *Kind[T] {
+	children.WatchOrphaning(declared) // From the start, so that a standby sees it too.
+	k := &Kind[T]{inner: kind.Of(m.inner().Cluster(), declared), declaration: &declaration{closers: []func(){declared.Release}}}
 	m.inner().Declared(k.Close)
 	return k
 }
@@ -77,7 +80,7 @@ func (k *Kind[T]) Close() {
 func (k *Kind[T]) When(matters func(before, after T) bool) *Kind[T] {
 	filtered := *k
 	if k.err == nil {
-		filtered.reader, filtered.err = k.reader.When(func(before, after object.Object) bool { return matters(before.(T), after.(T)) })
+		filtered.inner.Reader, filtered.err = k.inner.Reader.When(func(before, after object.Object) bool { return matters(before.(T), after.(T)) })
 	}
 	return &filtered
 }
@@ -87,7 +90,7 @@ func (k *Kind[T]) When(matters func(before, after T) bool) *Kind[T] {
 // be [Config.For].
 func (k *Kind[T]) Live() *Kind[T] {
 	live := *k
-	live.reader = k.reader.AsLive()
+	live.inner.Reader = k.inner.Reader.AsLive()
 	return &live
 }
 
@@ -95,7 +98,7 @@ func (k *Kind[T]) Live() *Kind[T] {
 // cannot be [Config.For].
 func (k *Kind[T]) Untracked() *Kind[T] {
 	untracked := *k
-	untracked.reader.Untracked = true
+	untracked.inner.Reader.Untracked = true
 	return &untracked
 }
 
@@ -106,7 +109,7 @@ func (k *Kind[T]) Get(ctx context.Context, namespace, name string) (T, error) {
 	if k.err != nil {
 		return none, k.err
 	}
-	obj, err := k.reader.Get(ctx, object.Key{Namespace: namespace, Name: name})
+	obj, err := k.inner.Get(ctx, object.Key{Namespace: namespace, Name: name})
 	if err != nil {
 		return none, err
 	}
@@ -128,7 +131,7 @@ func (k *Kind[T]) List(ctx context.Context, q Query) ([]T, error) {
 	if k.err != nil {
 		return nil, k.err
 	}
-	return typedList[T](k.reader.List(ctx, q.Namespace, q.Labels))
+	return typedList[T](k.inner.List(ctx, q.Namespace, q.Labels))
 }
 
 // Owned returns the children of the pass's object, sorted by namespace and
@@ -137,7 +140,7 @@ func (k *Kind[T]) Owned(ctx context.Context) ([]T, error) {
 	if k.err != nil {
 		return nil, k.err
 	}
-	return typedList[T](k.reader.Owned(ctx))
+	return typedList[T](children.Of(k.inner).Owned(ctx))
 }
 
 func typedList[T reconcile.Object](objs []object.Object, err error) ([]T, error) {

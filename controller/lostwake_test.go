@@ -29,7 +29,7 @@ func TestAChangeIsNotLostWhenThePassEndsWhileItIsBeingTold(t *testing.T) {
 		r.start()
 		s.create("a")
 		elapse(time.Second)
-		inner.Kinds().All()[0].Store.Listen(nil, func(cache.Change) {
+		inner.Cluster().Sources.All()[0].Store.Listen(nil, func(cache.Change) {
 			close(told)
 			<-ended
 		})

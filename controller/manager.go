@@ -190,7 +190,7 @@ var ErrNotLeader = pass.ErrNotLeader
 // leader's. It reports false without leader election, on a standby, and once the
 // term is over, which can happen in the middle of a pass.
 func (m *Manager) Term(ctx context.Context) (term *leader.Term, ok bool) {
-	term = m.inner().Term(ctx)
+	term = m.inner().Cluster().Fence.Term(ctx)
 	return term, term != nil
 }
 
@@ -198,7 +198,7 @@ func (m *Manager) Term(ctx context.Context) (term *leader.Term, ok bool) {
 // for exec, evictions or token requests. Their writes are refused whenever m's
 // own are: on a standby, after a stop, and with the context of a pass that is
 // over. The caches learn of them only through their watches.
-func (m *Manager) RESTConfig() *rest.Config { return m.inner().SideConfig() }
+func (m *Manager) RESTConfig() *rest.Config { return m.inner().Cluster().RESTConfig() }
 
 // Run fills the caches, runs the controllers until ctx ends, and stops. It can
 // be called once.

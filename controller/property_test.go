@@ -214,7 +214,7 @@ func (w *world) checkNothingIsRetained() {
 	w.Advance(3 * time.Minute) // For bookmarks.
 	inner := (*manager.Manager)(w.manager)
 	found := retained(reflect.ValueOf(inner.Controllers()[0].Loops()[0]), "loop")
-	for _, k := range inner.Kinds().All() {
+	for _, k := range inner.Cluster().Sources.All() {
 		found = append(found, retained(reflect.ValueOf(k), k.Resource.GVK.Kind)...)
 	}
 	if len(found) > 0 {

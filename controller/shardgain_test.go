@@ -220,7 +220,7 @@ func TestAShardThatComesBackWithAnotherIsListedToo(t *testing.T) {
 		noError(f, err)
 		noError(f, f.widgets().Delete(f.Context(), deleted, metav1.DeleteOptions{}))
 
-		kinds := m.inner().Kinds()
+		kinds := m.inner().Rebalancer()
 		kinds.Lose(back)
 		kinds.Gain(back)
 		<-kinds.Gain(other.held()[0])

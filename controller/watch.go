@@ -16,18 +16,18 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
 
 var (
 	// ErrOutOfScope matches the error of a read by name, or of a child's write,
 	// outside a kind's namespaces or selectors. It is never a "not found".
-	ErrOutOfScope = kind.ErrOutOfScope
+	ErrOutOfScope = source.ErrOutOfScope
 	// ErrUnavailable matches the error of using a kind whose CRD or rights are
 	// missing. The pass is woken when they are there.
-	ErrUnavailable = kind.ErrUnavailable
+	ErrUnavailable = source.ErrUnavailable
 )
 
 // Mode says how much of each object is cached. docs/caches.md compares the costs.
@@ -35,16 +35,16 @@ type Mode int
 
 const (
 	// Full caches whole objects.
-	Full = Mode(kind.Full)
+	Full = Mode(source.Full)
 	// MetadataOnly caches metadata, and reads return objects with nothing else
 	// set. Writes fetch the rest when they need it.
-	MetadataOnly = Mode(kind.MetadataOnly)
+	MetadataOnly = Mode(source.MetadataOnly)
 	// OnDemand caches metadata. A read fetches the whole object, which is kept
 	// until it changes or no pass is subscribed to it.
-	OnDemand = Mode(kind.OnDemand)
+	OnDemand = Mode(source.OnDemand)
 	// Uncached watches nothing: each read is a request, and a pass that made one
 	// is repeated after [WatchOptions.Poll].
-	Uncached = Mode(kind.Uncached)
+	Uncached = Mode(source.Uncached)
 )
 
 // WatchOptions says what is cached of a kind. The zero value caches whole
@@ -111,7 +111,7 @@ func WatchKind(m *Manager, gvk schema.GroupVersionKind, opts ...WatchOptions[*un
 // WatchResource is [WatchKind] for a resource, whose kind it asks the server for.
 // If the server has none, the error matches [ErrUnavailable].
 func WatchResource(ctx context.Context, m *Manager, gvr schema.GroupVersionResource, opts ...WatchOptions[*unstructured.Unstructured]) (*Kind[*unstructured.Unstructured], error) {
-	gvk, err := m.inner().Client().KindOf(ctx, gvr)
+	gvk, err := m.inner().Cluster().Client.KindOf(ctx, gvr)
 	if errors.Is(err, api.ErrNotServed) {
 		return nil, fmt.Errorf("resource %s %w: %w", gvr.GroupResource(), ErrUnavailable, err)
 	} else if err != nil {
@@ -129,18 +129,18 @@ func WatchResource(ctx context.Context, m *Manager, gvr schema.GroupVersionResou
 // configuration from many. It gets a pass at the start, and whenever what it read
 // changes. It has no status, Events or children, so it applies with [Unowned].
 func Singleton(m *Manager) *Kind[*metav1.PartialObjectMetadata] {
-	return newKind[*metav1.PartialObjectMetadata](m, m.inner().Kinds().Singleton())
+	return newKind[*metav1.PartialObjectMetadata](m, m.inner().Cluster().Sources.Singleton())
 }
 
 func declare[T reconcile.Object](m *Manager, opts []WatchOptions[T], is func(*api.Resource) bool, connect func(*api.Client) (*api.Resource, error)) *Kind[T] {
-	var declared *kind.Kind
+	var declared *source.Source
 	var o WatchOptions[T]
 	err := fmt.Errorf("%v was declared with %d WatchOptions; give at most one", reflect.TypeFor[T](), len(opts))
 	if len(opts) <= 1 {
 		if len(opts) == 1 {
 			o = opts[0]
 		}
-		declared, err = m.inner().Kinds().Declare(o.untyped(), is, connect)
+		declared, err = m.inner().Cluster().Sources.Declare(o.untyped(), is, connect)
 	}
 	if err != nil {
 		m.inner().Refuse(err)
@@ -149,10 +149,10 @@ func declare[T reconcile.Object](m *Manager, opts []WatchOptions[T], is func(*ap
 	return newKind[T](m, declared)
 }
 
-func (o WatchOptions[T]) untyped() kind.Options {
-	untyped := kind.Options{
+func (o WatchOptions[T]) untyped() source.Options {
+	untyped := source.Options{
 		Namespaces: o.Namespaces, NamespaceLabels: o.NamespaceLabels, Labels: o.Labels, Fields: o.Fields,
-		Mode: kind.Mode(o.Mode), KeepManagedFields: o.KeepManagedFields, Optional: o.Optional, Poll: o.Poll, Informer: o.Informer, Unsharded: o.Unsharded,
+		Mode: source.Mode(o.Mode), KeepManagedFields: o.KeepManagedFields, Optional: o.Optional, Poll: o.Poll, Informer: o.Informer, Unsharded: o.Unsharded,
 	}
 	if o.Transform != nil {
 		untyped.Transform = func(obj object.Object) { o.Transform(obj.(T)) }

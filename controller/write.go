@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
@@ -19,7 +20,7 @@ import (
 // Create does not subscribe: look for the object with Get or Owned first. They
 // see it from then on, also if its response is lost.
 func (k *Kind[T]) Create(ctx context.Context, obj T, ownership ...Ownership) (T, error) {
-	return k.write(func() (*cache.Entry, error) { return k.reader.Create(ctx, obj, relation(ownership)) })
+	return k.write(func() (*cache.Entry, error) { return children.Of(k.inner).Create(ctx, obj, relation(ownership)) })
 }
 
 // Update calls mutate on a copy of the newest known version of obj, and saves
@@ -37,7 +38,7 @@ func (k *Kind[T]) Create(ctx context.Context, obj T, ownership ...Ownership) (T,
 // whichever object has the name.
 func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, error) {
 	return k.write(func() (*cache.Entry, error) {
-		return k.reader.Update(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
+		return k.inner.Update(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
 	})
 }
 
@@ -47,14 +48,14 @@ func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, e
 // fields, UpdateStatus replaces the item.
 func (k *Kind[T]) UpdateStatus(ctx context.Context, obj T, mutate func(T) error) (T, error) {
 	return k.write(func() (*cache.Entry, error) {
-		return k.reader.UpdateStatus(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
+		return k.inner.UpdateStatus(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
 	})
 }
 
 // Patch sends a JSON, merge or strategic merge patch, and returns the object as
 // stored. It finds obj as [Kind.Update] does, but always sends a request.
 func (k *Kind[T]) Patch(ctx context.Context, obj T, patchType types.PatchType, patch []byte) (T, error) {
-	return k.write(func() (*cache.Entry, error) { return k.reader.Patch(ctx, obj, patchType, patch) })
+	return k.write(func() (*cache.Entry, error) { return k.inner.Patch(ctx, obj, patchType, patch) })
 }
 
 // DeleteOptions adjusts [Kind.Delete].
@@ -82,7 +83,7 @@ func (k *Kind[T]) Delete(ctx context.Context, obj T, options ...DeleteOptions) e
 	if len(options) == 1 {
 		o = kind.DeleteOptions{PropagationPolicy: options[0].PropagationPolicy, GracePeriodSeconds: options[0].GracePeriodSeconds}
 	}
-	return k.reader.Delete(ctx, obj, o)
+	return k.inner.Delete(ctx, obj, o)
 }
 
 func (k *Kind[T]) write(do func() (*cache.Entry, error)) (T, error) {

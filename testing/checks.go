@@ -19,6 +19,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/diff"
 )
 
@@ -83,7 +84,7 @@ func (e *Env) reportFindings() {
 
 func (e *Env) checkPass(r loop.Record) {
 	what := fmt.Sprintf("controller %s on %s %s", r.Controller, r.Kind, object.Name(r.Key))
-	if p, ok := errors.AsType[*loop.PanicError](r.Err); ok && e.first("panic "+r.Controller+p.Error()) {
+	if p, ok := errors.AsType[*pass.PanicError](r.Err); ok && e.first("panic "+r.Controller+p.Error()) {
 		e.violated(Panics, "%s: %v\n%s", what, p, p.Stack)
 	}
 	if r.Left != nil {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 )
 
@@ -65,7 +65,7 @@ func (e *Env) checkInvariants(c change) {
 	}
 	now := Snapshot{e.storedObjects()}
 	for _, holds := range invariants {
-		if err := loop.Protect(func() error { return holds(now) }); err != nil && e.first("invariant "+err.Error()) {
+		if err := pass.Protect(func() error { return holds(now) }); err != nil && e.first("invariant "+err.Error()) {
 			e.found("an invariant is broken: %v\nby this write: %s", err, c)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/controller/app/internal/metrics"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
@@ -80,7 +81,7 @@ type Pass struct {
 // quick, and safe for concurrent use. A panic in it is logged.
 func (mon *Monitor) OnPass(f func(Pass)) {
 	mon.manager.Observe(func(r loop.Record) {
-		err := loop.Protect(func() error {
+		err := pass.Protect(func() error {
 			f(Pass{Controller: r.Controller, Namespace: r.Key.Namespace, Name: r.Key.Name, Result: metrics.ResultOf(r), Err: r.Err, Duration: r.Duration})
 			return nil
 		})

@@ -2,35 +2,28 @@ package kind
 
 import (
 	"context"
-	"fmt"
-
-	"github.com/evenkeel-dev/evenkeel/errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
-// Create stores a copy of obj, as a child if there is a pass.
-func (k *Kind) Create(ctx context.Context, obj object.Object, relation Relation) (*cache.Entry, error) {
-	if relation.Adopt {
-		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Adopt, since Create takes no existing object; use Apply, or leave Adopt out", k.Resource.GVK.Kind))
-	}
+// Create stores a copy of obj. prepare, unless it is nil, may change or refuse that
+// copy once its key is known. The name in that key is empty if it is to be generated.
+func (k Kind) Create(ctx context.Context, obj object.Object, prepare func(object.Key, object.Object) error) (*cache.Entry, error) {
 	obj = object.Copy(obj)
-	dropMarks(obj)
-	p := pass.From(ctx)
-	child := p != nil && !relation.Unowned
-	key, err := k.place(ctx, p, object.KeyOf(obj))
+	keepMarks(obj, &metav1.ObjectMeta{})
+	key, err := k.Place(ctx, object.KeyOf(obj))
 	if err != nil {
 		return nil, err
 	}
 	obj.SetNamespace(key.Namespace)
 	obj.GetObjectKind().SetGroupVersionKind(k.Resource.GVK)
-	if child {
-		if err := k.prepareChild(ctx, p, key, obj, relation); err != nil {
+	if prepare != nil {
+		if err := prepare(key, obj); err != nil {
 			return nil, err
 		}
 	}
@@ -44,27 +37,10 @@ func (k *Kind) Create(ctx context.Context, obj object.Object, relation Relation)
 		created, err := k.send(ctx, write{verb: "create", key: key, do: func(manager string) (object.Object, error) {
 			return k.Resource.Create(ctx, obj, manager)
 		}})
-		if !generate || !apierrors.IsAlreadyExists(err) || attempt == maxAttempts {
+		if !generate || !apierrors.IsAlreadyExists(err) || attempt == MaxAttempts {
 			return created, err
 		}
 	}
-}
-
-func (k *Kind) prepareChild(ctx context.Context, p *pass.Pass, key object.Key, obj object.Object, relation Relation) error {
-	if err := k.ready(ctx, key.Namespace); err != nil {
-		return err
-	}
-	if err := k.needChildren(ctx, p, key.Namespace); err != nil {
-		return err
-	}
-	if err := k.makeChild(p, key, obj, relation); err != nil {
-		return err
-	}
-	if err := p.ConfirmOwner(ctx); err != nil {
-		return err
-	}
-	p.Note(func(a *pass.Notes) { a.HasChildren = true })
-	return k.beforeChild(ctx, p, key)
 }
 
 // generatedName follows the server's rule, which keeps the name within a DNS label.

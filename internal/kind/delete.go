@@ -18,25 +18,25 @@ type DeleteOptions struct {
 	GracePeriodSeconds *int64
 }
 
-// Delete deletes target and no namesake. It is no error if target is gone.
-func (k *Kind) Delete(ctx context.Context, target object.Object, options DeleteOptions) error {
+// Delete deletes target, and never another object of its name. It is no error if target is gone.
+func (k Kind) Delete(ctx context.Context, target object.Object, options DeleteOptions) error {
 	current, _, err := k.locate(ctx, target)
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if current.Terminating() && options.PropagationPolicy == "" && !hastens(options.GracePeriodSeconds, current) {
-		return nil // Asking again would change nothing, and converged means silent.
+	if current.Terminating() && options.PropagationPolicy == "" && !shortensGrace(options.GracePeriodSeconds, current) {
+		return nil // Asking again would change nothing.
 	}
 	p := pass.From(ctx)
 	if p == nil || !p.Object.Terminating() || !object.Controls(p.Object.Object, target) {
-		_, err := k.delete(ctx, current, options, nil)
+		_, err := k.DeleteEntry(ctx, current, options, nil)
 		return err
 	}
 	// An orphaning delete of the owner may have let go of this child since it was read.
 	for attempt := 1; current.Is(target) && object.Controls(p.Object.Object, current.Object); attempt++ {
-		if _, err = k.delete(ctx, current, options, new(current.ResourceVersion())); !apierrors.IsConflict(err) || attempt == maxAttempts {
+		if _, err = k.DeleteEntry(ctx, current, options, new(current.ResourceVersion())); !apierrors.IsConflict(err) || attempt == MaxAttempts {
 			return err
 		}
 		if current, _, err = k.locate(ctx, target); apierrors.IsNotFound(err) {
@@ -48,17 +48,17 @@ func (k *Kind) Delete(ctx context.Context, target object.Object, options DeleteO
 	return nil
 }
 
-// hastens reports whether a delete with that grace period would get a terminating object any further.
-func hastens(grace *int64, e *cache.Entry) bool {
+// shortensGrace reports whether a delete with that grace period would get a terminating object any further.
+func shortensGrace(grace *int64, e *cache.Entry) bool {
 	// A server that fails between the two steps of a delete leaves an object that looks gone.
 	return grace != nil && (*grace < ptr.Deref(e.Object.GetDeletionGracePeriodSeconds(), 0) || goneAfterDelete(e))
 }
 
-// delete also needs the object to be at version, unless that is nil. It reports
-// false and no error for one that had gone already.
-func (k *Kind) delete(ctx context.Context, current *cache.Entry, options DeleteOptions, version *string) (deleted bool, _ error) {
+// DeleteEntry deletes the object that current is a version of, with resourceVersion
+// as a precondition unless that is nil. It reports false and no error if it had gone already.
+func (k Kind) DeleteEntry(ctx context.Context, current *cache.Entry, options DeleteOptions, resourceVersion *string) (deleted bool, _ error) {
 	opts := metav1.DeleteOptions{
-		Preconditions:      &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: version},
+		Preconditions:      &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: resourceVersion},
 		GracePeriodSeconds: options.GracePeriodSeconds,
 	}
 	if options.PropagationPolicy != "" {
@@ -73,7 +73,7 @@ func (k *Kind) delete(ctx context.Context, current *cache.Entry, options DeleteO
 	if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return err == nil, err
 	}
-	now, fetchErr := k.Fetch(ctx, current.Key())
+	now, fetchErr := k.Source.Fetch(ctx, current.Key())
 	if fetchErr != nil || !now.Is(current.Object) {
 		return false, fetchErr
 	}

@@ -2,19 +2,32 @@ package kind
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"math/rand/v2"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 )
 
-// defaultManager is the field manager of writes made outside a pass.
-const defaultManager = "evenkeel"
+// MaxAttempts bounds the tries of one write against an object that keeps
+// changing. After that the conflict goes to the caller.
+const MaxAttempts = 12
+
+// Pause comes before another attempt. It breaks the lockstep of writers that keep beating each other.
+func Pause(ctx context.Context, attempt int) {
+	if attempt >= 3 {
+		idle.Sleep(ctx, rand.N(time.Duration(attempt)*5*time.Millisecond))
+	}
+}
 
 // write is one request that changes an object.
 type write struct {
@@ -23,69 +36,44 @@ type write struct {
 	// base is the version that the request changes, or nil if it creates.
 	base *cache.Entry
 	do   func(manager string) (object.Object, error)
-	// removed reports whether the response, which may be nil, means that the object is gone.
+	// removed, if set, reports whether the response, which may be nil, means that the object is gone.
 	removed func(response *cache.Entry) bool
 	// mixed, if set, reports whether the response also holds someone else's change.
 	mixed func(response *cache.Entry) bool
 }
 
 // send is the one way out for writes. It refuses those that may not be sent,
-// and makes the cache show the outcome before it returns.
-func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
-	if err := k.set.MayWrite(ctx); err != nil {
+// and makes the caches show the outcome before it returns.
+func (k Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
+	if err := k.Cluster.Fence.MayWrite(ctx); err != nil {
 		return nil, fmt.Errorf("will not %s %s: %w", w.verb, k.Resource.Describe(w.key), err)
 	}
 	if !api.Addressable(w.key) {
 		return nil, fmt.Errorf("cannot %s %s %q in namespace %q: that is not a valid name", w.verb, k.Resource.GVK.Kind, w.key.Name, w.key.Namespace)
 	}
-	if k.imaginary {
+	if k.Source.IsSingleton() {
 		return nil, fmt.Errorf("cannot %s a Singleton: no server has it", w.verb)
 	}
-	p, manager := pass.From(ctx), defaultManager
-	if p != nil {
-		manager = writingManager(ctx, p)
-	}
-	siblings, strangers := k.otherCaches()
-	inFlight := make([]*cache.Write, len(siblings))
-	for i, sibling := range siblings {
-		inFlight[i] = sibling.Store.BeginWrite(w.key, p.Interest(cache.Read).Subscriber)
-	}
-	obj, err := w.do(manager)
-	step := pass.Step{Verb: w.verb, Kind: k.Resource.GVK.Kind, Name: object.Name(w.key), Write: true}
+	p, step := pass.From(ctx), pass.Step{Verb: w.verb, Kind: k.Resource.GVK.Kind, Name: object.Name(w.key), Write: true}
+	inFlight := k.Source.BeginWrite(ctx, w.key, w.base)
+	obj, err := w.do(pass.UpdateManager(ctx))
 	if err != nil {
-		if api.IsServerDown(err) || apierrors.IsAlreadyExists(err) {
-			doubt(w.key, append(strangers, siblings...))
-		}
-		for _, write := range inFlight {
-			write.Failed()
-		}
+		inFlight.Failed(err)
 		step.Note = "failed " + string(apierrors.ReasonForError(err))
-		p.Trace(step)
-		if errors.Is(err, api.ErrNotServed) {
-			return nil, k.readFailed(ctx, err)
+		if p.Trace(step); errors.Is(err, api.ErrNotServed) {
+			return nil, k.Source.ReadFailed(ctx, err)
 		}
-		return nil, noteFailure(ctx, err)
+		source.NoteFailure(ctx, err)
+		return nil, err
 	}
-	doubt(w.key, strangers)
-	var result *cache.Entry
-	if obj != nil {
-		if result = k.answered(obj); result.Unwatched() && w.verb == "apply" {
-			k.unwatched(ctx) // No event would tell of drift.
-		}
-	}
-	removed, mixed := w.removed != nil && w.removed(result), w.mixed != nil && w.mixed(result)
-	for i, sibling := range siblings {
-		if removed {
-			inFlight[i].Removed(sibling.rescoped(k, w.base))
-			continue
-		}
-		whole := sibling.rescoped(k, result)
-		if mixed {
-			inFlight[i].Mixed(sibling.cached(whole))
-		} else {
-			inFlight[i].Stored(sibling.rescoped(k, w.base), sibling.cached(whole))
-		}
-		sibling.keepWhole(whole)
+	result := inFlight.Response(obj)
+	switch {
+	case w.removed != nil && w.removed(result):
+		inFlight.Removed()
+	case w.mixed != nil && w.mixed(result):
+		inFlight.Mixed(result)
+	default:
+		inFlight.Stored(result)
 	}
 	p.Trace(step)
 	p.Wrote(result)
@@ -93,53 +81,9 @@ func (k *Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	return result, nil
 }
 
-// otherCaches returns the caches of k's resource that can take its objects, k
-// among them, and those that cannot, such as another version's.
-func (k *Kind) otherCaches() (siblings, strangers []*Kind) {
-	siblings = []*Kind{k}
-	for _, other := range k.set.All() {
-		switch {
-		case other == k || other.Resource.GVK.GroupKind() != k.Resource.GVK.GroupKind():
-		case other.Resource.GVK == k.Resource.GVK && other.GoType() == k.GoType() && other.Options.KeepManagedFields == k.Options.KeepManagedFields:
-			siblings = append(siblings, other)
-		default:
-			strangers = append(strangers, other)
-		}
-	}
-	return siblings, strangers
-}
-
-// rescoped returns an entry of a sibling, or nil, as k's selectors see it.
-func (k *Kind) rescoped(sibling *Kind, e *cache.Entry) *cache.Entry {
-	if e == nil || sibling == k {
-		return e
-	}
-	rescoped := *e
-	rescoped.OutOfScope, rescoped.OtherShard = !k.Selects(e.Object), k.foreign(k.share(), e)
-	return &rescoped
-}
-
-// doubt makes the next read of key in each kind ask the server.
-func doubt(key object.Key, kinds []*Kind) {
-	for _, k := range kinds {
-		k.Store.MarkUnconfirmed(key)
-	}
-}
-
-func (k *Kind) info(ctx context.Context) (*api.Info, error) {
-	info, err := k.Resource.Info(ctx)
-	if errors.Is(err, api.ErrNotServed) {
-		k.Store.AwaitReady(pass.From(ctx).Interest(cache.Managed))
-		err = fmt.Errorf("kind %s %w: %w", k.Resource.GVK.Kind, ErrUnavailable, err)
-	}
-	return info, noteFailure(ctx, err)
-}
-
-// noteFailure lets the loop retry the pass as soon as an outage ends. A server
-// that has just restarted also refuses rights and kinds that it is still loading.
-func noteFailure(ctx context.Context, err error) error {
-	if api.IsServerDown(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || errors.Is(err, api.ErrNotServed) {
-		pass.From(ctx).Note(func(a *pass.Notes) { a.RequestFailed = true })
-	}
-	return err
+// SendApply sends a server-side apply that changes live or, if that is nil, creates the object.
+func (k Kind) SendApply(ctx context.Context, key object.Key, live *cache.Entry, manager string, body []byte) (*cache.Entry, error) {
+	return k.send(ctx, write{verb: "apply", key: key, base: live, do: func(string) (object.Object, error) {
+		return k.Resource.Patch(ctx, key, "", types.ApplyPatchType, body, manager)
+	}})
 }

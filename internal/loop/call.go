@@ -3,128 +3,115 @@ package loop
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/rebalance"
 )
 
-const (
-	// saveTimeout bounds each of the loop's own requests.
-	saveTimeout = 30 * time.Second
-	// hungAfter is how long past its deadline a pass may take to return before
-	// it is reported as hung.
-	hungAfter = time.Second
-)
+// hungAfter is how long past its deadline a pass may take to return before it is reported as hung.
+const hungAfter = time.Second
 
-// PanicError is a panic in the user's code.
-type PanicError struct {
-	Value any
-	Stack string
+// claims calls Config.Claims. An object that does not decode counts as claimed, so that its pass reports why.
+func (l *Loop) claims(e *cache.Entry) (claimed bool, err error) {
+	if claimed = l.Claims == nil || e.Err != nil; !claimed {
+		err = pass.Protect(func() error { claimed = l.Claims(e.Copy()); return nil })
+	}
+	return claimed, err
 }
 
-func (e *PanicError) Error() string { return fmt.Sprint("panic: ", e.Value) }
-
-// Protect turns a panic in f into an error.
-func Protect(f func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = errors.WithReason(&PanicError{value, string(debug.Stack())}, "Panic")
+// call runs f on a copy of the pass's object, and returns that copy. If reportHang
+// is set, a hang shows in the object's status.
+func (r *passRun) call(reportHang bool, f func(context.Context, object.Object) error) (object.Object, error) {
+	obj := r.pass.Object.Copy()
+	r.copy = obj
+	r.loop.locked(func() { r.running.loopWrites = false })
+	defer r.loop.locked(func() { r.running.loopWrites = true })
+	if err := pass.Protect(func() error { r.status.Begin(obj); return nil }); err != nil {
+		return obj, err
+	}
+	return obj, r.supervise(r.pass, func(ctx context.Context) error { return f(ctx, obj) }, func(timeout error) {
+		if !reportHang {
+			return
+		} else if err := r.status.Store(nil, timeout); err != nil {
+			r.log.Error(err, "Cannot report the hung pass in the object's status")
 		}
-	}()
-	if err = f(); err != nil {
-		// An error that holds a nil pointer panics here, and not later in the loop.
-		_, _ = err.Error(), errors.Is(err, errors.Skip)
+	})
+}
+
+// callAndPrune calls Reconcile or a cleanup and, if that returns nil, deletes what Prune asked for.
+func (r *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(context.Context, object.Object) error) error {
+	restore := children.HideOwnerLabel(obj)
+	err := f(ctx, obj)
+	restore()
+	err = r.checkUnsaved(ctx, obj, err)
+	switch v := errors.Classify(err); {
+	case r.standby:
+	case err == nil:
+		r.memo.pruneExplained = false
+		return r.pass.Prune(ctx)
+	case v.Poll && !v.Failed && !r.memo.pruneExplained:
+		r.explainHeldPrune(ctx)
 	}
 	return err
 }
 
-func (t *passRun) claims(e *cache.Entry) (claimed bool, err error) {
-	if t.Claims == nil || e.Err != nil {
-		return true, nil //nolint:nilerr // Claims cannot judge it, and its pass reports why.
-	}
-	err = Protect(func() error {
-		claimed = t.Claims(e.Copy())
-		return nil
-	})
-	return claimed, err
-}
-
-// call runs the user's function on a copy of the pass's object, and returns
-// that copy. If reportHang is set, a hang shows in the object's status.
-func (t *passRun) call(reportHang bool, f func(context.Context, object.Object) error) (object.Object, error) {
-	obj := t.pass.Object.Copy()
-	t.left = obj
-	t.setLoopWrites(false)
-	defer t.setLoopWrites(true)
-	if err := Protect(func() error { t.showConditions(obj); return nil }); err != nil {
-		return obj, err
-	}
-	return obj, t.supervise(t.pass, func(ctx context.Context) error { return f(ctx, obj) }, func(timeout error) {
-		if !reportHang {
+// explainHeldPrune logs if the Prune of a pass that waits has work to do.
+func (r *passRun) explainHeldPrune(ctx context.Context) {
+	for _, pruner := range r.pass.Pruners() {
+		if unwanted, _ := pruner.Unwanted(ctx, r.pass); len(unwanted) > 0 {
+			r.memo.pruneExplained = true
+			r.log.Info("Not pruning while the pass returns Waiting; to delete old children sooner, call PruneNow after the last Apply or, if none is applied, Delete",
+				"childKind", unwanted[0].Object.GetObjectKind().GroupVersionKind().Kind, "child", object.Name(unwanted[0].Key()), "children", len(unwanted))
 			return
 		}
-		if err := t.store(nil, timeout); err != nil {
-			t.log.Error(err, "Cannot report the hung pass in the object's status")
+	}
+}
+
+// reportGone calls OnGone for the deleted objects that had the key.
+func (r *passRun) reportGone() {
+	var gone []*cache.Entry
+	r.loop.locked(func() { gone, r.state.gone = r.state.gone, nil })
+	for _, last := range gone {
+		if p, ok := errors.AsType[*pass.PanicError](r.callOnGone(last)); ok {
+			r.log.Error(p, "OnGone panicked", "stack", p.Stack)
 		}
-	})
-}
-
-func (t *passRun) setLoopWrites(loopWrites bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.running.loopWrites = loopWrites
-}
-
-func (t *passRun) tellGone(last *cache.Entry) {
-	if t.onlyMislabelled(last) {
-		return
-	}
-	claimed, err := t.claims(last)
-	if claimed && last.Err == nil {
-		p := t.newPass(last, 1) // Its object can have no more children.
-		p.ConfirmOwner = func(context.Context) error { return t.ownerGone() }
-		p.Hold = func(context.Context, string) error { return t.ownerGone() }
-		p.Holds = func(string) bool { return true }
-		err = t.supervise(p, func(ctx context.Context) error {
-			t.OnGone(ctx, last.Copy())
-			return nil
-		}, func(error) {})
-	}
-	if p, ok := errors.AsType[*PanicError](err); ok {
-		t.log.Error(err, "OnGone panicked", "stack", p.Stack)
 	}
 }
 
-// onlyMislabelled reports whether an object left the cache because someone gave
-// it another shard's label. It comes back once that is corrected.
-func (t *passRun) onlyMislabelled(last *cache.Entry) bool {
-	if !t.For.Split() || !t.For.InScope(t.key.Namespace) {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(t.host.Saving, saveTimeout)
+func (r *passRun) callOnGone(last *cache.Entry) error {
+	l := r.loop
+	ctx, cancel := context.WithTimeout(l.host.Saving, requestTimeout)
 	defer cancel()
-	now, _ := t.For.Fetch(ctx, t.key) // A deletion is by far the likelier cause.
-	return now.Is(last.Object) && !now.OutOfScope
+	if rebalance.OnlyMislabelled(ctx, l.For.Source, last) {
+		return nil
+	}
+	if claimed, err := l.claims(last); !claimed || last.Err != nil {
+		return err
+	}
+	p, owner := r.newPass(last, 1)
+	p.Owner = goneOwner{owner.Gone()}
+	return r.supervise(p, func(ctx context.Context) error { l.OnGone(ctx, last.Copy()); return nil }, func(error) {})
 }
 
-// supervise runs f under the pass timeout, and returns only when f has, which
-// keeps the object locked. At the deadline another worker takes over the queue.
-func (t *passRun) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) (err error) {
+// supervise runs f under the pass's timeout, and returns only when f has, which keeps
+// the object from another pass. At the deadline a new worker takes over the queue.
+func (r *passRun) supervise(p *pass.Pass, f func(context.Context) error, hung func(timeout error)) (err error) {
 	defer p.End()
 	defer func() { err = p.Redact(err) }()
-	timeout := errors.WithReason(&timeoutError{t.Timeout}, "Timeout")
-	ctx, cancel := context.WithTimeoutCause(logr.NewContext(t.host.Work, t.log), t.Timeout, timeout)
+	l := r.loop
+	timeout := errors.WithReason(&timeoutError{l.Timeout}, "Timeout")
+	ctx, cancel := context.WithTimeoutCause(logr.NewContext(l.host.Work, r.log), l.Timeout, timeout)
 	defer cancel()
 	ctx = p.ForReconciler(ctx)
 
-	result := t.runner.start(func() error { return f(ctx) })
-	returned := false
+	result, returned := r.runner.start(func() error { return f(ctx) }), false
 	select {
 	case err = <-result:
 		returned = true
@@ -132,12 +119,12 @@ func (t *passRun) supervise(p *pass.Pass, f func(context.Context) error, hung fu
 	}
 	timedOut := errors.Is(context.Cause(ctx), timeout)
 	if timedOut {
-		t.common.Timeouts.Add(1)
+		l.common.Timeouts.Add(1)
 	}
 	if !returned {
-		err = t.awaitOverdue(result, func() { hung(timeout) })
+		err = r.awaitOverdue(result, func() { hung(timeout) })
 	}
-	if _, panicked := errors.AsType[*PanicError](err); panicked || !timedOut {
+	if _, panicked := errors.AsType[*pass.PanicError](err); panicked || !timedOut {
 		return err
 	}
 	// Whatever it returned, it did so with its writes refused.
@@ -147,24 +134,23 @@ func (t *passRun) supervise(p *pass.Pass, f func(context.Context) error, hung fu
 	return errors.WithReason(errors.Temporary(fmt.Errorf("%w: %w", timeout, err)), "Timeout")
 }
 
-func (t *passRun) awaitOverdue(result <-chan error, hung func()) error {
-	if t.host.Work.Err() != nil { // A stop, which names the passes that ignore it.
+func (r *passRun) awaitOverdue(result <-chan error, hung func()) error {
+	l := r.loop
+	if l.host.Work.Err() != nil { // A stop, which names the passes that ignore it.
 		return <-result
 	}
-	if !t.replaced {
-		t.replaced = true
-		t.freeSlot()
-		t.addWorker()
-		t.seen(t.key)
+	if !r.replaced {
+		r.replaced = true
+		r.freeSlot()
+		l.addWorker()
+		l.seen(r.key)
 	}
-	patience := time.NewTimer(hungAfter)
-	defer patience.Stop()
 	select {
 	case err := <-result:
 		return err
-	case <-patience.C:
+	case <-time.After(hungAfter):
 	}
-	t.log.Error(&timeoutError{t.Timeout}, "The pass is hung, and its object gets no other until it returns; pass ctx to every call that can block")
+	r.log.Error(&timeoutError{l.Timeout}, "The pass is hung, and its object gets no other until it returns; pass ctx to every call that can block")
 	hung()
 	return <-result
 }
@@ -172,13 +158,7 @@ func (t *passRun) awaitOverdue(result <-chan error, hung func()) error {
 type timeoutError struct{ limit time.Duration }
 
 func (e *timeoutError) Error() string {
-	return fmt.Sprintf("the pass ran past its deadline of %v (Config.Timeout)", e.limit)
+	return fmt.Sprintf("%v of %v (Config.Timeout)", pass.ErrTimeout, e.limit)
 }
-
-func (e *timeoutError) Unwrap() error { return context.DeadlineExceeded }
-
-// loopContext is for the loop's own writes, which outlive the pass's deadline.
-func (t *passRun) loopContext() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(logr.NewContext(t.host.Saving, t.log), saveTimeout)
-	return t.pass.ForLoop(ctx), cancel
-}
+func (e *timeoutError) Unwrap() error        { return context.DeadlineExceeded }
+func (e *timeoutError) Is(target error) bool { return target == pass.ErrTimeout }

@@ -1,5 +1,5 @@
-// Package loop runs one controller: it decides when each object gets a pass,
-// and takes it through that pass.
+// Package loop runs one controller: it decides when each object gets a pass, and
+// takes it through the steps of that pass. Start reading at [Loop.process].
 package loop
 
 import (
@@ -22,7 +22,7 @@ import (
 // filled in.
 type Config struct {
 	Name string
-	For  *kind.Kind
+	For  kind.Kind
 	// Predicate, if set, says which edits of an object call for a pass.
 	Predicate *cache.Predicate
 	Reconcile func(context.Context, object.Object) error

@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/status"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
@@ -56,13 +58,8 @@ type state struct {
 	// urgent is set while a fresh change waits for its pass.
 	urgent bool
 	// departed are children that have gone, or else lost a label.
-	departed map[child]bool
+	departed map[children.Lost]bool
 	running  *running
-}
-
-type child struct {
-	store *cache.Store
-	key   object.Key
 }
 
 // history belongs to one object, and is not passed on to a namesake.
@@ -71,9 +68,7 @@ type history struct {
 	failures, conflicts, selfWoke int
 	waitingSince                  time.Time
 	requestFailed, hadChildren    bool
-	// labelRefusals counts the passes that could not store the shard label, or did not try.
-	labelRefusals uint32
-	previous      *cache.Entry
+	previous                      *cache.Entry
 	memo
 }
 
@@ -83,12 +78,9 @@ type memo struct {
 	witnessDropped bool
 	// pruneExplained is set once the log says that waiting holds back Prune.
 	pruneExplained bool
-	// failingSince is when the first of the failed passes in a row began.
-	failingSince time.Time
-	// authorship and statusOwners are nil for most objects.
-	authorship   *authorship
-	statusOwners *statusOwners
-	writers      writers
+	// labelFailures is for rebalance.AddLabel.
+	labelFailures uint32
+	status        status.Memory
 }
 
 // running is what a pass has heard so far.
@@ -135,7 +127,7 @@ func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
 	l.setListening(true)
 	// What has changed since its last pass goes ahead of what has probably converged.
 	var rest []object.Key
-	unlisten := l.For.Store.ListenTo(l.host.Shard.Has, func(e *cache.Entry) {
+	unlisten := l.For.Source.Store.ListenTo(l.host.Shard.Has, func(e *cache.Entry) {
 		if e.Terminating() || object.Unobserved(e.Object) {
 			l.found(e.Key())
 		} else {
@@ -149,7 +141,7 @@ func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
 	for range l.Workers {
 		l.addWorker()
 	}
-	if scope := l.For.Options; (scope.Selective() || scope.NamespaceLabels != nil) && !l.EveryReplica {
+	if l.For.Source.Options.Leavable() && !l.EveryReplica {
 		l.workers.Go(l.sweep)
 	}
 
@@ -239,23 +231,3 @@ func (l *Loop) Running() []Running {
 
 // Stats returns the counts of the queue.
 func (l *Loop) Stats() queue.Stats { return l.queue.Stats() }
-
-func (l *Loop) addWorker() {
-	l.workers.Go(func() {
-		var r runner
-		defer r.stop()
-		for replaced := false; !replaced; {
-			key, shutdown := l.queue.Get()
-			if shutdown {
-				return
-			}
-			calledFor := l.calledFor(key)
-			replaced = calledFor && l.process(key, &r)
-			l.seen(key)
-			l.queue.Done(key)
-			if l.host.Rested != nil {
-				l.host.Rested(calledFor)
-			}
-		}
-	})
-}

@@ -1,6 +1,9 @@
 package loop
 
-import "github.com/evenkeel-dev/evenkeel/errors"
+import (
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+)
 
 // runner runs a worker's calls of the user's code, on a goroutine that the worker
 // can stop waiting for. It lasts from one pass to the next, since growing a new
@@ -31,7 +34,7 @@ func (r *runner) serve() {
 		}
 	}()
 	for f := range r.calls {
-		r.results <- Protect(f)
+		r.results <- pass.Protect(f)
 	}
 	closed = true
 	close(r.results)

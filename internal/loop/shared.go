@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
+
+	"github.com/evenkeel-dev/evenkeel/internal/children"
+	"github.com/evenkeel-dev/evenkeel/internal/status"
 )
 
 // Common is what a controller's loops share: those of successive terms, and those
@@ -15,11 +18,12 @@ type Common struct {
 	// budget and pace may be nil.
 	budget, pace *rate.Limiter
 	// slots keeps the passes of all shards together within Workers.
-	slots    slots
-	sweeps   sweeps
-	ownTypes ownTypes
-	// These keep a failure and a notice to one line of the log each.
-	labelRefused, keptOthers atomic.Bool
+	slots      slots
+	sweeps     sweeps
+	reporter   *status.Reporter
+	finalizers children.Finalizers
+	// labelRefused keeps that failure to one line of the log.
+	labelRefused atomic.Bool
 	// Timeouts counts the passes that have reached their deadline.
 	Timeouts atomic.Int64
 }
@@ -27,6 +31,11 @@ type Common struct {
 // NewCommon returns the Common of a controller.
 func NewCommon(config Config) *Common {
 	c := &Common{slots: slots{free: config.Workers}, sweeps: sweeps{lock: make(chan struct{}, 1)}}
+	c.reporter = &status.Reporter{Kind: config.For, Conditions: config.Conditions, Report: config.Report, Backoff: config.Backoff}
+	c.finalizers.Controller = config.Name
+	if f := config.Finalizer; f != nil {
+		c.finalizers.User = append([]string{f.Name}, f.Retired...)
+	}
 	const unlimited = 1e9
 	if config.QPS > 0 && config.QPS < unlimited {
 		c.budget = rate.NewLimiter(rate.Limit(config.QPS), cmp.Or(config.Burst, int(math.Ceil(config.QPS))))

@@ -7,7 +7,6 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -43,7 +42,7 @@ func (l *Loop) sweep() {
 				l.wakeStray(key)
 			}
 		}
-		idle.Sleep(ctx, l.For.Options.Poll)
+		idle.Sleep(ctx, l.For.Source.Options.Poll)
 	}
 }
 
@@ -55,15 +54,16 @@ func (l *Loop) find(ctx context.Context) (finds, error) {
 	case <-ctx.Done():
 		return finds{}, ctx.Err()
 	}
-	if l.host.Shard != nil && time.Since(s.last.at) < l.For.Options.Poll {
+	if l.host.Shard != nil && time.Since(s.last.at) < l.For.Source.Options.Poll {
 		return s.last, nil
 	}
 	found := finds{at: time.Now()}
-	err := l.For.EachInScopeOrNot(ctx, func(obj object.Object) {
-		if !slices.ContainsFunc(obj.GetFinalizers(), l.heldBy) {
+	err := l.For.Source.EachMetadata(ctx, "", func(e *cache.Entry) {
+		obj, finalizers := e.Object, l.common.finalizers
+		if !slices.ContainsFunc(obj.GetFinalizers(), finalizers.Removes) {
 			return
 		}
-		if found.anyHeld = true; l.mustFinalize(obj, false) || l.holdsForChildren(obj) && !kind.ListsWitness(obj) {
+		if found.anyHeld = true; l.mustFinalize(obj, false) || finalizers.NeedsWitness(e) {
 			found.due = append(found.due, object.KeyOf(obj))
 		}
 	})
@@ -74,7 +74,7 @@ func (l *Loop) find(ctx context.Context) (finds, error) {
 }
 
 func (l *Loop) wakeStray(key object.Key) {
-	if !l.host.Shard.Has(key) || l.For.Store.Get(key, cache.Interest{}) != nil {
+	if !l.host.Shard.Has(key) || l.For.Source.Peek(key) != nil {
 		return
 	}
 	l.mu.Lock()

@@ -13,31 +13,22 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// laterVersions returns the versions of the object that the pass may have refreshed its copy from.
-func (t *passRun) laterVersions() []*cache.Entry {
-	versions := t.pass.WrittenVersions()
-	if now := t.For.Store.Get(t.key, cache.Interest{}); now != t.pass.Object && now.Is(t.pass.Object.Object) {
-		versions = append(versions, now)
-	}
-	return versions
-}
-
 // checkUnsaved fails a pass that has changed the metadata of its copy, which is
 // never saved. It may have put the only record of an outside resource there.
-func (t *passRun) checkUnsaved(ctx context.Context, obj object.Object, result error) error {
-	versions := []*cache.Entry{t.pass.Object}
-	if t.unsaved(obj, versions) == "" || errors.Classify(result).Skip {
+func (r *passRun) checkUnsaved(ctx context.Context, obj object.Object, result error) error {
+	versions := []*cache.Entry{r.pass.Object}
+	if r.unsaved(obj, versions) == "" || errors.Classify(result).Skip {
 		return result
 	}
-	versions = append(versions, t.laterVersions()...)
-	if t.unsaved(obj, versions) == "" {
+	versions = append(versions, r.loop.For.LaterVersions(r.pass)...)
+	if r.unsaved(obj, versions) == "" {
 		return result
 	}
-	stored, err := t.For.Fetch(ctx, t.key) // Another client may have saved the change.
-	if err != nil || !stored.Is(t.pass.Object.Object) {
+	stored, err := r.loop.For.Source.Fetch(ctx, r.key) // Another client may have saved the change.
+	if err != nil || !stored.Is(r.pass.Object.Object) {
 		return errors.Join(result, err)
 	}
-	field := t.unsaved(obj, append(versions, stored))
+	field := r.unsaved(obj, append(versions, stored))
 	if field == "" {
 		return result
 	}
@@ -46,14 +37,14 @@ func (t *passRun) checkUnsaved(ctx context.Context, obj object.Object, result er
 }
 
 // unsaved names a part of obj's metadata that none of the versions has, or returns "".
-func (t *passRun) unsaved(obj object.Object, versions []*cache.Entry) string {
+func (r *passRun) unsaved(obj object.Object, versions []*cache.Entry) string {
 	for _, part := range [...]struct {
 		name string
 		of   func(metav1.Object) map[string]string
 	}{
 		{"metadata.labels", metav1.Object.GetLabels},
 		{"metadata.annotations", metav1.Object.GetAnnotations},
-		{"metadata.finalizers", t.finalizerSet},
+		{"metadata.finalizers", r.finalizerSet},
 	} {
 		left, found := part.of(obj), part.of(versions[0].Object)
 		if maps.Equal(left, found) {
@@ -73,10 +64,10 @@ func (t *passRun) unsaved(obj object.Object, versions []*cache.Entry) string {
 }
 
 // finalizerSet leaves out, in a cleanup, those that the loop is about to remove anyway.
-func (t *passRun) finalizerSet(obj metav1.Object) map[string]string {
+func (r *passRun) finalizerSet(obj metav1.Object) map[string]string {
 	set := map[string]string{}
 	for _, name := range obj.GetFinalizers() {
-		if !t.finalizing || !t.heldBy(name) {
+		if !r.pass.Finalizing || !r.owner.Finalizers.Removes(name) {
 			set[name] = ""
 		}
 	}

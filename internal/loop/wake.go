@@ -4,16 +4,14 @@ import (
 	"slices"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
 // Enqueue asks for a pass over key.
 func (l *Loop) Enqueue(key object.Key) {
-	if info := l.For.Resource.Known(); info != nil && !info.Namespaced {
-		key.Namespace = ""
-	}
-	if !l.Has(key) {
+	if key.Namespace = l.For.Source.NamespaceOr(key.Namespace); !l.Has(key) {
 		return
 	}
 	l.mu.Lock()
@@ -131,13 +129,13 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 	return cache.NewSubscriber(func(notice cache.Notice) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		c, ownKind := notice.Change, notice.From == l.For.Store
+		c, ownKind := notice.Change, notice.From == l.For.Source.Store
 		self := ownKind && c.Key == key
 		if !notice.Own && !self && c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
 			if s.departed == nil {
-				s.departed = map[child]bool{}
+				s.departed = map[children.Lost]bool{}
 			}
-			s.departed[child{notice.From, c.Key}] = true
+			s.departed[children.Lost{Store: notice.From, Key: c.Key}] = true
 		}
 		n := news{key: key, change: c, state: s, pass: r, readFilter: notice.Predicate}
 		if self && (!notice.Own || notice.Mode == cache.Self) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/queue"
@@ -48,6 +48,9 @@ func (c *Controller) Running() (passes []loop.Running) {
 	slices.SortFunc(passes, func(a, b loop.Running) int { return a.Since.Compare(b.Since) })
 	return passes
 }
+
+// Timeouts returns how many passes have reached their deadline, whether or not they have returned.
+func (c *Controller) Timeouts() int64 { return c.common.Timeouts.Load() }
 
 // Enqueue asks for a pass. With no loop there is no need: every object gets one
 // when it starts.
@@ -103,19 +106,19 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 	if err := m.checkOrder(config, m.ran); err != nil {
 		return nil, err
 	}
-	if err := m.kinds.Retain(config.For); err != nil {
+	if err := m.cluster.Sources.Retain(config.For.Source); err != nil {
 		return nil, err
 	}
 	m.controllers = append(m.controllers, c)
 	if m.Sharded(config) {
-		config.For.MarkPrimary()
+		config.For.Source.Shards.MarkPrimary()
 	} else {
-		config.For.KeepWhole("controller " + config.Name + " is for it, and is not sharded")
+		config.For.Source.Shards.CacheAll("controller " + config.Name + " is for it, and is not sharded")
 	}
 	for _, t := range m.termsOf(config) {
 		t.startControllers(c)
 	}
-	if config.EveryReplica && m.leading != nil && !config.For.Fresh().IsSynced() {
+	if config.EveryReplica && m.leading != nil && !config.For.Source.UpToDate().IsSynced() {
 		m.leading.elect(c)
 	}
 	return c, nil
@@ -151,16 +154,16 @@ func (m *Manager) Remove(ctx context.Context, c *Controller) error {
 		for _, t := range m.terms() {
 			t.forget(c)
 		}
-		c.Config.For.Release()
+		c.Config.For.Source.Release()
 	}
 	return nil
 }
 
 func clash(a, b loop.Config) error {
 	switch {
-	case a.For.Resource.GVK.GroupKind() != b.For.Resource.GVK.GroupKind(), a.For.Imaginary():
+	case a.For.Resource.GVK.GroupKind() != b.For.Resource.GVK.GroupKind(), a.For.Source.IsSingleton():
 		return nil
-	case a.Conditions != nil && b.Conditions != nil && (a.Claims == nil || b.Claims == nil) && (a.For == b.For || !claimsSome(a) || !claimsSome(b)):
+	case a.Conditions != nil && b.Conditions != nil && (a.Claims == nil || b.Claims == nil) && (a.For.Source == b.For.Source || !claimsSome(a) || !claimsSome(b)):
 		return fmt.Errorf("controller %q already keeps the conditions of the same objects; drop Conditions from one, or give both Claims that do not overlap", b.Name)
 	case a.Finalizer != nil && b.Finalizer != nil && a.Finalizer.Name != "" && a.Finalizer.Name == b.Finalizer.Name:
 		return fmt.Errorf("controller %q already keeps finalizer %s on that kind, and would remove it before this one's cleanup; use another name", b.Name, a.Finalizer.Name)
@@ -172,14 +175,13 @@ func clash(a, b loop.Config) error {
 
 func retiresFinalizerOf(c, other loop.Config) bool {
 	return c.Finalizer != nil && slices.ContainsFunc(c.Finalizer.Retired, func(name string) bool {
-		return other.Finalizer != nil && name == other.Finalizer.Name || kind.IsChildFinalizer(name, other.Name)
+		return other.Finalizer != nil && name == other.Finalizer.Name || children.IsFinalizerOf(name, other.Name)
 	})
 }
 
 // claimsSome reports whether a controller may leave objects of its kind to another.
 func claimsSome(c loop.Config) bool {
-	scope := c.For.Options
-	return c.Claims != nil || scope.Selective() || len(scope.Namespaces) > 0 || scope.NamespaceLabels != nil
+	return c.Claims != nil || c.For.Source.Options.Narrowed()
 }
 
 // checkOrder refuses a cycle and, once all controllers are known, an unknown name.

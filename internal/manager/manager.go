@@ -3,7 +3,6 @@
 package manager
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"sync"
@@ -13,12 +12,11 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 
-	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/cluster"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/members"
-	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/rebalance"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
@@ -45,22 +43,19 @@ type Options struct {
 type Manager struct {
 	options Options
 	config  *rest.Config
-	client  *api.Client
-	kinds   *kind.Set
+	cluster *cluster.Cluster
 	events  *events.Recorder
 	// With an election there is one of these two.
 	elector *leader.Elector
 	group   *members.Group
-	hooks   loop.Hooks
+	// rebalancer is set with group.
+	rebalancer *rebalance.Rebalancer
+	hooks      loop.Hooks
 	// synced is closed when the start-up has ended, with startErr if it failed.
 	synced   chan struct{}
 	startErr error
-	stopped  atomic.Bool
 	// leaseUnchecked is set from RequireLease until the permission is confirmed.
 	leaseUnchecked atomic.Bool
-	// sideClient is set if there may be writes that the caches do not know of.
-	sideClient atomic.Bool
-	lease      atomic.Pointer[members.Tenure]
 
 	monitor     any
 	monitorOnce sync.Once
@@ -108,11 +103,12 @@ func deref[F any](list *[]F) []F {
 // New returns a Manager. It does not contact the server.
 func New(config *rest.Config, options Options) (*Manager, error) {
 	m := &Manager{options: options, config: rest.CopyConfig(config), synced: make(chan struct{}), shards: map[int]*term{}}
-	err := kind.CheckNamespaces(options.Namespaces)
+	var err error
+	m.cluster, err = cluster.New(config, cluster.Options{
+		Log: options.Log, Namespaces: options.Namespaces, Fence: &cluster.Fence{Elected: options.Election != nil},
+		Recovered: m.recovered, AfterRequest: m.afterRequest,
+	})
 	if err != nil {
-		return nil, err
-	}
-	if m.client, err = api.NewClient(config, options.Log, api.Guard{Before: m.beforeRequest, Term: m.termContext, After: m.afterRequest}); err != nil {
 		return nil, err
 	}
 	if options.Election != nil {
@@ -122,6 +118,7 @@ func New(config *rest.Config, options Options) (*Manager, error) {
 		}
 		m.options.Election = &election
 		if options.Layout != nil {
+			m.rebalancer = rebalance.New(m.cluster, options.Layout)
 			m.group, err = members.New(config, election, options.Layout)
 		} else {
 			m.elector, err = leader.New(config, election)
@@ -130,11 +127,7 @@ func New(config *rest.Config, options Options) (*Manager, error) {
 			return nil, err
 		}
 	}
-	m.kinds = &kind.Set{Host: kind.Host{Client: m.client, Log: options.Log, Namespaces: options.Namespaces, Recovered: m.recovered, MayWrite: m.mayWrite}}
-	if options.Layout != nil {
-		m.kinds.Shard(options.Layout)
-	}
-	m.events, err = events.NewRecorder(m.client, options.Log)
+	m.events, err = events.NewRecorder(m.cluster.Client, options.Log)
 	return m, err
 }
 
@@ -144,33 +137,14 @@ func (m *Manager) Options() Options { return m.options }
 // Config returns the client configuration as it was given, with no fence.
 func (m *Manager) Config() *rest.Config { return rest.CopyConfig(m.config) }
 
-// Client returns the Manager's fenced client.
-func (m *Manager) Client() *api.Client { return m.client }
+// Cluster returns the Manager's client, caches and fence.
+func (m *Manager) Cluster() *cluster.Cluster { return m.cluster }
 
-// SideConfig returns a fenced configuration for other clients.
-func (m *Manager) SideConfig() *rest.Config {
-	config := m.client.Config()
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return sideTransport{m, next} })
-	return config
+// Leading reports whether this replica runs what only one may.
+func (m *Manager) Leading() bool {
+	_, leading := m.cluster.Fence.Leading()
+	return leading
 }
-
-type sideTransport struct {
-	m    *Manager
-	next http.RoundTripper
-}
-
-func (t sideTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Method != http.MethodGet {
-		t.m.sideClient.Store(true)
-	}
-	return t.next.RoundTrip(req)
-}
-
-// WrappedRoundTripper lets client-go find the transport beneath.
-func (t sideTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
-
-// Kinds returns the Manager's kinds.
-func (m *Manager) Kinds() *kind.Set { return m.kinds }
 
 // Events returns the Manager's recorder.
 func (m *Manager) Events() *events.Recorder { return m.events }
@@ -201,13 +175,6 @@ func (m *Manager) Refuse(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.mistakes = append(m.mistakes, err)
-}
-
-func (m *Manager) beforeRequest(ctx context.Context, write bool) error {
-	if err := pass.AwaitBudget(ctx); err != nil || !write {
-		return err
-	}
-	return m.mayWrite(ctx)
 }
 
 func (m *Manager) afterRequest(req *http.Request, code int, took time.Duration) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 )
 
 // refusalPatience is how long the Lease must be refused, while the caches are
@@ -54,5 +54,5 @@ func (m *Manager) awaitPermission(ctx context.Context, deadline time.Time) error
 }
 
 func (m *Manager) cachesFilled() bool {
-	return !slices.ContainsFunc(m.kinds.All(), func(k *kind.Kind) bool { return !k.Optional() && !k.Health.IsSynced() })
+	return !slices.ContainsFunc(m.cluster.Sources.All(), func(k *source.Source) bool { return !k.Options.Optional && !k.Health.IsSynced() })
 }

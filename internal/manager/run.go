@@ -9,9 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/evenkeel-dev/evenkeel/internal/cluster"
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/members"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 	"github.com/evenkeel-dev/evenkeel/leader"
 )
 
@@ -38,11 +39,11 @@ func (m *Manager) Run(ctx context.Context) error {
 
 	// Controllers that are added later come and go, and so are no part of it.
 	scope := elect.Scope{Namespaces: m.options.Namespaces, Controllers: m.enabledNames()}
-	defer m.client.Close()
-	defer m.stopped.Store(true)
-	defer m.kinds.Start(ctx)()
+	defer m.cluster.Client.Close()
+	defer m.cluster.Fence.Close()
+	defer m.cluster.Sources.Start(ctx)()
 	if m.group != nil {
-		defer m.events.Start(context.WithValue(ctx, eventsKey{}, true))()
+		defer m.events.Start(cluster.AnyTerm(ctx))()
 	} else {
 		defer m.events.Start(ctx)()
 	}
@@ -91,8 +92,8 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 		}
 		if stopped = ctx.Err() != nil; stopped {
 			err := m.stopWork(lasting)
-			if err == nil && !m.sideClient.Load() {
-				(*elect.Term)(lease).SetHandover(m.kinds.Parting(lasting).String())
+			if err == nil && !m.cluster.Bypassed() {
+				(*elect.Term)(lease).SetHandover(m.cluster.Sources.Handover(lasting).String())
 			}
 			return err // An error keeps the lease from being released.
 		}
@@ -108,7 +109,7 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 // pass that a stop lets finish must not get a stale cache.
 func (m *Manager) catchUp(tenure *members.Tenure) (stop func()) {
 	ctx, cancel := context.WithCancel(tenure.Context())
-	wait := m.kinds.CatchUp(ctx, kind.ParseVersions((*elect.Term)(tenure.Term).Handover()))
+	wait := m.cluster.Sources.CatchUp(ctx, source.ParseHandover((*elect.Term)(tenure.Term).Handover()))
 	return func() {
 		cancel()
 		wait()
@@ -117,8 +118,8 @@ func (m *Manager) catchUp(tenure *members.Tenure) (stop func()) {
 
 // lead starts the leader's work, and returns when halt has ended.
 func (m *Manager) lead(halt context.Context, tenure *members.Tenure) {
-	m.lease.Store(tenure)
-	m.begin(m.fenced(tenure), halt, false)
+	m.cluster.Fence.Lead(tenure)
+	m.begin(m.cluster.Fence.Within(tenure), halt, false)
 	<-halt.Done()
 }
 
@@ -184,10 +185,10 @@ func stoppedWhileStarting(ctx context.Context) error {
 func (m *Manager) awaitCaches(ctx context.Context, until time.Time) error {
 	deadline := time.NewTimer(time.Until(until))
 	defer deadline.Stop()
-	kinds := m.kinds.All()
+	kinds := m.cluster.Sources.All()
 	for _, k := range kinds {
 		ready := k.Health.Synced()
-		if k.Optional() {
+		if k.Options.Optional {
 			ready = k.Health.Answered()
 		}
 		select {
@@ -200,8 +201,8 @@ func (m *Manager) awaitCaches(ctx context.Context, until time.Time) error {
 		case <-deadline.C:
 		}
 		var problems []string
-		for _, k := range m.kinds.All() {
-			if _, err := k.Health.Problem(); k.Optional() || k.Health.IsSynced() {
+		for _, k := range m.cluster.Sources.All() {
+			if _, err := k.Health.Problem(); k.Options.Optional || k.Health.IsSynced() {
 				continue
 			} else if err != nil {
 				problems = append(problems, err.Error())

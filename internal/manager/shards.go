@@ -10,15 +10,19 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/members"
+	"github.com/evenkeel-dev/evenkeel/internal/rebalance"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
 // Group returns the replica's part among the others, or nil without shards.
 func (m *Manager) Group() *members.Group { return m.group }
 
+// Rebalancer returns what moves the caches along with the shards, or nil without those.
+func (m *Manager) Rebalancer() *rebalance.Rebalancer { return m.rebalancer }
+
 // Sharded reports whether a controller's objects are divided among the replicas.
 func (m *Manager) Sharded(c loop.Config) bool {
-	return m.options.Layout != nil && !c.Unsharded && !c.EveryReplica && !c.For.Imaginary()
+	return m.options.Layout != nil && !c.Unsharded && !c.EveryReplica && !c.For.Source.IsSingleton()
 }
 
 // HeldShards returns the shards whose objects get their passes here, in order.
@@ -32,8 +36,8 @@ func (m *Manager) HeldShards() []int {
 // outlives ctx.
 func (m *Manager) runSharded(ctx, lasting context.Context, scope elect.Scope) error {
 	var background sync.WaitGroup
-	background.Go(func() { m.kinds.FollowShards(ctx) })
-	background.Go(func() { m.kinds.CorrectLabels(ctx, m.anyShard) })
+	background.Go(func() { m.rebalancer.Run(ctx) })
+	background.Go(func() { m.rebalancer.CorrectLabels(ctx, m.anyShard) })
 	var everywhere error
 	stopped := make(chan struct{})
 	background.Go(func() { // Within the same grace period as the shards.
@@ -70,13 +74,13 @@ func (m *Manager) runSharded(ctx, lasting context.Context, scope elect.Scope) er
 // hold gives a shard's objects their passes, from when the caches have caught up
 // until halt ends. ctx ends at a stop.
 func (m *Manager) hold(ctx, halt, lasting context.Context, i int, tenure *members.Tenure) error {
-	defer m.kinds.Lose(i)
+	defer m.rebalancer.Lose(i)
 	select {
-	case <-m.kinds.Gain(i):
+	case <-m.rebalancer.Gain(i):
 	case <-halt.Done():
 		return context.Cause(lasting)
 	}
-	t := m.newTerm(m.fenced(tenure), halt)
+	t := m.newTerm(m.cluster.Fence.Within(tenure), halt)
 	t.shard, t.tenure = &shard.ID{Layout: m.options.Layout, Number: i}, tenure
 	m.mu.Lock()
 	m.shards[i] = t

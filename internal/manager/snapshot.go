@@ -60,7 +60,7 @@ func (m *Manager) ControllerStates() (states []ControllerState) {
 		if s.Queue.InProgress > 0 { // Finding them means looking at every object.
 			s.Running = c.Running()
 		}
-		upToDate := config.For.Fresh().IsSynced()
+		upToDate := config.For.Source.UpToDate().IsSynced()
 		for _, l := range loops {
 			s.Starting = s.Starting || upToDate && !l.Started()
 			if since := l.FilteringSince(); !since.IsZero() {
@@ -112,17 +112,17 @@ type CacheState struct {
 
 // CacheStates describes the caches that are in use.
 func (m *Manager) CacheStates() (states []CacheState) {
-	for _, k := range m.kinds.All() {
+	for _, k := range m.cluster.Sources.All() {
 		s := CacheState{
-			Cache: Cache{k}, GVK: k.Resource.GVK, GoType: k.GoType(), Resource: k.Resource.Known(), Optional: k.Optional(),
-			Selected: k.Options.Selective() || k.Options.NamespaceLabels != nil, Split: k.Split(), Watches: k.Watches(), Synced: k.Health.IsSynced(),
+			Cache: Cache{k}, GVK: k.Resource.GVK, GoType: k.Resource.GoType(), Resource: k.Resource.Known(), Optional: k.Options.Optional,
+			Selected: k.Options.Leavable(), Split: k.Shards.Split(), Watches: k.OpenWatches(), Synced: k.Health.IsSynced(),
 		}
 		s.ProblemSince, s.Problem = k.Health.Problem()
 		if s.WatchFails = s.Problem != nil; !s.WatchFails {
-			s.ProblemSince, s.Problem = k.Fresh().Problem()
+			s.ProblemSince, s.Problem = k.UpToDate().Problem()
 		}
 		if s.Problem != nil && !api.IsServerDown(s.Problem) {
-			s.Absent, s.SomeForbidden = s.Optional, s.Synced && k.OnlyTenantsRefuse()
+			s.Absent, s.SomeForbidden = s.Optional, s.Synced && k.OnlySomeForbidden()
 		}
 		states = append(states, s)
 	}

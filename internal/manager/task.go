@@ -9,7 +9,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
-	"github.com/evenkeel-dev/evenkeel/internal/loop"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
@@ -50,7 +50,7 @@ func (t *term) startTask(task Task) {
 		restarts := queue.Backoff{Base: time.Second, Max: time.Minute}
 		for failures := 1; ctx.Err() == nil; failures++ {
 			start := time.Now()
-			err := loop.Protect(func() error { return task.Run(ctx) })
+			err := pass.Protect(func() error { return task.Run(ctx) })
 			if err == nil || ctx.Err() != nil {
 				return
 			}
@@ -59,7 +59,7 @@ func (t *term) startTask(task Task) {
 			}
 			delay := restarts.Delay(failures)
 			report := log
-			if p, ok := errors.AsType[*loop.PanicError](err); ok {
+			if p, ok := errors.AsType[*pass.PanicError](err); ok {
 				report = log.WithValues("stack", p.Stack)
 			}
 			report.Error(err, "The task failed", "retry", "in "+delay.Round(time.Millisecond).String())

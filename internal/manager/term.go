@@ -79,7 +79,7 @@ func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
 // elect gives every object of a controller that runs on every replica a pass
 // that may write, once its cache has caught up.
 func (t *term) elect(c *Controller) {
-	fresh := c.Config.For.Fresh()
+	fresh := c.Config.For.Source.UpToDate()
 	if t.m.options.Election == nil {
 		return
 	}
@@ -127,9 +127,9 @@ func (t *term) startControllers(controllers ...*Controller) {
 		t.settled[c.Config.Name] = make(chan struct{})
 	}
 	for _, c := range controllers {
-		after := []<-chan struct{}{c.Config.For.Health.Synced()}
+		after := []<-chan struct{}{c.Config.For.Source.Health.Synced()}
 		if !c.Config.EveryReplica && t.shard == nil {
-			after = append(after, c.Config.For.Fresh().Synced())
+			after = append(after, c.Config.For.Source.UpToDate().Synced())
 		}
 		for _, name := range c.Config.StartAfter {
 			for _, in := range []*term{t, t.m.everywhere} {
@@ -149,13 +149,13 @@ func (t *term) startController(c *Controller, after []<-chan struct{}) {
 	halt, stop := context.WithCancel(t.halt)
 	l := loop.New(c.Config, loop.Host{
 		Log: m.options.Log, Events: m.events, Observers: m.passObservers.all, Hooks: m.hooks,
-		Common: c.common, Shard: t.shard, Term: m.termCheck, Halt: halt, Work: work, Saving: saving,
+		Common: c.common, Shard: t.shard, Term: m.cluster.Fence.Leading, Halt: halt, Work: work, Saving: saving,
 	})
 	t.workers = append(t.workers, worker{
 		controller: c, done: done, stop: stop, cancel: cancel, abandon: abandon,
 		running: func() (passes []string) {
-			for _, pass := range l.Running() {
-				passes = append(passes, fmt.Sprintf("controller %s on %s, for %v", l.Name, l.For.Resource.Describe(pass.Key), time.Since(pass.Since).Round(time.Second)))
+			for _, p := range l.Running() {
+				passes = append(passes, fmt.Sprintf("controller %s on %s, for %v", l.Name, l.For.Resource.Describe(p.Key), time.Since(p.Since).Round(time.Second)))
 			}
 			return passes
 		},

@@ -22,8 +22,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/elect"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
-	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 )
 
 const (
@@ -38,8 +38,8 @@ const (
 // no rate limit holds up.
 type leases struct {
 	namespace, prefix string
-	kinds             *kind.Set
-	kind              *kind.Kind
+	sources           *source.Set
+	source            *source.Source
 	changed           chan struct{}
 
 	mu   sync.Mutex
@@ -73,30 +73,30 @@ func newLeases(config *rest.Config, namespace, prefix string, log logr.Logger) (
 	}
 	l := &leases{
 		namespace: namespace, prefix: prefix, changed: make(chan struct{}, 1), seen: map[string]sighting{}, undone: map[string]sighting{},
-		kinds: &kind.Set{Host: kind.Host{Client: client, Log: log, Recovered: func() {}}},
+		sources: &source.Set{Client: client, Log: log, Recovered: func() {}},
 	}
-	l.kind, err = l.kinds.Declare(kind.Options{Namespaces: []string{namespace}}, func(*api.Resource) bool { return false }, func(c *api.Client) (*api.Resource, error) {
+	l.source, err = l.sources.Declare(source.Options{Namespaces: []string{namespace}}, func(*api.Resource) bool { return false }, func(c *api.Client) (*api.Resource, error) {
 		return c.Resource(reflect.TypeFor[*coordinationv1.Lease](), coordinationv1.AddToScheme)
 	})
 	if err == nil {
-		l.kind.Store.Listen(nil, l.see)
+		l.source.Store.Listen(nil, l.see)
 	}
 	return l, err
 }
 
 func (l *leases) start(ctx context.Context) (stop func()) {
-	stopWatch := l.kinds.Start(ctx)
+	stopWatch := l.sources.Start(ctx)
 	return func() {
 		stopWatch()
-		l.kinds.Client.Close()
+		l.sources.Client.Close()
 	}
 }
 
-func (l *leases) answered() <-chan struct{} { return l.kind.Health.Answered() }
-func (l *leases) synced() <-chan struct{}   { return l.kind.Health.Synced() }
+func (l *leases) answered() <-chan struct{} { return l.source.Health.Answered() }
+func (l *leases) synced() <-chan struct{}   { return l.source.Health.Synced() }
 
 func (l *leases) problem() error {
-	_, err := l.kind.Health.Problem()
+	_, err := l.source.Health.Problem()
 	return err
 }
 
@@ -159,7 +159,7 @@ func (l *leases) onHolder(name string, f func(holder string)) (stop func()) {
 			f(last)
 		}
 	}
-	return l.kind.Store.Listen(tell, func(c cache.Change) { tell(c.New) })
+	return l.source.Store.Listen(tell, func(c cache.Change) { tell(c.New) })
 }
 
 func (l *leases) snapshot() map[string]sighting {
@@ -172,8 +172,8 @@ func (l *leases) key(name string) object.Key { return object.Key{Namespace: l.na
 
 func (l *leases) create(ctx context.Context, name string) error {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: name}}
-	lease.SetGroupVersionKind(l.kind.Resource.GVK)
-	_, err := l.kind.Resource.Create(ctx, lease, fieldManager)
+	lease.SetGroupVersionKind(l.source.Resource.GVK)
+	_, err := l.source.Resource.Create(ctx, lease, fieldManager)
 	return err
 }
 
@@ -181,7 +181,7 @@ func (l *leases) create(ctx context.Context, name string) error {
 var errOutraced = errors.New("the Lease has changed")
 
 func (l *leases) patch(ctx context.Context, name, patch string) error {
-	_, err := l.kind.Resource.Patch(ctx, l.key(name), "", types.MergePatchType, []byte(patch), fieldManager)
+	_, err := l.source.Resource.Patch(ctx, l.key(name), "", types.MergePatchType, []byte(patch), fieldManager)
 	if apierrors.IsConflict(err) {
 		return errOutraced
 	}
@@ -199,21 +199,21 @@ func (l *leases) vacate(ctx context.Context, name, version string) error {
 // unchanged asks the server whether a Lease is still as it was sighted. Its
 // resourceVersion alone does not show that, since a restored etcd gives it out again.
 func (l *leases) unchanged(ctx context.Context, s sighting) bool {
-	obj, _, err := l.kind.Resource.Get(ctx, l.key(s.name))
+	obj, _, err := l.source.Resource.Get(ctx, l.key(s.name))
 	return err == nil && obj.GetResourceVersion() == s.version && elect.Follows(obj.(*coordinationv1.Lease), s.lease)
 }
 
 // vacateIf frees a Lease of the given holder, if harmless holds for the name of
 // every Lease in a list that is made after reading it.
 func (l *leases) vacateIf(ctx context.Context, name, holder string, harmless func(name string) bool) error {
-	lease, _, err := l.kind.Resource.Get(ctx, l.key(name))
+	lease, _, err := l.source.Resource.Get(ctx, l.key(name))
 	if apierrors.IsNotFound(err) || err == nil && holderOf(lease) != holder {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	all := true
-	_, err = l.kind.Resource.Each(ctx, api.Collection{Namespace: l.namespace, Metadata: true}, func(obj object.Object) { all = all && harmless(obj.GetName()) })
+	_, err = l.source.Resource.Each(ctx, api.Collection{Namespace: l.namespace, Metadata: true}, func(obj object.Object) { all = all && harmless(obj.GetName()) })
 	if err != nil || !all {
 		return err
 	}
@@ -222,7 +222,7 @@ func (l *leases) vacateIf(ctx context.Context, name, holder string, harmless fun
 
 // delete needs the Lease to be at version, unless that is nil.
 func (l *leases) delete(ctx context.Context, name string, version *string) error {
-	_, err := l.kind.Resource.Delete(ctx, l.key(name), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: version}})
+	_, err := l.source.Resource.Delete(ctx, l.key(name), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: version}})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -1,10 +1,9 @@
-// Package pass holds the state of one pass. It travels in the context, from
-// the loop to the kinds that the reconciler reads and writes.
+// Package pass holds the state of one pass: one call of a reconciler, with what the loop
+// does around it. It travels in the context, from the loop to each read and write.
 package pass
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
@@ -26,7 +26,22 @@ var (
 	ErrNotLeader = errors.New("this replica is not the leader")
 	// ErrOwnerGone refuses a child to an object that the server says is going.
 	ErrOwnerGone = errors.New("its owner has been deleted")
+	// ErrTimeout matches the error of a pass that ran past its deadline.
+	ErrTimeout = errors.New("the pass ran past its deadline")
+	// ErrChanged ends a pass whose object changed before Reconcile could be called.
+	ErrChanged = errors.New("the object has changed")
 )
+
+// Owner is what reads and writes need from the loop, about the pass's object.
+type Owner interface {
+	// Confirm returns ErrOwnerGone if the object should get no more children.
+	Confirm(ctx context.Context) error
+	// Hold stores a finalizer for remote children on it, and Holds reports whether it has that.
+	Hold(ctx context.Context, finalizer string) error
+	Holds(finalizer string) bool
+	// StatusSaved is told of each status that the reconciler saves itself, of any object.
+	StatusSaved(target object.Object, from, to map[string]any) error
+}
 
 // Pass is one pass over one object. A reconciler may use it from several
 // goroutines.
@@ -36,32 +51,26 @@ type Pass struct {
 	Inherit []string
 	// Retired names the finalizers that the controller had before.
 	Retired []string
-	// Orphaning is set if Owner is being deleted with its children to be kept.
-	Orphaning bool
-	// Previous is the version that the last pass that did not fail found, if that is kept.
-	Previous *cache.Entry
-	// Object is the object as the pass found it.
+	// Object is the object as the pass found it, with the loop's writes before Reconcile.
 	Object *cache.Entry
-	// OwnerClient is that of the Manager which Owner came from.
-	OwnerClient *api.Client
+	// Previous is the version that the last successful pass found, if that is kept.
+	Previous *cache.Entry
+	Owner    Owner
+	// Client is that of the API server which the object came from.
+	Client *api.Client
+	// Finalizing is set for a cleanup, and Orphaning if the object is being deleted with its children to be kept.
+	Finalizing, Orphaning bool
 	// Attempt counts this pass and the failed ones just before it.
 	Attempt    int
 	Subscriber *cache.Subscriber
 	Events     *events.Recorder
-	// ConfirmOwner returns ErrOwnerGone if Owner should get no more children.
-	ConfirmOwner func(context.Context) error
-	// Hold stores a finalizer on Owner, and Holds reports whether it has one.
-	Hold  func(ctx context.Context, finalizer string) error
-	Holds func(finalizer string) bool
-	// StatusSaved, if set, is told of each status that the reconciler saves itself.
-	StatusSaved func(target object.Object, from, to map[string]any) error
 	// Budget limits the controller's requests. It may be nil.
 	Budget *rate.Limiter
 	// Standby is set if the pass began on a replica that may not write.
 	Standby bool
 	// Term, if set, fails once the leadership in which the pass began is over.
 	Term func() error
-	// Shard is that of Owner, if its controller is sharded.
+	// Shard is that of the object, if its controller is sharded.
 	Shard *shard.ID
 	// Tracing turns on the record of reads and writes.
 	Tracing bool
@@ -71,7 +80,7 @@ type Pass struct {
 	ended   bool
 	notes   Notes
 	pruning pruning
-	// versions are those of Owner that the pass has written.
+	// versions are those of the object that the pass has written.
 	versions []*cache.Entry
 	// secrets are the Secrets that the reconciler has been given.
 	secrets []object.Object
@@ -163,6 +172,15 @@ func AwaitBudget(ctx context.Context) error {
 	return nil
 }
 
+// CheckUnchanged returns ErrChanged unless current is the version that the pass has. A
+// newer one may be deleted or unclaimed, and its change has queued another pass.
+func (p *Pass) CheckUnchanged(current *cache.Entry) error {
+	if current.ResourceVersion() != p.Object.ResourceVersion() {
+		return ErrChanged
+	}
+	return nil
+}
+
 // End refuses the reconciler's further writes.
 func (p *Pass) End() {
 	p.mu.Lock()
@@ -204,7 +222,7 @@ func (p *Pass) Wrote(e *cache.Entry) {
 	}
 }
 
-// WrittenVersions returns the versions of Owner that the pass has written.
+// WrittenVersions returns the versions of its object that the pass has written.
 func (p *Pass) WrittenVersions() []*cache.Entry {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
 // passMetrics counts finished passes. Every name that does not begin with
@@ -80,7 +81,7 @@ func (p *passMetrics) observe(r loop.Record) {
 	if result == ResultPermanent {
 		p.terminal.WithLabelValues(name).Inc()
 	}
-	if _, ok := errors.AsType[*loop.PanicError](r.Err); ok {
+	if _, ok := errors.AsType[*pass.PanicError](r.Err); ok {
 		p.panics.WithLabelValues(name).Inc()
 	}
 	for _, step := range r.Steps {

@@ -1,0 +1,101 @@
+package apply
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
+)
+
+// memory is what the applies to one Source have shown, and its cache cannot.
+// Forgetting any of it costs a request, and no more.
+type memory struct {
+	source *source.Source
+	schema atomic.Pointer[fetchedSchema]
+
+	mu       sync.Mutex
+	restores int64
+	outcomes map[object.Key]map[string]outcome // by field manager
+	// parsed has the fields that managers own, by their text.
+	parsed     map[string]*fieldset.Owned
+	parsedSize int
+}
+
+// outcome says when an apply need not be sent again.
+type outcome struct {
+	// rewritten sums up a request, and the result that admission made of it.
+	rewritten fieldset.Fingerprint
+	// checked sums up a request and the resourceVersion that it would not change, for
+	// an object whose contents are not cached.
+	checked fieldset.Fingerprint
+}
+
+func (a Applier) memory() *memory {
+	return source.Local(a.kind.Source, func() *memory {
+		m := &memory{source: a.kind.Source, outcomes: map[object.Key]map[string]outcome{}}
+		m.source.Store.Listen(nil, func(c cache.Change) {
+			if c.New == nil {
+				m.forget(c.Key)
+			}
+		})
+		return m
+	})
+}
+
+func (m *memory) recall(key object.Key, manager string) outcome {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if now := m.source.Epoch().Restores; now != m.restores { // The server may use a resourceVersion again.
+		m.restores = now
+		clear(m.outcomes)
+	}
+	return m.outcomes[key][manager]
+}
+
+func (m *memory) forget(key object.Key) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.outcomes, key)
+}
+
+func (m *memory) remember(key object.Key, manager string, o outcome) {
+	const limit = 50_000 // of objects whose deletion no watch would report
+	complete := m.source.Complete()
+	m.mu.Lock()
+	if m.outcomes[key] == nil {
+		m.outcomes[key] = map[string]outcome{}
+	}
+	m.outcomes[key][manager] = o
+	for other := range m.outcomes {
+		if complete || len(m.outcomes) <= limit {
+			break
+		}
+		delete(m.outcomes, other)
+	}
+	m.mu.Unlock()
+	if complete && m.source.Peek(key) == nil { // Its deletion came first, so no event will follow.
+		m.forget(key)
+	}
+}
+
+// parse is [fieldset.ParseOwned]. The children of one controller mostly own the same fields.
+func (m *memory) parse(applied string) *fieldset.Owned {
+	const budget = 256 << 10 // of text, which its tree is several times the size of
+	m.mu.Lock()
+	owned, known := m.parsed[applied]
+	m.mu.Unlock()
+	if known {
+		return owned
+	}
+	owned = fieldset.ParseOwned(applied)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.parsedSize += len(applied); m.parsed == nil || m.parsedSize > budget {
+		m.parsed, m.parsedSize = map[string]*fieldset.Owned{}, len(applied)
+	}
+	m.parsed[applied] = owned
+	return owned
+}

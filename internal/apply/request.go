@@ -1,0 +1,141 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+)
+
+// complete checks body, and adds what makes the object a child.
+func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any, req Request) (key object.Key, _ fieldset.Desired, err error) {
+	resource := a.kind.Resource
+	dropMarks(body)
+	given, err := object.Header(body)
+	switch want := resource.GVK; {
+	case req.Relation.Unowned && req.Relation.Adopt:
+		err = fmt.Errorf("cannot apply a %s as both Unowned and Adopt", want.Kind)
+	case err != nil:
+		err = fmt.Errorf("cannot apply a %s: %w", want.Kind, err)
+	case given.Kind != "" && given.Kind != want.Kind || given.APIVersion != "" && given.APIVersion != want.GroupVersion().String():
+		err = fmt.Errorf("cannot apply a %s %s through the Kind for %s %s", given.APIVersion, given.Kind, want.GroupVersion(), want.Kind)
+	case given.Name == "":
+		err = fmt.Errorf("cannot apply a %s with no name; for a generated name, use Create", want.Kind)
+	}
+	if err != nil {
+		return key, fieldset.Desired{}, errors.Permanent(err)
+	}
+	key, err = a.kind.Source.ResolveReady(ctx, object.Key{Namespace: cmp.Or(given.Namespace, p.Object.Object.GetNamespace()), Name: given.Name})
+	if err == nil && !req.Relation.Unowned {
+		if err = a.children.Mark(ctx, p, key, given, req.Relation); err == nil {
+			err = replaceMetadata(body, given)
+		}
+	}
+	if err != nil {
+		return key, fieldset.Desired{}, err
+	}
+	if err := fieldset.Tidy(body, resource.GVK); err != nil {
+		return key, fieldset.Desired{}, errors.Permanent(fmt.Errorf("cannot apply %s: %w", resource.Describe(key), err))
+	}
+	desired := fieldset.Desired{Body: body, Values: body, BuiltIn: resource.BuiltIn(), Schema: func() *fieldset.Schema { return a.schema(ctx) }}
+	if _, schemaless := resource.New().(runtime.Unstructured); !req.Typed && !schemaless {
+		desired.Values = nil
+		if obj := resource.New(); object.FromFields(body, obj) == nil {
+			desired.Values, _ = fieldset.Named(obj)
+		}
+	}
+	return key, desired, nil
+}
+
+func replaceMetadata(body map[string]any, from metav1.Object) error {
+	marked, err := object.Fields(&metav1.ObjectMeta{Labels: from.GetLabels(), Annotations: from.GetAnnotations(), OwnerReferences: from.GetOwnerReferences()})
+	delete(object.Section(body, "metadata"), "ownerReferences")
+	maps.Copy(object.Section(body, "metadata"), marked)
+	return err
+}
+
+// dropMarks removes the library's labels and annotations, which body can only have from another object.
+func dropMarks(body map[string]any) {
+	metadata, _ := body["metadata"].(map[string]any)
+	for _, section := range [...]string{"labels", "annotations"} {
+		pairs, _ := metadata[section].(map[string]any)
+		before := len(pairs)
+		if maps.DeleteFunc(pairs, func(key string, _ any) bool { return kind.IsMark(key) }); before > 0 && len(pairs) == 0 {
+			delete(metadata, section)
+		}
+	}
+}
+
+// keepSelectorMark leaves the owner label in a selector that has it. An earlier
+// release let a reconciler copy it there, and a workload's selector is immutable.
+func keepSelectorMark(desired fieldset.Desired, live *cache.Entry) {
+	stored, _ := object.Fields(live.Object) // It came from the server.
+	uid, found, _ := unstructured.NestedString(stored, "spec", "selector", "matchLabels", object.OwnerLabel)
+	for _, body := range [...]map[string]any{desired.Body, desired.Values} {
+		spec, _ := body["spec"].(map[string]any)
+		if found && spec["selector"] != nil && spec["template"] != nil {
+			object.Section(object.Section(spec, "selector"), "matchLabels")[object.OwnerLabel] = uid
+			object.Section(object.Section(object.Section(spec, "template"), "metadata"), "labels")[object.OwnerLabel] = uid
+		}
+	}
+}
+
+// send applies named to live or, if that is nil, creates the object.
+func (a Applier) send(ctx context.Context, key object.Key, manager string, named map[string]any, live *cache.Entry) (*cache.Entry, error) {
+	// No stored object has resourceVersion 1, so with it the apply can only create.
+	metadata := map[string]any{"name": key.Name, "resourceVersion": "1"}
+	if key.Namespace != "" {
+		metadata["namespace"] = key.Namespace
+	}
+	if live != nil {
+		// The resourceVersion proves that it is still ours. The UID keeps a deleted object from coming back.
+		metadata["resourceVersion"], metadata["uid"] = live.ResourceVersion(), live.Object.GetUID()
+	}
+	given, _ := named["metadata"].(map[string]any)
+	maps.Copy(metadata, given)
+	whole := maps.Clone(named)
+	whole["apiVersion"], whole["kind"] = a.kind.Resource.GVK.ToAPIVersionAndKind()
+	whole["metadata"] = metadata
+	body, err := fieldset.Encode(whole)
+	if err != nil {
+		return nil, fmt.Errorf("encoding %s: %w", a.kind.Resource.Describe(key), err)
+	}
+	result, err := a.kind.SendApply(ctx, key, live, manager, body)
+	if err == nil && result.Unwatched() {
+		a.kind.Source.Poll(ctx) // No event would tell of drift.
+	}
+	return result, err
+}
+
+// outdated reports whether an apply failed because the object has changed, or has been created again.
+func outdated(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return apierrors.IsConflict(err) || ok && status.ErrStatus.Details != nil &&
+		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(c metav1.StatusCause) bool { return c.Field == "metadata.uid" })
+}
+
+// explainInvalid points at the other writers: the server judges our fields together
+// with theirs, so its complaint can be about a list item that we never named.
+func explainInvalid(err error, live *cache.Entry, manager string) error {
+	if live == nil || !apierrors.IsInvalid(err) {
+		return err
+	}
+	if others := slices.DeleteFunc(live.Managers(), func(m string) bool { return m == manager }); len(others) > 0 {
+		return fmt.Errorf("%w; if the cause is no field of ours, undo the edit by %s", err, strings.Join(others, " or "))
+	}
+	return err
+}

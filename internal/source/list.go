@@ -1,0 +1,90 @@
+package source
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+)
+
+// List returns the objects that match selector, which may be nil, in a namespace
+// or, if that is empty, in the whole scope. Pass the result through Loaded.
+func (r Reader) List(ctx context.Context, namespace string, selector labels.Selector) ([]*cache.Entry, error) {
+	s := r.Source
+	namespace = s.NamespaceOr(namespace)
+	inOwnShard := s.Shards.inOwn(ctx, object.Key{Namespace: namespace})
+	if !r.Live {
+		err := s.Ready(ctx, namespace)
+		if err == nil && !inOwnShard {
+			err = s.Shards.awaitAll(ctx, namespace, "it is listed")
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if r.bypassesCache() {
+		if s.Shards.Split() && !inOwnShard {
+			r.Poll(ctx)
+		}
+		s.Store.SubscribeToList(namespace, selector, r.interest(ctx, cache.Read))
+		return r.listOnServer(ctx, namespace, selector, text(s.Options.Fields))
+	}
+	if err := s.confirm(ctx, s.Store.Unconfirmed(namespace)...); err != nil {
+		return nil, err
+	}
+	return s.Store.List(namespace, selector, r.interest(ctx, cache.Read)), nil
+}
+
+// Loaded returns listed entries as reads return them, without those that have
+// gone or left the scope meanwhile. It may modify entries.
+func (r Reader) Loaded(ctx context.Context, entries []*cache.Entry) (_ []*cache.Entry, err error) {
+	loaded := entries[:0]
+	for _, e := range entries {
+		if e.Partial && e.Err == nil {
+			if e, err = r.Source.Load(ctx, e); err != nil {
+				return nil, err
+			}
+		}
+		if r.keepForPredicate(e); e != nil && !e.OutOfScope {
+			loaded = append(loaded, e)
+		}
+	}
+	return loaded, nil
+}
+
+// listOnServer lists full objects within the scope's namespaces and labels.
+func (r Reader) listOnServer(ctx context.Context, namespace string, selector labels.Selector, fields string) ([]*cache.Entry, error) {
+	s := r.Source
+	info, err := s.discover(ctx)
+	if err != nil || s.singleton {
+		return nil, err
+	}
+	if selector != nil {
+		if _, selectable := selector.Requirements(); !selectable {
+			return nil, nil // labels.Nothing, whose text would select everything.
+		}
+	}
+	if s.Options.Mode == Uncached || !s.Watches(namespace) {
+		r.Poll(ctx)
+	}
+	namespaces := []string{s.NamespaceOr(namespace)}
+	if info.Namespaced && namespace == "" {
+		if s.Options.NamespaceLabels != nil { // Only the watch of Namespaces knows them.
+			if err := s.Ready(ctx, ""); err != nil {
+				return nil, err
+			}
+		}
+		namespaces = s.namespaces()
+	}
+	var found []*cache.Entry
+	for _, namespace := range namespaces {
+		c := api.Collection{Namespace: namespace, Labels: and(text(s.Options.Labels), text(selector)), Fields: fields}
+		if _, err := s.Resource.Each(ctx, c, func(obj object.Object) { found = append(found, s.entries.logged(s.entries.wrap(obj))) }); err != nil {
+			return nil, s.ReadFailed(ctx, err)
+		}
+	}
+	return cache.Sorted(found), nil
+}
