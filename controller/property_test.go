@@ -184,7 +184,7 @@ func (w *world) checkNoChangeWasMissed() {
 func retained(v reflect.Value, path string) (found []string) {
 	switch v = reflect.Indirect(v); v.Kind() {
 	case reflect.Map:
-		if v.Len() > 0 && !strings.HasSuffix(path, ".feeds") {
+		if v.Len() > 0 && !strings.HasSuffix(path, ".partitions") {
 			found = append(found, fmt.Sprint(path, " has ", v.Len()))
 		}
 	case reflect.Struct:

@@ -143,7 +143,7 @@ func declare[T reconcile.Object](m *Manager, opts []WatchOptions[T], is func(*ap
 		declared, err = m.inner().Cluster().Sources.Declare(o.untyped(), is, connect)
 	}
 	if err != nil {
-		m.inner().Refuse(err)
+		m.inner().AddSetupError(err)
 		return &Kind[T]{err: err, declaration: &declaration{}}
 	}
 	return newKind[T](m, declared)

@@ -141,7 +141,7 @@ func (e *Env) newManager(p *process) *manager.Manager {
 			e.passEnded(r)
 		}
 	})
-	m.SetHooks(loop.Hooks{Rested: e.rested, Allow: func(c *loop.Config, key object.Key) bool {
+	m.SetHooks(loop.Hooks{Idle: e.rested, Allow: func(c *loop.Config, key object.Key) bool {
 		return e.mayPass(c, key) && e.awaitDelivery(p) && (p.allow == nil || p.allow(c, key))
 	}})
 	return m

@@ -112,7 +112,7 @@ func (e *Env) permits(need rbac.Need, r wire.Request, why string) bool {
 		if near, ok := ledger.Near(need); ok {
 			remedy += "\nit is not covered by " + near
 		}
-		e.found("the controller lacks permission to %s%s%s\n%s", need.Right, target(need, r), why, remedy)
+		e.found("the controller lacks permission to %s%s%s\n%s", need.Permission, target(need, r), why, remedy)
 	}
 	return false
 }

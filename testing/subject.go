@@ -68,7 +68,7 @@ type managed struct {
 }
 
 func (managed) silence() time.Duration               { return 0 }
-func (m managed) flushEvents() bool                  { return m.Events().Hasten() }
+func (m managed) flushEvents() bool                  { return m.Events().SendNow() }
 func (m managed) caches() []manager.CacheState       { return m.CacheStates() }
 func (m managed) controllers() []*manager.Controller { return m.Controllers() }
 
@@ -110,7 +110,7 @@ func (m managed) retryNow() (retried bool) {
 	for _, l := range m.env.loops() {
 		for _, key := range l.BackingOff() {
 			if m.env.grantRetry(l.Name, key) {
-				l.Hasten(key)
+				l.FireTimer(key)
 				retried = true
 			}
 		}

@@ -98,7 +98,7 @@ func (e *Env) fireTimers(due []passKey) (hastened bool) {
 	for _, l := range e.loops() {
 		for _, pass := range due {
 			if pass.controller == l.Name {
-				l.Hasten(pass.key)
+				l.FireTimer(pass.key)
 				hastened = true
 			}
 		}

@@ -12,10 +12,10 @@ import (
 
 // DecodeFilter lets a watch skip decoding the objects that its consumer already has, or does not want.
 type DecodeFilter interface {
-	// Useful reports whether it is worth reading the next event's name and resourceVersion for Instead.
+	// Useful reports whether it is worth reading the next event's name and resourceVersion for Substitute.
 	Useful() bool
-	// Instead returns a substitute for an object, or nil to have it decoded. It must not keep encoded.
-	Instead(key object.Key, resourceVersion string, encoded []byte) runtime.Object
+	// Substitute returns a substitute for an object, or nil to have it decoded. It must not keep encoded.
+	Substitute(key object.Key, resourceVersion string, encoded []byte) runtime.Object
 }
 
 // substitute returns the filter's substitute for the object of an event, or nil.
@@ -27,7 +27,7 @@ func (s *stream) substitute(eventType watch.EventType, data []byte, identity fun
 	if !ok {
 		return nil
 	}
-	return s.filter.Instead(object.Key{Namespace: string(namespace), Name: string(name)}, string(resourceVersion), data)
+	return s.filter.Substitute(object.Key{Namespace: string(namespace), Name: string(name)}, string(resourceVersion), data)
 }
 
 func (s *stream) substituteJSON(eventType watch.EventType, data []byte) runtime.Object {

@@ -20,7 +20,7 @@ type knows struct{}
 
 func (knows) Useful() bool { return true }
 
-func (knows) Instead(key object.Key, resourceVersion string, _ []byte) runtime.Object {
+func (knows) Substitute(key object.Key, resourceVersion string, _ []byte) runtime.Object {
 	if resourceVersion != "7" {
 		return nil
 	}

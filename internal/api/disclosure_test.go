@@ -77,7 +77,7 @@ func TestNothingThatAServerSaysOfASecretGivesAValueAway(t *testing.T) {
 		tell(r.Create(ctx, &corev1.Secret{Data: map[string][]byte{"k": []byte("hunter2")}}, "m"))
 		tell(r.Patch(ctx, key, "", types.MergePatchType, []byte(`{"stringData":{"k":"hunter2"}}`), "m"))
 		tell(r.Delete(ctx, key, metav1.DeleteOptions{}))
-		tell(r.Each(ctx, Collection{}, func(obj object.Object) { tell(obj, nil) }))
+		tell(r.List(ctx, Collection{}, func(obj object.Object) { tell(obj, nil) }))
 		w, err := r.Watch(ctx, Collection{}, metav1.ListOptions{}, nil)
 		if tell(nil, err); err == nil {
 			for event := range w.ResultChan() {

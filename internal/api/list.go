@@ -43,8 +43,8 @@ func (r *Resource) collection(c Collection, opts metav1.ListOptions) *rest.Reque
 	return request
 }
 
-// Each does a consistent, paginated list, and returns its resourceVersion. visit may keep its argument.
-func (r *Resource) Each(ctx context.Context, c Collection, visit func(object.Object)) (resourceVersion string, err error) {
+// List does a consistent, paginated list, and returns its resourceVersion. visit may keep its argument.
+func (r *Resource) List(ctx context.Context, c Collection, visit func(object.Object)) (resourceVersion string, err error) {
 	ctx = r.disclosure.context(ctx)
 	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
 		var list runtime.Object = &page{}

@@ -96,7 +96,7 @@ func managerFor(p *pass.Pass, relation children.Relation) string {
 	if !relation.Unowned {
 		return p.FieldManager
 	}
-	return clip.Unique(p.FieldManager+"/"+object.Name(p.Object.Key()), pass.MaxFieldManager)
+	return clip.Unique(p.FieldManager+"/"+object.Name(p.Found.Key()), pass.MaxFieldManager)
 }
 
 // converge takes over inherited fields, and sends the apply unless it is needless. It
@@ -104,7 +104,7 @@ func managerFor(p *pass.Pass, relation children.Relation) string {
 func (a Applier) converge(ctx context.Context, p *pass.Pass, key object.Key, desired fieldset.Desired, relation children.Relation) (Result, error) {
 	manager, child := managerFor(p, relation), !relation.Unowned
 	live, err := a.kind.Reader.Target(ctx, key, child)
-	if live != nil && p.Object.Object.GetLabels()[object.OwnerLabel] != "" {
+	if live != nil && p.Found.Object.GetLabels()[object.OwnerLabel] != "" {
 		keepSelectorMark(desired, live)
 	}
 	for attempt := 1; err == nil && attempt <= kind.MaxAttempts; attempt++ {

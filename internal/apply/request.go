@@ -39,7 +39,7 @@ func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any
 	if err != nil {
 		return key, fieldset.Desired{}, errors.Permanent(err)
 	}
-	key, err = a.kind.Source.ResolveReady(ctx, object.Key{Namespace: cmp.Or(given.Namespace, p.Object.Object.GetNamespace()), Name: given.Name})
+	key, err = a.kind.Source.ResolveReady(ctx, object.Key{Namespace: cmp.Or(given.Namespace, p.Found.Object.GetNamespace()), Name: given.Name})
 	if err == nil && !req.Relation.Unowned {
 		if err = a.children.Mark(ctx, p, key, given, req.Relation); err == nil {
 			err = replaceMetadata(body, given)
@@ -48,7 +48,7 @@ func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any
 	if err != nil {
 		return key, fieldset.Desired{}, err
 	}
-	if err := fieldset.Tidy(body, resource.GVK); err != nil {
+	if err := fieldset.Normalize(body, resource.GVK); err != nil {
 		return key, fieldset.Desired{}, errors.Permanent(fmt.Errorf("cannot apply %s: %w", resource.Describe(key), err))
 	}
 	desired := fieldset.Desired{Body: body, Values: body, BuiltIn: resource.BuiltIn(), Schema: func() *fieldset.Schema { return a.schema(ctx) }}

@@ -46,9 +46,9 @@ func (p *Partition) CatchUp(c *MetadataList) bool {
 	return true
 }
 
-// LastChange returns the resourceVersion of the last change to the Partition's view. It
+// LastChangeResourceVersion returns the resourceVersion of the last change to the Partition's view. It
 // returns "" if the watch is interrupted, or has yet to deliver one of our writes.
-func (p *Partition) LastChange() string {
+func (p *Partition) LastChangeResourceVersion() string {
 	s := p.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()

@@ -33,8 +33,8 @@ func NewHealth(changed func(problem error, first bool)) *Health {
 // Synced is closed once the cache has been filled and is being watched.
 func (h *Health) Synced() <-chan struct{} { return h.synced }
 
-// Answered is closed at the first success or failure.
-func (h *Health) Answered() <-chan struct{} { return h.answered }
+// Attempted is closed at the first success or failure.
+func (h *Health) Attempted() <-chan struct{} { return h.answered }
 
 // IsSynced reports whether Synced is closed.
 func (h *Health) IsSynced() bool {

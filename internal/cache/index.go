@@ -155,8 +155,8 @@ func (i *Index) Remove() {
 type LookupResult struct {
 	// Entries are sorted by key.
 	Entries []*Entry
-	// Missed, if set, is the error of an object whose keys cannot be known.
-	Missed error
+	// Err, if set, is the error of an object whose keys cannot be known.
+	Err error
 	// Pending says to call [Index.Add] for the pending entries and try again. Removed says
 	// that the index is gone.
 	Pending, Removed bool
@@ -176,7 +176,7 @@ func (i *Index) Lookup(key any, in Interest) LookupResult {
 	result := LookupResult{Entries: i.entriesFor(key)}
 	if failed := i.entriesFor(failedKey); len(failed) > 0 {
 		s.topics.subscribe(in, i.topic(failedKey), nil)
-		result.Missed = failed[0].indexKeys.in(i).err
+		result.Err = failed[0].indexKeys.in(i).err
 	}
 	return result
 }

@@ -41,7 +41,7 @@ type Informer struct {
 	Listed func()
 	// Restored is called after a list from a server whose resourceVersion went backwards.
 	Restored func()
-	// Extend, if set, is tried in place of the initial list. It returns the result of [Partition.Add].
+	// Extend, if set, is tried in place of the initial list. It returns the result of [Partition.AddPartialList].
 	Extend func(context.Context) string
 	Health *Health
 	Log    logr.Logger
@@ -149,7 +149,7 @@ func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	i.beginList()
 	list := &internalversion.List{}
 	var err error
-	list.ResourceVersion, err = i.Resource.Each(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.listedEntry(obj)) })
+	list.ResourceVersion, err = i.Resource.List(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.listedEntry(obj)) })
 	return list, err
 }
 

@@ -21,9 +21,9 @@ type PartialList struct {
 	listed map[object.Key]bool
 }
 
-// Add stores a PartialList. No watch may be running. It returns the resourceVersion from
+// AddPartialList stores a PartialList. No watch may be running. It returns the resourceVersion from
 // which to resume the watch, or "" if a full relist is needed.
-func (p *Partition) Add(list *PartialList) string {
+func (p *Partition) AddPartialList(list *PartialList) string {
 	s := p.store
 	s.mu.Lock()
 	defer s.mu.Unlock()

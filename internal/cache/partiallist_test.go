@@ -96,7 +96,7 @@ func TestAPartialListIsNeverUndoneByTheEventsThatLedToIt(t *testing.T) {
 			watchUntil(watched + random.IntN(10))
 			listedAt = max(listedAt, watched) + random.IntN(10)
 			before := selects(held...)
-			from := p.Add(&PartialList{
+			from := p.AddPartialList(&PartialList{
 				ResourceVersion: strconv.Itoa(listedAt + 1), Entries: h.list(listedAt, selects(gained)),
 				Selects: selects(gained), WasOtherShard: func(e *Entry) bool { return !before(e) },
 			})
@@ -139,10 +139,10 @@ func TestAPartialListHidesNoEventWhereResourceVersionsHaveNoOrder(t *testing.T) 
 	s := NewStore()
 	p := s.AddPartition("")
 	p.Replace(nil, "pear")
-	if from := p.Add(gainOfOne("plum")); from != "" {
+	if from := p.AddPartialList(gainOfOne("plum")); from != "" {
 		t.Errorf("the watch goes on from %q, though it could not tell when it has passed the list", from)
 	}
-	if from := p.Add(gainOfOne("pear", labelled("a", "fig", "1"))); from != "pear" {
+	if from := p.AddPartialList(gainOfOne("pear", labelled("a", "fig", "1"))); from != "pear" {
 		t.Fatalf("the watch goes on from %q", from)
 	}
 	p.Event(labelled("a", "apple", "1"), false)
@@ -160,7 +160,7 @@ func TestAReplayedEventNeitherAddsNorDropsAnObjectWithNoLabel(t *testing.T) {
 	p.Replace([]*Entry{labelled("stays", "1", "")}, "1")
 	var notified []string
 	s.Listen(nil, func(c Change) { notified = append(notified, c.Key.Name+"@"+c.New.ResourceVersion()) })
-	p.Add(gainOfOne("5")) // By then one has gone, and the other has the label of shard 0.
+	p.AddPartialList(gainOfOne("5")) // By then one has gone, and the other has the label of shard 0.
 	p.Event(labelled("goes", "2", ""), false)
 	p.Event(labelled("stays", "3", ""), false)
 	p.Event(labelled("goes", "4", ""), true)
@@ -175,7 +175,7 @@ func TestAReplayedEventWithAWrongLabelMarksItsObjectUnconfirmed(t *testing.T) {
 	p, gain := s.AddPartition(""), gainOfOne("5")
 	p.Replace(nil, "1")
 	gain.WasOtherShard = func(*Entry) bool { return true } // By its name.
-	p.Add(gain)
+	p.AddPartialList(gain)
 	p.Event(labelled(key.Name, "2", "0"), false)
 	if visible, unconfirmed := s.Get(key, Interest{}) != nil, s.IsUnconfirmed(key); !visible || !unconfirmed {
 		t.Errorf("cached: %t, unconfirmed: %t; the list does not say whether it still exists", visible, unconfirmed)

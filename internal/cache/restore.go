@@ -61,14 +61,14 @@ func (w lastWatch) broke() bool { return time.Since(w.opened) < w.timeout }
 // checkHistory returns errRelist unless the server still has the latest change that the
 // Partition has seen. It costs a list of one object's metadata.
 func (i *Informer) checkHistory(ctx context.Context) error {
-	known, latest, c := i.Partition.Newest(), i.Partition.latestChange(), i.Collection
+	known, latest, c := i.Partition.NewestResourceVersion(), i.Partition.latestChange(), i.Collection
 	c.Metadata = true
 	if latest.resourceVersion != "" { // Otherwise the collection is empty.
 		c.Namespace = latest.key.Namespace
 		c.Fields = strings.Trim(c.Fields+","+fields.OneTermEqualSelector("metadata.name", latest.key.Name).String(), ",")
 	}
 	var found object.Object
-	rv, err := i.Resource.Each(ctx, c, func(obj object.Object) { found = obj })
+	rv, err := i.Resource.List(ctx, c, func(obj object.Object) { found = obj })
 	switch {
 	case err != nil && resumable(err):
 		return err
@@ -83,9 +83,9 @@ func (i *Informer) checkHistory(ctx context.Context) error {
 	return nil
 }
 
-// Newest returns the highest resourceVersion that the Partition knows of. A consistent
+// NewestResourceVersion returns the highest resourceVersion that the Partition knows of. A consistent
 // list that begins later cannot have a lower one, unless the server was restored.
-func (p *Partition) Newest() string {
+func (p *Partition) NewestResourceVersion() string {
 	p.store.mu.RLock()
 	defer p.store.mu.RUnlock()
 	return p.newest()

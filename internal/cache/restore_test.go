@@ -109,7 +109,7 @@ func TestAnIndexAgreesWithTheViewWheneverItIsAdded(t *testing.T) {
 				return Sorted(slices.DeleteFunc(slices.Collect(maps.Values(h[at])), func(e *Entry) bool { return keyOf(e.Object) != key }))
 			}
 			for key := 1; key < 4; key++ {
-				if got := index.Lookup(key, Interest{}); !slices.EqualFunc(got.Entries, under(key), same) || (got.Missed != nil) != (len(under(0)) > 0) {
+				if got := index.Lookup(key, Interest{}); !slices.EqualFunc(got.Entries, under(key), same) || (got.Err != nil) != (len(under(0)) > 0) {
 					t.Fatalf("seed %d, write %d: key %d has %+v, want %v", seed, at, key, got, under(key))
 				}
 			}

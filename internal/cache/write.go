@@ -61,9 +61,9 @@ func (w *Write) Stored(base, result *Entry) {
 	})
 }
 
-// Mixed ends a write whose response also contains someone else's change, so that the
+// StoredWithOthers ends a write whose response also contains someone else's change, so that the
 // writer must be notified.
-func (w *Write) Mixed(result *Entry) {
+func (w *Write) StoredWithOthers(result *Entry) {
 	w.end(Change{}, func() { w.store.overlayWrite(result) }, func(Change) bool { return false })
 }
 

@@ -63,7 +63,7 @@ func (c Children) Create(ctx context.Context, obj object.Object, relation Relati
 
 // Mark gives meta what ties it to p's object, and what keeps it in the cache.
 func (c Children) Mark(ctx context.Context, p *pass.Pass, key object.Key, meta metav1.Object, relation Relation) error {
-	owner := p.Object.Object
+	owner := p.Found.Object
 	refs := slices.DeleteFunc(slices.Clone(meta.GetOwnerReferences()), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
 	if why := c.whyNoChild(p, key, refs, relation); why != "" {
 		return errors.Permanent(errors.New(c.kind.Resource.Describe(key) + " " + why))
@@ -83,7 +83,7 @@ func (c Children) Mark(ctx context.Context, p *pass.Pass, key object.Key, meta m
 
 func (c Children) whyNoChild(p *pass.Pass, key object.Key, refs []metav1.OwnerReference, relation Relation) string {
 	const unowned = "; write it with controller.Unowned"
-	owner := p.Object.Object
+	owner := p.Found.Object
 	switch other := metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: refs}); {
 	case owner.GetUID() == "":
 		return "cannot be a child, since the controller has no object" + unowned
@@ -100,7 +100,7 @@ func (c Children) whyNoChild(p *pass.Pass, key object.Key, refs []metav1.OwnerRe
 
 // holdOwner comes before the write of a child. For a remote one it stores the owner's finalizer.
 func (c Children) holdOwner(ctx context.Context, p *pass.Pass, key object.Key) error {
-	if object.Referable(p.Object.Object, key.Namespace) {
+	if object.Referable(p.Found.Object, key.Namespace) {
 		return nil
 	}
 	return p.Owner.Hold(ctx, c.finalizer(p))
@@ -108,5 +108,5 @@ func (c Children) holdOwner(ctx context.Context, p *pass.Pass, key object.Key) e
 
 // NamespaceFor returns where p writes an object that names the given namespace.
 func (c Children) NamespaceFor(p *pass.Pass, given string) string {
-	return c.kind.Source.NamespaceOr(cmp.Or(given, p.Object.Object.GetNamespace()))
+	return c.kind.Source.NamespaceOr(cmp.Or(given, p.Found.Object.GetNamespace()))
 }

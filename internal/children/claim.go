@@ -58,7 +58,7 @@ func (c Children) otherController(ctx context.Context, p *pass.Pass, live *cache
 		return fmt.Sprintf("its controller is %s %s (UID %s)", ref.Kind, ref.Name, ref.UID), nil
 	}
 	uid := object.ControllerUID(live.Object)
-	if uid == "" || uid == p.Object.Object.GetUID() {
+	if uid == "" || uid == p.Found.Object.GetUID() {
 		return "", nil
 	}
 	if live.Partial && live.Object.GetAnnotations()[object.OwnerAnnotation] == "" { // The cache may have dropped it.
@@ -68,7 +68,7 @@ func (c Children) otherController(ctx context.Context, p *pass.Pass, live *cache
 		}
 		live = cmp.Or(full, live)
 	}
-	if owner := live.Object.GetAnnotations()[object.OwnerAnnotation]; owner != object.OwnerName(p.Object.Object) {
+	if owner := live.Object.GetAnnotations()[object.OwnerAnnotation]; owner != object.OwnerName(p.Found.Object) {
 		return fmt.Sprintf("its owner is %s (UID %s)", owner, uid), nil
 	}
 	return "", nil
@@ -77,7 +77,7 @@ func (c Children) otherController(ctx context.Context, p *pass.Pass, live *cache
 // controls reports whether e is a child of p's object. People and tools copy
 // labels, so the owner label counts only if this controller wrote it.
 func (c Children) controls(ctx context.Context, p *pass.Pass, e *cache.Entry) (bool, error) {
-	if !object.Controls(p.Object.Object, e.Object) {
+	if !object.Controls(p.Found.Object, e.Object) {
 		return false, nil
 	} else if metav1.GetControllerOfNoCopy(e.Object) != nil {
 		return true, nil

@@ -65,7 +65,7 @@ func (f Finalizers) ForChildren(name string) string {
 
 // Finalize deletes the owner's remote children or, in an orphaning delete, lets go of them.
 func (o *Owner) Finalize(ctx context.Context) error {
-	for _, name := range o.Pass.Object.Object.GetFinalizers() {
+	for _, name := range o.Pass.Found.Object.GetFinalizers() {
 		if o.Finalizers.ForChildren(name) == "" {
 			continue
 		} else if err := o.finalizeKind(ctx, name); err != nil {
@@ -90,7 +90,7 @@ func (o *Owner) finalizeKind(ctx context.Context, finalizer string) error {
 		}
 		declared = true
 		var found []*cache.Entry
-		err := s.EachMetadata(ctx, object.OwnerLabel+"="+string(o.Pass.Object.Object.GetUID()), func(e *cache.Entry) { found = append(found, e) })
+		err := s.EachMetadata(ctx, object.OwnerLabel+"="+string(o.Pass.Found.Object.GetUID()), func(e *cache.Entry) { found = append(found, e) })
 		if errors.Is(err, api.ErrNotServed) && gone() {
 			continue
 		} else if source.NoteFailure(ctx, err); err != nil {
@@ -108,7 +108,7 @@ func (o *Owner) finalizeKind(ctx context.Context, finalizer string) error {
 
 func (c Children) finalize(ctx context.Context, p *pass.Pass, e *cache.Entry) error {
 	switch {
-	case e.Terminating() || !object.Controls(p.Object.Object, e.Object):
+	case e.Terminating() || !object.Controls(p.Found.Object, e.Object):
 		return nil
 	case !labelledBy(p, e):
 		logr.FromContextOrDiscard(ctx).Info("Leaving an object with the owner's label, since managedFields do not show that this controller wrote that",

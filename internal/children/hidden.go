@@ -38,7 +38,7 @@ func (c Children) recoverHidden(ctx context.Context, p *pass.Pass, namespace str
 	if len(namespaces) == 0 || p.Standby {
 		return nil
 	}
-	h, owner := source.Local(s, func() *hidden { return &hidden{lock: make(chan struct{}, 1)} }), p.Object.Object.GetUID()
+	h, owner := source.Local(s, func() *hidden { return &hidden{lock: make(chan struct{}, 1)} }), p.Found.Object.GetUID()
 	select {
 	case h.lock <- struct{}{}:
 		defer func() { <-h.lock }()
@@ -83,7 +83,7 @@ func writtenBy(p *pass.Pass, e *cache.Entry) bool {
 // relabel brings back a child that is not in the cache only because of a label.
 func (c Children) relabel(ctx context.Context, p *pass.Pass, key object.Key) error {
 	e, err := c.kind.Source.Fetch(ctx, key)
-	if err != nil || e == nil || !e.Unwatched() || e.Err != nil || !object.Controls(p.Object.Object, e.Object) || !writtenBy(p, e) {
+	if err != nil || e == nil || !e.Unwatched() || e.Err != nil || !object.Controls(p.Found.Object, e.Object) || !writtenBy(p, e) {
 		return err
 	}
 	_, err = c.kind.EditMetadata(ctx, e.Object, func(current *cache.Entry) (kind.Metadata, error) {

@@ -46,7 +46,7 @@ func (f Finalizers) NeedsWitness(owner *cache.Entry) bool {
 // AddWitness stores the witness before Reconcile, and gives the pass the result. It
 // reports false if the server refuses or drops it, so that another try is useless.
 func (o *Owner) AddWitness(ctx context.Context) (worked bool, _ error) {
-	found := o.Pass.Object
+	found := o.Pass.Found
 	stored, err := o.storeWitness(ctx, func(current *cache.Entry) ([]string, error) {
 		return current.Object.GetFinalizers(), o.Pass.CheckUnchanged(current)
 	})
@@ -56,13 +56,13 @@ func (o *Owner) AddWitness(ctx context.Context) (worked bool, _ error) {
 	} else if err != nil {
 		return true, err
 	}
-	o.Pass.Object = o.Kind.Source.AsRead(stored)
+	o.Pass.Found = o.Kind.Source.AsRead(stored)
 	return hasWitness(stored) && stored.ResourceVersion() != found.ResourceVersion(), nil
 }
 
 // storeWitness stores the witness, and the finalizers that edit returns, in one write.
 func (o *Owner) storeWitness(ctx context.Context, edit func(*cache.Entry) ([]string, error)) (*cache.Entry, error) {
-	return o.Kind.EditManagedFields(ctx, o.Pass.Object.Object, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (kind.Metadata, error) {
+	return o.Kind.EditManagedFields(ctx, o.Pass.Found.Object, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (kind.Metadata, error) {
 		finalizers, err := edit(current)
 		if err != nil || current.Terminating() || hasWitness(current) && slices.Equal(finalizers, current.Object.GetFinalizers()) {
 			return kind.Metadata{}, err
@@ -80,7 +80,7 @@ func (o *Owner) storeWitness(ctx context.Context, edit func(*cache.Entry) ([]str
 
 // Orphaning reports whether the object, which is terminating, is to leave its children behind.
 func (o *Owner) Orphaning(ctx context.Context) (bool, error) {
-	owner := o.Pass.Object
+	owner := o.Pass.Found
 	if _, seen := WatchOrphaning(o.Kind.Source).Load(owner.Object.GetUID()); seen || beingOrphaned(owner) {
 		return true, nil
 	}

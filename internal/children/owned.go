@@ -30,7 +30,7 @@ func (c Children) find(ctx context.Context, p *pass.Pass, why cache.Mode) ([]*ca
 	if p.Orphaning { // They are no longer its own, however far the garbage collector has come.
 		return nil, nil
 	}
-	s, owner := c.kind.Source, p.Object.Object
+	s, owner := c.kind.Source, p.Found.Object
 	if err := s.Ready(ctx, s.NamespaceOr(owner.GetNamespace())); err != nil && !errors.Is(err, source.ErrOutOfScope) {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ type Owner struct {
 // has had any, the server is asked once: watches of different kinds are not ordered, so
 // a child's deletion can arrive before that of the owner which caused it.
 func (o *Owner) Confirm(ctx context.Context) error {
-	s, found := o.Kind.Source, o.Pass.Object
+	s, found := o.Kind.Source, o.Pass.Found
 	now := s.Peek(found.Key())
 	if o.HadChildren && !o.confirmed.Load() || now == nil && !s.Complete() {
 		var err error
@@ -51,12 +51,12 @@ func (o *Owner) Confirm(ctx context.Context) error {
 
 // Gone returns the error for a child of an object that has been deleted.
 func (o *Owner) Gone() error {
-	return fmt.Errorf("will not write a child of %s: %w", o.Kind.Resource.Describe(o.Pass.Object.Key()), pass.ErrOwnerGone)
+	return fmt.Errorf("will not write a child of %s: %w", o.Kind.Resource.Describe(o.Pass.Found.Key()), pass.ErrOwnerGone)
 }
 
 // Hold stores a finalizer for remote children, in the middle of the pass.
 func (o *Owner) Hold(ctx context.Context, name string) error {
-	found := o.Pass.Object
+	found := o.Pass.Found
 	switch {
 	case o.Finalizers.IsUsers(name): // It would be removed, and the child left behind.
 		return errors.Permanent(fmt.Errorf("a child outside its owner's namespace needs finalizer %s, which is in Finalizer.Retired; take it out of there, or write the child with controller.Unowned", name))
@@ -82,9 +82,9 @@ func (o *Owner) Hold(ctx context.Context, name string) error {
 // Holds reports whether the object has a finalizer for remote children. A retired one
 // counts as the one that it stands for, since an object that is being deleted can get no new one.
 func (o *Owner) Holds(name string) bool {
-	now := o.Kind.Source.Peek(o.Pass.Object.Key())
-	if !now.Is(o.Pass.Object.Object) {
-		now = o.Pass.Object
+	now := o.Kind.Source.Peek(o.Pass.Found.Key())
+	if !now.Is(o.Pass.Found.Object) {
+		now = o.Pass.Found
 	}
 	return slices.ContainsFunc(now.Object.GetFinalizers(), func(held string) bool {
 		return held == name || o.Finalizers.IsUsers(held) && o.Finalizers.ForChildren(held) == name

@@ -73,9 +73,9 @@ func New(config *rest.Config, opts Options) (*Elector, error) {
 // its own terms, whose numbers are no fencing tokens. None of them releases the Lease. Call it before Run.
 func (e *Elector) Share(identity string) { e.options.Identity, e.options.shared = identity, true }
 
-// Recall gives e an earlier state of the Lease, so that it detects a deletion or an etcd
+// SetPrevious gives e an earlier state of the Lease, so that it detects a deletion or an etcd
 // restore between then and its first read. Call it before Run.
-func (e *Elector) Recall(lease *coordinationv1.Lease) { e.observed.observe(lease) }
+func (e *Elector) SetPrevious(lease *coordinationv1.Lease) { e.observed.observe(lease) }
 
 // Identity is leader.Elector.Identity.
 func (e *Elector) Identity() string { return e.options.Identity }

@@ -161,8 +161,8 @@ func (r *Recorder) Discard() {
 	clear(r.unsent)
 }
 
-// Hasten sends the delayed Events now, and reports whether any Event is unsent.
-func (r *Recorder) Hasten() bool {
+// SendNow sends the delayed Events now, and reports whether any Event is unsent.
+func (r *Recorder) SendNow() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for e := range r.unsent {

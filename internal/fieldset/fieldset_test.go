@@ -127,7 +127,7 @@ func TestSatisfiedOnlyIfAnApplyWouldChangeNothing(t *testing.T) {
 
 func TestTidyKeepsWhatDescribesAnObjectAndFoldsStringData(t *testing.T) {
 	body := parse(t, `{"kind":"Secret","status":{},"metadata":{"name":"a","uid":"u","labels":{"l":"v"}},"data":{"a":"eA==","b":"eA=="},"stringData":{"b":"y"}}`)
-	if err := fieldset.Tidy(body, schema.GroupVersionKind{Version: "v1", Kind: "Secret"}); err != nil {
+	if err := fieldset.Normalize(body, schema.GroupVersionKind{Version: "v1", Kind: "Secret"}); err != nil {
 		t.Fatal(err)
 	}
 	if want := parse(t, `{"metadata":{"labels":{"l":"v"}},"data":{"a":"eA==","b":"eQ=="}}`); !reflect.DeepEqual(body, want) {

@@ -72,7 +72,7 @@ func (s server) body(pod *corev1.Pod) map[string]any {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	_ = fieldset.Tidy(fields, podKind)
+	_ = fieldset.Normalize(fields, podKind)
 	return fields
 }
 

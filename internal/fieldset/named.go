@@ -100,9 +100,9 @@ func dropUnsetFields(v reflect.Value, encoded map[string]any) {
 	}
 }
 
-// Tidy removes from body what only the server sets, and what identifies the
+// Normalize removes from body what only the server sets, and what identifies the
 // object rather than describes it.
-func Tidy(body map[string]any, kind schema.GroupVersionKind) error {
+func Normalize(body map[string]any, kind schema.GroupVersionKind) error {
 	for _, name := range [...]string{"apiVersion", "kind", "status"} {
 		delete(body, name)
 	}

@@ -30,12 +30,12 @@ func (k Kind) Delete(ctx context.Context, target object.Object, options DeleteOp
 		return nil // Asking again would change nothing.
 	}
 	p := pass.From(ctx)
-	if p == nil || !p.Object.Terminating() || !object.Controls(p.Object.Object, target) {
+	if p == nil || !p.Found.Terminating() || !object.Controls(p.Found.Object, target) {
 		_, err := k.DeleteEntry(ctx, current, options, nil)
 		return err
 	}
 	// An orphaning delete of the owner may have let go of this child since it was read.
-	for attempt := 1; current.Is(target) && object.Controls(p.Object.Object, current.Object); attempt++ {
+	for attempt := 1; current.Is(target) && object.Controls(p.Found.Object, current.Object); attempt++ {
 		if _, err = k.DeleteEntry(ctx, current, options, new(current.ResourceVersion())); !apierrors.IsConflict(err) || attempt == MaxAttempts {
 			return err
 		}

@@ -46,7 +46,7 @@ func (k Kind) InPass(ctx context.Context, method string) (*pass.Pass, error) {
 // namespace defaults to that of the pass's object.
 func (k Kind) Place(ctx context.Context, key object.Key) (object.Key, error) {
 	if p := pass.From(ctx); p != nil && key.Namespace == "" {
-		key.Namespace = p.Object.Object.GetNamespace()
+		key.Namespace = p.Found.Object.GetNamespace()
 	}
 	return k.Source.Resolve(ctx, key)
 }
@@ -55,7 +55,7 @@ func (k Kind) Place(ctx context.Context, key object.Key) (object.Key, error) {
 // reconciler may have refreshed its copy from.
 func (k Kind) LaterVersions(p *pass.Pass) []*cache.Entry {
 	versions := p.WrittenVersions()
-	if now := k.Source.Peek(p.Object.Key()); now != p.Object && now.Is(p.Object.Object) {
+	if now := k.Source.Peek(p.Found.Key()); now != p.Found && now.Is(p.Found.Object) {
 		versions = append(versions, now)
 	}
 	return versions

@@ -56,7 +56,7 @@ func (k Kind) EditMetadata(ctx context.Context, target object.Object, edit func(
 // EditFinalizers stores the finalizers that edit returns for p's object. Labels
 // that the object is due go along, and so cost no request of their own.
 func (k Kind) EditFinalizers(ctx context.Context, p *pass.Pass, edit func(current *cache.Entry) ([]string, error)) (*cache.Entry, error) {
-	return k.EditMetadata(ctx, p.Object.Object, func(current *cache.Entry) (Metadata, error) {
+	return k.EditMetadata(ctx, p.Found.Object, func(current *cache.Entry) (Metadata, error) {
 		names, err := edit(current)
 		change := Metadata{Labels: k.Source.LabelsDue(p, current)}
 		if !slices.Equal(names, current.Object.GetFinalizers()) {

@@ -21,7 +21,7 @@ type planner func(current *cache.Entry, stored []byte) (p *patch.Patch, needStor
 // Patch sends a user's patch.
 func (k Kind) Patch(ctx context.Context, target object.Object, patchType types.PatchType, body []byte) (*cache.Entry, error) {
 	return k.patch(ctx, target, false, func(current *cache.Entry, _ []byte) (*patch.Patch, bool, error) {
-		p, err := patch.Guard(patchType, body, current.ResourceVersion())
+		p, err := patch.WithResourceVersion(patchType, body, current.ResourceVersion())
 		if err != nil {
 			err = fmt.Errorf("cannot patch %s: %w", k.Resource.Describe(current.Key()), err)
 		}

@@ -38,8 +38,8 @@ func (k Kind) List(ctx context.Context, namespace string, selector labels.Select
 // Lookup returns copies of the objects that index has under key.
 func (k Kind) Lookup(ctx context.Context, index *cache.Index, key any) ([]object.Object, error) {
 	result, err := k.Reader.Lookup(ctx, index, key)
-	if result.Missed != nil {
-		pass.From(ctx).Missed(result.Missed)
+	if result.Err != nil {
+		pass.From(ctx).Missed(result.Err)
 	}
 	return k.Copies(ctx, "by index", result.Entries, err)
 }

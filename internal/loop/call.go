@@ -29,7 +29,7 @@ func (l *Loop) claims(e *cache.Entry) (claimed bool, err error) {
 // call runs f on a copy of the pass's object, and returns that copy. If reportHang
 // is set, a hang shows in the object's status.
 func (r *passRun) call(reportHang bool, f func(context.Context, object.Object) error) (object.Object, error) {
-	obj := r.pass.Object.Copy()
+	obj := r.pass.Found.Copy()
 	r.copy = obj
 	r.loop.locked(func() { r.running.loopWrites = false })
 	defer r.loop.locked(func() { r.running.loopWrites = true })
@@ -54,9 +54,9 @@ func (r *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(co
 	switch v := errors.Classify(err); {
 	case r.standby:
 	case err == nil:
-		r.memo.pruneExplained = false
+		r.memory.pruneExplained = false
 		return r.pass.Prune(ctx)
-	case v.Poll && !v.Failed && !r.memo.pruneExplained:
+	case v.Poll && !v.Failed && !r.memory.pruneExplained:
 		r.explainHeldPrune(ctx)
 	}
 	return err
@@ -66,7 +66,7 @@ func (r *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(co
 func (r *passRun) explainHeldPrune(ctx context.Context) {
 	for _, pruner := range r.pass.Pruners() {
 		if unwanted, _ := pruner.Unwanted(ctx, r.pass); len(unwanted) > 0 {
-			r.memo.pruneExplained = true
+			r.memory.pruneExplained = true
 			r.log.Info("Not pruning while the pass returns Waiting; to delete old children sooner, call PruneNow after the last Apply or, if none is applied, Delete",
 				"childKind", unwanted[0].Object.GetObjectKind().GroupVersionKind().Kind, "child", object.Name(unwanted[0].Key()), "children", len(unwanted))
 			return
@@ -119,7 +119,7 @@ func (r *passRun) supervise(p *pass.Pass, f func(context.Context) error, hung fu
 	}
 	timedOut := errors.Is(context.Cause(ctx), timeout)
 	if timedOut {
-		l.common.Timeouts.Add(1)
+		l.shared.Timeouts.Add(1)
 	}
 	if !returned {
 		err = r.awaitOverdue(result, func() { hung(timeout) })
@@ -143,7 +143,7 @@ func (r *passRun) awaitOverdue(result <-chan error, hung func()) error {
 		r.replaced = true
 		r.freeSlot()
 		l.addWorker()
-		l.seen(r.key)
+		l.initialDone(r.key)
 	}
 	select {
 	case err := <-result:

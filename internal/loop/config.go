@@ -60,7 +60,7 @@ type Host struct {
 	// Observers returns who wants a Record of each pass.
 	Observers func() []func(Record)
 	Hooks
-	Common *Common
+	Shared *Shared
 	// Shard, if set, limits the loop to its objects.
 	Shard *shard.ID
 	// Term returns the check of the present leadership, which is nil without
@@ -75,8 +75,8 @@ type Host struct {
 type Hooks struct {
 	// Allow says whether an object may have a pass.
 	Allow func(config *Config, key object.Key) bool
-	// Rested is called whenever a worker has finished with a key, and told
+	// Idle is called whenever a worker has finished with a key, and told
 	// whether Allow was asked about it. It is also called, with false, when the
 	// predicates have caught up.
-	Rested func(asked bool)
+	Idle func(asked bool)
 }

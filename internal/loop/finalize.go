@@ -16,17 +16,17 @@ import (
 // mustFinalize reports whether it is time for obj's cleanup.
 func (l *Loop) mustFinalize(obj object.Object, claimed bool) bool {
 	if obj.GetDeletionTimestamp() != nil {
-		return slices.ContainsFunc(obj.GetFinalizers(), l.common.finalizers.Removes)
+		return slices.ContainsFunc(obj.GetFinalizers(), l.shared.finalizers.Removes)
 	}
 	// A finalizer for children alone may be that of another instance with our name.
-	return !claimed && l.CleanupUnclaimed && slices.ContainsFunc(obj.GetFinalizers(), l.common.finalizers.IsUsers)
+	return !claimed && l.CleanupUnclaimed && slices.ContainsFunc(obj.GetFinalizers(), l.shared.finalizers.IsUsers)
 }
 
 // finalize runs the cleanup, deletes the remote children, and removes our finalizers. An
 // object that is not claimed gets no status, which may be another controller's by now.
 func (r *passRun) finalize(claimed bool) error {
 	r.pass.Finalizing = true
-	l, held, ours := r.loop, r.pass.Object.Object.GetFinalizers(), r.owner.Finalizers
+	l, held, ours := r.loop, r.pass.Found.Object.GetFinalizers(), r.owner.Finalizers
 	obj, err := r.call(claimed, func(ctx context.Context, obj object.Object) error {
 		if slices.ContainsFunc(held, ours.IsUsers) && l.Finalizer.Cleanup != nil {
 			if err := r.callAndPrune(ctx, obj, l.Finalizer.Cleanup); err != nil {
@@ -70,7 +70,7 @@ func (r *passRun) addFinalizer(ctx context.Context) error {
 	if l.Finalizer.Next(stored.Object) == finalizer.StepAdd {
 		return fmt.Errorf("finalizer %s was not stored: an admission webhook may be removing it", l.Finalizer.Name)
 	}
-	r.pass.Object = l.For.Source.AsRead(stored)
+	r.pass.Found = l.For.Source.AsRead(stored)
 	return nil
 }
 

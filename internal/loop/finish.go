@@ -20,7 +20,7 @@ var (
 func (r *passRun) finish(err error) {
 	l := r.loop
 	r.pass.End()
-	l.awaitNews(r.key)
+	l.awaitEvents(r.key)
 	if r.objectWent(err) {
 		err = nil // That change has queued the next pass.
 	}
@@ -37,7 +37,7 @@ func (r *passRun) finish(err error) {
 		observe(Record{
 			Controller: l.Name, Kind: l.For.Resource.GVK.Kind, Key: r.key, Cause: r.cause,
 			Waited: r.waited, Start: r.running.since, Duration: time.Since(r.running.since),
-			Found: r.pass.Object.Object, Left: r.copy,
+			Found: r.pass.Found.Object, Left: r.copy,
 			Steps: notes.Steps, Err: err, Verdict: verdict, Next: timer,
 		})
 	}
@@ -48,7 +48,7 @@ func (r *passRun) objectWent(err error) bool {
 	if _, panicked := errors.AsType[*pass.PanicError](err); panicked || err == nil {
 		return false
 	}
-	return errors.Is(err, pass.ErrOwnerGone) || !r.stray && !r.loop.For.Source.Peek(r.key).Is(r.pass.Object.Object)
+	return errors.Is(err, pass.ErrOwnerGone) || !r.outOfScope && !r.loop.For.Source.Peek(r.key).Is(r.pass.Found.Object)
 }
 
 // schedule sets the key's timer, and queues it for the changes that waited for the result.
@@ -56,12 +56,12 @@ func (r *passRun) schedule(verdict errors.Verdict, notes pass.Notes, trialDue bo
 	l, s := r.loop, r.state
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.memo = r.memo
+	s.passMemory = r.memory
 	timer := l.next(s, verdict, notes)
 	if r.ignored {
 		timer = Timer{}
 	} else if l.KeepPrevious && s.failures == 0 && !verdict.Skip {
-		s.previous = r.pass.Object
+		s.previous = r.pass.Found
 	}
 	l.setTimer(r.key, s, timer)
 	if r.running.siblingFailed {
@@ -97,7 +97,7 @@ func (r *passRun) logResult(err error, v errors.Verdict, timer Timer, h history)
 	case r.log.V(2).Enabled() && !r.ignored:
 		r.log.V(2).Info("The pass ended", "cause", r.cause.String(), "result", err, "next", timer.Why, "after", timer.After)
 	}
-	if h.selfWoke == maxSelfWakes+1 {
+	if h.selfWakes == maxSelfWakes+1 {
 		why := errSpinning
 		if timer.Why == AgainAtOnce {
 			why = errNoDelay
@@ -109,10 +109,10 @@ func (r *passRun) logResult(err error, v errors.Verdict, timer Timer, h history)
 // forget drops the state of a key that has no object.
 func (r *passRun) forget() {
 	l, s := r.loop, r.state
-	l.awaitNews(r.key)
+	l.awaitEvents(r.key)
 	l.locked(func() {
 		l.setTimer(r.key, s, Timer{})
-		s.running, s.history, s.stray, s.departed = nil, history{}, false, nil
+		s.running, s.history, s.outOfScope, s.lostChildren = nil, history{}, false, nil
 		if s.cause.What == "" { // Otherwise a new object has the name, and is queued.
 			delete(l.objects, r.key)
 		}

@@ -7,26 +7,26 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
-// news is a change that may call for a pass over key.
-type news struct {
+// event is a change that may call for a pass over key.
+type event struct {
 	key    object.Key
 	change cache.Change
 	// state and pass are those of the subscription that heard it, if one did.
-	state *state
-	pass  *running
-	// readFilter is that of the handle which the pass read through, and ownFilter
+	state *keyState
+	pass  *passState
+	// readPredicate is that of the handle which the pass read through, and ownFilter
 	// that of Config.For. Either may be nil.
-	readFilter, ownFilter *cache.Predicate
+	readPredicate, ownPredicate *cache.Predicate
 	// effect is called, under Loop.mu, if both filters pass the change.
-	effect func(*Loop, news)
+	effect func(*Loop, event)
 }
 
-func (n news) needsPredicate() bool {
-	return n.readFilter.Applies(n.change) || n.ownFilter.Applies(n.change)
+func (n event) needsPredicate() bool {
+	return n.readPredicate.Applies(n.change) || n.ownPredicate.Applies(n.change)
 }
 
 // superseded reports whether a later pass has begun, which reads for itself. It needs Loop.mu.
-func (n news) superseded() bool {
+func (n event) superseded() bool {
 	return n.state != nil && n.state.running != nil && n.state.running != n.pass
 }
 
@@ -36,15 +36,15 @@ func (n news) superseded() bool {
 // for a watch. So predicates run on a goroutine of their own, which lives while
 // the inbox is not empty. Loop.mu guards the fields.
 type inbox struct {
-	waiting []news
+	waiting []event
 	// byKey counts the waiting news of each key.
 	byKey map[object.Key]int
 	// since is when the first of them came to the front.
 	since time.Time
 }
 
-// hear gives n its effect, in the order of arrival. It needs l.mu.
-func (l *Loop) hear(n news) {
+// handle gives n its effect, in the order of arrival. It needs l.mu.
+func (l *Loop) handle(n event) {
 	in := &l.inbox
 	switch {
 	case len(in.waiting) == 0 && !n.needsPredicate():
@@ -67,43 +67,43 @@ func (l *Loop) emptyInbox() {
 		n := in.waiting[0]
 		in.since = time.Now()
 		l.mu.Unlock()
-		matters := ctx.Err() == nil && n.readFilter.Accepts(ctx, n.change) && n.ownFilter.Accepts(ctx, n.change)
+		matters := ctx.Err() == nil && n.readPredicate.Accepts(ctx, n.change) && n.ownPredicate.Accepts(ctx, n.change)
 		l.mu.Lock()
 		if matters {
 			n.effect(l, n)
 		}
-		in.waiting[0], in.waiting = news{}, in.waiting[1:]
+		in.waiting[0], in.waiting = event{}, in.waiting[1:]
 		if in.byKey[n.key]--; in.byKey[n.key] == 0 {
 			delete(in.byKey, n.key)
 		}
 	}
 	*in = inbox{}
 	l.mu.Unlock()
-	if l.host.Rested != nil {
-		l.host.Rested(false)
+	if l.host.Idle != nil {
+		l.host.Idle(false)
 	}
 }
 
-// awaitNews returns once the news of key so far has had its effect. What follows
+// awaitEvents returns once the news of key so far has had its effect. What follows
 // a pass depends on what that pass has heard.
-func (l *Loop) awaitNews(key object.Key) {
+func (l *Loop) awaitEvents(key object.Key) {
 	l.mu.Lock()
 	if l.inbox.byKey[key] == 0 {
 		l.mu.Unlock()
 		return
 	}
-	heard := make(chan struct{})
-	l.hear(news{key: key, effect: func(*Loop, news) { close(heard) }})
+	handled := make(chan struct{})
+	l.handle(event{key: key, effect: func(*Loop, event) { close(handled) }})
 	l.mu.Unlock()
 	select {
-	case <-heard:
+	case <-handled:
 	case <-l.host.Halt.Done():
 	}
 }
 
-// FilteringSince returns when the predicate that is running began, or zero if no
+// PredicateSince returns when the predicate that is running began, or zero if no
 // news waits for one.
-func (l *Loop) FilteringSince() time.Time {
+func (l *Loop) PredicateSince() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.inbox.since

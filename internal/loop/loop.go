@@ -23,7 +23,7 @@ type Loop struct {
 	log  logr.Logger
 
 	queue   *queue.Queue[object.Key]
-	common  *Common
+	shared  *Shared
 	workers sync.WaitGroup
 	ended   atomic.Bool
 	// needsSweep is set once an object is known to hold a finalizer for children.
@@ -33,17 +33,17 @@ type Loop struct {
 
 	// mu is taken under a Store's lock, so nothing that holds it may call a Store.
 	mu         sync.Mutex
-	objects    map[object.Key]*state
+	objects    map[object.Key]*keyState
 	listening  bool
 	recoveries int
-	// unseen are the objects found at the start that have not had a pass.
-	unseen  map[object.Key]bool
-	settled func()
-	inbox   inbox
+	// initial are the objects found at the start that have not had a pass.
+	initial        map[object.Key]bool
+	firstRoundDone func()
+	inbox          inbox
 }
 
-// state is what the loop knows of one key.
-type state struct {
+// keyState is what the loop knows of one key.
+type keyState struct {
 	history
 	subscriber *cache.Subscriber
 	cause      Cause
@@ -53,27 +53,27 @@ type state struct {
 	gone []*cache.Entry
 	// specChanged starts the backoff and the polling afresh.
 	specChanged bool
-	// stray is set when a sweep has found the object outside the kind's scope.
-	stray bool
+	// outOfScope is set when a sweep has found the object outside the kind's scope.
+	outOfScope bool
 	// urgent is set while a fresh change waits for its pass.
 	urgent bool
-	// departed are children that have gone, or else lost a label.
-	departed map[children.Lost]bool
-	running  *running
+	// lostChildren are children that have gone, or else lost a label.
+	lostChildren map[children.Lost]bool
+	running      *passState
 }
 
 // history belongs to one object, and is not passed on to a namesake.
 type history struct {
-	uid                           types.UID
-	failures, conflicts, selfWoke int
-	waitingSince                  time.Time
-	requestFailed, hadChildren    bool
-	previous                      *cache.Entry
-	memo
+	uid                            types.UID
+	failures, conflicts, selfWakes int
+	waitingSince                   time.Time
+	requestFailed, hadChildren     bool
+	previous                       *cache.Entry
+	passMemory
 }
 
-// memo is the part of a history that only passes use. Each works on a copy.
-type memo struct {
+// passMemory is the part of a history that only passes use. Each works on a copy.
+type passMemory struct {
 	// witnessDropped is set if the server or the cache does not keep the witness of orphaning.
 	witnessDropped bool
 	// pruneExplained is set once the log says that waiting holds back Prune.
@@ -83,8 +83,8 @@ type memo struct {
 	status        status.Memory
 }
 
-// running is what a pass has heard so far.
-type running struct {
+// passState is what a pass has heard so far.
+type passState struct {
 	since      time.Time
 	recoveries int
 	// loopWrites is set once the reconciler has returned.
@@ -102,10 +102,10 @@ type running struct {
 // New returns a Loop that is ready to Run.
 func New(config Config, host Host) *Loop {
 	l := &Loop{
-		Config: config, host: host, common: host.Common,
+		Config: config, host: host, shared: host.Shared,
 		log:     host.Log.WithValues("controller", config.Name, "kind", config.For.Resource.GVK.Kind),
-		objects: map[object.Key]*state{},
-		unseen:  map[object.Key]bool{},
+		objects: map[object.Key]*keyState{},
+		initial: map[object.Key]bool{},
 	}
 	l.queue = queue.New(queue.Options[object.Key]{Group: func(key object.Key) string { return key.Namespace }, Waited: l.waited})
 	return l
@@ -113,10 +113,10 @@ func New(config Config, host Host) *Loop {
 
 // Run waits for the channels in after, gives every object a pass, closes
 // settled, and follows changes until Halt ends. It returns when every pass has.
-func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
+func (l *Loop) Run(after []<-chan struct{}, firstRoundDone chan<- struct{}) {
 	defer l.ended.Store(true)
-	l.settled = sync.OnceFunc(func() { close(settled) })
-	defer l.settled() // Those who wait for a controller that is removed go on.
+	l.firstRoundDone = sync.OnceFunc(func() { close(firstRoundDone) })
+	defer l.firstRoundDone() // Those who wait for a controller that is removed go on.
 	for _, ready := range after {
 		select {
 		case <-ready:
@@ -129,15 +129,15 @@ func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
 	var rest []object.Key
 	unlisten := l.For.Source.Store.ListenTo(l.host.Shard.Has, func(e *cache.Entry) {
 		if e.Terminating() || object.Unobserved(e.Object) {
-			l.found(e.Key())
+			l.addInitial(e.Key())
 		} else {
 			rest = append(rest, e.Key())
 		}
 	}, l.objectChanged)
 	for _, key := range rest {
-		l.found(key)
+		l.addInitial(key)
 	}
-	l.seen(object.Key{})
+	l.initialDone(object.Key{})
 	for range l.Workers {
 		l.addWorker()
 	}
@@ -153,7 +153,7 @@ func (l *Loop) Run(after []<-chan struct{}, settled chan<- struct{}) {
 
 	l.mu.Lock()
 	objects := l.objects
-	l.objects = map[object.Key]*state{}
+	l.objects = map[object.Key]*keyState{}
 	l.mu.Unlock()
 	for _, s := range objects {
 		s.subscriber.Close()
@@ -166,20 +166,20 @@ func (l *Loop) setListening(listening bool) {
 	l.listening = listening
 }
 
-func (l *Loop) found(key object.Key) {
+func (l *Loop) addInitial(key object.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.unseen[key] = true
+	l.initial[key] = true
 	l.wake(key, Cause{What: Start}, queue.Low)
 }
 
-// seen notes that key has had its first pass, or hangs in it.
-func (l *Loop) seen(key object.Key) {
+// initialDone notes that key has had its first pass, or hangs in it.
+func (l *Loop) initialDone(key object.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if delete(l.unseen, key); len(l.unseen) == 0 {
-		l.unseen = nil
-		l.settled()
+	if delete(l.initial, key); len(l.initial) == 0 {
+		l.initial = nil
+		l.firstRoundDone()
 	}
 }
 

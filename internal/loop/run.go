@@ -32,12 +32,12 @@ type passRun struct {
 	standby    bool
 	term       func() error
 	// Loop.mu guards what these two point to.
-	state   *state
-	running *running
+	state   *keyState
+	running *passState
 
 	// prepare sets these.
 	pass   *pass.Pass
-	memo   memo
+	memory passMemory
 	owner  *children.Owner
 	status *status.Update
 
@@ -45,8 +45,8 @@ type passRun struct {
 	copy object.Object
 	// ignored is set if there turned out to be nothing to do.
 	ignored bool
-	// stray is set for an object outside the kind's scope, which can only get cleanup.
-	stray bool
+	// outOfScope is set for an object outside the kind's scope, which can only get cleanup.
+	outOfScope bool
 	// replaced is set once another worker has taken this one's place, at the pass's deadline.
 	replaced   bool
 	readFailed bool
@@ -56,19 +56,19 @@ type passRun struct {
 func (r *passRun) read() (*cache.Entry, error) {
 	l, s, in := r.loop, r.loop.For.Source, cache.Interest{Subscriber: r.subscriber, Mode: cache.Self}
 	if current := s.Cached(r.key, in); current != nil {
-		l.locked(func() { r.state.stray = false })
+		l.locked(func() { r.state.outOfScope = false })
 		return current, nil
 	}
 	ctx, cancel := context.WithTimeout(l.host.Saving, requestTimeout)
 	defer cancel()
 	current, err := s.Current(ctx, r.key, in)
 	l.locked(func() {
-		r.stray = r.state.stray && current == nil
-		r.state.stray = r.stray
+		r.outOfScope = r.state.outOfScope && current == nil
+		r.state.outOfScope = r.outOfScope
 	})
-	if r.stray && err == nil {
+	if r.outOfScope && err == nil {
 		current, err = s.Fetch(ctx, r.key) // If this fails, the next sweep finds it again.
-		r.stray = current != nil && s.Peek(r.key) == nil
+		r.outOfScope = current != nil && s.Peek(r.key) == nil
 	}
 	r.readFailed = err != nil
 	return current, err
@@ -85,32 +85,32 @@ func (r *passRun) prepare(current *cache.Entry) {
 	if s.specChanged {
 		s.failures, s.waitingSince, s.specChanged = 0, time.Time{}, false
 	}
-	if r.memo = s.memo; s.failures == 0 {
-		r.memo.status.FailingSince = r.running.since
+	if r.memory = s.passMemory; s.failures == 0 {
+		r.memory.status.FailingSince = r.running.since
 	}
 	r.pass, r.owner = r.newPass(current, s.failures+1)
 	r.pass.Subscriber, r.pass.Previous, r.owner.HadChildren = r.subscriber, s.previous, s.hadChildren
-	r.status = l.common.reporter.Update(r.pass, &r.memo.status, statusHost{r})
+	r.status = l.shared.reporter.Update(r.pass, &r.memory.status, statusHost{r})
 	r.pass.Owner = liveOwner{r.owner, r.status, l}
 }
 
 func (r *passRun) newPass(found *cache.Entry, attempt int) (*pass.Pass, *children.Owner) {
 	l := r.loop
 	p := &pass.Pass{
-		Controller: l.Name, FieldManager: l.FieldManager, Inherit: l.Inherit, Object: found, Client: l.For.Cluster.Client, Attempt: attempt,
-		Events: l.host.Events, Budget: l.common.budget, Shard: l.host.Shard, Standby: r.standby, Term: r.term, Tracing: len(r.observers) > 0,
+		Controller: l.Name, FieldManager: l.FieldManager, Inherit: l.Inherit, Found: found, Client: l.For.Cluster.Client, Attempt: attempt,
+		Events: l.host.Events, Budget: l.shared.budget, Shard: l.host.Shard, Standby: r.standby, Term: r.term, Tracing: len(r.observers) > 0,
 	}
 	if l.Finalizer != nil {
 		p.Retired = l.Finalizer.Retired
 	}
-	return p, &children.Owner{Kind: l.For, Pass: p, Finalizers: l.common.finalizers}
+	return p, &children.Owner{Kind: l.For, Pass: p, Finalizers: l.shared.finalizers}
 }
 
 // run is the pass: a cleanup, or Reconcile, or nothing.
 func (r *passRun) run() error {
-	l, found := r.loop, r.pass.Object
+	l, found := r.loop, r.pass.Found
 	claimed, err := l.claims(found)
-	if claimed = claimed && !r.stray; err == nil && found.Terminating() {
+	if claimed = claimed && !r.outOfScope; err == nil && found.Terminating() {
 		err = r.request(func(ctx context.Context) (err error) {
 			r.pass.Orphaning, err = r.owner.Orphaning(ctx)
 			return err
@@ -147,7 +147,7 @@ func (r *passRun) run() error {
 
 // writeBeforeReconcile makes the loop's own writes that have to come first.
 func (r *passRun) writeBeforeReconcile() error {
-	if f := r.loop.Finalizer; f == nil || f.Next(r.pass.Object.Object) != finalizer.StepAdd {
+	if f := r.loop.Finalizer; f == nil || f.Next(r.pass.Found.Object) != finalizer.StepAdd {
 		r.addLabels()
 	} else if err := r.request(r.addFinalizer); err != nil {
 		return err
@@ -156,34 +156,36 @@ func (r *passRun) writeBeforeReconcile() error {
 		return err
 	}
 	var lost map[children.Lost]bool
-	r.loop.locked(func() { lost = maps.Clone(r.state.departed) })
+	r.loop.locked(func() { lost = maps.Clone(r.state.lostChildren) })
 	for child := range lost {
 		if err := r.request(func(ctx context.Context) error { return r.owner.Recover(ctx, child) }); err != nil {
 			return err
 		}
-		r.loop.locked(func() { delete(r.state.departed, child) })
+		r.loop.locked(func() { delete(r.state.lostChildren, child) })
 	}
 	return nil
 }
 
 func (r *passRun) addLabels() {
 	l := r.loop
-	if l.For.Source.LabelsDue(r.pass, r.pass.Object) == nil {
+	if l.For.Source.LabelsDue(r.pass, r.pass.Found) == nil {
 		return
 	}
-	err := r.request(func(ctx context.Context) error { return rebalance.AddLabel(ctx, l.For, r.pass, &r.memo.labelFailures) })
-	if err != nil && !l.common.labelRefused.Swap(true) {
+	err := r.request(func(ctx context.Context) error {
+		return rebalance.AddLabel(ctx, l.For, r.pass, &r.memory.labelFailures)
+	})
+	if err != nil && !l.shared.labelRefused.Swap(true) {
 		r.log.Error(err, "Cannot label an object with its shard; every replica's watch carries those that lack the label")
 	}
 }
 
 func (r *passRun) addWitness() error {
-	if r.standby || r.memo.witnessDropped || !r.owner.Finalizers.NeedsWitness(r.pass.Object) {
+	if r.standby || r.memory.witnessDropped || !r.owner.Finalizers.NeedsWitness(r.pass.Found) {
 		return nil
 	}
 	return r.request(func(ctx context.Context) error {
 		worked, err := r.owner.AddWitness(ctx)
-		r.memo.witnessDropped = !worked
+		r.memory.witnessDropped = !worked
 		return err
 	})
 }

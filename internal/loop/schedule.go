@@ -29,7 +29,7 @@ func (t Timer) sooner(why string, after time.Duration) Timer {
 
 // next updates the object's history with the end of a pass, and returns its
 // timer. It needs l.mu.
-func (l *Loop) next(s *state, v errors.Verdict, asked pass.Notes) Timer {
+func (l *Loop) next(s *keyState, v errors.Verdict, asked pass.Notes) Timer {
 	failed := v.Failed || v.Backoff
 	s.failures = count(s.failures, failed)
 	s.conflicts = count(s.conflicts, v.Backoff && !v.Failed) // Alone, or joined with waiting.
@@ -37,9 +37,9 @@ func (l *Loop) next(s *state, v errors.Verdict, asked pass.Notes) Timer {
 	s.hadChildren = s.hadChildren || asked.HasChildren
 
 	again := asked.AgainAsked && !failed && !v.Skip
-	s.selfWoke = count(s.selfWoke, !failed && !v.Skip && s.running.ownChange || again && asked.Again <= 0)
+	s.selfWakes = count(s.selfWakes, !failed && !v.Skip && s.running.ownChange || again && asked.Again <= 0)
 	if asked.Progressed {
-		s.selfWoke = min(s.selfWoke, 1)
+		s.selfWakes = min(s.selfWakes, 1)
 	}
 	if !v.Poll {
 		s.waitingSince = time.Time{}
@@ -64,9 +64,9 @@ func (l *Loop) next(s *state, v errors.Verdict, asked pass.Notes) Timer {
 	if again && asked.Again <= 0 {
 		waker = AgainAtOnce
 	}
-	if s.selfWoke > maxSelfWakes {
-		t = t.sooner(waker, l.Backoff.Delay(s.selfWoke-maxSelfWakes))
-	} else if s.selfWoke > 0 {
+	if s.selfWakes > maxSelfWakes {
+		t = t.sooner(waker, l.Backoff.Delay(s.selfWakes-maxSelfWakes))
+	} else if s.selfWakes > 0 {
 		t = Timer{Why: waker}
 	}
 	if asked.Poll > 0 && !v.Skip && (!failed || t.Why == "") {
@@ -87,9 +87,9 @@ func count(n int, holds bool) int {
 	return 0
 }
 
-// bunched lets the polls of many objects fall due together. A pass in a bunch
+// batched lets the polls of many objects fall due together. A pass in a bunch
 // costs a fraction of one that wakes the process for itself. It needs l.mu.
-func (l *Loop) bunched(poll time.Duration) time.Duration {
+func (l *Loop) batched(poll time.Duration) time.Duration {
 	const crowd, step = 100, 500 * time.Millisecond
 	if len(l.objects) < crowd || poll < firstPoll {
 		return poll
@@ -98,12 +98,12 @@ func (l *Loop) bunched(poll time.Duration) time.Duration {
 }
 
 // setTimer replaces the key's timer. It needs l.mu.
-func (l *Loop) setTimer(key object.Key, s *state, t Timer) {
+func (l *Loop) setTimer(key object.Key, s *keyState, t Timer) {
 	switch s.timer = t.Why; t.Why {
 	case "":
 		l.queue.Cancel(key)
 	case Poll:
-		l.queue.Schedule(key, l.bunched(t.After), queue.Normal)
+		l.queue.Schedule(key, l.batched(t.After), queue.Normal)
 	case Resync:
 		l.queue.Schedule(key, t.After, queue.Low)
 	default:

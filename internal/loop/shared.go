@@ -11,12 +11,12 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/status"
 )
 
-// Common is what a controller's loops share: those of successive terms, and those
+// Shared is what a controller's loops share: those of successive terms, and those
 // of the shards that one replica holds.
-type Common struct {
+type Shared struct {
 	locks locks
 	// budget and pace may be nil.
-	budget, pace *rate.Limiter
+	budget, passRate *rate.Limiter
 	// slots keeps the passes of all shards together within Workers.
 	slots      slots
 	sweeps     sweeps
@@ -28,9 +28,9 @@ type Common struct {
 	Timeouts atomic.Int64
 }
 
-// NewCommon returns the Common of a controller.
-func NewCommon(config Config) *Common {
-	c := &Common{slots: slots{free: config.Workers}, sweeps: sweeps{lock: make(chan struct{}, 1)}}
+// NewShared returns the Common of a controller.
+func NewShared(config Config) *Shared {
+	c := &Shared{slots: slots{free: config.Workers}, sweeps: sweeps{lock: make(chan struct{}, 1)}}
 	c.reporter = &status.Reporter{Kind: config.For, Conditions: config.Conditions, Report: config.Report, Backoff: config.Backoff}
 	c.finalizers.Controller = config.Name
 	if f := config.Finalizer; f != nil {
@@ -41,7 +41,7 @@ func NewCommon(config Config) *Common {
 		c.budget = rate.NewLimiter(rate.Limit(config.QPS), cmp.Or(config.Burst, int(math.Ceil(config.QPS))))
 	}
 	if config.PassRate > 0 && config.PassRate < unlimited {
-		c.pace = rate.NewLimiter(rate.Limit(config.PassRate), 1)
+		c.passRate = rate.NewLimiter(rate.Limit(config.PassRate), 1)
 	}
 	return c
 }

@@ -24,7 +24,7 @@ func (l *Loop) takeSlot() (free func()) {
 	if l.host.Shard == nil {
 		return func() {}
 	}
-	s, w := &l.common.slots, &waiter{l, make(chan struct{})}
+	s, w := &l.shared.slots, &waiter{l, make(chan struct{})}
 	s.change(func() { s.waiting = append(s.waiting, w) })
 	free = sync.OnceFunc(func() { s.change(func() { s.free++ }) })
 	select {

@@ -15,10 +15,10 @@ import (
 type sweeps struct {
 	// lock is a channel because it is held across requests.
 	lock chan struct{}
-	last finds
+	last sweepResult
 }
 
-type finds struct {
+type sweepResult struct {
 	at time.Time
 	// due are ready for cleanup, or lack the witness of orphaning. anyHeld is set if any object has a finalizer of ours.
 	due     []object.Key
@@ -31,7 +31,7 @@ func (l *Loop) sweep() {
 	ctx := l.host.Halt
 	for first := true; ctx.Err() == nil; first = false {
 		if first || l.Finalizer != nil || l.needsSweep.Load() {
-			found, err := l.find(ctx)
+			found, err := l.listForSweep(ctx)
 			if err != nil && ctx.Err() == nil {
 				l.log.Error(err, "Cannot look for objects that left the selector with a finalizer; retrying")
 			}
@@ -39,27 +39,27 @@ func (l *Loop) sweep() {
 				l.needsSweep.Store(true)
 			}
 			for _, key := range found.due {
-				l.wakeStray(key)
+				l.wakeOutOfScope(key)
 			}
 		}
 		idle.Sleep(ctx, l.For.Source.Options.Poll)
 	}
 }
 
-func (l *Loop) find(ctx context.Context) (finds, error) {
-	s := &l.common.sweeps
+func (l *Loop) listForSweep(ctx context.Context) (sweepResult, error) {
+	s := &l.shared.sweeps
 	select {
 	case s.lock <- struct{}{}:
 		defer func() { <-s.lock }()
 	case <-ctx.Done():
-		return finds{}, ctx.Err()
+		return sweepResult{}, ctx.Err()
 	}
 	if l.host.Shard != nil && time.Since(s.last.at) < l.For.Source.Options.Poll {
 		return s.last, nil
 	}
-	found := finds{at: time.Now()}
+	found := sweepResult{at: time.Now()}
 	err := l.For.Source.EachMetadata(ctx, "", func(e *cache.Entry) {
-		obj, finalizers := e.Object, l.common.finalizers
+		obj, finalizers := e.Object, l.shared.finalizers
 		if !slices.ContainsFunc(obj.GetFinalizers(), finalizers.Removes) {
 			return
 		}
@@ -73,14 +73,14 @@ func (l *Loop) find(ctx context.Context) (finds, error) {
 	return found, err
 }
 
-func (l *Loop) wakeStray(key object.Key) {
+func (l *Loop) wakeOutOfScope(key object.Key) {
 	if !l.host.Shard.Has(key) || l.For.Source.Peek(key) != nil {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s := l.state(key); !s.stray || s.timer == "" { // One that is failing keeps its backoff.
-		s.stray = true
+	if s := l.stateOf(key); !s.outOfScope || s.timer == "" { // One that is failing keeps its backoff.
+		s.outOfScope = true
 		l.wake(key, Cause{What: "found outside the selector"}, queue.Normal)
 	}
 }

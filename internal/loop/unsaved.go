@@ -16,7 +16,7 @@ import (
 // checkUnsaved fails a pass that has changed the metadata of its copy, which is
 // never saved. It may have put the only record of an outside resource there.
 func (r *passRun) checkUnsaved(ctx context.Context, obj object.Object, result error) error {
-	versions := []*cache.Entry{r.pass.Object}
+	versions := []*cache.Entry{r.pass.Found}
 	if r.unsaved(obj, versions) == "" || errors.Classify(result).Skip {
 		return result
 	}
@@ -25,7 +25,7 @@ func (r *passRun) checkUnsaved(ctx context.Context, obj object.Object, result er
 		return result
 	}
 	stored, err := r.loop.For.Source.Fetch(ctx, r.key) // Another client may have saved the change.
-	if err != nil || !stored.Is(r.pass.Object.Object) {
+	if err != nil || !stored.Is(r.pass.Found.Object) {
 		return errors.Join(result, err)
 	}
 	field := r.unsaved(obj, append(versions, stored))

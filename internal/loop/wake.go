@@ -58,15 +58,15 @@ func (l *Loop) BackingOff() []object.Key {
 	return keys
 }
 
-// Hasten fires the key's timer now.
-func (l *Loop) Hasten(key object.Key) { l.queue.Schedule(key, 0, queue.Normal) }
+// FireTimer fires the key's timer now.
+func (l *Loop) FireTimer(key object.Key) { l.queue.Schedule(key, 0, queue.Normal) }
 
 // wake needs l.mu.
 func (l *Loop) wake(key object.Key, cause Cause, priority queue.Priority) {
 	if !l.listening {
 		return
 	}
-	s := l.state(key)
+	s := l.stateOf(key)
 	if s.cause.What == "" {
 		s.cause = cause
 	}
@@ -77,10 +77,10 @@ func (l *Loop) wake(key object.Key, cause Cause, priority queue.Priority) {
 	l.queue.AddWithPriority(key, priority)
 }
 
-func (l *Loop) state(key object.Key) *state {
+func (l *Loop) stateOf(key object.Key) *keyState {
 	s := l.objects[key]
 	if s == nil {
-		s = &state{}
+		s = &keyState{}
 		l.objects[key] = s
 	}
 	return s
@@ -93,7 +93,7 @@ func (l *Loop) objectChanged(c cache.Change) {
 	if !l.listening {
 		return
 	}
-	s, n := l.state(c.Key), news{key: c.Key, change: c}
+	s, n := l.stateOf(c.Key), event{key: c.Key, change: c}
 	switch {
 	case c.Old != nil && !c.New.Is(c.Old.Object):
 		if l.OnGone != nil {
@@ -104,13 +104,13 @@ func (l *Loop) objectChanged(c cache.Change) {
 	case s.running != nil: // It hears through its own subscription, which knows its writes.
 		return
 	default:
-		n.ownFilter, n.effect = l.filterFor(c), (*Loop).changedAtRest
+		n.ownPredicate, n.effect = l.predicateFor(c), (*Loop).changedWhileIdle
 	}
-	l.hear(n)
+	l.handle(n)
 }
 
-// filterFor returns the filter of Config.For, unless that would hide a lost finalizer.
-func (l *Loop) filterFor(c cache.Change) *cache.Predicate {
+// predicateFor returns the filter of Config.For, unless that would hide a lost finalizer.
+func (l *Loop) predicateFor(c cache.Change) *cache.Predicate {
 	if l.Predicate.Applies(c) && slices.Equal(c.Old.Object.GetFinalizers(), c.New.Object.GetFinalizers()) {
 		return l.Predicate
 	}
@@ -120,26 +120,26 @@ func (l *Loop) filterFor(c cache.Change) *cache.Predicate {
 // matters applies that filter to a change of which both sides are at hand, as a
 // pass sees them. It runs the user's code, so no lock may be held.
 func (l *Loop) matters(c cache.Change) bool {
-	filter := l.filterFor(c)
-	return filter == nil || filter.Matters(c.Old.Object, c.New.Object)
+	predicate := l.predicateFor(c)
+	return predicate == nil || predicate.Matters(c.Old.Object, c.New.Object)
 }
 
 // subscriberFor returns the subscriber for the pass that r tells of.
-func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscriber {
+func (l *Loop) subscriberFor(key object.Key, s *keyState, r *passState) *cache.Subscriber {
 	return cache.NewSubscriber(func(notice cache.Notice) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		c, ownKind := notice.Change, notice.From == l.For.Source.Store
 		self := ownKind && c.Key == key
 		if !notice.Own && !self && c.Old != nil && c.New == nil && s.uid != "" && object.ControllerUID(c.Old.Object) == s.uid {
-			if s.departed == nil {
-				s.departed = map[children.Lost]bool{}
+			if s.lostChildren == nil {
+				s.lostChildren = map[children.Lost]bool{}
 			}
-			s.departed[children.Lost{Store: notice.From, Key: c.Key}] = true
+			s.lostChildren[children.Lost{Store: notice.From, Key: c.Key}] = true
 		}
-		n := news{key: key, change: c, state: s, pass: r, readFilter: notice.Predicate}
+		n := event{key: key, change: c, state: s, pass: r, readPredicate: notice.Predicate}
 		if self && (!notice.Own || notice.Mode == cache.Self) {
-			n.ownFilter = l.filterFor(c)
+			n.ownPredicate = l.predicateFor(c)
 		}
 		switch {
 		case notice.Own && (r.loopWrites || notice.Mode == cache.Managed), !notice.Own && n.superseded():
@@ -153,21 +153,21 @@ func (l *Loop) subscriberFor(key object.Key, s *state, r *running) *cache.Subscr
 		default:
 			n.effect = (*Loop).wakeForChange
 		}
-		l.hear(n)
+		l.handle(n)
 	})
 }
 
 // The effects of news follow. They need l.mu.
 
-func (l *Loop) wakeForChange(n news) {
+func (l *Loop) wakeForChange(n event) {
 	if !n.superseded() {
 		l.wake(n.key, causeOf(n.change), queue.Normal)
 	}
 }
 
-func (*Loop) passChangedItsRead(n news) { n.pass.ownChange = true }
+func (*Loop) passChangedItsRead(n event) { n.pass.ownChange = true }
 
-func (l *Loop) readSiblingFailed(n news) {
+func (l *Loop) readSiblingFailed(n event) {
 	switch n.state.running {
 	case n.pass:
 		n.pass.siblingFailed = true
@@ -176,10 +176,10 @@ func (l *Loop) readSiblingFailed(n news) {
 	}
 }
 
-func (l *Loop) selfChanged(n news) {
+func (l *Loop) selfChanged(n event) {
 	switch {
 	case n.state.running != n.pass: // The pass may have ended just after objectChanged left this to it.
-		l.changedAtRest(n)
+		l.changedWhileIdle(n)
 	case l.statusOnly(n.change):
 		n.pass.statusChanged = true // Whether that calls for a pass depends on how this one ends.
 	default:
@@ -187,16 +187,16 @@ func (l *Loop) selfChanged(n news) {
 	}
 }
 
-// changedAtRest leaves the change to a pass that has begun since, and so reads it.
-func (l *Loop) changedAtRest(n news) {
+// changedWhileIdle leaves the change to a pass that has begun since, and so reads it.
+func (l *Loop) changedWhileIdle(n event) {
 	if s := l.objects[n.key]; s != nil && s.running == nil && (s.failures == 0 || !l.statusOnly(n.change)) {
 		l.wakeForSelf(s, n.change)
 	} else if s == nil && n.change.New != nil {
-		l.wakeForSelf(l.state(n.key), n.change)
+		l.wakeForSelf(l.stateOf(n.key), n.change)
 	}
 }
 
-func (l *Loop) wakeForSelf(s *state, c cache.Change) {
+func (l *Loop) wakeForSelf(s *keyState, c cache.Change) {
 	if c.Old != nil && c.New != nil && c.Old.Object.GetGeneration() != c.New.Object.GetGeneration() {
 		s.specChanged = true
 	}
@@ -226,7 +226,7 @@ func (l *Loop) isReportOfFailure(c cache.Change) bool {
 
 // siblingFailed wakes key, but a failing one only after its backoff. Two that
 // read each other, and fail with a new message each time, would spin otherwise.
-func (l *Loop) siblingFailed(key object.Key, s *state, cause Cause) {
+func (l *Loop) siblingFailed(key object.Key, s *keyState, cause Cause) {
 	if s.failures == 0 {
 		l.wake(key, cause, queue.Normal)
 	} else if s.timer == "" || s.timer == Resync {

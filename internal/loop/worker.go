@@ -18,10 +18,10 @@ func (l *Loop) addWorker() {
 			}
 			due := l.isDue(key)
 			replaced = due && l.process(key, &r)
-			l.seen(key)
+			l.initialDone(key)
 			l.queue.Done(key)
-			if l.host.Rested != nil {
-				l.host.Rested(due)
+			if l.host.Idle != nil {
+				l.host.Idle(due)
 			}
 		}
 	})
@@ -54,10 +54,10 @@ func (l *Loop) process(key object.Key, runner *runner) (replaced bool) {
 		return false
 	}
 	defer freeSlot()
-	if pace := l.common.pace; pace != nil && pace.Wait(l.host.Halt) != nil || l.host.Halt.Err() != nil || !l.common.locks.try(key, l) {
+	if passRate := l.shared.passRate; passRate != nil && passRate.Wait(l.host.Halt) != nil || l.host.Halt.Err() != nil || !l.shared.locks.try(key, l) {
 		return false
 	}
-	defer l.common.locks.release(key)
+	defer l.shared.locks.release(key)
 
 	r := l.begin(key)
 	r.freeSlot, r.runner = freeSlot, runner
@@ -70,7 +70,7 @@ func (l *Loop) process(key object.Key, runner *runner) (replaced bool) {
 	if r.prepare(current); err == nil {
 		err = r.run()
 	}
-	if r.finish(err); r.stray && (err == nil || r.ignored) {
+	if r.finish(err); r.outOfScope && (err == nil || r.ignored) {
 		r.forget()
 	}
 	return r.replaced
@@ -79,10 +79,10 @@ func (l *Loop) process(key object.Key, runner *runner) (replaced bool) {
 // begin takes the key's cause, and replaces the subscriptions of its last pass.
 func (l *Loop) begin(key object.Key) *passRun {
 	l.mu.Lock()
-	s := l.state(key)
+	s := l.stateOf(key)
 	r := &passRun{
 		loop: l, key: key, state: s, cause: s.cause, waited: s.waited, observers: l.host.Observers(),
-		running: &running{since: time.Now(), recoveries: l.recoveries, loopWrites: true},
+		running: &passState{since: time.Now(), recoveries: l.recoveries, loopWrites: true},
 	}
 	r.cause.What = cmp.Or(r.cause.What, s.timer)
 	if s.urgent {

@@ -21,7 +21,7 @@ type Controller struct {
 
 	// loops is written under Manager.mu.
 	loops   atomic.Pointer[[]*loop.Loop]
-	common  *loop.Common
+	shared  *loop.Shared
 	removed chan struct{}
 }
 
@@ -50,7 +50,7 @@ func (c *Controller) Running() (passes []loop.Running) {
 }
 
 // Timeouts returns how many passes have reached their deadline, whether or not they have returned.
-func (c *Controller) Timeouts() int64 { return c.common.Timeouts.Load() }
+func (c *Controller) Timeouts() int64 { return c.shared.Timeouts.Load() }
 
 // Enqueue asks for a pass. With no loop there is no need: every object gets one
 // when it starts.
@@ -88,7 +88,7 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 	if err := m.tune(&config); err != nil {
 		return nil, err
 	}
-	c := &Controller{Config: config, common: loop.NewCommon(config), removed: make(chan struct{})}
+	c := &Controller{Config: config, shared: loop.NewShared(config), removed: make(chan struct{})}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if slices.Contains(m.names(), config.Name) {
@@ -99,7 +99,7 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 		return c, nil
 	}
 	for _, other := range m.controllers {
-		if err := clash(config, other.Config); err != nil {
+		if err := checkConflict(config, other.Config); err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +119,7 @@ func (m *Manager) Add(config loop.Config) (*Controller, error) {
 		t.startControllers(c)
 	}
 	if config.EveryReplica && m.leading != nil && !config.For.Source.UpToDate().IsSynced() {
-		m.leading.elect(c)
+		m.leading.wakeWhenElected(c)
 	}
 	return c, nil
 }
@@ -159,7 +159,7 @@ func (m *Manager) Remove(ctx context.Context, c *Controller) error {
 	return nil
 }
 
-func clash(a, b loop.Config) error {
+func checkConflict(a, b loop.Config) error {
 	switch {
 	case a.For.Resource.GVK.GroupKind() != b.For.Resource.GVK.GroupKind(), a.For.Source.IsSingleton():
 		return nil
@@ -233,7 +233,7 @@ func (m *Manager) enabledNames() []string {
 
 // checkSetup finds the mistakes that show only when the set-up is complete.
 func (m *Manager) checkSetup() error {
-	errs, names := slices.Clone(m.mistakes), m.names()
+	errs, names := slices.Clone(m.setupErrors), m.names()
 	unknown := func(where, name string) {
 		if !slices.Contains(names, name) {
 			errs = append(errs, fmt.Errorf("%s names %q, which is not a controller; there are %s", where, name, strings.Join(names, ", ")))

@@ -69,12 +69,12 @@ type Manager struct {
 	disabled []string
 	tasks    []Task
 	// declared collects what the Setup under way declares.
-	declared *[]func()
-	mistakes []error
-	ran      bool
-	// everywhere runs what every replica runs, and leading the rest.
-	everywhere, leading *term
-	shards              map[int]*term
+	declared    *[]func()
+	setupErrors []error
+	ran         bool
+	// everyReplica runs what every replica runs, and leading the rest.
+	everyReplica, leading *term
+	shards                map[int]*term
 	// lingering is what has outlived its term.
 	lingering []worker
 }
@@ -170,11 +170,11 @@ func (m *Manager) ObserveRequests(observe func(req *http.Request, code int, took
 	m.requestObservers.add(observe)
 }
 
-// Refuse records a mistake in the set-up, which Run then returns.
-func (m *Manager) Refuse(err error) {
+// AddSetupError records a mistake in the set-up, which Run then returns.
+func (m *Manager) AddSetupError(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.mistakes = append(m.mistakes, err)
+	m.setupErrors = append(m.setupErrors, err)
 }
 
 func (m *Manager) afterRequest(req *http.Request, code int, took time.Duration) {

@@ -26,15 +26,15 @@ var ErrKilled = errors.New("the process was killed")
 // Run runs the Manager until ctx ends.
 func (m *Manager) Run(ctx context.Context) error {
 	m.mu.Lock()
-	ran, mistakes := m.ran, m.checkSetup()
+	ran, setupErrors := m.ran, m.checkSetup()
 	m.ran = true
 	m.mu.Unlock()
 	if ran {
 		return errors.New("a Manager runs only once; make a new one")
 	}
-	if mistakes != nil {
-		m.started(mistakes)
-		return mistakes
+	if setupErrors != nil {
+		m.started(setupErrors)
+		return setupErrors
 	}
 
 	// Controllers that are added later come and go, and so are no part of it.
@@ -56,32 +56,32 @@ func (m *Manager) Run(ctx context.Context) error {
 	}
 
 	// Work keeps ctx's values but not its end, so that a stop lets it finish.
-	lasting, kill := context.WithCancelCause(context.WithoutCancel(ctx))
+	detached, kill := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer kill(nil)
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(context.Cause(ctx), ErrKilled) {
 			kill(ErrKilled)
 		}
 	})()
-	m.begin(lasting, ctx, true)
+	m.begin(detached, ctx, true)
 	if m.options.Election == nil {
-		m.begin(lasting, ctx, false)
+		m.begin(detached, ctx, false)
 	}
 	m.started(nil)
 	m.options.Log.Info("Started", "controllers", strings.Join(m.enabledNames(), ","))
 	switch {
 	case m.group != nil:
-		return m.runSharded(ctx, lasting, scope)
+		return m.runSharded(ctx, detached, scope)
 	case m.elector != nil:
 		(*elect.Elector)(m.elector).Announce(scope, m.options.Election.Logger)
-		return m.runElected(ctx, lasting)
+		return m.runElected(ctx, detached)
 	}
 	<-ctx.Done()
-	return m.stopWork(lasting)
+	return m.stopWork(detached)
 }
 
 // runElected works whenever this replica leads, until ctx ends, and stops.
-func (m *Manager) runElected(ctx, lasting context.Context) error {
+func (m *Manager) runElected(ctx, detached context.Context) error {
 	var stopped bool
 	err := m.elector.Run(ctx, func(halt context.Context, lease *leader.Term) error {
 		tenure := members.Alone(lease)
@@ -91,9 +91,9 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 			m.dropTerm(ctx)
 		}
 		if stopped = ctx.Err() != nil; stopped {
-			err := m.stopWork(lasting)
+			err := m.stopWork(detached)
 			if err == nil && !m.cluster.Bypassed() {
-				(*elect.Term)(lease).SetHandover(m.cluster.Sources.Handover(lasting).String())
+				(*elect.Term)(lease).SetHandover(m.cluster.Sources.Handover(detached).String())
 			}
 			return err // An error keeps the lease from being released.
 		}
@@ -102,7 +102,7 @@ func (m *Manager) runElected(ctx, lasting context.Context) error {
 	if stopped {
 		return err
 	}
-	return errors.Join(err, m.stopWork(lasting))
+	return errors.Join(err, m.stopWork(detached))
 }
 
 // catchUp brings the caches up to date for a new leader. It outlasts a halt: a
@@ -141,7 +141,7 @@ func (m *Manager) dropTerm(ctx context.Context) {
 func (m *Manager) stopWork(ctx context.Context) error {
 	m.options.Log.Info("Stopping")
 	m.end(&m.leading)
-	m.end(&m.everywhere)
+	m.end(&m.everyReplica)
 	m.mu.Lock()
 	workers := slices.Clone(m.lingering)
 	m.mu.Unlock()
@@ -149,11 +149,11 @@ func (m *Manager) stopWork(ctx context.Context) error {
 }
 
 // flushEvents returns ErrKilled if there is no time for that.
-func (m *Manager) flushEvents(lasting context.Context) error {
-	if lasting.Err() == nil {
+func (m *Manager) flushEvents(detached context.Context) error {
+	if detached.Err() == nil {
 		m.events.Flush(flushTime)
 	}
-	return context.Cause(lasting)
+	return context.Cause(detached)
 }
 
 func (m *Manager) started(err error) {
@@ -189,7 +189,7 @@ func (m *Manager) awaitCaches(ctx context.Context, until time.Time) error {
 	for _, k := range kinds {
 		ready := k.Health.Synced()
 		if k.Options.Optional {
-			ready = k.Health.Answered()
+			ready = k.Health.Attempted()
 		}
 		select {
 		case <-ready:

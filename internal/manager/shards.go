@@ -34,7 +34,7 @@ func (m *Manager) HeldShards() []int {
 
 // runSharded works on this replica's share until ctx ends, and stops. lasting
 // outlives ctx.
-func (m *Manager) runSharded(ctx, lasting context.Context, scope elect.Scope) error {
+func (m *Manager) runSharded(ctx, detached context.Context, scope elect.Scope) error {
 	var background sync.WaitGroup
 	background.Go(func() { m.rebalancer.Run(ctx) })
 	background.Go(func() { m.rebalancer.CorrectLabels(ctx, m.anyShard) })
@@ -43,19 +43,19 @@ func (m *Manager) runSharded(ctx, lasting context.Context, scope elect.Scope) er
 	background.Go(func() { // Within the same grace period as the shards.
 		<-ctx.Done()
 		m.options.Log.Info("Stopping")
-		everywhere = drain(lasting, m.end(&m.everywhere), m.options.GracePeriod)
+		everywhere = drain(detached, m.end(&m.everyReplica), m.options.GracePeriod)
 		close(stopped)
 	})
 	m.group.Run(ctx, members.Work{
 		Scope: scope,
 		Hold: func(halt context.Context, i int, tenure *members.Tenure) error {
-			return m.hold(ctx, halt, lasting, i, tenure)
+			return m.holdShard(ctx, halt, detached, i, tenure)
 		},
 		Lead: func(halt context.Context, tenure *members.Tenure) error {
 			defer m.catchUp(tenure)()
 			m.options.Log.Info("Became the leader of what is not sharded")
 			m.lead(halt, tenure)
-			err := m.handOver(lasting, tenure, m.end(&m.leading))
+			err := m.handOver(detached, tenure, m.end(&m.leading))
 			if ctx.Err() != nil { // What runs on every replica writes in this term too.
 				<-stopped
 				err = errors.Join(err, everywhere)
@@ -64,21 +64,21 @@ func (m *Manager) runSharded(ctx, lasting context.Context, scope elect.Scope) er
 		},
 	})
 	background.Wait()
-	flushed := m.flushEvents(lasting)
+	flushed := m.flushEvents(detached)
 	m.mu.Lock()
 	workers := slices.Clone(m.lingering)
 	m.mu.Unlock()
 	return errors.Join(stillRunning(workers), flushed)
 }
 
-// hold gives a shard's objects their passes, from when the caches have caught up
+// holdShard gives a shard's objects their passes, from when the caches have caught up
 // until halt ends. ctx ends at a stop.
-func (m *Manager) hold(ctx, halt, lasting context.Context, i int, tenure *members.Tenure) error {
+func (m *Manager) holdShard(ctx, halt, detached context.Context, i int, tenure *members.Tenure) error {
 	defer m.rebalancer.Lose(i)
 	select {
 	case <-m.rebalancer.Gain(i):
 	case <-halt.Done():
-		return context.Cause(lasting)
+		return context.Cause(detached)
 	}
 	t := m.newTerm(m.cluster.Fence.Within(tenure), halt)
 	t.shard, t.tenure = &shard.ID{Layout: m.options.Layout, Number: i}, tenure
@@ -93,7 +93,7 @@ func (m *Manager) hold(ctx, halt, lasting context.Context, i int, tenure *member
 	delete(m.shards, i)
 	m.mu.Unlock()
 	workers := m.end(&t)
-	err := m.handOver(lasting, tenure, workers)
+	err := m.handOver(detached, tenure, workers)
 	if err != nil && ctx.Err() == nil && tenure.Check() == nil {
 		// Its writes are refused, but its outside calls would overlap with the next holder's.
 		m.options.Log.Error(err, "Keeping a shard, and giving its objects no passes, until that has returned", "shard", i)
@@ -113,12 +113,12 @@ func (m *Manager) hold(ctx, halt, lasting context.Context, i int, tenure *member
 }
 
 // handOver ends the work of a tenure. After an error, its Lease must not be released.
-func (m *Manager) handOver(lasting context.Context, tenure *members.Tenure, workers []worker) error {
+func (m *Manager) handOver(detached context.Context, tenure *members.Tenure, workers []worker) error {
 	grace := m.options.GracePeriod
 	if tenure.Check() != nil {
 		grace = 0
 	}
-	return errors.Join(drain(lasting, workers, grace), context.Cause(lasting))
+	return errors.Join(drain(detached, workers, grace), context.Cause(detached))
 }
 
 // anyShard returns a context that may write while one of the held shards lasts, or nil.

@@ -63,7 +63,7 @@ func (m *Manager) ControllerStates() (states []ControllerState) {
 		upToDate := config.For.Source.UpToDate().IsSynced()
 		for _, l := range loops {
 			s.Starting = s.Starting || upToDate && !l.Started()
-			if since := l.FilteringSince(); !since.IsZero() {
+			if since := l.PredicateSince(); !since.IsZero() {
 				s.Predicates = append(s.Predicates, since)
 			}
 		}

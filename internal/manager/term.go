@@ -23,16 +23,16 @@ type term struct {
 	// halt ends when no further pass may begin.
 	halt    context.Context
 	workers []worker
-	// settled has a channel for each controller, which is closed once every
+	// firstRoundDone has a channel for each controller, which is closed once every
 	// object that it found at its start has had a pass.
-	settled map[string]chan struct{}
+	firstRoundDone map[string]chan struct{}
 	// These are set for a shard.
 	shard  *shard.ID
 	tenure *members.Tenure
 }
 
 func (m *Manager) newTerm(ctx, halt context.Context) *term {
-	return &term{m: m, ctx: ctx, halt: halt, settled: map[string]chan struct{}{}}
+	return &term{m: m, ctx: ctx, halt: halt, firstRoundDone: map[string]chan struct{}{}}
 }
 
 // termsOf returns the present terms in which a controller runs.
@@ -47,7 +47,7 @@ func (m *Manager) termsOf(c loop.Config) []*term {
 
 func (m *Manager) termFor(everyReplica bool) *term {
 	if everyReplica {
-		return m.everywhere
+		return m.everyReplica
 	}
 	return m.leading
 }
@@ -59,14 +59,14 @@ func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if everyReplica {
-		m.everywhere = t
+		m.everyReplica = t
 	} else {
 		m.leading = t
 	}
 	t.startControllers(slices.DeleteFunc(slices.Clone(m.controllers), func(c *Controller) bool { return c.Config.EveryReplica != everyReplica || m.Sharded(c.Config) })...)
 	for _, c := range m.controllers {
 		if c.Config.EveryReplica && !everyReplica {
-			t.elect(c)
+			t.wakeWhenElected(c)
 		}
 	}
 	for _, task := range m.tasks {
@@ -76,9 +76,9 @@ func (m *Manager) begin(ctx, halt context.Context, everyReplica bool) {
 	}
 }
 
-// elect gives every object of a controller that runs on every replica a pass
+// wakeWhenElected gives every object of a controller that runs on every replica a pass
 // that may write, once its cache has caught up.
-func (t *term) elect(c *Controller) {
+func (t *term) wakeWhenElected(c *Controller) {
 	fresh := c.Config.For.Source.UpToDate()
 	if t.m.options.Election == nil {
 		return
@@ -124,7 +124,7 @@ func (m *Manager) end(t **term) []worker {
 
 func (t *term) startControllers(controllers ...*Controller) {
 	for _, c := range controllers {
-		t.settled[c.Config.Name] = make(chan struct{})
+		t.firstRoundDone[c.Config.Name] = make(chan struct{})
 	}
 	for _, c := range controllers {
 		after := []<-chan struct{}{c.Config.For.Source.Health.Synced()}
@@ -132,9 +132,9 @@ func (t *term) startControllers(controllers ...*Controller) {
 			after = append(after, c.Config.For.Source.UpToDate().Synced())
 		}
 		for _, name := range c.Config.StartAfter {
-			for _, in := range []*term{t, t.m.everywhere} {
-				if in != nil && in.settled[name] != nil {
-					after = append(after, in.settled[name])
+			for _, in := range []*term{t, t.m.everyReplica} {
+				if in != nil && in.firstRoundDone[name] != nil {
+					after = append(after, in.firstRoundDone[name])
 				}
 			}
 		}
@@ -143,13 +143,13 @@ func (t *term) startControllers(controllers ...*Controller) {
 }
 
 func (t *term) startController(c *Controller, after []<-chan struct{}) {
-	m, settled, done := t.m, t.settled[c.Config.Name], make(chan struct{})
+	m, firstRoundDone, done := t.m, t.firstRoundDone[c.Config.Name], make(chan struct{})
 	saving, abandon := context.WithCancelCause(t.ctx)
 	work, cancel := context.WithCancelCause(saving)
 	halt, stop := context.WithCancel(t.halt)
 	l := loop.New(c.Config, loop.Host{
 		Log: m.options.Log, Events: m.events, Observers: m.passObservers.all, Hooks: m.hooks,
-		Common: c.common, Shard: t.shard, Term: m.cluster.Fence.Leading, Halt: halt, Work: work, Saving: saving,
+		Shared: c.shared, Shard: t.shard, Term: m.cluster.Fence.Leading, Halt: halt, Work: work, Saving: saving,
 	})
 	t.workers = append(t.workers, worker{
 		controller: c, done: done, stop: stop, cancel: cancel, abandon: abandon,
@@ -170,7 +170,7 @@ func (t *term) startController(c *Controller, after []<-chan struct{}) {
 		defer close(done)
 		defer abandon(nil)
 		defer stop()
-		l.Run(after, settled)
+		l.Run(after, firstRoundDone)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		c.loops.Store(new(c.Loops()))
@@ -183,10 +183,10 @@ func (t *term) workersOf(c *Controller) []worker {
 
 func (t *term) forget(c *Controller) {
 	t.workers = slices.DeleteFunc(t.workers, func(w worker) bool { return w.controller == c })
-	delete(t.settled, c.Config.Name)
+	delete(t.firstRoundDone, c.Config.Name)
 }
 
 // terms returns all present terms.
 func (m *Manager) terms() []*term {
-	return slices.DeleteFunc(slices.AppendSeq([]*term{m.everywhere, m.leading}, maps.Values(m.shards)), func(t *term) bool { return t == nil })
+	return slices.DeleteFunc(slices.AppendSeq([]*term{m.everyReplica, m.leading}, maps.Values(m.shards)), func(t *term) bool { return t == nil })
 }

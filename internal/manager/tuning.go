@@ -14,11 +14,11 @@ func (e TuningError) Error() string { return e.Problem }
 
 // tune merges Options.Tuning into config. Only then can the limits be judged.
 func (m *Manager) tune(config *loop.Config) error {
-	before := misfit(config)
+	before := checkLimits(config)
 	if tune := m.options.Tuning[config.Name]; tune != nil {
 		tune(config)
 	}
-	switch problem := misfit(config); problem {
+	switch problem := checkLimits(config); problem {
 	case "":
 		return nil
 	case before:
@@ -28,7 +28,7 @@ func (m *Manager) tune(config *loop.Config) error {
 	}
 }
 
-func misfit(config *loop.Config) string {
+func checkLimits(config *loop.Config) string {
 	if config.Burst > 0 && config.QPS == 0 {
 		return "it has a Burst, but no QPS to burst over"
 	} else if b := config.Backoff; b.Max > 0 && b.Base > b.Max {

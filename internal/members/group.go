@@ -81,7 +81,7 @@ func (g *Group) elector(name, identity string, shared bool) *leader.Elector {
 		panic(err) // New has checked all but the name, which only has a valid suffix added.
 	}
 	if earlier := g.leases.recall(name); earlier != nil {
-		(*elect.Elector)(elector).Recall(earlier)
+		(*elect.Elector)(elector).SetPrevious(earlier)
 	}
 	if name == g.leaderLease() { // Every replica is a candidate for it.
 		(*elect.Elector)(elector).Announce(g.scope, g.log)
@@ -191,7 +191,7 @@ func (g *Group) leave(ctx context.Context, name string, stopping bool) {
 		// write to NAME comes after our read and fails our resourceVersion precondition.
 		err = g.leases.vacateIf(ctx, g.layout.Name, g.groupIdentity(), func(other string) bool { return !strings.HasPrefix(other, g.replicaPrefix()) })
 	}
-	if err != nil && !errors.Is(err, errOutraced) {
+	if err != nil && !errors.Is(err, errLostRace) {
 		g.log.Error(err, "Cannot tell the other replicas of the stop, so they must wait for a Lease to expire")
 	}
 }

@@ -43,23 +43,23 @@ type leases struct {
 	changed           chan struct{}
 
 	mu   sync.Mutex
-	seen map[string]sighting
-	// undone has the last sighting of each Lease that was deleted, or restored from a
+	seen map[string]observation
+	// undone has the last observation of each Lease that was deleted, or restored from a
 	// backup, while its holder may still be at work. Each dates from that change.
-	undone map[string]sighting
+	undone map[string]observation
 }
 
-// sighting is one version of a Lease.
-type sighting struct {
-	lease                 *coordinationv1.Lease // shared with the cache
-	name, version, holder string
-	duration              time.Duration
-	leaving               bool
+// observation is one version of a Lease.
+type observation struct {
+	lease                         *coordinationv1.Lease // shared with the cache
+	name, resourceVersion, holder string
+	duration                      time.Duration
+	leaving                       bool
 	// since is by the local clock: the times in a Lease are by another's.
 	since time.Time
 }
 
-func (s sighting) silentFor(d time.Duration) bool { return time.Since(s.since) >= d }
+func (s observation) silentFor(d time.Duration) bool { return time.Since(s.since) >= d }
 
 func newLeases(config *rest.Config, namespace, prefix string, log logr.Logger) (*leases, error) {
 	config = rest.CopyConfig(config)
@@ -72,7 +72,7 @@ func newLeases(config *rest.Config, namespace, prefix string, log logr.Logger) (
 		return nil, err
 	}
 	l := &leases{
-		namespace: namespace, prefix: prefix, changed: make(chan struct{}, 1), seen: map[string]sighting{}, undone: map[string]sighting{},
+		namespace: namespace, prefix: prefix, changed: make(chan struct{}, 1), seen: map[string]observation{}, undone: map[string]observation{},
 		sources: &source.Set{Client: client, Log: log, Recovered: func() {}},
 	}
 	l.source, err = l.sources.Declare(source.Options{Namespaces: []string{namespace}}, func(*api.Resource) bool { return false }, func(c *api.Client) (*api.Resource, error) {
@@ -92,7 +92,7 @@ func (l *leases) start(ctx context.Context) (stop func()) {
 	}
 }
 
-func (l *leases) answered() <-chan struct{} { return l.source.Health.Answered() }
+func (l *leases) answered() <-chan struct{} { return l.source.Health.Attempted() }
 func (l *leases) synced() <-chan struct{}   { return l.source.Health.Synced() }
 
 func (l *leases) problem() error {
@@ -121,8 +121,8 @@ func (l *leases) see(c cache.Change) {
 	if !elect.Follows(lease, was.lease) {
 		l.undo(was)
 	}
-	now := sighting{
-		lease: lease, name: lease.Name, version: lease.ResourceVersion, holder: holderOf(lease), since: time.Now(),
+	now := observation{
+		lease: lease, name: lease.Name, resourceVersion: lease.ResourceVersion, holder: holderOf(lease), since: time.Now(),
 		duration: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
 		leaving:  lease.Annotations[leavingAnnotation] != "",
 	}
@@ -132,8 +132,8 @@ func (l *leases) see(c cache.Change) {
 }
 
 // undo needs l.mu.
-func (l *leases) undo(s sighting) {
-	maps.DeleteFunc(l.undone, func(_ string, old sighting) bool { return old.silentFor(old.duration) })
+func (l *leases) undo(s observation) {
+	maps.DeleteFunc(l.undone, func(_ string, old observation) bool { return old.silentFor(old.duration) })
 	if s.holder != "" {
 		s.since = time.Now()
 		l.undone[s.name] = s
@@ -162,7 +162,7 @@ func (l *leases) onHolder(name string, f func(holder string)) (stop func()) {
 	return l.source.Store.Listen(tell, func(c cache.Change) { tell(c.New) })
 }
 
-func (l *leases) snapshot() map[string]sighting {
+func (l *leases) snapshot() map[string]observation {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return maps.Clone(l.seen)
@@ -177,13 +177,13 @@ func (l *leases) create(ctx context.Context, name string) error {
 	return err
 }
 
-// errOutraced says that a Lease was no longer at the version given.
-var errOutraced = errors.New("the Lease has changed")
+// errLostRace says that a Lease was no longer at the version given.
+var errLostRace = errors.New("the Lease has changed")
 
 func (l *leases) patch(ctx context.Context, name, patch string) error {
 	_, err := l.source.Resource.Patch(ctx, l.key(name), "", types.MergePatchType, []byte(patch), fieldManager)
 	if apierrors.IsConflict(err) {
-		return errOutraced
+		return errLostRace
 	}
 	return err
 }
@@ -198,9 +198,9 @@ func (l *leases) vacate(ctx context.Context, name, version string) error {
 
 // unchanged asks the server whether a Lease is still as it was sighted. Its
 // resourceVersion alone does not show that, since a restored etcd gives it out again.
-func (l *leases) unchanged(ctx context.Context, s sighting) bool {
+func (l *leases) unchanged(ctx context.Context, s observation) bool {
 	obj, _, err := l.source.Resource.Get(ctx, l.key(s.name))
-	return err == nil && obj.GetResourceVersion() == s.version && elect.Follows(obj.(*coordinationv1.Lease), s.lease)
+	return err == nil && obj.GetResourceVersion() == s.resourceVersion && elect.Follows(obj.(*coordinationv1.Lease), s.lease)
 }
 
 // vacateIf frees a Lease of the given holder, if harmless holds for the name of
@@ -213,7 +213,7 @@ func (l *leases) vacateIf(ctx context.Context, name, holder string, harmless fun
 		return err
 	}
 	all := true
-	_, err = l.source.Resource.Each(ctx, api.Collection{Namespace: l.namespace, Metadata: true}, func(obj object.Object) { all = all && harmless(obj.GetName()) })
+	_, err = l.source.Resource.List(ctx, api.Collection{Namespace: l.namespace, Metadata: true}, func(obj object.Object) { all = all && harmless(obj.GetName()) })
 	if err != nil || !all {
 		return err
 	}

@@ -41,7 +41,7 @@ func (c *campaign) ended() bool {
 // replicaOf strips the suffix that an elector adds to a replica's identity.
 func replicaOf(holder string) string { return holder[:max(strings.LastIndexByte(holder, '_'), 0)] }
 
-func (g *Group) holders(seen map[string]sighting) []string {
+func (g *Group) holders(seen map[string]observation) []string {
 	holders := make([]string, g.layout.Count)
 	for i := range holders {
 		holders[i] = replicaOf(seen[g.shardLease(i)].holder)
@@ -50,7 +50,7 @@ func (g *Group) holders(seen map[string]sighting) []string {
 }
 
 // replicas returns those of this layout that want shards.
-func (g *Group) replicas(seen map[string]sighting, dropSilent bool) (ids []string) {
+func (g *Group) replicas(seen map[string]observation, dropSilent bool) (ids []string) {
 	for name, s := range seen {
 		if strings.HasPrefix(name, g.replicaPrefix()) && s.holder != "" && !s.leaving && (!dropSilent || !s.silentFor(s.duration)) {
 			ids = append(ids, s.holder)
@@ -117,7 +117,7 @@ func (r *replica) serve(halt context.Context, within *Tenure) error {
 }
 
 // plan returns who should hold each shard.
-func (r *replica) plan(seen map[string]sighting, serving time.Duration) []string {
+func (r *replica) plan(seen map[string]observation, serving time.Duration) []string {
 	own, holders := seen[r.lease], r.holders(seen)
 	replicas := r.replicas(seen, r.watchIsAlive(seen))
 	// Wait briefly for other replicas, or those that start together would each first list every shard.
@@ -129,29 +129,29 @@ func (r *replica) plan(seen map[string]sighting, serving time.Duration) []string
 
 // watchIsAlive reports whether the watch still delivers this replica's own renewals. If
 // not, the missing renewals of others mean nothing.
-func (r *replica) watchIsAlive(seen map[string]sighting) bool {
+func (r *replica) watchIsAlive(seen map[string]observation) bool {
 	own := seen[r.lease]
 	return !own.silentFor(own.duration * 2 / 3)
 }
 
 // freeIfExpired clears the holder of a Lease that this replica has seen expire, so that a new elector need
 // not wait again. A resourceVersion precondition protects a renewal that comes in between.
-func (r *replica) freeIfExpired(ctx context.Context, s sighting) {
+func (r *replica) freeIfExpired(ctx context.Context, s observation) {
 	if s.holder != "" && s.duration > 0 && s.silentFor(s.duration) && r.leases.unchanged(ctx, s) {
-		_ = r.leases.vacate(ctx, s.name, s.version) // Otherwise the elector waits.
+		_ = r.leases.vacate(ctx, s.name, s.resourceVersion) // Otherwise the elector waits.
 	}
 }
 
 var replicaLease = regexp.MustCompile(`^-\d+(ns)?-replica-[a-z0-9]{10}$`)
 
 // deleteDeadReplicas deletes the Leases of dead replicas, of any layout.
-func (r *replica) deleteDeadReplicas(ctx context.Context, seen map[string]sighting) {
+func (r *replica) deleteDeadReplicas(ctx context.Context, seen map[string]observation) {
 	if !r.watchIsAlive(seen) {
 		return
 	}
 	for name, s := range seen {
 		if s.silentFor(max(s.duration, seen[r.lease].duration)) && replicaLease.MatchString(strings.TrimPrefix(name, r.layout.Name)) && r.leases.unchanged(ctx, s) {
-			_ = r.leases.delete(ctx, name, &s.version) // The next round tries again.
+			_ = r.leases.delete(ctx, name, &s.resourceVersion) // The next round tries again.
 		}
 	}
 }

@@ -140,8 +140,8 @@ func TestALiveLeaseIsNotFreedForHavingTheResourceVersionOfASilentOne(t *testing.
 		time.Sleep(time.Minute)
 		s.restore([]coordinationv1.Lease{heldBy("app-shard-0", "a")})
 		(&replica{Group: g}).freeIfExpired(s.Context(), before)
-		if after := s.backUp()[0]; *after.Spec.HolderIdentity != "a" || after.ResourceVersion != before.version {
-			t.Errorf("the Lease at resourceVersion %s has become %+v", before.version, after)
+		if after := s.backUp()[0]; *after.Spec.HolderIdentity != "a" || after.ResourceVersion != before.resourceVersion {
+			t.Errorf("the Lease at resourceVersion %s has become %+v", before.resourceVersion, after)
 		}
 	})
 }

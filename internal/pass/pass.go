@@ -51,8 +51,8 @@ type Pass struct {
 	Inherit []string
 	// Retired names the finalizers that the controller had before.
 	Retired []string
-	// Object is the object as the pass found it, with the loop's writes before Reconcile.
-	Object *cache.Entry
+	// Found is the object as the pass found it, with the loop's writes before Reconcile.
+	Found *cache.Entry
 	// Previous is the version that the last successful pass found, if that is kept.
 	Previous *cache.Entry
 	Owner    Owner
@@ -175,7 +175,7 @@ func AwaitBudget(ctx context.Context) error {
 // CheckUnchanged returns ErrChanged unless current is the version that the pass has. A
 // newer one may be deleted or unclaimed, and its change has queued another pass.
 func (p *Pass) CheckUnchanged(current *cache.Entry) error {
-	if current.ResourceVersion() != p.Object.ResourceVersion() {
+	if current.ResourceVersion() != p.Found.ResourceVersion() {
 		return ErrChanged
 	}
 	return nil
@@ -215,7 +215,7 @@ func (p *Pass) Notes() Notes {
 
 // Wrote notes the result of a write. p and e may be nil.
 func (p *Pass) Wrote(e *cache.Entry) {
-	if p != nil && e.Is(p.Object.Object) {
+	if p != nil && e.Is(p.Found.Object) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.versions = append(p.versions, e)
@@ -239,10 +239,10 @@ func (p *Pass) Trace(step Step) {
 // Event sends an Event about the pass's object, unless the pass may not write.
 func Event(ctx context.Context, eventType, reason, message string) {
 	p := From(ctx)
-	if p == nil || Refusal(ctx) != nil || p.Object.Object.GetUID() == "" {
+	if p == nil || Refusal(ctx) != nil || p.Found.Object.GetUID() == "" {
 		return
 	}
-	owner := p.Object.Object
+	owner := p.Found.Object
 	apiVersion, kind := owner.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 	p.Trace(Step{Verb: "event", Kind: eventType, Name: reason})
 	p.Events.Record(events.Event{

@@ -21,13 +21,13 @@ func (p *Pass) redactText(text string) string {
 	p.mu.Lock()
 	seen := slices.Clip(p.secrets)
 	p.mu.Unlock()
-	if secrets.Is(p.Object.Object) {
-		seen = append(seen, p.Object.Object)
+	if secrets.Is(p.Found.Object) {
+		seen = append(seen, p.Found.Object)
 	}
 	if len(seen) == 0 {
 		return text
 	}
-	return secrets.Redact(text, seen, p.Object.Object.GetNamespace(), p.Object.Object.GetName())
+	return secrets.Redact(text, seen, p.Found.Object.GetNamespace(), p.Found.Object.GetName())
 }
 
 // Redact returns err, which may be nil, with the same class and with no value of a

@@ -10,9 +10,9 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// Guard adds a resourceVersion precondition to a user's patch. A resourceVersion that
+// WithResourceVersion adds a resourceVersion precondition to a user's patch. A resourceVersion that
 // the patch already has takes precedence.
-func Guard(patchType types.PatchType, body []byte, resourceVersion string) (Patch, error) {
+func WithResourceVersion(patchType types.PatchType, body []byte, resourceVersion string) (Patch, error) {
 	switch patchType {
 	case types.JSONPatchType:
 		var ops []json.RawMessage

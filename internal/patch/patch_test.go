@@ -245,7 +245,7 @@ func TestGuardAddsTheResourceVersionAndChangesNothingElse(t *testing.T) {
 		{types.MergePatchType, `[]`, "must be a JSON object"},
 		{types.ApplyPatchType, `{}`, "not supported"},
 	} {
-		p, err := patch.Guard(c.patchType, []byte(c.body), "7")
+		p, err := patch.WithResourceVersion(c.patchType, []byte(c.body), "7")
 		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && (string(p.Body) != c.want || p.Type != c.patchType) {
 			t.Errorf("%s: got %s and %v, want %s", c.body, p, err, c.want)
 		}

@@ -25,7 +25,7 @@ func AddLabel(ctx context.Context, k kind.Kind, p *pass.Pass, failures *uint32) 
 	if *failures++; before&(before-1) != 0 {
 		return nil
 	}
-	stored, err := k.EditMetadata(ctx, p.Object.Object, func(current *cache.Entry) (kind.Metadata, error) {
+	stored, err := k.EditMetadata(ctx, p.Found.Object, func(current *cache.Entry) (kind.Metadata, error) {
 		return kind.Metadata{Labels: k.Source.LabelsDue(p, current)}, p.CheckUnchanged(current)
 	})
 	if errors.Is(err, pass.ErrChanged) || apierrors.IsNotFound(err) || err != nil && ctx.Err() != nil {
@@ -33,7 +33,7 @@ func AddLabel(ctx context.Context, k kind.Kind, p *pass.Pass, failures *uint32) 
 	} else if err != nil {
 		return err
 	}
-	if p.Object = k.Source.AsRead(stored); k.Source.LabelsDue(p, p.Object) == nil {
+	if p.Found = k.Source.AsRead(stored); k.Source.LabelsDue(p, p.Found) == nil {
 		*failures = 0
 	}
 	return nil

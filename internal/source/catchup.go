@@ -58,7 +58,7 @@ func (s *Source) UpToDate() *cache.Health { return cmp.Or(s.catchingUp.Load(), s
 // awaitFirstList reports whether the cache is synced. Meanwhile it passes on to state
 // what is in the way, so that reads fail and do not hang.
 func (s *Source) awaitFirstList(ctx context.Context, state *cache.Health) bool {
-	for answered := s.Health.Answered(); ; answered = nil {
+	for answered := s.Health.Attempted(); ; answered = nil {
 		select {
 		case <-s.Health.Synced():
 			return true
@@ -117,7 +117,7 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 	var listFor int // the informer whose selection list has
 	start, logged := time.Now(), false
 	select {
-	case <-w.health.Answered():
+	case <-w.health.Attempted():
 	case <-ctx.Done():
 	}
 	for attempt := 1; ctx.Err() == nil && s.notRunning() == nil && w.health.IsSynced() && slices.Contains(s.watches.covering(w.namespace), w); attempt++ {
@@ -168,9 +168,9 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 
 // listMetadata also asks for a relist, if the server's resourceVersion has gone back.
 func (w *watch) listMetadata(ctx context.Context, shards selection) (_ *cache.MetadataList, err error) {
-	known, list, collection := w.partition.Newest(), &cache.MetadataList{}, w.collection(shards)
+	known, list, collection := w.partition.NewestResourceVersion(), &cache.MetadataList{}, w.collection(shards)
 	collection.Metadata = true
-	if list.ResourceVersion, err = w.source.Resource.Each(ctx, collection, list.Add); err != nil {
+	if list.ResourceVersion, err = w.source.Resource.List(ctx, collection, list.Add); err != nil {
 		return nil, err
 	}
 	if list.ResourceVersion != "" && cache.Older(list.ResourceVersion, known) {

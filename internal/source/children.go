@@ -103,7 +103,7 @@ func (s *Source) HidingNamespaces(namespace string) (names []string) {
 // EachHidden lists, on the server, the metadata of the objects in one of those
 // namespaces that have a controller and lack the labels.
 func (s *Source) EachHidden(ctx context.Context, namespace string, visit func(*cache.Entry)) error {
-	_, err := s.Resource.Each(ctx, api.Collection{Namespace: namespace, Metadata: true}, func(obj object.Object) {
+	_, err := s.Resource.List(ctx, api.Collection{Namespace: namespace, Metadata: true}, func(obj object.Object) {
 		if object.ControllerUID(obj) != "" && !s.Options.matchesLabels(obj.GetLabels()) {
 			visit(s.entries.wrap(obj))
 		}

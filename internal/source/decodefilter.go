@@ -27,7 +27,7 @@ func (f decodeFilter) shardsByName() bool {
 
 func (f decodeFilter) Useful() bool { return f.shardsByName() || f.source.Store.HasOverlays() }
 
-func (f decodeFilter) Instead(key object.Key, resourceVersion string, encoded []byte) runtime.Object {
+func (f decodeFilter) Substitute(key object.Key, resourceVersion string, encoded []byte) runtime.Object {
 	if e := f.alreadyCached(key, resourceVersion); e != nil && !f.listing() {
 		f.source.Shards.inspect(e)
 		return e

@@ -101,7 +101,7 @@ func (s *Source) EachMetadata(ctx context.Context, selector string, visit func(*
 	list := func(namespaces ...string) error {
 		var errs []error
 		for _, namespace := range namespaces {
-			_, err := s.Resource.Each(ctx, api.Collection{Namespace: namespace, Labels: selector, Metadata: true}, func(obj object.Object) { visit(s.entries.wrap(obj)) })
+			_, err := s.Resource.List(ctx, api.Collection{Namespace: namespace, Labels: selector, Metadata: true}, func(obj object.Object) { visit(s.entries.wrap(obj)) })
 			errs = append(errs, err)
 		}
 		return errors.Join(errs...)

@@ -63,13 +63,13 @@ func (w *watch) listGained(ctx context.Context, informer *cache.Informer, to sel
 		WasOtherShard: func(e *cache.Entry) bool { return s.Shards.excludes(*from, e) },
 	}
 	var err error
-	list.ResourceVersion, err = s.Resource.Each(ctx, w.collection(gained), func(obj object.Object) {
+	list.ResourceVersion, err = s.Resource.List(ctx, w.collection(gained), func(obj object.Object) {
 		list.Entries = append(list.Entries, informer.Entry(obj))
 	})
 	if err != nil {
 		return "" // The whole list meets the same failure, and reports it.
 	}
-	resumeAt := w.partition.Add(list)
+	resumeAt := w.partition.AddPartialList(list)
 	if resumeAt == "" || resumeAt == list.ResourceVersion {
 		return resumeAt
 	}

@@ -65,7 +65,7 @@ func (set *Set) Handover(ctx context.Context) Handover {
 				break
 			}
 			name, last := w.name(), ""
-			if !s.UpToDate().IsSynced() || w.behind.Load() != nil || !soon(ctx, func() bool { last = w.partition.LastChange(); return last != "" }) {
+			if !s.UpToDate().IsSynced() || w.behind.Load() != nil || !soon(ctx, func() bool { last = w.partition.LastChangeResourceVersion(); return last != "" }) {
 				unsure[name] = true
 			} else if cache.Older(handover[name], last) {
 				handover[name] = last

@@ -57,7 +57,7 @@ func (r Reader) Lookup(ctx context.Context, index *cache.Index, key any) (result
 	result = cache.LookupResult{}
 	result.Entries = slices.DeleteFunc(entries, func(e *cache.Entry) bool {
 		has, unknown := index.Has(s.mode.toStore(e), key)
-		result.Missed = cmp.Or(result.Missed, unknown)
+		result.Err = cmp.Or(result.Err, unknown)
 		return !has
 	})
 	return result, err

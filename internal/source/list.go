@@ -82,7 +82,7 @@ func (r Reader) listOnServer(ctx context.Context, namespace string, selector lab
 	var found []*cache.Entry
 	for _, namespace := range namespaces {
 		c := api.Collection{Namespace: namespace, Labels: and(text(s.Options.Labels), text(selector)), Fields: fields}
-		if _, err := s.Resource.Each(ctx, c, func(obj object.Object) { found = append(found, s.entries.logged(s.entries.wrap(obj))) }); err != nil {
+		if _, err := s.Resource.List(ctx, c, func(obj object.Object) { found = append(found, s.entries.logged(s.entries.wrap(obj))) }); err != nil {
 			return nil, s.ReadFailed(ctx, err)
 		}
 	}

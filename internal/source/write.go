@@ -89,7 +89,7 @@ func (w *Write) Stored(result *cache.Entry) {
 
 // Mixed ends a write whose result holds someone else's change too.
 func (w *Write) Mixed(result *cache.Entry) {
-	w.end(result, func(write *cache.Write, _, stored *cache.Entry) { write.Mixed(stored) })
+	w.end(result, func(write *cache.Write, _, stored *cache.Entry) { write.StoredWithOthers(stored) })
 }
 
 // Removed ends a write after which the object is gone.

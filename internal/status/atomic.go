@@ -35,8 +35,8 @@ func (w writers) marks() (marks []string) {
 	return marks
 }
 
-// sortConditions notes who wrote each of the conditions of e, if they are an atomic list.
-func (u *Update) sortConditions(e *cache.Entry) {
+// attributeConditions notes who wrote each of the conditions of e, if they are an atomic list.
+func (u *Update) attributeConditions(e *cache.Entry) {
 	manager, atomic := e.ConditionsOwner()
 	if !atomic {
 		return

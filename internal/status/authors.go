@@ -47,7 +47,7 @@ type authorship struct {
 
 // findAuthors judges the conditions that the pass has left in its copy.
 func (u *Update) findAuthors(left []metav1.Condition) (found authors) {
-	stored := u.conditionsOf(u.pass.Object)
+	stored := u.conditionsOf(u.pass.Found)
 	for i, conditionType := range loopTypes {
 		c, present := lastOf(left, conditionType)
 		was, existed := conditions.Get(stored, conditionType)
@@ -58,7 +58,7 @@ func (u *Update) findAuthors(left []metav1.Condition) (found authors) {
 			found[i] = bySet
 		case c == was && existed && shown == was:
 			found[i] = u.storedAuthor(i, stored)
-		case c == shown, u.camePastTheCopy(c, was):
+		case c == shown, u.isFromLaterVersion(c, was):
 		case c == was && existed && !intent.Same(c.Type, shown.Type): // A trial whose copy was refreshed.
 		case existed && sameStatement(c, was) && shown == was && u.storedAuthor(i, stored) == byLoop: // Only its generation or time moved.
 		default:
@@ -70,7 +70,7 @@ func (u *Update) findAuthors(left []metav1.Condition) (found authors) {
 
 // storedAuthors is findAuthors for a report that no copy of the reconciler's goes with.
 func (u *Update) storedAuthors() (found authors) {
-	stored := u.conditionsOf(u.pass.Object)
+	stored := u.conditionsOf(u.pass.Found)
 	for i, conditionType := range loopTypes {
 		if _, present := conditions.Get(stored, conditionType); present && u.storedAuthor(i, stored) == byValue {
 			found[i] = byValue
@@ -79,9 +79,9 @@ func (u *Update) storedAuthors() (found authors) {
 	return found
 }
 
-// camePastTheCopy reports whether c is from a later version of the object, as
+// isFromLaterVersion reports whether c is from a later version of the object, as
 // after UpdateStatus or `*obj = *updated`.
-func (u *Update) camePastTheCopy(c, was metav1.Condition) bool {
+func (u *Update) isFromLaterVersion(c, was metav1.Condition) bool {
 	return !sameStatement(c, was) && slices.ContainsFunc(u.kind.LaterVersions(u.pass), func(e *cache.Entry) bool {
 		later, _ := conditions.Get(u.conditionsOf(e), c.Type)
 		return sameStatement(c, later) && c.ObservedGeneration == later.ObservedGeneration && c.LastTransitionTime.Equal(&later.LastTransitionTime)
@@ -100,7 +100,7 @@ func (u *Update) storedAuthor(i int, stored []metav1.Condition) author {
 		}
 	}
 	plain := isReport(stored)
-	for manager, fields := range u.pass.Object.ConditionsManagers() {
+	for manager, fields := range u.pass.Found.ConditionsManagers() {
 		_, named, _ := strings.Cut(manager, cache.ConditionsInfix)
 		if reason, status := ownsCondition(fields, c.Type); strings.Contains(named, c.Type) && reason && (status || !plain) {
 			return byValue

@@ -18,21 +18,21 @@ import (
 
 // statusOwners is who owned the fields of one version of an object.
 type statusOwners struct {
-	version      string
-	ours, theirs *fieldpath.Set
+	resourceVersion string
+	ours, theirs    *fieldpath.Set
 }
 
 func (u *Update) isOtherManager(manager string) bool { return !u.pass.IsOurs(manager) }
 
 // statusIsShared reports whether another field manager may have a part of the status.
 func (u *Update) statusIsShared() bool {
-	return u.pass.Object.StatusWrittenBy(u.isOtherManager) || len(u.memory.writers.theirs) > 0
+	return u.pass.Found.StatusWrittenBy(u.isOtherManager) || len(u.memory.writers.theirs) > 0
 }
 
 // statusOwners asks the server once for each version.
 func (u *Update) statusOwners() (*statusOwners, error) {
-	found := u.pass.Object
-	if known := u.memory.statusOwners; known != nil && known.version == found.ResourceVersion() {
+	found := u.pass.Found
+	if known := u.memory.statusOwners; known != nil && known.resourceVersion == found.ResourceVersion() {
 		return known, nil
 	}
 	ctx, cancel := u.host.LoopContext()
@@ -180,7 +180,7 @@ func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
 		}
 		mine, theirs := k.claims(path)
 		kept := theirsAlone(mine, theirs, item) || theirs.itself && theirs.below == nil && !mine.exists()
-		if _, atomic := k.pass.Object.ConditionsOwner(); atomic && len(path) == 2 {
+		if _, atomic := k.pass.Found.ConditionsOwner(); atomic && len(path) == 2 {
 			kept = slices.Contains(k.memory.writers.theirs, conditionType) && !k.reporter.ownTypes.has(conditionType)
 		}
 		if kept {

@@ -22,7 +22,7 @@ const (
 // report writes the result of a pass into obj's status, except for the conditions
 // that the reconciler keeps. It returns who decided each, or nil if it did not.
 // A stop, or a conflict that does not last, says nothing about the object.
-func (u *Update) report(obj object.Object, result error, own tidied, generation int64, lenient bool) (decided *authorship) {
+func (u *Update) report(obj object.Object, result error, own conditionEdits, generation int64, inGrace bool) (decided *authorship) {
 	conflict := errors.Classify(result).Conflict
 	if conflict && u.pass.Attempt < graceTries || result != nil && u.host.Stopping() {
 		return nil
@@ -31,7 +31,7 @@ func (u *Update) report(obj object.Object, result error, own tidied, generation 
 	if u.reporter.Conditions != nil {
 		list := u.reporter.Conditions(obj)
 		decided = &authorship{authors: own.authors}
-		if !lenient {
+		if !inGrace {
 			decided.follow(list, result, generation)
 		}
 		for i, c := range *list {
@@ -67,14 +67,14 @@ func (a *authorship) follow(list *[]metav1.Condition, result error, generation i
 	}
 }
 
-// lenient reports whether a failure is too fresh to show in the conditions of an
+// inGrace reports whether a failure is too fresh to show in the conditions of an
 // object that is Ready: the retry comes soon, and may well mend it.
-func (u *Update) lenient(result error) bool {
+func (u *Update) inGrace(result error) bool {
 	v := errors.Classify(result)
 	if u.reporter.Conditions == nil || !v.Failed || v.Poll || errors.Is(result, pass.ErrTimeout) || u.pass.Finalizing || u.pass.Attempt >= graceTries || partlyPermanent(result) {
 		return false
 	}
-	found := u.pass.Object
+	found := u.pass.Found
 	ready, _ := conditions.Get(u.conditionsOf(found), conditions.Ready)
 	delay := v.After
 	if backoff := u.reporter.Backoff.Delay(u.pass.Attempt); v.Backoff && (delay == 0 || backoff < delay) {

@@ -78,7 +78,7 @@ func (u *Update) Store(obj object.Object, result error) error {
 			if sentFrom = current.ResourceVersion(); current == found {
 				return change.base, change.ours, nil
 			}
-			u.sortConditions(current)
+			u.attributeConditions(current)
 			from, err = kind.StatusFields(current.Object)
 			return from, patch.Rebase(change.base, change.ours, from), err
 		})
@@ -110,28 +110,28 @@ type statusChange struct {
 
 func (u *Update) statusChange(obj object.Object, result error) (statusChange, error) {
 	found := u.statusBase()
-	var own tidied
+	var own conditionEdits
 	if obj == nil {
 		if obj = found.Copy(); u.reporter.Conditions != nil {
-			u.sortConditions(u.pass.Object)
+			u.attributeConditions(u.pass.Found)
 			own.authors = u.storedAuthors()
 		}
 	} else {
-		if u.tidied == nil { // Only the first time can tell what the reconciler set.
-			u.tidied = new(u.tidyConditions(found, obj))
+		if u.edits == nil { // Only the first time can tell what the reconciler set.
+			u.edits = new(u.normalizeConditions(found, obj))
 		}
-		own = *u.tidied
+		own = *u.edits
 	}
 	byReconciler, err := u.diffStatus(found.Object, obj)
 	if err != nil {
 		return byReconciler, err
 	}
-	generation, lenient := found.Object.GetGeneration(), u.lenient(result)
-	decided := u.report(obj, result, own, generation, lenient)
+	generation, inGrace := found.Object.GetGeneration(), u.inGrace(result)
+	decided := u.report(obj, result, own, generation, inGrace)
 	change, err := u.diffStatus(found.Object, obj)
 	if change.ours != nil && !u.kind.Resource.Known().HasStatus && generation > 0 {
 		// Without the subresource, saving status is what makes the next generation.
-		decided = u.report(obj, result, own, generation+1, lenient)
+		decided = u.report(obj, result, own, generation+1, inGrace)
 		change, err = u.diffStatus(found.Object, obj)
 	}
 	change.byReconciler, change.decided = byReconciler.ours != nil, decided

@@ -70,7 +70,7 @@ type Update struct {
 	// stored are the conditions of storedOf, and shown those that copy had at first.
 	storedOf      *cache.Entry
 	stored, shown []metav1.Condition
-	tidied        *tidied
+	edits         *conditionEdits
 	removals      *intent.Removals
 	trialDue      bool
 }

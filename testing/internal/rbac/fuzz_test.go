@@ -27,7 +27,7 @@ func FuzzTheLeastRulesOfAnyRoleAllowWhatItAllowed(f *testing.F) {
 		"{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, roleRef: {kind: ClusterRole, name: all}, subjects: [{kind: ServiceAccount, name: s}]}", "", "pods", "p")
 	path := filepath.Join(f.TempDir(), "rbac.yaml")
 	f.Fuzz(func(t *testing.T, text, group, resource, name string) {
-		need := rbac.Need{Right: rbac.Right{Verb: "get", Group: group, Resource: resource}, Namespace: "home", Name: name}
+		need := rbac.Need{Permission: rbac.Permission{Verb: "get", Group: group, Resource: resource}, Namespace: "home", Name: name}
 		given, err := loadText(t, path, text)
 		if err != nil || !utf8.ValidString(group+" "+resource+" "+name) || !given.Allows(need, "home") {
 			return

@@ -38,7 +38,7 @@ func (l *Ledger) Least() string {
 }
 
 func (l *Ledger) hasWider(u use) bool {
-	wider := []use{{u.Right, false, ""}, {u.Right, false, u.name}, {u.Right, u.local, ""}}
+	wider := []use{{u.Permission, false, ""}, {u.Permission, false, u.name}, {u.Permission, u.local, ""}}
 	return slices.ContainsFunc(wider, func(w use) bool { return w != u && l.uses[w] })
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // basicUser is what the role system:basic-user grants to every authenticated user.
-var basicUser = []Right{
+var basicUser = []Permission{
 	{"create", "authorization.k8s.io", "selfsubjectaccessreviews"},
 	{"create", "authorization.k8s.io", "selfsubjectrulesreviews"},
 	{"create", "authentication.k8s.io", "selfsubjectreviews"},
@@ -28,7 +28,7 @@ func (s scope) holds(namespace, home string) bool {
 
 // grant is one verb, resource and name of a rule. The permission may have wildcards.
 type grant struct {
-	Right
+	Permission
 	scope
 	named bool
 	name  string
@@ -36,10 +36,10 @@ type grant struct {
 }
 
 func (g *grant) allows(n Need, home string) bool {
-	return g.gives(n.Right) && (!g.named || g.name == n.Name) && g.holds(n.Namespace, home)
+	return g.gives(n.Permission) && (!g.named || g.name == n.Name) && g.holds(n.Namespace, home)
 }
 
-func (g *grant) gives(r Right) bool {
+func (g *grant) gives(r Permission) bool {
 	return (g.Verb == r.Verb || g.Verb == rbacv1.VerbAll) && (g.Group == r.Group || g.Group == rbacv1.APIGroupAll) && g.covers(r.Resource)
 }
 
@@ -58,15 +58,15 @@ func (g *grant) hasWildcard() bool {
 
 func (g *grant) String() string {
 	if g.named {
-		return g.role + ": " + g.Right.String() + " named " + g.name
+		return g.role + ": " + g.Permission.String() + " named " + g.name
 	}
-	return g.role + ": " + g.Right.String()
+	return g.role + ": " + g.Permission.String()
 }
 
 // use is a permission that was needed. The names and namespaces in a test are arbitrary,
 // so it is limited to one only where the manifests are.
 type use struct {
-	Right
+	Permission
 	local bool
 	name  string
 }
@@ -83,7 +83,7 @@ type Ledger struct {
 
 // Allows records n, and reports whether it is granted. home is the test's namespace.
 func (l *Ledger) Allows(n Need, home string) bool {
-	if slices.Contains(basicUser, n.Right) {
+	if slices.Contains(basicUser, n.Permission) {
 		return true
 	}
 	l.mu.Lock()
@@ -95,7 +95,7 @@ func (l *Ledger) Allows(n Need, home string) bool {
 			local, named = local && g.local, named && g.named
 		}
 	}
-	u := use{Right: n.Right, local: allowed && local}
+	u := use{Permission: n.Permission, local: allowed && local}
 	if allowed && named {
 		u.name = n.Name
 	}
@@ -107,7 +107,7 @@ func (l *Ledger) Allows(n Need, home string) bool {
 func (l *Ledger) Near(n Need) (string, bool) {
 	for _, g := range l.grants {
 		switch {
-		case !g.gives(n.Right):
+		case !g.gives(n.Permission):
 		case g.named && n.Name == "":
 			return g.String() + ", since the authorizer sees no name in this request", true
 		case !g.local:

@@ -10,7 +10,7 @@ import (
 )
 
 func need(verb, group, resource, namespace, name string) rbac.Need {
-	return rbac.Need{Right: rbac.Right{Verb: verb, Group: group, Resource: resource}, Namespace: namespace, Name: name}
+	return rbac.Need{Permission: rbac.Permission{Verb: verb, Group: group, Resource: resource}, Namespace: namespace, Name: name}
 }
 
 func load(t testing.TB, text string) *rbac.Ledger {

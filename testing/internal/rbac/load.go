@@ -131,7 +131,7 @@ func (l *Ledger) grant(r role, where scope) error {
 				if len(l.grants) == maxGrants {
 					return r.errorf("the roles grant more than the limit of %d combinations of verb, resource and name", maxGrants)
 				}
-				g.Right, g.name = permission, name
+				g.Permission, g.name = permission, name
 				l.grants = append(l.grants, g)
 			}
 		}
@@ -139,12 +139,12 @@ func (l *Ledger) grant(r role, where scope) error {
 	return nil
 }
 
-func permissionsIn(rule rbacv1.PolicyRule) iter.Seq[Right] {
-	return func(yield func(Right) bool) {
+func permissionsIn(rule rbacv1.PolicyRule) iter.Seq[Permission] {
+	return func(yield func(Permission) bool) {
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {
 				for _, verb := range rule.Verbs {
-					if !yield(Right{verb, group, resource}) {
+					if !yield(Permission{verb, group, resource}) {
 						return
 					}
 				}

@@ -14,11 +14,11 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
-// Right is a permission: one verb on one resource, which may have a subresource after a slash.
-type Right struct{ Verb, Group, Resource string }
+// Permission is a permission: one verb on one resource, which may have a subresource after a slash.
+type Permission struct{ Verb, Group, Resource string }
 
 // String names the resource as kubectl does: "patch deployments.apps/scale".
-func (r Right) String() string {
+func (r Permission) String() string {
 	resource, sub, hasSub := strings.Cut(r.Resource, "/")
 	if r.Group != "" {
 		resource += "." + r.Group
@@ -30,13 +30,13 @@ func (r Right) String() string {
 }
 
 // Rule returns the rule that grants r, as YAML on one line.
-func (r Right) Rule() string {
+func (r Permission) Rule() string {
 	return fmt.Sprintf("{apiGroups: %s, resources: %s, verbs: %s}", flow(r.Group), flow(r.Resource), flow(r.Verb))
 }
 
 // Need is the attributes of a request that the authorizer checks.
 type Need struct {
-	Right
+	Permission
 	// Namespace is empty for a request that is not confined to one, and Name for
 	// a request in which the authorizer sees none.
 	Namespace, Name string
@@ -44,7 +44,7 @@ type Need struct {
 
 // Before returns the permission that the server checks before it handles r.
 func Before(r wire.Request) Need {
-	n := Need{Right{r.Verb, r.Group, r.Resource}, r.Namespace, r.Name}
+	n := Need{Permission{r.Verb, r.Group, r.Resource}, r.Namespace, r.Name}
 	resource, _, hasSub := strings.Cut(r.Resource, "/")
 	switch {
 	case r.Verb == "apply":

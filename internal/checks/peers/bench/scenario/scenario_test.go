@@ -81,8 +81,8 @@ func TestTheWholeComparisonGivesTheExpectedCounts(t *testing.T) {
 
 	r := report.New(records)
 	// Each row that has a target says "met" or "missed", if the names of the figures agree.
-	if text := r.Markdown(); strings.Contains(text, "not measured") || strings.Count(text, " met |")+strings.Count(text, "**missed**") != 36 {
-		t.Errorf("the report does not judge all 36 targets:\n%s", text)
+	if text := r.Markdown(); strings.Contains(text, "not measured") || strings.Count(text, " met |")+strings.Count(text, "**missed**") != 28 {
+		t.Errorf("the report does not judge all 28 targets:\n%s", text)
 	}
 	if _, err := r.Chart(); err != nil {
 		t.Error(err)

@@ -18,7 +18,7 @@ func (u *Update) statusBase() *cache.Entry {
 	if base := u.base.Load(); base != nil {
 		return base
 	}
-	return u.pass.Object
+	return u.pass.Found
 }
 
 // StatusSaved makes a change that the reconciler has just saved in its copy and
@@ -28,15 +28,15 @@ func (u *Update) StatusSaved(target object.Object, from, to map[string]any) erro
 		return nil
 	}
 	base := &cache.Entry{Object: u.statusBase().Copy()}
-	if err := redo(base.Object, from, to); err != nil {
+	if err := replay(base.Object, from, to); err != nil {
 		return err
 	}
 	u.base.Store(base)
 	if u.reporter.Conditions == nil {
-		return redo(target, from, to)
+		return replay(target, from, to)
 	}
 	set := slices.DeleteFunc(slices.Clone(*u.reporter.Conditions(target)), func(c metav1.Condition) bool { return !intent.Tagged(c.Type) })
-	err := redo(target, from, to)
+	err := replay(target, from, to)
 	list := *u.reporter.Conditions(target)
 	for i, c := range list {
 		if tagged, wasSet := conditions.Get(set, c.Type); wasSet {
@@ -46,7 +46,7 @@ func (u *Update) StatusSaved(target object.Object, from, to map[string]any) erro
 	return err
 }
 
-func redo(obj object.Object, from, to map[string]any) error {
+func replay(obj object.Object, from, to map[string]any) error {
 	fields, err := kind.StatusFields(obj)
 	if err != nil {
 		return err

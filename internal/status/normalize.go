@@ -29,7 +29,7 @@ func (u *Update) Begin(obj object.Object) {
 	var trial []metav1.Condition
 	if u.reporter.Conditions != nil {
 		list := u.reporter.Conditions(obj)
-		u.storedOf, u.stored = u.pass.Object, slices.Clone(*list)
+		u.storedOf, u.stored = u.pass.Found, slices.Clone(*list)
 		u.shown = u.stored
 		if last := u.memory.authorship; last != nil {
 			trial = last.trial
@@ -41,7 +41,7 @@ func (u *Update) Begin(obj object.Object) {
 			(*list)[i].Type = intent.Untag((*list)[i].Type)
 		}
 	}
-	if u.sortConditions(u.pass.Object); u.statusIsShared() {
+	if u.attributeConditions(u.pass.Found); u.statusIsShared() {
 		u.removals = intent.Watch(object.AllConditions(obj)...)
 	}
 	if trial != nil {
@@ -49,16 +49,16 @@ func (u *Update) Begin(obj object.Object) {
 	}
 }
 
-// tidied is what the reconciler did to the conditions.
-type tidied struct {
+// conditionEdits is what the reconciler did to the conditions.
+type conditionEdits struct {
 	authors authors
 	// stamped are the other conditions that it set, and whose generation the loop keeps.
 	stamped []string
 }
 
-// tidyConditions passes every changed condition through conditions.Set, so that
+// normalizeConditions passes every changed condition through conditions.Set, so that
 // one set by other means is valid, and keeps its time if its status stays.
-func (u *Update) tidyConditions(found *cache.Entry, obj object.Object) (result tidied) {
+func (u *Update) normalizeConditions(found *cache.Entry, obj object.Object) (result conditionEdits) {
 	if u.reporter.Conditions == nil {
 		return result
 	}
