@@ -37,7 +37,7 @@ type Config[T reconcile.Object] struct {
 	// too, once it does not hold Finalizer.
 	ReconcileDeleting bool
 	// OnGone is called with the last known version of a claimed object that has
-	// gone or left the kind's scope, before any pass over a namesake. It is not
+	// gone or left the kind's scope, before any pass over a new one of its name. It is not
 	// retried, and it misses what goes while the controller is down: use it for
 	// state in memory, and a Finalizer for the rest.
 	OnGone func(ctx context.Context, last T)

@@ -28,8 +28,8 @@
 // # Writes are safe to repeat
 //
 // A read sees every write that the Manager has completed, so "look, then
-// create" never creates twice. No write lands on a namesake of the object it was
-// meant for. [Kind.Apply], [Kind.Update] and the saving of status send nothing
+// create" never creates twice. No write lands on an object that was created again
+// under the same name. [Kind.Apply], [Kind.Update] and the saving of status send nothing
 // when nothing differs.
 //
 // docs/promises.md has the full contract, and its limits.

@@ -25,7 +25,7 @@ var (
 	// ErrOutOfScope matches the error of a read by name, or of a child's write,
 	// outside a kind's namespaces or selectors. It is never a "not found".
 	ErrOutOfScope = source.ErrOutOfScope
-	// ErrUnavailable matches the error of using a kind whose CRD or rights are
+	// ErrUnavailable matches the error of using a kind whose CRD or permissions are
 	// missing. The pass is woken when they are there.
 	ErrUnavailable = source.ErrUnavailable
 )
@@ -54,7 +54,7 @@ type WatchOptions[T reconcile.Object] struct {
 	// A cluster-scoped kind takes neither this nor NamespaceLabels.
 	Namespaces []string
 	// NamespaceLabels selects the namespaces instead, and follows them as they
-	// change. It needs the rights to list and watch Namespaces.
+	// change. It needs permission to list and watch Namespaces.
 	NamespaceLabels labels.Selector
 	// Labels and Fields narrow the cache, and so List. Get asks the server for a
 	// name that is not cached, and refuses an object outside with [ErrOutOfScope].
@@ -72,7 +72,7 @@ type WatchOptions[T reconcile.Object] struct {
 	// KeepManagedFields leaves managedFields in the objects that reads return.
 	KeepManagedFields bool
 
-	// Optional lets the Manager start while the kind's CRD or rights are missing.
+	// Optional lets the Manager start while the kind's CRD or permissions are missing.
 	// Until they are there, using it gives [ErrUnavailable].
 	Optional bool
 	// Poll is how often to look at what no watch covers: the reads of an uncached
@@ -91,7 +91,7 @@ type WatchOptions[T reconcile.Object] struct {
 
 // Watch declares that m uses objects of type T, which addToScheme registers. It
 // takes at most one WatchOptions. Declarations with equal options and no
-// Transform share one cache. That needs the rights to get, list and watch the kind.
+// Transform share one cache. That needs permission to get, list and watch the kind.
 //
 // A mistake, such as the wrong addToScheme, is returned by [Manager.Run] and by
 // every use of the Kind.

@@ -34,7 +34,7 @@ func (k *Kind[T]) Create(ctx context.Context, obj T, ownership ...Ownership) (T,
 // they may be the same, so Update fails and sends nothing.
 //
 // Only the name, namespace and UID of obj count. If that object is gone, the
-// error is a NotFound, also if a namesake exists. With no UID, it means
+// error is a NotFound, also if another has its name now. With no UID, it means
 // whichever object has the name.
 func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, error) {
 	return k.write(func() (*cache.Entry, error) {
@@ -70,7 +70,7 @@ type DeleteOptions struct {
 	_ [0]func() // not comparable, so that a field of any type can be added
 }
 
-// Delete deletes obj, found as by [Kind.Update], and never a namesake. It is no
+// Delete deletes obj, found as by [Kind.Update], and never another object of its name. It is no
 // error if obj is gone already. It takes at most one DeleteOptions.
 func (k *Kind[T]) Delete(ctx context.Context, obj T, options ...DeleteOptions) error {
 	switch {

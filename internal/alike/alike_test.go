@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/evenkeel-dev/evenkeel/internal/alike"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/typedtest"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/typed/typedtest"
 )
 
 func random(t *testing.T, seed int64) []object.Object {

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/diff"
 
+	"github.com/evenkeel-dev/evenkeel/internal/checks/typedtest"
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
-	"github.com/evenkeel-dev/evenkeel/internal/typed/typedtest"
 )
 
 func TestTheFastWayNamesWhatTheConverterDoes(t *testing.T) {

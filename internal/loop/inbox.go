@@ -11,13 +11,13 @@ import (
 type event struct {
 	key    object.Key
 	change cache.Change
-	// state and pass are those of the subscription that heard it, if one did.
+	// state and pass are those of the subscription that reported it, if one did.
 	state *keyState
 	pass  *passState
-	// readPredicate is that of the handle which the pass read through, and ownFilter
+	// readPredicate is that of the handle which the pass read through, and ownPredicate
 	// that of Config.For. Either may be nil.
 	readPredicate, ownPredicate *cache.Predicate
-	// effect is called, under Loop.mu, if both filters pass the change.
+	// effect is called, under Loop.mu, if both predicates accept the change.
 	effect func(*Loop, event)
 }
 
@@ -30,14 +30,14 @@ func (n event) superseded() bool {
 	return n.state != nil && n.state.running != nil && n.state.running != n.pass
 }
 
-// inbox holds the news that waits for a predicate, and all that came after it.
+// inbox holds the events that wait for a predicate, and all that came after them.
 //
-// News arrives with a Store locked, and a predicate may read any Store or wait
+// An event arrives with a Store locked, and a predicate may read any Store or wait
 // for a watch. So predicates run on a goroutine of their own, which lives while
 // the inbox is not empty. Loop.mu guards the fields.
 type inbox struct {
 	waiting []event
-	// byKey counts the waiting news of each key.
+	// byKey counts the waiting events of each key.
 	byKey map[object.Key]int
 	// since is when the first of them came to the front.
 	since time.Time
@@ -84,8 +84,8 @@ func (l *Loop) emptyInbox() {
 	}
 }
 
-// awaitEvents returns once the news of key so far has had its effect. What follows
-// a pass depends on what that pass has heard.
+// awaitEvents returns once the events for key so far have had their effects, on which
+// the decision about the next pass depends.
 func (l *Loop) awaitEvents(key object.Key) {
 	l.mu.Lock()
 	if l.inbox.byKey[key] == 0 {
@@ -102,7 +102,7 @@ func (l *Loop) awaitEvents(key object.Key) {
 }
 
 // PredicateSince returns when the predicate that is running began, or zero if no
-// news waits for one.
+// event waits for one.
 func (l *Loop) PredicateSince() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
-// Loop is one run of a controller.
+// Loop runs one controller for one term of leadership, or for one shard while that is held.
 type Loop struct {
 	Config
 	host Host
@@ -26,9 +26,9 @@ type Loop struct {
 	shared  *Shared
 	workers sync.WaitGroup
 	ended   atomic.Bool
-	// needsSweep is set once an object is known to hold a finalizer for children.
+	// needsSweep is set once an object may hold a finalizer for remote children.
 	needsSweep atomic.Bool
-	// urgent counts the states that are.
+	// urgent counts the keys with a fresh change that waits for a worker.
 	urgent atomic.Int32
 
 	// mu is taken under a Store's lock, so nothing that holds it may call a Store.
@@ -62,7 +62,7 @@ type keyState struct {
 	running      *passState
 }
 
-// history belongs to one object, and is not passed on to a namesake.
+// history belongs to one object, and is not passed on to a new one of the same name.
 type history struct {
 	uid                            types.UID
 	failures, conflicts, selfWakes int
@@ -83,11 +83,11 @@ type passMemory struct {
 	status        status.Memory
 }
 
-// passState is what a pass has heard so far.
+// passState is what has happened during a pass that decides whether another follows.
 type passState struct {
 	since      time.Time
 	recoveries int
-	// loopWrites is set once the reconciler has returned.
+	// loopWrites is set while the user's code is not running, so that any write is the loop's own.
 	loopWrites bool
 	// ownChange: the reconciler changed something that it had read.
 	ownChange bool
@@ -95,7 +95,7 @@ type passState struct {
 	statusChanged bool
 	// reportsFailure is set while the pass saves a failure in its object's status.
 	reportsFailure bool
-	// siblingFailed: another object that it read has had its failure saved.
+	// siblingFailed: it read another of the controller's objects, in whose status a failure was then saved.
 	siblingFailed bool
 }
 
@@ -112,7 +112,7 @@ func New(config Config, host Host) *Loop {
 }
 
 // Run waits for the channels in after, gives every object a pass, closes
-// settled, and follows changes until Halt ends. It returns when every pass has.
+// firstRoundDone, and follows changes until Halt ends. It returns when every pass has.
 func (l *Loop) Run(after []<-chan struct{}, firstRoundDone chan<- struct{}) {
 	defer l.ended.Store(true)
 	l.firstRoundDone = sync.OnceFunc(func() { close(firstRoundDone) })

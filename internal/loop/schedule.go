@@ -87,7 +87,7 @@ func count(n int, holds bool) int {
 	return 0
 }
 
-// batched lets the polls of many objects fall due together. A pass in a bunch
+// batched lets the polls of many objects fall due together. A pass in a batch
 // costs a fraction of one that wakes the process for itself. It needs l.mu.
 func (l *Loop) batched(poll time.Duration) time.Duration {
 	const crowd, step = 100, 500 * time.Millisecond

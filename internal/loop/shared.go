@@ -15,7 +15,7 @@ import (
 // of the shards that one replica holds.
 type Shared struct {
 	locks locks
-	// budget and pace may be nil.
+	// budget and passRate may be nil.
 	budget, passRate *rate.Limiter
 	// slots keeps the passes of all shards together within Workers.
 	slots      slots
@@ -28,7 +28,7 @@ type Shared struct {
 	Timeouts atomic.Int64
 }
 
-// NewShared returns the Common of a controller.
+// NewShared returns the Shared for a controller.
 func NewShared(config Config) *Shared {
 	c := &Shared{slots: slots{free: config.Workers}, sweeps: sweeps{lock: make(chan struct{}, 1)}}
 	c.reporter = &status.Reporter{Kind: config.For, Conditions: config.Conditions, Report: config.Report, Backoff: config.Backoff}

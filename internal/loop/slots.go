@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// slots passes the right to run among the workers of several loops. A loop with a
-// fresh change goes first, but as in a queue every tenth turn is for the oldest.
+// slots is a semaphore that the workers of a controller's shards share. A loop with a
+// fresh change goes first, but every tenth slot goes to the worker that has waited longest.
 type slots struct {
 	mu      sync.Mutex
 	free    int
@@ -19,7 +19,7 @@ type waiter struct {
 	granted chan struct{}
 }
 
-// takeSlot returns a function that can be called twice, or nil at a halt.
+// takeSlot waits for a slot, and returns nil if the loop halts first. free may be called twice.
 func (l *Loop) takeSlot() (free func()) {
 	if l.host.Shard == nil {
 		return func() {}

@@ -86,7 +86,7 @@ func (l *Loop) stateOf(key object.Key) *keyState {
 	return s
 }
 
-// objectChanged hears every change to the controller's own kind.
+// objectChanged is called for every change to the controller's own kind.
 func (l *Loop) objectChanged(c cache.Change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -101,7 +101,7 @@ func (l *Loop) objectChanged(c cache.Change) {
 		}
 		// Also after the pass's own delete, since the key's state has to go.
 		n.effect = (*Loop).wakeForChange
-	case s.running != nil: // It hears through its own subscription, which knows its writes.
+	case s.running != nil: // The pass's subscription reports it, and can tell the pass's own writes.
 		return
 	default:
 		n.ownPredicate, n.effect = l.predicateFor(c), (*Loop).changedWhileIdle
@@ -109,7 +109,7 @@ func (l *Loop) objectChanged(c cache.Change) {
 	l.handle(n)
 }
 
-// predicateFor returns the filter of Config.For, unless that would hide a lost finalizer.
+// predicateFor returns the predicate of Config.For, unless that would hide a lost finalizer.
 func (l *Loop) predicateFor(c cache.Change) *cache.Predicate {
 	if l.Predicate.Applies(c) && slices.Equal(c.Old.Object.GetFinalizers(), c.New.Object.GetFinalizers()) {
 		return l.Predicate
@@ -117,14 +117,14 @@ func (l *Loop) predicateFor(c cache.Change) *cache.Predicate {
 	return nil
 }
 
-// matters applies that filter to a change of which both sides are at hand, as a
+// matters applies that predicate to a change of which both sides are at hand, as a
 // pass sees them. It runs the user's code, so no lock may be held.
 func (l *Loop) matters(c cache.Change) bool {
 	predicate := l.predicateFor(c)
 	return predicate == nil || predicate.Matters(c.Old.Object, c.New.Object)
 }
 
-// subscriberFor returns the subscriber for the pass that r tells of.
+// subscriberFor returns the subscriber for the reads of one pass. It turns each notice into an event.
 func (l *Loop) subscriberFor(key object.Key, s *keyState, r *passState) *cache.Subscriber {
 	return cache.NewSubscriber(func(notice cache.Notice) {
 		l.mu.Lock()
@@ -157,7 +157,7 @@ func (l *Loop) subscriberFor(key object.Key, s *keyState, r *passState) *cache.S
 	})
 }
 
-// The effects of news follow. They need l.mu.
+// The effects of events follow. They need l.mu.
 
 func (l *Loop) wakeForChange(n event) {
 	if !n.superseded() {
@@ -187,7 +187,8 @@ func (l *Loop) selfChanged(n event) {
 	}
 }
 
-// changedWhileIdle leaves the change to a pass that has begun since, and so reads it.
+// changedWhileIdle queues an object that has changed between passes, unless a pass has begun
+// since, and so reads the change. A failing object is not woken by its status alone.
 func (l *Loop) changedWhileIdle(n event) {
 	if s := l.objects[n.key]; s != nil && s.running == nil && (s.failures == 0 || !l.statusOnly(n.change)) {
 		l.wakeForSelf(s, n.change)

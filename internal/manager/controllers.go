@@ -259,7 +259,7 @@ func (m *Manager) checkSetup() error {
 }
 
 // Setup calls setup. If all that it adds is disabled, the kinds that it
-// declared are let go, so that they need no CRD and no rights.
+// declared are closed, so that they need no CRD and no permissions.
 func (m *Manager) Setup(setup func() error) error {
 	var closers []func()
 	m.mu.Lock()
@@ -281,7 +281,7 @@ func (m *Manager) Setup(setup func() error) error {
 	return err
 }
 
-// Declared tells the Setup under way, if any, how to let go of a kind.
+// Declared tells the Setup under way, if any, how to close a kind.
 func (m *Manager) Declared(closeKind func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/diff"
 
+	"github.com/evenkeel-dev/evenkeel/internal/checks/typedtest"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
-	"github.com/evenkeel-dev/evenkeel/internal/typed/typedtest"
 )
 
 func TestTheFastWayGivesTheFieldsThatJSONDoes(t *testing.T) {

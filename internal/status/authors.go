@@ -45,7 +45,7 @@ type authorship struct {
 	trial []metav1.Condition
 }
 
-// findAuthors judges the conditions that the pass has left in its copy.
+// findAuthors says who decides each of the loop's conditions, given those that the pass has left in its copy.
 func (u *Update) findAuthors(left []metav1.Condition) (found authors) {
 	stored := u.conditionsOf(u.pass.Found)
 	for i, conditionType := range loopTypes {
@@ -88,7 +88,7 @@ func (u *Update) isFromLaterVersion(c, was metav1.Condition) bool {
 	})
 }
 
-// storedAuthor judges a condition that the pass has not visibly set.
+// storedAuthor says who decides a condition that the pass has not visibly set.
 func (u *Update) storedAuthor(i int, stored []metav1.Condition) author {
 	c, _ := conditions.Get(stored, loopTypes[i])
 	if last := u.memory.authorship; last != nil {

@@ -54,7 +54,7 @@ func (a *authorship) follow(list *[]metav1.Condition, result error, generation i
 	for i, want := range conditionsFor(result) {
 		want.ObservedGeneration = generation
 		c, _ := conditions.Get(*list, want.Type)
-		// Were this to stand whenever it could be seen, it would flap from pass to pass.
+		// A Ready=True that was set by value is visible only when it changes, so letting it stand then would flap.
 		falselyReady := want.Type == conditions.Ready && c.Status == metav1.ConditionTrue && result != nil
 		switch author := a.authors[i]; {
 		case author == bySet:
@@ -100,7 +100,7 @@ func partlyPermanent(err error) bool {
 	return partlyPermanent(errors.Unwrap(err))
 }
 
-// conditionsFor is the table in package errors, in the order of loopTypes.
+// conditionsFor returns the row for a result of the table in docs/errors.md, in the order of loopTypes.
 func conditionsFor(result error) [len(loopTypes)]metav1.Condition {
 	if result == nil {
 		return reportOf("Reconciled", "", true, false, false)

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/diff"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/evenkeel-dev/evenkeel/internal/checks/typedtest"
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
-	"github.com/evenkeel-dev/evenkeel/internal/typed/typedtest"
 )
 
 // decodeBothWays reports whether the fast way gave a result.

@@ -13,7 +13,7 @@ import (
 var layers = [][]string{
 	{".", "internal/checks/release/...", "internal/checks/soak/..."},
 	{"examples/..."},
-	{"testing/gallery", "internal/typed/typedtest"},
+	{"testing/gallery", "internal/checks/typedtest"},
 	{"testing"},
 	{"testing/internal/rbac", "testing/internal/endstate"},
 	{"testing/internal/..."},
