@@ -17,6 +17,7 @@ var layers = [][]string{
 	{"testing"},
 	{"testing/internal/rbac", "testing/internal/endstate"},
 	{"testing/internal/..."},
+	{"internal/checks/rig"},
 	{"testing/apiserver/...", "testing/controlplane"},
 	{"internal/checks/widget"},
 	{"controller/app"},
