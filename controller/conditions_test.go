@@ -354,3 +354,17 @@ func TestConflictsThatGoOnShowInTheConditions(t *testing.T) {
 		equal(t, "Ready later", statement(ready(r.get("a"))), "False Conflict")
 	}, ktest.Retries(2))
 }
+
+func TestOneConflictAmongFailuresDoesNotHideThem(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(ctx context.Context, _ *Widget) error {
+			if reconcile.Attempt(ctx) == 10 {
+				return apierrors.NewConflict(corev1.Resource("configmaps"), "m", errors.New("it changed"))
+			}
+			return errors.New("down")
+		})
+		r.create("a")
+		r.Advance(time.Minute)
+		r.wantWrites(1)
+	})
+}

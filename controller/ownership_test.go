@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -307,5 +308,31 @@ func TestAnOwnerThatRefusesTheWitnessIsStillReconciled(t *testing.T) {
 		r.Fail(ktest.Failure{Verb: "patch", Resource: "widgets", Err: apierrors.NewForbidden(corev1.Resource("widgets"), "a", errors.New("frozen"))})
 		r.Restart()
 		r.wantMaps("afterwards", "bystander copy")
+	})
+}
+
+func TestTheOwnerLabelStaysInATemplateThatHasIt(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		marked := map[string]string{ownerLabel: "some-uid"}
+		job := func(labels map[string]string) *batchv1.Job {
+			j := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "old"}, Spec: batchv1.JobSpec{Template: podTemplate(0)}}
+			j.Spec.Template.ObjectMeta, j.Spec.Template.Spec.RestartPolicy = metav1.ObjectMeta{Labels: labels}, corev1.RestartPolicyNever
+			return j
+		}
+		var jobs *controller.Kind[*batchv1.Job]
+		copied := marked // As an earlier release let the reconciler do.
+		r.Start(r.setup(withConditions(), func(ctx context.Context, _ *Widget) error {
+			_, _, err := jobs.Apply(ctx, job(copied))
+			return err
+		}), func(m *controller.Manager) error {
+			jobs = controller.Watch(m, batchv1.AddToScheme, controller.WatchOptions[*batchv1.Job]{Mode: controller.MetadataOnly})
+			return nil
+		})
+		ktest.Create(r.Env, &Widget{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: marked}})
+		r.Stop()
+		copied = nil
+		r.Restart()
+		equal(t, "conditions", triple(r.grow("a").Status.Conditions), "TFF")
+		equal(t, "the template's label", ktest.Get[*batchv1.Job](r.Env, "old").Spec.Template.Labels[ownerLabel], "some-uid")
 	})
 }

@@ -240,3 +240,20 @@ func TestANamesakeThatComesWhileAPredicateRunsGetsAPass(t *testing.T) {
 		equal(t, "conditions of the namesake", triple(r.get("a").Status.Conditions), "TFF")
 	})
 }
+
+func TestAPredicateOnALiveHandleJudgesEveryEdit(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		ktest.Create(r.Env, configMap("m"))
+		var never *controller.Kind[*corev1.ConfigMap]
+		r.Start(r.setup(Config{}, func(ctx context.Context, w *Widget) error { _, err := never.Get(ctx, w.Namespace, "m"); return err }), func(m *controller.Manager) error {
+			metadata := controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.ConfigMap]{Mode: controller.MetadataOnly})
+			never = metadata.Live().When(func(_, _ *corev1.ConfigMap) bool { return false })
+			return nil
+		})
+		r.create("a")
+		for i := range 4 {
+			ktest.Edit(r.Env, "m", func(m *corev1.ConfigMap) { m.Data = map[string]string{"k": fmt.Sprint(i)} })
+		}
+		r.wantPasses("a", 1)
+	})
+}

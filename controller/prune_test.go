@@ -278,8 +278,10 @@ func TestAValueOfASecretThatIsNoStringIsRefusedAndNotQuoted(t *testing.T) {
 
 func TestAChildThatIsCreatedOnceOutlivesARename(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
-		once := func(ctx context.Context, _ *Widget) error {
-			r.maps.Prune(ctx)
+		once := func(ctx context.Context, w *Widget) error {
+			if err := errors.Join(r.applySized(ctx, w), r.maps.PruneNow(ctx)); err != nil || w.Spec.Size > 0 {
+				return err
+			}
 			_, err := r.maps.Get(ctx, r.Namespace(), "password")
 			if apierrors.IsNotFound(err) {
 				_, err = r.maps.Create(ctx, configMap("password"))
@@ -291,6 +293,7 @@ func TestAChildThatIsCreatedOnceOutlivesARename(t *testing.T) {
 		before := ktest.Get[*corev1.ConfigMap](r.Env, "password").UID
 		r.Stop()
 		r.start(Config{InheritFields: []string{"old"}}, once)
+		r.grow("a") // This pass does not look for it.
 		equal(t, "the password's UID", ktest.Get[*corev1.ConfigMap](r.Env, "password").UID, before)
 	})
 }

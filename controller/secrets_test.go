@@ -36,7 +36,7 @@ func wantNoSecret(t testing.TB, where, text string) {
 		start := []byte(value[:6])
 		for _, spelling := range []string{
 			string(start), base64.StdEncoding.EncodeToString(start), hex.EncodeToString(start), fmt.Sprintf("% x", start[:4]),
-			strings.Trim(fmt.Sprint(start), "[]"), strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%#v", start), "[]byte{"), "}"),
+			strings.Trim(fmt.Sprintf("%d", start), "[]"), strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%#v", start), "[]byte{"), "}"),
 		} {
 			if strings.Contains(text, spelling) {
 				t.Errorf("%s has %s as %q: %.900s", where, value, spelling, text)
@@ -50,7 +50,7 @@ func wantNoSecret(t testing.TB, where, text string) {
 func everythingIn(err error) (text string) {
 	for ; err != nil; err = errors.Unwrap(err) {
 		text += fmt.Sprintf("%v\n%#v\n", err, err)
-		if status, ok := err.(apierrors.APIStatus); ok { //nolint:errorlint // Every link is visited.
+		if status, ok := err.(apierrors.APIStatus); ok {
 			text += fmt.Sprintf("%+v\n", status.Status().Details)
 		}
 	}
@@ -183,5 +183,23 @@ func TestAValueOfASecretThatThePassHasReadReachesNoConditionEventOrLog(t *testin
 				t.Errorf("the value is in %q", text)
 			}
 		}
+	})
+}
+
+func TestAValueOfASecretIsWithheldAfterUpdateAndInOnGone(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		db := ktest.Create(r.Env, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}, Data: map[string][]byte{"password": []byte("hunter2pw")}})
+		var secrets *controller.Kind[*corev1.Secret]
+		quote := func(ctx context.Context, _ *Widget) error {
+			_, err := secrets.Update(ctx, db, func(s *corev1.Secret) error { return errors.Permanent(fmt.Errorf("bad %s", s.Data["password"])) })
+			return err
+		}
+		r.Start(r.setup(Config{OnGone: func(ctx context.Context, w *Widget) { panic(quote(ctx, w)) }}, quote), func(m *controller.Manager) error {
+			secrets = controller.Watch[*corev1.Secret](m, corev1.AddToScheme)
+			return nil
+		})
+		r.create("a")
+		ktest.Delete[*Widget](r.Env, "a")
+		equal(t, "lines with the value withheld", r.countLogged("bad [withheld]"), 2)
 	})
 }

@@ -10,12 +10,13 @@ import (
 // later, with one that adds the key after d at priority p. If d is not positive,
 // it drops the pending delay and adds the key now.
 func (q *Queue[K]) Schedule(key K, d time.Duration, p Priority) {
+	group := q.groupOf(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.shuttingDown {
 		return
 	}
-	e := q.entryFor(key)
+	e := q.entryFor(key, group)
 	if d <= 0 {
 		q.clearDelay(e)
 		q.add(e, p)
@@ -47,20 +48,22 @@ func (q *Queue[K]) Due(key K) (time.Time, bool) {
 // AddAfter adds key at [Normal] priority after d, or when its pending delay ends
 // if that is sooner. If d is not positive, it is [Queue.Add].
 func (q *Queue[K]) AddAfter(key K, d time.Duration) {
+	group := q.groupOf(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.shuttingDown {
-		q.addAfter(q.entryFor(key), d)
+		q.addAfter(q.entryFor(key, group), d)
 	}
 }
 
 // AddRateLimited counts a failure of key, and calls [Queue.AddAfter] with the
 // backoff for that many.
 func (q *Queue[K]) AddRateLimited(key K) {
+	group := q.groupOf(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.shuttingDown {
-		e := q.entryFor(key)
+		e := q.entryFor(key, group)
 		e.failures++
 		q.addAfter(e, q.opts.Backoff.Delay(e.failures))
 	}

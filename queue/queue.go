@@ -22,8 +22,7 @@ const lowShare = 10
 // Options configures a [Queue]. The zero value works.
 type Options[K comparable] struct {
 	// Group names a key's group, such as its namespace. If it is nil, all keys are
-	// in one. It runs with the queue locked, so it must be quick and must not call
-	// the queue.
+	// in one. It is called, with no lock held, each time that a key is added.
 	Group func(K) string
 
 	// Backoff gives the delays of [Queue.AddRateLimited].
@@ -66,6 +65,7 @@ type Queue[K comparable] struct {
 // dirty and not in progress.
 type entry[K comparable] struct {
 	key        K
+	groupName  string
 	dirty      bool // added since a worker last took it
 	inProgress bool
 	priority   Priority // while dirty
@@ -92,10 +92,11 @@ func (q *Queue[K]) Add(key K) { q.AddWithPriority(key, Normal) }
 // AddWithPriority is [Queue.Add] with a priority. A key that is added more than
 // once before a worker takes it has the highest of the priorities.
 func (q *Queue[K]) AddWithPriority(key K, p Priority) {
+	group := q.groupOf(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.shuttingDown {
-		q.add(q.entryFor(key), p)
+		q.add(q.entryFor(key, group), p)
 	}
 }
 
@@ -198,12 +199,21 @@ func (q *Queue[K]) shutDown() {
 func (q *Queue[K]) ready() int { return q.normal.len + q.low.len }
 
 // entryFor returns the key's entry, which it makes if there is none.
-func (q *Queue[K]) entryFor(key K) *entry[K] {
+// groupOf calls the user's function, so q.mu must not be held.
+func (q *Queue[K]) groupOf(key K) string {
+	if q.opts.Group == nil {
+		return ""
+	}
+	return q.opts.Group(key)
+}
+
+func (q *Queue[K]) entryFor(key K, groupName string) *entry[K] {
 	e := q.keys.items[key]
 	if e == nil {
 		e = &entry[K]{key: key}
 		q.keys.set(key, e)
 	}
+	e.groupName = groupName
 	return e
 }
 
@@ -230,14 +240,10 @@ func (q *Queue[K]) makeReady(e *entry[K]) {
 }
 
 func (q *Queue[K]) push(e *entry[K]) {
-	var name string
-	if q.opts.Group != nil {
-		name = q.opts.Group(e.key)
-	}
 	if e.priority < Normal {
-		q.low.push(e, name)
+		q.low.push(e, e.groupName)
 	} else {
-		q.normal.push(e, name)
+		q.normal.push(e, e.groupName)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
@@ -66,7 +67,12 @@ func Attempt(ctx context.Context) int {
 // a start, and unless the controller's Config has KeepPrevious.
 func Previous[T Object](ctx context.Context) (previous T, ok bool) {
 	if p := pass.From(ctx); p != nil && p.Previous != nil {
-		previous, ok = p.Previous.Copy().(T)
+		obj := p.Previous.Copy()
+		if given := obj.GetLabels(); given[object.OwnerLabel] != "" { // The pass's copy lacks it too.
+			delete(given, object.OwnerLabel)
+			obj.SetLabels(given)
+		}
+		previous, ok = obj.(T)
 	}
 	return previous, ok
 }

@@ -66,7 +66,7 @@ func TestNothingThatAServerSaysOfASecretGivesAValueAway(t *testing.T) {
 			}
 			fmt.Fprintln(&told, err)
 			for cause := err; cause != nil; cause = errors.Unwrap(cause) {
-				if status, ok := cause.(apierrors.APIStatus); ok { //nolint:errorlint // Every link is visited.
+				if status, ok := cause.(apierrors.APIStatus); ok {
 					fmt.Fprintln(&told, status.Status().Reason, status.Status().Message, status.Status().Details)
 				}
 			}

@@ -7,7 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
@@ -49,20 +48,11 @@ func (t takeover) isEarlier(e metav1.ManagedFieldsEntry) bool {
 }
 
 // all takes every field of the earlier managers, or returns nil if they have none.
-// client-go's csaupgrade would lose those of a second entry, or of another API version.
 func (t takeover) all(entries managedFields) (managedFields, error) {
 	if !slices.ContainsFunc(entries, t.isEarlier) {
 		return nil, nil
 	}
-	merged := func(e metav1.ManagedFieldsEntry) bool { return t.isOurs(e) || t.isEarlier(e) }
-	owned, err := fieldset.Of(entries, merged)
-	if err != nil {
-		return nil, err
-	}
-	ours := entries[slices.IndexFunc(entries, merged)]
-	ours.Manager, ours.Operation, ours.APIVersion = t.manager, metav1.ManagedFieldsOperationApply, t.apiVersion
-	err = setFields(&ours, owned)
-	return append(slices.DeleteFunc(entries, merged), ours), err
+	return fieldset.Merge(entries, t.manager, metav1.ManagedFieldsOperationApply, t.apiVersion, func(e metav1.ManagedFieldsEntry) bool { return t.isOurs(e) || t.isEarlier(e) })
 }
 
 // shared takes only the fields that the manager has applied too, or returns nil if there
@@ -78,20 +68,13 @@ func (t takeover) shared(entries managedFields) (edited managedFields, err error
 			return nil, err
 		}
 		if rest := owned.RecursiveDifference(applied); !rest.Equals(owned) {
-			if err := setFields(&entries[i], rest); err != nil {
+			if err := fieldset.Set(&entries[i], rest); err != nil {
 				return nil, err
 			}
 			edited = entries
 		}
 	}
 	return edited, nil
-}
-
-func setFields(e *metav1.ManagedFieldsEntry, owned *fieldpath.Set) error {
-	raw, err := owned.ToJSON()
-	e.FieldsV1 = &metav1.FieldsV1{}
-	e.FieldsV1.SetRawBytes(raw)
-	return err
 }
 
 // inheritAll is inherit for a child. It logs, because an earlier manager's name may

@@ -33,12 +33,31 @@ type hiddenPart struct{ controller, namespace string }
 // recoverHidden relabels the hidden children of p's object in a namespace, or in
 // all. The first call lists their metadata, without the selector.
 func (c Children) recoverHidden(ctx context.Context, p *pass.Pass, namespace string) error {
-	s := c.kind.Source
-	namespaces := s.HidingNamespaces(namespace)
-	if len(namespaces) == 0 || p.Standby {
+	if p.Standby {
 		return nil
 	}
-	h, owner := source.Local(s, func() *hidden { return &hidden{lock: make(chan struct{}, 1)} }), p.Found.Object.GetUID()
+	for _, namespace := range c.kind.Source.HidingNamespaces(namespace) {
+		var keys []object.Key
+		owner := p.Found.Object.GetUID()
+		if err := c.withHidden(ctx, p, namespace, func(byOwner map[types.UID][]object.Key) { keys = byOwner[owner] }); err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if err := c.relabel(ctx, p, key); err != nil {
+				return err
+			}
+		}
+		if err := c.withHidden(ctx, p, namespace, func(byOwner map[types.UID][]object.Key) { delete(byOwner, owner) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withHidden calls use, under the lock, with the hidden children that p's controller has in a watched namespace.
+func (c Children) withHidden(ctx context.Context, p *pass.Pass, namespace string, use func(map[types.UID][]object.Key)) error {
+	s, part := c.kind.Source, hiddenPart{p.Controller, namespace}
+	h := source.Local(s, func() *hidden { return &hidden{lock: make(chan struct{}, 1)} })
 	select {
 	case h.lock <- struct{}{}:
 		defer func() { <-h.lock }()
@@ -48,26 +67,18 @@ func (c Children) recoverHidden(ctx context.Context, p *pass.Pass, namespace str
 	if now := s.Epoch(); h.keys == nil || h.epoch != now { // Only the replica that reconciles an owner hears of its children.
 		h.epoch, h.keys = now, map[hiddenPart]map[types.UID][]object.Key{}
 	}
-	for _, namespace := range namespaces {
-		part := hiddenPart{p.Controller, namespace}
-		if h.keys[part] == nil {
-			found := map[types.UID][]object.Key{}
-			if err := s.EachHidden(ctx, namespace, func(e *cache.Entry) {
-				if uid := object.ControllerUID(e.Object); writtenBy(p, e) {
-					found[uid] = append(found[uid], e.Key())
-				}
-			}); err != nil {
-				return err
+	if h.keys[part] == nil {
+		found := map[types.UID][]object.Key{}
+		if err := s.EachHidden(ctx, namespace, func(e *cache.Entry) {
+			if uid := object.ControllerUID(e.Object); writtenBy(p, e) {
+				found[uid] = append(found[uid], e.Key())
 			}
-			h.keys[part] = found
+		}); err != nil {
+			return err
 		}
-		for _, key := range h.keys[part][owner] {
-			if err := c.relabel(ctx, p, key); err != nil {
-				return err
-			}
-		}
-		delete(h.keys[part], owner)
+		h.keys[part] = found
 	}
+	use(h.keys[part])
 	return nil
 }
 

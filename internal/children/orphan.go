@@ -51,7 +51,7 @@ func (o *Owner) AddWitness(ctx context.Context) (worked bool, _ error) {
 		return current.Object.GetFinalizers(), o.Pass.CheckUnchanged(current)
 	})
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) { // The pass does not depend on it.
-		logr.FromContextOrDiscard(ctx).Error(err, "Cannot prepare the object for an orphaning delete while the controller is down; trying again at the next start")
+		logr.FromContextOrDiscard(ctx).Error(err, "Cannot prepare the object for an orphaning delete while the controller is down; trying again later")
 		return false, nil
 	} else if err != nil {
 		return true, err
@@ -104,13 +104,16 @@ type Orphaned struct{ sync.Map }
 func WatchOrphaning(s *source.Source) *Orphaned {
 	return source.Local(s, func() *Orphaned {
 		uids := &Orphaned{}
-		s.Store.Listen(nil, func(c cache.Change) {
+		note := func(e *cache.Entry) {
+			if e != nil && beingOrphaned(e) {
+				uids.Store(e.Object.GetUID(), true)
+			}
+		}
+		s.Store.Listen(note, func(c cache.Change) {
 			if c.Old != nil && c.Old.Terminating() && !c.New.Is(c.Old.Object) {
 				uids.Delete(c.Old.Object.GetUID())
 			}
-			if c.New != nil && beingOrphaned(c.New) {
-				uids.Store(c.New.Object.GetUID(), true)
-			}
+			note(c.New)
 		})
 		return uids
 	})

@@ -7,10 +7,12 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -32,7 +34,13 @@ func (c Children) PruneNow(ctx context.Context) error {
 	if c.Prune(p); !c.kind.Source.Serves(p) || !p.Wants(c.kind.Source.GroupKind()) {
 		return nil
 	}
-	return pruner{c.kind.Plain()}.Prune(ctx, p)
+	plain := pruner{c.kind.Plain()}
+	unwanted, err := plain.Unwanted(ctx, p)
+	if err != nil {
+		return err
+	}
+	// The rest of the pass may yet look for one that an earlier manager created.
+	return plain.deleteAll(ctx, p, slices.DeleteFunc(unwanted, func(child *cache.Entry) bool { return onlyCreated(p, child) }))
 }
 
 // Keep spares a child from pruning. Its namespace defaults as in an apply.
@@ -49,23 +57,67 @@ func (c Children) Keep(p *pass.Pass, child object.Object) {
 // pruner is a [pass.Pruner]. Its handle is a plain one, so all those of a Source are equal.
 type pruner Children
 
-func (c pruner) Unwanted(ctx context.Context, p *pass.Pass) ([]*cache.Entry, error) {
+// onlyCreated reports whether an earlier manager made the child, and no one of ours has applied
+// it. It may be one that is created once, such as a password, or one that is no longer wanted.
+func onlyCreated(p *pass.Pass, child *cache.Entry) bool {
+	_, applied := child.Applied(p.FieldManager)
+	return !applied && !child.AppliedByAny(p.Inherit)
+}
+
+// classify returns the children that the controller has applied or inherited and p has not
+// kept. Apart from those, it returns the ones that were only created and that p has looked for.
+func (c pruner) classify(ctx context.Context, p *pass.Pass) (unwanted, createdOnce []*cache.Entry, _ error) {
 	found, err := Children(c).find(ctx, p, cache.Managed)
 	if c.kind.Source.Absent(err) {
-		return nil, nil
+		return nil, nil, nil
 	}
-	return slices.DeleteFunc(found, func(child *cache.Entry) bool {
-		_, applied := child.Applied(p.FieldManager)
-		// One that an earlier manager created, and that this pass looked for, is made only once.
-		inherited := child.MadeBy(p.FieldManager, p.Inherit) && (child.AppliedByAny(p.Inherit) || !p.HasRead(child.Object))
-		return !applied && !inherited || child.Terminating() || p.Keeps(c.kind.Source.GroupKind(), child.Object)
-	}), err
+	for _, child := range found {
+		switch _, applied := child.Applied(p.FieldManager); {
+		case !applied && !child.MadeBy(p.FieldManager, p.Inherit), child.Terminating(), p.Keeps(c.kind.Source.GroupKind(), child.Object):
+		case onlyCreated(p, child) && p.HasRead(child.Object):
+			createdOnce = append(createdOnce, child)
+		default:
+			unwanted = append(unwanted, child)
+		}
+	}
+	return unwanted, createdOnce, err
+}
+
+func (c pruner) Unwanted(ctx context.Context, p *pass.Pass) ([]*cache.Entry, error) {
+	unwanted, _, err := c.classify(ctx, p)
+	return unwanted, err
 }
 
 func (c pruner) Prune(ctx context.Context, p *pass.Pass) error {
-	unwanted, err := c.Unwanted(ctx, p)
-	if err != nil || len(unwanted) == 0 {
+	unwanted, createdOnce, err := c.classify(ctx, p)
+	if err != nil {
 		return err
+	}
+	for _, child := range createdOnce {
+		// A controller that only creates needs no permission to patch.
+		if err := c.recordAsCreated(ctx, p, child); err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return c.deleteAll(ctx, p, unwanted)
+}
+
+// recordAsCreated moves the earlier managers' fields to the manager of our own creates, so
+// that a later pass which does not look for the child leaves it alone too.
+func (c pruner) recordAsCreated(ctx context.Context, p *pass.Pass, child *cache.Entry) error {
+	ours := pass.UpdateManager(ctx)
+	_, err := c.kind.EditManagedFields(ctx, child.Object, func(_ *cache.Entry, entries []metav1.ManagedFieldsEntry) (change kind.Metadata, err error) {
+		change.ManagedFields, err = fieldset.Merge(entries, ours, metav1.ManagedFieldsOperationUpdate, c.kind.Resource.GVK.GroupVersion().String(), func(e metav1.ManagedFieldsEntry) bool {
+			return e.Subresource == "" && e.Operation == metav1.ManagedFieldsOperationUpdate && (e.Manager == ours || slices.Contains(p.Inherit, e.Manager))
+		})
+		return change, err
+	})
+	return err
+}
+
+func (c pruner) deleteAll(ctx context.Context, p *pass.Pass, unwanted []*cache.Entry) error {
+	if len(unwanted) == 0 {
+		return nil
 	}
 	if cause := p.Incomplete(); cause != nil {
 		// The cause is not wrapped: its class, and a NotFound in it, are not this error's.

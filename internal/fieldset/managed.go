@@ -2,6 +2,7 @@ package fieldset
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -20,4 +21,27 @@ func Of(entries []metav1.ManagedFieldsEntry, counts func(metav1.ManagedFieldsEnt
 		}
 	}
 	return all, nil
+}
+
+// Set makes e own exactly the given fields.
+func Set(e *metav1.ManagedFieldsEntry, owned *fieldpath.Set) error {
+	raw, err := owned.ToJSON()
+	e.FieldsV1 = &metav1.FieldsV1{}
+	e.FieldsV1.SetRawBytes(raw)
+	return err
+}
+
+// Merge replaces the entries that counts accepts with one that owns all their fields,
+// or returns nil if there are none. client-go's csaupgrade would lose those of a second
+// entry, or of another API version. It may modify entries.
+func Merge(entries []metav1.ManagedFieldsEntry, manager string, operation metav1.ManagedFieldsOperationType, apiVersion string, counts func(metav1.ManagedFieldsEntry) bool) ([]metav1.ManagedFieldsEntry, error) {
+	owned, err := Of(entries, counts)
+	first := slices.IndexFunc(entries, counts)
+	if err != nil || first < 0 {
+		return nil, err
+	}
+	merged := entries[first]
+	merged.Manager, merged.Operation, merged.APIVersion = manager, operation, apiVersion
+	err = Set(&merged, owned)
+	return append(slices.DeleteFunc(entries, counts), merged), err
 }

@@ -22,6 +22,7 @@ type Edit func(current *cache.Entry) (from, to map[string]any, err error)
 // Update changes target, but not its status, by calling mutate on its newest version.
 func (k Kind) Update(ctx context.Context, target object.Object, mutate func(object.Object) error) (*cache.Entry, error) {
 	return k.edit(ctx, target, false, func(current *cache.Entry) (from, to map[string]any, err error) {
+		pass.From(ctx).Saw(current)
 		changed := current.Copy()
 		if err := mutate(changed); err != nil {
 			return nil, nil, err
@@ -48,6 +49,10 @@ func (k Kind) Update(ctx context.Context, target object.Object, mutate func(obje
 
 // UpdateStatus is like Update, for the status alone.
 func (k Kind) UpdateStatus(ctx context.Context, target object.Object, mutate func(object.Object) error) (*cache.Entry, error) {
+	p := pass.From(ctx)
+	if p != nil && p.Found.Is(target) {
+		ctx = pass.NamingConditions(ctx, func() []string { return p.ForeignConditions })
+	}
 	var from, to map[string]any
 	stored, err := k.EditStatus(ctx, target, func(current *cache.Entry) (_, _ map[string]any, err error) {
 		changed := current.Copy()
@@ -60,7 +65,7 @@ func (k Kind) UpdateStatus(ctx context.Context, target object.Object, mutate fun
 		to, err = StatusFields(changed)
 		return from, to, err
 	})
-	if p := pass.From(ctx); err == nil && p != nil {
+	if err == nil && p != nil {
 		err = p.Owner.StatusSaved(target, from, to)
 	}
 	return stored, err

@@ -79,8 +79,9 @@ func (r *passRun) reportGone() {
 	var gone []*cache.Entry
 	r.loop.locked(func() { gone, r.state.gone = r.state.gone, nil })
 	for _, last := range gone {
-		if p, ok := errors.AsType[*pass.PanicError](r.callOnGone(last)); ok {
-			r.log.Error(p, "OnGone panicked", "stack", p.Stack)
+		err := r.callOnGone(last)
+		if p, ok := errors.AsType[*pass.PanicError](err); ok {
+			r.log.Error(err, "OnGone panicked", "stack", p.Stack)
 		}
 	}
 }

@@ -88,6 +88,7 @@ func (r *passRun) prepare(current *cache.Entry) {
 	if r.memory = s.passMemory; s.failures == 0 {
 		r.memory.status.FailingSince = r.running.since
 	}
+	r.memory.status.Conflicts = s.conflicts
 	r.pass, r.owner = r.newPass(current, s.failures+1)
 	r.pass.Subscriber, r.pass.Previous, r.owner.HadChildren = r.subscriber, s.previous, s.hadChildren
 	r.status = l.shared.reporter.Update(r.pass, &r.memory.status, statusHost{r})
@@ -130,19 +131,27 @@ func (r *passRun) run() error {
 		return err
 	case !claimed, found.Terminating() && !l.ReconcileDeleting:
 		err := r.addWitness() // Its children go with it all the same.
-		if r.ignored = err == nil || errors.Is(err, pass.ErrChanged); r.ignored {
+		if r.ignored = err == nil; r.startsOver(err) {
 			return nil
 		}
 		return err
 	}
-	if err := r.writeBeforeReconcile(); errors.Is(err, pass.ErrChanged) {
-		r.ignored = true
-		l.Enqueue(r.key) // A predicate may have dropped that change.
+	if err := r.writeBeforeReconcile(); r.startsOver(err) {
 		return nil
 	} else if err != nil {
 		return r.status.Save(nil, err)
 	}
 	return r.status.Save(r.call(true, func(ctx context.Context, obj object.Object) error { return r.callAndPrune(ctx, obj, l.Reconcile) }))
+}
+
+// startsOver reports whether a write failed because the object has changed, and then queues it again.
+func (r *passRun) startsOver(err error) bool {
+	if !errors.Is(err, pass.ErrChanged) {
+		return false
+	}
+	r.ignored = true
+	r.loop.Enqueue(r.key) // A predicate may have dropped that change.
+	return true
 }
 
 // writeBeforeReconcile makes the loop's own writes that have to come first.

@@ -32,7 +32,7 @@ func (m *Manager) HeldShards() []int {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.shards)), func(i int) bool { return m.shards[i].tenure.Check() != nil })
 }
 
-// runSharded works on this replica's share until ctx ends, and stops. lasting
+// runSharded works on this replica's share until ctx ends, and stops. detached
 // outlives ctx.
 func (m *Manager) runSharded(ctx, detached context.Context, scope elect.Scope) error {
 	var background sync.WaitGroup

@@ -16,6 +16,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/events"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/secrets"
 	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
@@ -60,6 +61,8 @@ type Pass struct {
 	Client *api.Client
 	// Finalizing is set for a cleanup, and Orphaning if the object is being deleted with its children to be kept.
 	Finalizing, Orphaning bool
+	// ForeignConditions goes into the field manager of the reconciler's own writes of its object's status.
+	ForeignConditions []string
 	// Attempt counts this pass and the failed ones just before it.
 	Attempt    int
 	Subscriber *cache.Subscriber
@@ -82,8 +85,8 @@ type Pass struct {
 	pruning pruning
 	// versions are those of the object that the pass has written.
 	versions []*cache.Entry
-	// secrets are the Secrets that the reconciler has been given.
-	secrets []object.Object
+	// secrets has the Secrets that the reconciler has been given.
+	secrets secrets.Values
 }
 
 // Notes is what a pass has asked for and done, so far.

@@ -1,33 +1,21 @@
 package pass
 
 import (
-	"slices"
-
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
-	"github.com/evenkeel-dev/evenkeel/internal/secrets"
 )
 
 // Saw notes an object that the reconciler has been given. p and e may be nil.
 func (p *Pass) Saw(e *cache.Entry) {
-	if p != nil && e != nil && secrets.Is(e.Object) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.secrets = append(p.secrets, e.Object)
+	if p != nil && e != nil {
+		p.secrets.Add(e.Object)
 	}
 }
 
 // redactText takes the values of the Secrets that the pass has seen out of text.
 func (p *Pass) redactText(text string) string {
-	p.mu.Lock()
-	seen := slices.Clip(p.secrets)
-	p.mu.Unlock()
-	if secrets.Is(p.Found.Object) {
-		seen = append(seen, p.Found.Object)
-	}
-	if len(seen) == 0 {
-		return text
-	}
-	return secrets.Redact(text, seen, p.Found.Object.GetNamespace(), p.Found.Object.GetName())
+	p.Saw(p.Found)
+	p.Saw(p.Previous)
+	return p.secrets.Redact(text, p.Found.Object.GetNamespace(), p.Found.Object.GetName())
 }
 
 // Redact returns err, which may be nil, with the same class and with no value of a

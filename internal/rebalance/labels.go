@@ -28,13 +28,12 @@ func AddLabel(ctx context.Context, k kind.Kind, p *pass.Pass, failures *uint32) 
 	stored, err := k.EditMetadata(ctx, p.Found.Object, func(current *cache.Entry) (kind.Metadata, error) {
 		return kind.Metadata{Labels: k.Source.LabelsDue(p, current)}, p.CheckUnchanged(current)
 	})
-	if errors.Is(err, pass.ErrChanged) || apierrors.IsNotFound(err) || err != nil && ctx.Err() != nil {
-		return nil
-	} else if err != nil {
+	if err == nil {
+		if p.Found = k.Source.AsRead(stored); k.Source.LabelsDue(p, p.Found) == nil {
+			*failures = 0
+		}
+	} else if ctx.Err() == nil && !errors.Is(err, pass.ErrChanged) && !apierrors.IsNotFound(err) {
 		return err
-	}
-	if p.Found = k.Source.AsRead(stored); k.Source.LabelsDue(p, p.Found) == nil {
-		*failures = 0
 	}
 	return nil
 }

@@ -35,11 +35,10 @@ func (r Reader) AsLive() Reader {
 }
 
 func (r Reader) withPredicate(matters func(before, after object.Object) bool) Reader {
-	predicate := &cache.Predicate{Matters: matters}
+	r.Predicate = &cache.Predicate{Matters: matters}
 	if o := r.Source.Options; o.Mode == OnDemand || r.Live && o.partial() {
-		predicate.Contents = r.contents
+		r.Predicate.Contents = r.contents
 	}
-	r.Predicate = predicate
 	return r
 }
 

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -28,11 +31,26 @@ func foreignMark(conditionType string) string {
 // writers has the types in an atomic list, other than the loop's, by who wrote them.
 type writers struct{ ours, theirs []string }
 
-func (w writers) marks() (marks []string) {
-	for _, conditionType := range w.theirs {
-		marks = append(marks, foreignMark(conditionType))
+func (u *Update) foreignMarks() (marks []string) {
+	for _, conditionType := range u.memory.writers.theirs {
+		if !u.reporter.ownTypes.has(conditionType) {
+			marks = append(marks, foreignMark(conditionType))
+		}
 	}
 	return marks
+}
+
+// noteOwnTypes learns from the conditions that the reconciler has left in obj. One that no
+// version of the object has had is its own work.
+func (u *Update) noteOwnTypes(obj object.Object) {
+	for _, c := range ptr.Deref(object.Conditions(obj), nil) {
+		has := func(e *cache.Entry) bool {
+			return slices.ContainsFunc(ptr.Deref(object.Conditions(e.Object), nil), func(stored metav1.Condition) bool { return isSameCondition(stored, c) })
+		}
+		if !has(u.pass.Found) && !slices.ContainsFunc(u.kind.LaterVersions(u.pass), has) {
+			u.reporter.ownTypes.add(c.Type)
+		}
+	}
 }
 
 // attributeConditions notes who wrote each of the conditions of e, if they are an atomic list.

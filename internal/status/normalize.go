@@ -41,7 +41,8 @@ func (u *Update) Begin(obj object.Object) {
 			(*list)[i].Type = intent.Untag((*list)[i].Type)
 		}
 	}
-	if u.attributeConditions(u.pass.Found); u.statusIsShared() {
+	u.attributeConditions(u.pass.Found)
+	if u.pass.ForeignConditions = u.foreignMarks(); u.statusIsShared() {
 		u.removals = intent.Watch(object.AllConditions(obj)...)
 	}
 	if trial != nil {
@@ -69,9 +70,6 @@ func (u *Update) normalizeConditions(found *cache.Entry, obj object.Object) (res
 		was, existed := conditions.Get(before, c.Type)
 		if _, repeated := conditions.Get(tidy, c.Type); existed && !repeated {
 			tidy = append(tidy, was)
-		}
-		if !existed {
-			u.reporter.ownTypes.add(c.Type)
 		}
 		switch i := slices.Index(loopTypes[:], c.Type); {
 		case c == was, i >= 0 && result.authors[i] == byLoop:

@@ -178,18 +178,13 @@ func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
 		if slices.ContainsFunc(given, func(other any) bool { return typeOf(other) == conditionType }) || k.removals.Has(conditionType) {
 			continue
 		}
-		mine, theirs := k.claims(path)
-		kept := theirsAlone(mine, theirs, item) || theirs.itself && theirs.below == nil && !mine.exists()
-		if _, atomic := k.pass.Found.ConditionsOwner(); atomic && len(path) == 2 {
-			kept = slices.Contains(k.memory.writers.theirs, conditionType) && !k.reporter.ownTypes.has(conditionType)
+		kept := slices.Contains(k.memory.writers.theirs, conditionType) && !k.reporter.ownTypes.has(conditionType)
+		if _, atomic := k.pass.Found.ConditionsOwner(); !atomic || len(path) > 2 {
+			mine, theirs := k.claims(path)
+			kept = theirsAlone(mine, theirs, item) || theirs.itself && theirs.below == nil && !mine.exists()
 		}
 		if kept {
 			result = slices.Insert(result, min(i, len(result)), item)
-		}
-	}
-	if len(result) > len(given) { // The pass built its list afresh, so all of that is its own.
-		for _, item := range given {
-			k.reporter.ownTypes.add(typeOf(item))
 		}
 	}
 	return orNone(result, ours)

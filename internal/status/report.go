@@ -24,7 +24,7 @@ const (
 // A stop, or a conflict that does not last, says nothing about the object.
 func (u *Update) report(obj object.Object, result error, own conditionEdits, generation int64, inGrace bool) (decided *authorship) {
 	conflict := errors.Classify(result).Conflict
-	if conflict && u.pass.Attempt < graceTries || result != nil && u.host.Stopping() {
+	if conflict && u.memory.Conflicts+1 < graceTries || result != nil && u.host.Stopping() {
 		return nil
 	}
 	obj.SetGeneration(generation)

@@ -70,7 +70,7 @@ func (u *Update) Store(obj object.Object, result error) error {
 	if change.decided != nil {
 		named = change.decided.authors.byValueTypes()
 	}
-	ctx = pass.NamingConditions(ctx, func() []string { return slices.Concat(named, u.memory.writers.marks()) })
+	ctx = pass.NamingConditions(ctx, func() []string { return slices.Concat(named, u.foreignMarks()) })
 	sentFrom := u.kind.Source.Peek(found.Key()).ResourceVersion()
 	stored, err := u.kind.SetStatusInPlace(ctx, found, change.base, change.ours)
 	if stored == nil && err == nil {
@@ -118,6 +118,7 @@ func (u *Update) statusChange(obj object.Object, result error) (statusChange, er
 		}
 	} else {
 		if u.edits == nil { // Only the first time can tell what the reconciler set.
+			u.noteOwnTypes(obj)
 			u.edits = new(u.normalizeConditions(found, obj))
 		}
 		own = *u.edits

@@ -36,6 +36,8 @@ type Reporter struct {
 type Memory struct {
 	// FailingSince is when the first of the failed passes in a row began.
 	FailingSince time.Time
+	// Conflicts counts the passes in a row that have just ended in a write conflict.
+	Conflicts int
 
 	authorship   *authorship
 	statusOwners *statusOwners

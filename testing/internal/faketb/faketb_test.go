@@ -33,7 +33,7 @@ func TestFailNowEndsTheBodyAndCleanupsRunLastFirst(t *testing.T) {
 	r.Run(t, func(t testing.TB) {
 		t.Cleanup(func() { t.Log("first", t.Context().Err()) })
 		t.Cleanup(func() { t.Log("second"); t.FailNow() })
-		t.FailNow()
+		t.FailNow() //nolint:revive // The next line shows whether it ends the body.
 		t.Log("went on")
 	})
 	if got := r.Result(); !got.Failed || !slices.Equal(got.Logs, []string{"second", "first context canceled"}) {

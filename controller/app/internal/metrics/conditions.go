@@ -2,10 +2,11 @@ package metrics
 
 import (
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -23,8 +24,8 @@ type conditionKey struct {
 // conditionCounter counts objects by condition. The user's accessors need a
 // copy of the object, so it remembers their answer until the object changes.
 type conditionCounter struct {
-	mu   sync.Mutex
-	seen map[*manager.Controller]map[types.UID]objectConditions
+	// seen is replaced by each count, and never edited.
+	seen atomic.Pointer[map[*manager.Controller]map[types.UID]objectConditions]
 }
 
 type objectConditions struct {
@@ -33,14 +34,12 @@ type objectConditions struct {
 }
 
 func (cc *conditionCounter) count(controllers []manager.ControllerState) map[conditionKey]int {
-	cc.mu.Lock()
-	defer cc.mu.Unlock()
 	counts, seen := map[conditionKey]int{}, map[*manager.Controller]map[types.UID]objectConditions{}
 	for _, c := range controllers {
 		if !c.HasConditions {
 			continue
 		}
-		before, now, admitted := cc.seen[c.Controller], map[types.UID]objectConditions{}, map[string]bool{}
+		before, now, admitted := ptr.Deref(cc.seen.Load(), nil)[c.Controller], map[types.UID]objectConditions{}, map[string]bool{}
 		seen[c.Controller] = now
 		admit := func(condition string) bool {
 			if !admitted[condition] && len(admitted) < maxConditionTypes {
@@ -67,7 +66,7 @@ func (cc *conditionCounter) count(controllers []manager.ControllerState) map[con
 			}
 		}
 	}
-	cc.seen = seen
+	cc.seen.Store(&seen)
 	return counts
 }
 
