@@ -13,11 +13,21 @@ import (
 )
 
 func secret(values ...string) object.Object {
-	s := &corev1.Secret{Data: map[string][]byte{}}
+	s := &corev1.Secret{TypeMeta: coreSecret, Data: map[string][]byte{}}
 	for i, value := range values {
 		s.Data[fmt.Sprint("key", i)] = []byte(value)
 	}
 	return s
+}
+
+var coreSecret = metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}
+
+func redact(text string, from []object.Object, public ...string) string {
+	var values secrets.Values
+	for _, obj := range from {
+		values.Add(obj)
+	}
+	return values.Redact(text, public...)
 }
 
 func TestAValueIsWithheldInEachSpelling(t *testing.T) {
@@ -29,14 +39,14 @@ func TestAValueIsWithheldInEachSpelling(t *testing.T) {
 		"Go":                         `a<b \"c\"`,
 		"URL":                        "a%3Cb+%22c%22",
 	} {
-		if got, want := secrets.Redact("bad "+spelling+", and "+spelling, from), "bad [withheld], and [withheld]"; got != want {
+		if got, want := redact("bad "+spelling+", and "+spelling, from), "bad [withheld], and [withheld]"; got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
 }
 
 func TestRedactTakesWholeValuesAndNothingElse(t *testing.T) {
-	untyped := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"a": "aHVudGVyMg==", "b": "not base64", "c": int64(1)}}}
+	untyped := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Secret", "data": map[string]any{"a": "aHVudGVyMg==", "b": "not base64", "c": int64(1)}}}
 	for name, c := range map[string]struct {
 		from       []object.Object
 		text, want string
@@ -49,7 +59,7 @@ func TestRedactTakesWholeValuesAndNothingElse(t *testing.T) {
 		"a public value":            {[]object.Object{secret("shop", "hunter2")}, "shop hunter2", "shop [withheld]"},
 		"an unstructured Secret":    {[]object.Object{untyped}, "hunter2", "[withheld]"},
 	} {
-		if got := secrets.Redact(c.text, c.from, "shop"); got != c.want {
+		if got := redact(c.text, c.from, "shop"); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -61,7 +71,8 @@ func TestOnlyTheCoreGroupHasSecrets(t *testing.T) {
 		{APIVersion: "v1", Kind: "ConfigMap"}:          false,
 		{APIVersion: "example.com/v1", Kind: "Secret"}: false,
 	} {
-		if got := secrets.Is(&metav1.PartialObjectMetadata{TypeMeta: meta}); got != want {
+		obj := &corev1.Secret{TypeMeta: meta, Data: map[string][]byte{"k": []byte("hunter2")}}
+		if got := redact("hunter2", []object.Object{obj}) == secrets.Withheld; got != want {
 			t.Errorf("%v: got %t", meta, got)
 		}
 	}
