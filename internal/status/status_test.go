@@ -133,7 +133,7 @@ func TestTheConditionsFollowTheTableInPackageErrors(t *testing.T) {
 	} {
 		rig.Run(t, name, func(t *testing.T, r *rig.Rig) {
 			l := newLoop(r, r.Widget("a"))
-			l.attempt, l.stopping = c.attempt, c.stopping
+			l.attempt, l.memory.Conflicts, l.stopping = c.attempt, c.attempt-1, c.stopping
 			l.pass(nothing, c.result)
 			rig.Equal(t, "result", l.err, c.result)
 			rig.Equal(t, "report", l.report(), c.want)
