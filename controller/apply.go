@@ -60,8 +60,9 @@ func relation(ownership []Ownership) children.Relation {
 
 // Apply makes obj exist as a child of the pass's object, by server-side apply,
 // and returns it as stored. It repairs the fields that obj names, removes those
-// that it named before and no longer does, and leaves all others alone. It sends
-// nothing if nothing differs, and subscribes to the object.
+// that it named before and no longer does, and leaves all others alone. It forces
+// conflicts with other field managers, also with [Unowned]. It sends nothing if
+// nothing differs, and subscribes to the object.
 //
 // obj names every field that is not zero, every pointer that is not nil, and in
 // a custom type every number and bool without omitempty. Its status is left out,

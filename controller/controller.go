@@ -26,7 +26,7 @@ import (
 type Config[T reconcile.Object] struct {
 	// Name names the controller in logs, Events and what it stores, so keep it stable.
 	Name string
-	// For is the kind whose objects get passes.
+	// For is the kind whose objects are reconciled.
 	For        *Kind[T]
 	Reconciler reconcile.Reconciler[T]
 
@@ -54,8 +54,8 @@ type Config[T reconcile.Object] struct {
 	// Conditions points at the object's conditions. If it is set, the loop keeps
 	// Ready, Progressing and Degraded as package errors says, and
 	// status.observedGeneration if T has it. One that the reconciler sets with
-	// conditions.Set stands for that pass, and gets the object's generation. One that
-	// it sets by other means stands until it is changed or removed.
+	// conditions.Set overrides the loop's value in that pass, and gets the object's
+	// generation. One that it sets by other means stays until it is changed or removed.
 	Conditions func(obj T) *[]metav1.Condition
 	// Report writes the result of a pass into a status of another shape, just
 	// before it is saved. It is not called after a skip or a conflict, and may be
@@ -105,7 +105,7 @@ type Config[T reconcile.Object] struct {
 	Unsharded bool
 }
 
-// Controller gives passes to the objects of one kind.
+// Controller reconciles the objects of one kind.
 type Controller[T reconcile.Object] struct {
 	manager *manager.Manager
 	inner   *manager.Controller

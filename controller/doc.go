@@ -2,8 +2,10 @@
 //
 // A [Manager] holds the connection and the caches. [Watch] declares a kind and
 // returns the [Kind] through which it is read and written. [New] adds a
-// controller, which gives passes to the objects of one kind. [Manager.Run] runs
-// it all.
+// controller, which reconciles the objects of one kind. [Manager.Run] runs it all.
+//
+// Each call of Watch is a declaration, and a Kind is also called a handle. Setup
+// means your own func(*Manager) error that calls Watch and New; see [Manager.Setup].
 //
 // # The pass
 //

@@ -65,18 +65,18 @@ func (k *Kind[T]) Close() {
 
 // When returns a handle on the same kind for which an edit starts a pass only if
 // matters says so, and every predicate that k has already. As [Config.For], it
-// filters the edits of the controller's own objects. An object that appears, is
-// deleted, or enters or leaves a list always counts. So do new contents without a
-// newer resourceVersion, as after a CRD gained a default.
+// filters the edits of the controller's own objects. An object that appears, gets a
+// deletionTimestamp, is deleted, or enters or leaves a list always counts. So do new
+// contents without a newer resourceVersion, as after a CRD gained a default.
 //
 // matters sees as much of each object as the handle's reads return, and must not
 // modify it. Where that is more than is cached, as in mode [OnDemand], an edit
 // costs a get, and counts without asking if either version cannot be had. matters
-// runs with no lock held, and may read any kind. The controller's other wake-ups
+// runs with no lock held, and may read any kind. The controller's later requeues
 // wait for it, so it should be quick.
 //
-// An [Uncached] kind and an [Kind.Untracked] handle hear of no edits. There, every
-// use of the result returns an error.
+// There are no edits to filter if the kind is [Uncached], or if k comes from
+// [Kind.Untracked]. Every use of the result then returns an error.
 func (k *Kind[T]) When(matters func(before, after T) bool) *Kind[T] {
 	filtered := *k
 	if k.err == nil {

@@ -26,7 +26,7 @@ var (
 	// outside a kind's namespaces or selectors. It is never a "not found".
 	ErrOutOfScope = source.ErrOutOfScope
 	// ErrUnavailable matches the error of using a kind whose CRD or permissions are
-	// missing. The pass is woken when they are there.
+	// missing. The pass's object is requeued when the kind becomes available.
 	ErrUnavailable = source.ErrUnavailable
 )
 
@@ -63,8 +63,8 @@ type WatchOptions[T reconcile.Object] struct {
 	Fields fields.Selector
 
 	Mode Mode
-	// Transform shrinks each object before it is cached. No write erases what it
-	// drops, and it cannot drop identity, finalizers or owners. List matches the
+	// Transform shrinks each object, in place, before it is cached. No write erases what
+	// it drops, and it cannot drop identity, finalizers or owners. List matches the
 	// labels that it leaves. It may run more than once for a version, and on several
 	// goroutines. In mode OnDemand it sees whole objects, which the watch then
 	// carries, and also shapes what reads return.
@@ -84,8 +84,9 @@ type WatchOptions[T reconcile.Object] struct {
 	// another shard costs a request, and is repeated after Poll.
 	Unsharded bool
 
-	// Informer is a host's informer to use instead of a watch of our own. The host
-	// runs it. If it is narrowed, give the same Namespaces, Labels and Fields here.
+	// Informer is one that your program already has, to use instead of a new watch. Your
+	// program starts and stops it. If it is filtered, give the same Namespaces,
+	// Labels and Fields here.
 	Informer cache.SharedIndexInformer
 }
 

@@ -11,15 +11,17 @@
 //	a write conflict         after a backoff                         as before
 //
 // An object that is Ready at its current generation keeps its conditions through
-// temporary failures, for up to 5 s and fewer than eight tries.
+// temporary failures. That ends at the eighth in a row, or earlier if the next retry
+// would come more than 5 s after the first failed pass began.
 //
 // An error from the API server that carries Retry-After counts as [RequeueAfter]. Its other errors
 // are temporary, Invalid too, since a webhook or a CRD can be fixed with no change to the object.
 //
 // The class survives wrapping with %w, and the outermost class wins. A joined
-// error takes the soonest retry and the worst conditions of its parts; [Skip]
-// and a conflict count only when nothing else is joined with them. Wrapping
-// nil gives nil, so `return errors.Permanent(validate(obj))` is safe.
+// error takes the soonest retry of its parts. It is Degraded if any part is a
+// failure, and Progressing if any is retried or polled. [Skip] and a conflict
+// count only when nothing else is joined with them. Wrapping nil gives nil, so
+// `return errors.Permanent(validate(obj))` is safe.
 //
 // The standard library's names are forwarded, so one import serves a file. A
 // hand-written loop can act on these errors through [Classify].

@@ -3,8 +3,8 @@
 //
 //	ktest "github.com/evenkeel-dev/evenkeel/testing"
 //
-// A test starts the same Setup function as the program, changes objects, and
-// looks at the result:
+// A test starts the program's own Setup function, which declares its kinds and adds
+// its controllers. It then changes objects, and looks at the result:
 //
 //	ktest.Run(t, func(t testing.TB, env *ktest.Env) {
 //		env.Start(foo.Setup)

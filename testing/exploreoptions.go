@@ -24,7 +24,7 @@ const (
 	Relists Fault = "Relists"
 	// EarlySteps: the test's next one or two steps come before the controllers
 	// have seen the last, in the middle of a pass, or while a watch lags or is down.
-	// A delete also comes while the controllers lie crashed.
+	// A delete can also come between a crash and the restart.
 	EarlySteps Fault = "EarlySteps"
 	// LeaderChanges: a standby, which has run since the start, takes over after a
 	// write or between two steps. The Setup functions run for both replicas.

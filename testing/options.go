@@ -90,7 +90,7 @@ func Without(checks ...Check) Option {
 // plane is nil, it changes nothing.
 //
 // There, settled means that the caches have reached the server's resourceVersions
-// and the queues are idle. Controllers give passes only to the test's own objects,
+// and the queues are idle. Controllers reconcile only the test's own objects,
 // though their reads see those of other tests. A test skips when it needs what
 // only the in-memory server has: virtual time, [Admit], or a type with no CRD.
 // Goroutine leaks are not checked.

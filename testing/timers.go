@@ -73,8 +73,8 @@ func (e *Env) recoverFromFaults() (hastened bool) {
 	return e.fireTimers(due)
 }
 
-// fireShiftedTimers ends an Advance that began at the given time. It gives a pass to
-// each object that got one meanwhile in the clean run and has only a timer in this
+// fireShiftedTimers ends an Advance that began at the given time. It requeues each
+// object that got a pass meanwhile in the clean run and has only a timer in this
 // one, as when a restart has begun a period afresh.
 func (e *Env) fireShiftedTimers(began time.Time) (hastened bool) {
 	tr := e.trial
