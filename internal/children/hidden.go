@@ -97,11 +97,14 @@ func (c Children) relabel(ctx context.Context, p *pass.Pass, key object.Key) err
 	if err != nil || e == nil || !e.Unwatched() || e.Err != nil || !object.Controls(p.Found.Object, e.Object) || !writtenBy(p, e) {
 		return err
 	}
-	_, err = c.kind.EditMetadata(ctx, e.Object, func(current *cache.Entry) (kind.Metadata, error) {
+	now, err := c.kind.EditMetadata(ctx, e.Object, func(current *cache.Entry) (kind.Metadata, error) {
 		return kind.Metadata{Labels: c.kind.Source.LabelsToRestore(p, current)}, nil
 	})
 	if apierrors.IsNotFound(err) {
 		return nil
+	} else if err == nil && now.Unwatched() {
+		logr.FromContextOrDiscard(ctx).Info("A child does not match the cache's selector, so Owned and Prune miss it until it is applied again",
+			"childKind", c.kind.Resource.GVK.Kind, "child", object.Name(key))
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/conditions"
@@ -32,7 +33,7 @@ func (u *Update) report(obj object.Object, result error, own conditionEdits, gen
 		list := u.reporter.Conditions(obj)
 		decided = &authorship{authors: own.authors}
 		if !inGrace {
-			decided.follow(list, result, generation)
+			decided.follow(list, u.conditionsOf(u.statusBase()), result, generation)
 		}
 		for i, c := range *list {
 			j := slices.Index(loopTypes[:], c.Type)
@@ -50,7 +51,7 @@ func (u *Update) report(obj object.Object, result error, own conditionEdits, gen
 }
 
 // follow sets the conditions that are the loop's to decide.
-func (a *authorship) follow(list *[]metav1.Condition, result error, generation int64) {
+func (a *authorship) follow(list *[]metav1.Condition, stored []metav1.Condition, result error, generation int64) {
 	for i, want := range conditionsFor(result) {
 		want.ObservedGeneration = generation
 		c, _ := conditions.Get(*list, want.Type)
@@ -61,6 +62,9 @@ func (a *authorship) follow(list *[]metav1.Condition, result error, generation i
 		case author == byLoop, falselyReady, sameStatement(c, want):
 			a.authors[i] = byLoop
 			conditions.Set(list, want)
+			if was, _ := conditions.Get(stored, want.Type); was.Status == want.Status { // The reconciler's value made no transition.
+				meta.FindStatusCondition(*list, want.Type).LastTransitionTime = was.LastTransitionTime
+			}
 		case author == unknown:
 			a.trial = append(a.trial, want)
 		}

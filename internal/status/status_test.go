@@ -298,3 +298,15 @@ func TestAStatusThatTheServerRefusesIsReportedInTheConditionsAlone(t *testing.T)
 		rig.Equal(t, "report", l.report(), retrying)
 	})
 }
+
+func TestAReadyThatIsOverriddenKeepsItsTransitionTime(t *testing.T) {
+	rig.Run(t, "waiting", func(t *testing.T, r *rig.Rig) {
+		l := newLoop(r, r.Widget("a"))
+		claimReady := func(s *widget.Status) {
+			meta.SetStatusCondition(&s.Conditions, conditions.True(conditions.Ready, "Fine", ""))
+		}
+		l.pass(claimReady, errors.Waiting("Booting", "soon"))
+		rig.Advance(time.Minute)
+		rig.Equal(t, "writes", l.pass(claimReady, errors.Waiting("Booting", "soon")), 0)
+	})
+}
