@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+	"testing/synctest"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -109,5 +110,25 @@ func TestUpdateStatusDoesNotForgetWhoseConditionsAreInAnAtomicList(t *testing.T)
 			ktest.Edit(r.Env, "a", func(w *Widget) { w.Labels = map[string]string{"step": step} })
 		}
 		equal(t, "conditions", typesOf(r.get("a").Status.Conditions), "BackedUp Degraded Progressing Ready")
+	})
+}
+
+func TestAConditionThatReportSetsIsTheControllersOwn(t *testing.T) {
+	withAtomicConditions(t, func(t testing.TB, r *rig) {
+		config := withConditions()
+		config.Report = func(w *Widget, _ error) {
+			if w.Spec.Size == 0 {
+				meta.SetStatusCondition(&w.Status.Conditions, conditions.True("Stalled", "Empty", ""))
+			} else {
+				meta.RemoveStatusCondition(&w.Status.Conditions, "Stalled")
+			}
+		}
+		r.start(config, nothing)
+		r.Together(func() {
+			r.create("a")
+			synctest.Wait()
+			r.backUp("a")
+		})
+		equal(t, "conditions", typesOf(r.grow("a").Status.Conditions), "BackedUp Degraded Progressing Ready")
 	})
 }

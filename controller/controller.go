@@ -203,6 +203,9 @@ func (c Config[T]) untyped(m *Manager) loop.Config {
 		EveryReplica:      c.EveryReplica,
 		Unsharded:         c.Unsharded,
 	}
+	if len(untyped.Inherit) > 0 { // An Apply still takes over the fields that were set aside under this name.
+		untyped.Inherit = append(untyped.Inherit, pass.InheritedManager(untyped.FieldManager))
+	}
 	c.tuning().apply(&untyped)
 	if f := c.Finalizer; f != nil {
 		untyped.Finalizer = &finalizer.Finalizer[object.Object]{Name: f.Name, Retired: slices.Clone(f.Retired)}

@@ -253,17 +253,27 @@ func TestTheOwnerLabelOfAPassesObjectReachesNoSelectorAndStaysInOneThatHasIt(t *
 			d.Spec.Template.Labels = labels
 			return d
 		}
-		ktest.Create(r.Env, deployment("old", marked))
+		upgraded := false
 		var deployments *controller.Kind[*appsv1.Deployment]
 		r.Start(r.setup(withConditions(), func(ctx context.Context, w *Widget) error {
-			_, _, err := deployments.Apply(ctx, deployment(w.Name, w.Labels), controller.Adopt)
+			copied := w.Labels
+			if !upgraded { // An earlier release left the label on the copy.
+				copied = marked
+			}
+			_, _, err := deployments.Apply(ctx, deployment(w.Name, copied))
 			return err
 		}), func(m *controller.Manager) error {
 			deployments = controller.Watch[*appsv1.Deployment](m, appsv1.AddToScheme)
 			return nil
 		})
+		ktest.Create(r.Env, &Widget{ObjectMeta: metav1.ObjectMeta{Name: "old", Labels: marked}})
+		r.Stop()
+		upgraded = true
+		ktest.Edit(r.Env, "old", func(w *Widget) { w.Labels[ownerLabel] = "a-uid-after-a-restore" })
+		ktest.Create(r.Env, &Widget{ObjectMeta: metav1.ObjectMeta{Name: "new", Labels: marked}})
+		r.Restart()
 		for name, want := range map[string]string{"old": "some-uid", "new": ""} {
-			w := ktest.Create(r.Env, &Widget{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: marked}})
+			w := r.grow(name)
 			equal(t, "conditions of "+name, triple(w.Status.Conditions), "TFF")
 			equal(t, "the selector of "+name, ktest.Get[*appsv1.Deployment](r.Env, name).Spec.Selector.MatchLabels[ownerLabel], want)
 		}

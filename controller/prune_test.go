@@ -18,6 +18,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 )
@@ -341,5 +342,66 @@ func TestAPrunedChildIsRecordedThoughTheResponseIsLost(t *testing.T) {
 		r.Fail(ktest.Failure{Verb: "delete", Resource: "configmaps", Times: 1, LoseResponse: true})
 		r.grow("a")
 		equal(t, "lines", r.countLogged("Pruned", "m0"), 1)
+	})
+}
+
+// inheriting leaves a ConfigMap that the field manager "old" has created, and starts f as its successor.
+func (r *rig) inheriting(f reconcile.Func[*Widget], faults ...ktest.Failure) {
+	r.start(Config{FieldManager: "old"}, func(ctx context.Context, _ *Widget) error {
+		_, err := r.maps.Create(ctx, configMap("inherited", "stale", "yes"))
+		return err
+	})
+	r.create("a")
+	r.Stop()
+	for _, fault := range faults {
+		r.Fail(fault)
+	}
+	r.start(Config{InheritFields: []string{"old"}}, f)
+}
+
+func TestAnInheritedChildThatAWaitingPassReadsIsKeptAndCanStillBeTakenOver(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		r.inheriting(func(ctx context.Context, w *Widget) (err error) {
+			switch r.maps.Prune(ctx); w.Spec.Size {
+			case 0:
+				_, err = r.maps.Get(ctx, w.Namespace, "inherited")
+				return errors.Join(err, errors.Waiting("Starting", "soon"))
+			case 2:
+				_, _, err = r.maps.Apply(ctx, configMap("inherited", "k", "v"))
+			}
+			return err
+		})
+		r.Restart()
+		r.Stop()
+		r.grow("a")
+		r.Restart()
+		// The name is stored in clusters.
+		equal(t, "the manager", ktest.Get[*corev1.ConfigMap](r.Env, "inherited").ManagedFields[0].Manager, "widget-inherited")
+		r.grow("a")
+		equal(t, "data", fmt.Sprint(ktest.Get[*corev1.ConfigMap](r.Env, "inherited").Data), "map[k:v]")
+	})
+}
+
+func TestAnInheritedChildThatRefusesPatchesIsKeptAllTheSame(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.inheriting(func(ctx context.Context, w *Widget) (err error) {
+			if r.maps.Prune(ctx); w.Spec.Size == 0 {
+				_, err = r.maps.Get(ctx, w.Namespace, "inherited")
+			}
+			return err
+		}, ktest.Failure{Verb: "patch", Resource: "configmaps", Err: apierrors.NewBadRequest("frozen")})
+		r.enqueue("a")
+		r.grow("a")
+		r.wantMaps("afterwards", "inherited")
+		equal(t, "lines", r.countLogged("frozen"), 1)
+	})
+}
+
+func TestPruneNowDeletesAnInheritedChildThoughThePassWaits(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		r.inheriting(func(ctx context.Context, w *Widget) error {
+			return errors.Join(r.applySized(ctx, w), r.maps.PruneNow(ctx), errors.Waiting("Replacing", "soon"))
+		})
+		r.wantMaps("afterwards", "m0")
 	})
 }

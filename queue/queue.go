@@ -198,7 +198,6 @@ func (q *Queue[K]) shutDown() {
 
 func (q *Queue[K]) ready() int { return q.normal.len + q.low.len }
 
-// entryFor returns the key's entry, which it makes if there is none.
 // groupOf calls the user's function, so q.mu must not be held.
 func (q *Queue[K]) groupOf(key K) string {
 	if q.opts.Group == nil {
@@ -207,6 +206,7 @@ func (q *Queue[K]) groupOf(key K) string {
 	return q.opts.Group(key)
 }
 
+// entryFor returns the key's entry, which it makes if there is none.
 func (q *Queue[K]) entryFor(key K, groupName string) *entry[K] {
 	e := q.keys.items[key]
 	if e == nil {

@@ -104,7 +104,7 @@ func managerFor(p *pass.Pass, relation children.Relation) string {
 func (a Applier) converge(ctx context.Context, p *pass.Pass, key object.Key, desired fieldset.Desired, relation children.Relation) (Result, error) {
 	manager, child := managerFor(p, relation), !relation.Unowned
 	live, err := a.kind.Reader.Target(ctx, key, child)
-	if err == nil {
+	if live != nil {
 		err = a.keepCopiedMark(ctx, p, desired, live)
 	}
 	for attempt := 1; err == nil && attempt <= kind.MaxAttempts; attempt++ {

@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
@@ -78,51 +77,6 @@ func dropMarks(body map[string]any) {
 			delete(metadata, section)
 		}
 	}
-}
-
-// keepCopiedMark leaves the owner label of p's object in the templates and selectors of
-// live that have it. An earlier release let a reconciler copy it there, and such a field
-// is immutable, or restarts Pods when it changes.
-func (a Applier) keepCopiedMark(ctx context.Context, p *pass.Pass, desired fieldset.Desired, live *cache.Entry) (err error) {
-	uid := p.Found.Object.GetLabels()[object.OwnerLabel]
-	if uid != "" && live != nil && live.Partial {
-		live, err = a.kind.Source.Fetch(ctx, live.Key())
-	}
-	if uid == "" || live == nil {
-		return err
-	}
-	stored, _ := object.Fields(live.Object) // It came from the server.
-	// A selector keeps it only beside a template, since a Pod that is applied itself loses it.
-	if copyMark(uid, "labels", stored["spec"], desired.Body["spec"]) {
-		for _, name := range [...]string{"labels", "matchLabels"} {
-			copyMark(uid, name, stored["spec"], desired.Body["spec"])
-			copyMark(uid, name, stored["spec"], desired.Values["spec"])
-		}
-	}
-	return nil
-}
-
-// copyMark copies the owner label from each map of that name below from to the same
-// place below to, if its value is uid. It reports whether there was one.
-func copyMark(uid, name string, from, to any) (copied bool) {
-	switch to := to.(type) {
-	case []any:
-		from, _ := from.([]any)
-		for i := range min(len(from), len(to)) {
-			copied = copyMark(uid, name, from[i], to[i]) || copied
-		}
-	case map[string]any:
-		from, _ := from.(map[string]any)
-		for _, path := range [...][]string{{name, object.OwnerLabel}, {"metadata", name, object.OwnerLabel}} {
-			if value, _, _ := unstructured.NestedString(from, path...); value == uid {
-				copied = unstructured.SetNestedField(to, uid, path...) == nil || copied
-			}
-		}
-		for field, below := range to {
-			copied = copyMark(uid, name, from[field], below) || copied
-		}
-	}
-	return copied
 }
 
 // send applies named to live or, if that is nil, creates the object.

@@ -50,7 +50,7 @@ func (o *Owner) AddWitness(ctx context.Context) (worked bool, _ error) {
 	stored, err := o.storeWitness(ctx, func(current *cache.Entry) ([]string, error) {
 		return current.Object.GetFinalizers(), o.Pass.CheckUnchanged(current)
 	})
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) { // The pass does not depend on it.
+	if isRefusal(err) { // The pass does not depend on it.
 		logr.FromContextOrDiscard(ctx).Error(err, "Cannot prepare the object for an orphaning delete while the controller is down; trying again later")
 		return false, nil
 	} else if err != nil {

@@ -7,12 +7,10 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
-	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -40,7 +38,12 @@ func (c Children) PruneNow(ctx context.Context) error {
 		return err
 	}
 	// The rest of the pass may yet look for one that an earlier manager created.
-	return plain.deleteAll(ctx, p, slices.DeleteFunc(unwanted, func(child *cache.Entry) bool { return onlyCreated(p, child) }))
+	return plain.deleteAll(ctx, p, slices.DeleteFunc(unwanted, func(child *cache.Entry) bool {
+		if onlyCreated(p, child) {
+			p.Defer(child.Object)
+		}
+		return p.Deferred(child.Object)
+	}))
 }
 
 // Keep spares a child from pruning. Its namespace defaults as in an apply.
@@ -57,13 +60,6 @@ func (c Children) Keep(p *pass.Pass, child object.Object) {
 // pruner is a [pass.Pruner]. Its handle is a plain one, so all those of a Source are equal.
 type pruner Children
 
-// onlyCreated reports whether an earlier manager made the child, and no one of ours has applied
-// it. It may be one that is created once, such as a password, or one that is no longer wanted.
-func onlyCreated(p *pass.Pass, child *cache.Entry) bool {
-	_, applied := child.Applied(p.FieldManager)
-	return !applied && !child.AppliedByAny(p.Inherit)
-}
-
 // classify returns the children that the controller has applied or inherited and p has not
 // kept. Apart from those, it returns the ones that were only created and that p has looked for.
 func (c pruner) classify(ctx context.Context, p *pass.Pass) (unwanted, createdOnce []*cache.Entry, _ error) {
@@ -74,6 +70,7 @@ func (c pruner) classify(ctx context.Context, p *pass.Pass) (unwanted, createdOn
 	for _, child := range found {
 		switch _, applied := child.Applied(p.FieldManager); {
 		case !applied && !child.MadeBy(p.FieldManager, p.Inherit), child.Terminating(), p.Keeps(c.kind.Source.GroupKind(), child.Object):
+		case onlyCreated(p, child) && c.isSetAside(p, child):
 		case onlyCreated(p, child) && p.HasRead(child.Object):
 			createdOnce = append(createdOnce, child)
 		default:
@@ -89,30 +86,26 @@ func (c pruner) Unwanted(ctx context.Context, p *pass.Pass) ([]*cache.Entry, err
 }
 
 func (c pruner) Prune(ctx context.Context, p *pass.Pass) error {
+	return c.finish(ctx, p, func(*cache.Entry) bool { return true })
+}
+
+func (c pruner) Conclude(ctx context.Context, p *pass.Pass, waiting bool) error {
+	if len(p.Inherit) == 0 {
+		return nil
+	}
+	return c.finish(ctx, p, func(child *cache.Entry) bool { return waiting && p.Deferred(child.Object) })
+}
+
+// finish sets aside the children that are created once, and deletes the unwanted ones that are due.
+func (c pruner) finish(ctx context.Context, p *pass.Pass, due func(*cache.Entry) bool) error {
 	unwanted, createdOnce, err := c.classify(ctx, p)
+	for i := 0; i < len(createdOnce) && err == nil; i++ {
+		err = c.setAside(ctx, p, createdOnce[i])
+	}
 	if err != nil {
 		return err
 	}
-	for _, child := range createdOnce {
-		// A controller that only creates needs no permission to patch.
-		if err := c.recordAsCreated(ctx, p, child); err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	return c.deleteAll(ctx, p, unwanted)
-}
-
-// recordAsCreated moves the earlier managers' fields to the manager of our own creates, so
-// that a later pass which does not look for the child leaves it alone too.
-func (c pruner) recordAsCreated(ctx context.Context, p *pass.Pass, child *cache.Entry) error {
-	ours := pass.UpdateManager(ctx)
-	_, err := c.kind.EditManagedFields(ctx, child.Object, func(_ *cache.Entry, entries []metav1.ManagedFieldsEntry) (change kind.Metadata, err error) {
-		change.ManagedFields, err = fieldset.Merge(entries, ours, metav1.ManagedFieldsOperationUpdate, c.kind.Resource.GVK.GroupVersion().String(), func(e metav1.ManagedFieldsEntry) bool {
-			return e.Subresource == "" && e.Operation == metav1.ManagedFieldsOperationUpdate && (e.Manager == ours || slices.Contains(p.Inherit, e.Manager))
-		})
-		return change, err
-	})
-	return err
+	return c.deleteAll(ctx, p, slices.DeleteFunc(unwanted, func(child *cache.Entry) bool { return !due(child) }))
 }
 
 func (c pruner) deleteAll(ctx context.Context, p *pass.Pass, unwanted []*cache.Entry) error {

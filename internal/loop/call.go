@@ -51,12 +51,21 @@ func (r *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(co
 	err := f(ctx, obj)
 	restore()
 	err = r.checkUnsaved(ctx, obj, err)
-	switch v := errors.Classify(err); {
-	case r.standby:
+	v := errors.Classify(err)
+	switch {
+	case r.standby || v.Skip:
+		return err
 	case err == nil:
 		r.memory.pruneExplained = false
 		return r.pass.Prune(ctx)
-	case v.Poll && !v.Failed && !r.memory.pruneExplained:
+	}
+	waiting := v.Poll && !v.Failed
+	for _, pruner := range r.pass.Pruners() {
+		if failure := pruner.Conclude(ctx, r.pass, waiting); failure != nil && waiting {
+			return errors.Join(err, failure)
+		}
+	}
+	if waiting && !r.memory.pruneExplained {
 		r.explainHeldPrune(ctx)
 	}
 	return err

@@ -23,10 +23,16 @@ const (
 	maxStem = MaxFieldManager - len(cache.ConditionsInfix+"Ready,Progressing,Degraded,"+AndMore)
 )
 
+// InheritedManager names the fields of a child that an earlier manager created, once a
+// pass of the given manager has shown that the child is to stay.
+func InheritedManager(manager string) string {
+	return clip.Unique(manager+"-inherited", MaxFieldManager)
+}
+
 // IsOurs reports whether a field manager is p's controller, or one that it inherits from.
 func (p *Pass) IsOurs(manager string) bool {
 	is := func(name string) bool {
-		return manager == name || manager == clip.Unique(name+UpdateSuffix, MaxFieldManager)
+		return manager == name || manager == InheritedManager(name) || manager == clip.Unique(name+UpdateSuffix, MaxFieldManager)
 	}
 	if stem, _, found := strings.Cut(manager, cache.ConditionsInfix); found {
 		is = func(name string) bool { return clip.Unique(name, maxStem) == stem }

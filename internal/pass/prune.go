@@ -17,7 +17,9 @@ import (
 type Pruner interface {
 	// Unwanted returns the children that the controller applied before and p has not kept.
 	Unwanted(ctx context.Context, p *Pass) ([]*cache.Entry, error)
+	// Prune ends a pass that has returned nil, and Conclude any other.
 	Prune(ctx context.Context, p *Pass) error
+	Conclude(ctx context.Context, p *Pass, waiting bool) error
 }
 
 // pruning is what decides which children a pass deletes. Pass.mu guards it.
@@ -28,6 +30,8 @@ type pruning struct {
 	keptUIDs map[types.UID]bool
 	// read are the children that the reconciler has asked for by name.
 	read map[types.UID]bool
+	// deferred are the children that PruneNow has left for the end of the pass.
+	deferred map[types.UID]bool
 	// wanted are the kinds of which a child has been applied or kept.
 	wanted []schema.GroupKind
 	// failedIn are the namespaces in which an Apply failed.
@@ -84,6 +88,20 @@ func (p *Pass) HasRead(obj object.Object) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.pruning.read[obj.GetUID()]
+}
+
+// Defer notes a child that PruneNow has left for the end of the pass.
+func (p *Pass) Defer(child object.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	put(&p.pruning.deferred, child.GetUID())
+}
+
+// Deferred reports whether Defer was given child.
+func (p *Pass) Deferred(child object.Object) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pruning.deferred[child.GetUID()]
 }
 
 // Want notes that the pass has applied or kept a child of a kind.

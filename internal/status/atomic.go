@@ -3,12 +3,10 @@ package status
 import (
 	"crypto/sha256"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
@@ -40,17 +38,33 @@ func (u *Update) foreignMarks() (marks []string) {
 	return marks
 }
 
-// noteOwnTypes learns from the conditions that the reconciler has left in obj. One that no
-// version of the object has had is its own work.
-func (u *Update) noteOwnTypes(obj object.Object) {
-	for _, c := range ptr.Deref(object.Conditions(obj), nil) {
-		has := func(e *cache.Entry) bool {
-			return slices.ContainsFunc(ptr.Deref(object.Conditions(e.Object), nil), func(stored metav1.Condition) bool { return isSameCondition(stored, c) })
+// noteOwnTypes learns from the status that is about to be saved. A condition that says
+// what it said in no version of the object is the controller's own work.
+func (u *Update) noteOwnTypes(base, ours map[string]any) {
+	versions := []map[string]any{base}
+	for _, e := range u.kind.LaterVersions(u.pass) {
+		later, _ := kind.StatusFields(e.Object) // It came from the server.
+		versions = append(versions, later)
+	}
+	for _, c := range conditionsIn(ours) {
+		says := func(other map[string]any) bool {
+			return !slices.ContainsFunc([]string{"type", "status", "reason", "message"}, func(field string) bool { return !reflect.DeepEqual(c[field], other[field]) })
 		}
-		if !has(u.pass.Found) && !slices.ContainsFunc(u.kind.LaterVersions(u.pass), has) {
-			u.reporter.ownTypes.add(c.Type)
+		if !slices.ContainsFunc(versions, func(version map[string]any) bool { return slices.ContainsFunc(conditionsIn(version), says) }) {
+			u.reporter.ownTypes.add(typeOf(c))
 		}
 	}
+}
+
+// conditionsIn returns the items of status.conditions in the JSON form of an object.
+func conditionsIn(obj map[string]any) (items []map[string]any) {
+	content, _ := obj["status"].(map[string]any)
+	list, _ := content["conditions"].([]any)
+	for _, item := range list {
+		condition, _ := item.(map[string]any)
+		items = append(items, condition)
+	}
+	return items
 }
 
 // attributeConditions notes who wrote each of the conditions of e, if they are an atomic list.
@@ -85,8 +99,7 @@ func conditionTypes(e *cache.Entry) (types []string) {
 		return types
 	}
 	fields, _ := kind.StatusFields(e.Object) // It came from the server.
-	list, _ := object.Section(fields, "status")["conditions"].([]any)
-	for _, item := range list {
+	for _, item := range conditionsIn(fields) {
 		types = append(types, typeOf(item))
 	}
 	return types

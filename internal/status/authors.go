@@ -84,7 +84,7 @@ func (u *Update) storedAuthors() (found authors) {
 func (u *Update) isFromLaterVersion(c, was metav1.Condition) bool {
 	return !sameStatement(c, was) && slices.ContainsFunc(u.kind.LaterVersions(u.pass), func(e *cache.Entry) bool {
 		later, _ := conditions.Get(u.conditionsOf(e), c.Type)
-		return isSameCondition(c, later)
+		return sameStatement(c, later) && c.ObservedGeneration == later.ObservedGeneration && c.LastTransitionTime.Equal(&later.LastTransitionTime)
 	})
 }
 
@@ -136,10 +136,6 @@ func (a authors) byValueTypes() (types []string) {
 		}
 	}
 	return types
-}
-
-func isSameCondition(a, b metav1.Condition) bool {
-	return a.Type == b.Type && sameStatement(a, b) && a.ObservedGeneration == b.ObservedGeneration && a.LastTransitionTime.Equal(&b.LastTransitionTime)
 }
 
 func sameStatement(a, b metav1.Condition) bool {

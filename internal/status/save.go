@@ -118,7 +118,6 @@ func (u *Update) statusChange(obj object.Object, result error) (statusChange, er
 		}
 	} else {
 		if u.edits == nil { // Only the first time can tell what the reconciler set.
-			u.noteOwnTypes(obj)
 			u.edits = new(u.normalizeConditions(found, obj))
 		}
 		own = *u.edits
@@ -134,6 +133,9 @@ func (u *Update) statusChange(obj object.Object, result error) (statusChange, er
 		// Without the subresource, saving status is what makes the next generation.
 		decided = u.report(obj, result, own, generation+1, inGrace)
 		change, err = u.diffStatus(found.Object, obj)
+	}
+	if change.ours != nil {
+		u.noteOwnTypes(change.base, change.ours)
 	}
 	change.byReconciler, change.decided = byReconciler.ours != nil, decided
 	return change, err
