@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -63,8 +64,11 @@ func takeOver(c *cluster, old oldProgram) {
 		return slices.ContainsFunc(requests(), func(r controlplane.Request) bool { return r.Resource == "leases" && r.Verb == "watch" })
 	})
 	c.scale("site", "3")
-	if slices.ContainsFunc(requests(), controlplane.Request.IsWrite) {
-		t.Fatalf("the new replica wrote while the old one led: %+v", requests())
+	// Its one write is the dry run that checks its permission, which leaves no trace on the Lease.
+	writes, lease := slices.DeleteFunc(requests(), func(r controlplane.Request) bool { return !r.IsWrite() }), &coordinationv1.Lease{}
+	check(t, c.Get(t.Context(), client.ObjectKey{Namespace: c.namespace, Name: leaseName}, lease))
+	if len(writes) != 1 || writes[0].Resource != "leases" || len(lease.ManagedFields) != 1 || lease.ManagedFields[0].Manager != "manager" {
+		t.Fatalf("the new replica wrote while the old one led: %+v, %+v", writes, lease.ManagedFields)
 	}
 	before := c.deployment()
 	if before.Annotations[legacy] == "" {
@@ -89,7 +93,7 @@ func takeOver(c *cluster, old oldProgram) {
 
 	stopNew()
 	if i := slices.IndexFunc(requests(), func(r controlplane.Request) bool { return r.Code == http.StatusForbidden }); i >= 0 {
-		t.Errorf("the page's rights do not cover %+v", requests()[i])
+		t.Errorf("the page's permissions do not cover %+v", requests()[i])
 	}
 	again := &outside{}
 	c.startOld(old, again)
@@ -129,7 +133,7 @@ func (c *cluster) startOld(old oldProgram, o *outside) (stop func()) {
 	return c.start(func(ctx context.Context) error { return old(ctx, config, c.namespace, o) })
 }
 
-// startNew uses the flags and the rights that the page gives.
+// startNew uses the flags and the permissions that the page gives.
 func (c *cluster) startNew(o *outside) (stop func(), requests func() []controlplane.Request) {
 	rule := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
