@@ -17,7 +17,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -65,7 +64,7 @@ func takeOver(c *cluster, old oldProgram) {
 	})
 	c.scale("site", "3")
 	// Its one write is the dry run that checks its permission, which leaves no trace on the Lease.
-	writes, lease := slices.DeleteFunc(requests(), func(r controlplane.Request) bool { return !r.IsWrite() }), &coordinationv1.Lease{}
+	writes, lease := slices.DeleteFunc(requests(), func(r controlplane.Request) bool { return !r.IsWrite() }), &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"}}
 	check(t, c.Get(t.Context(), client.ObjectKey{Namespace: c.namespace, Name: leaseName}, lease))
 	if len(writes) != 1 || writes[0].Resource != "leases" || len(lease.ManagedFields) != 1 || lease.ManagedFields[0].Manager != "manager" {
 		t.Fatalf("the new replica wrote while the old one led: %+v, %+v", writes, lease.ManagedFields)
