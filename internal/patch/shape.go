@@ -15,7 +15,10 @@ import (
 
 // shape is the Go type at one place in a document, or nil where that is not known. It
 // distinguishes a field that the type lacks from one that it omits when zero.
-type shape struct{ reflect.Type }
+type shape struct {
+	// Type is not embedded, since reflect.Type's Method would keep the linker from dropping any unused method.
+	Type reflect.Type
+}
 
 // plain returns the type behind any pointers, or nil if it has an encoding of its own.
 func (s shape) plain() reflect.Type {
@@ -77,19 +80,19 @@ func (s shape) fields() map[string]shape {
 
 // isStructValue reports whether the type is a struct and not a pointer, so that it can
 // be zero but not absent.
-func (s shape) isStructValue() bool { return s.fields() != nil && s.Kind() == reflect.Struct }
+func (s shape) isStructValue() bool { return s.fields() != nil && s.Type.Kind() == reflect.Struct }
 
 // zero returns the JSON form of the zero value, with a struct left empty, or nil if it has none.
 func (s shape) zero() (value any) {
 	switch {
-	case s.Type == nil || s.Kind() == reflect.Pointer:
+	case s.Type == nil || s.Type.Kind() == reflect.Pointer:
 		return nil
 	case s.plain() == nil:
-	case s.Kind() == reflect.Struct || s.Kind() == reflect.Map:
+	case s.Type.Kind() == reflect.Struct || s.Type.Kind() == reflect.Map:
 		return map[string]any{}
-	case s.Kind() == reflect.Slice && s.Elem().Kind() == reflect.Uint8:
+	case s.Type.Kind() == reflect.Slice && s.Type.Elem().Kind() == reflect.Uint8:
 		return ""
-	case s.Kind() == reflect.Slice:
+	case s.Type.Kind() == reflect.Slice:
 		return []any{}
 	}
 	if data, err := json.Marshal(reflect.New(s.Type).Interface()); err != nil || utiljson.Unmarshal(data, &value) != nil {

@@ -3,6 +3,7 @@ package release
 import (
 	"go/ast"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -102,6 +103,23 @@ func TestControllerAndBelowLinkNeitherPrometheusNorEveryBuiltInType(t *testing.T
 	for _, dep := range deps {
 		if within(dep, "github.com/prometheus") || dep == "k8s.io/client-go/kubernetes/scheme" {
 			t.Errorf("%s is linked into every controller; what needs it belongs in controller/app or above", dep)
+		}
+	}
+}
+
+// One reachable call of reflect's Method keeps every exported method in the binary, which adds a sixth to Foo's.
+func TestTheLinkerCanDropUnusedMethods(t *testing.T) {
+	sources(t) // For the test cache.
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-dumpdep", "-o", os.DevNull, "./examples/foo/cmd/foo-controller")
+	cmd.Dir = root
+	graph, err := cmd.CombinedOutput()
+	check(t, err)
+	if !strings.Contains(string(graph), "main.main") {
+		t.Fatalf("the linker printed no graph: %.200s", graph)
+	}
+	for edge := range strings.Lines(string(graph)) {
+		if strings.Contains(edge, "<ReflectMethod>") {
+			t.Fatalf("a method may be called through reflection: %s", edge)
 		}
 	}
 }
