@@ -62,6 +62,9 @@ func TestKubectlWorksOverASocket(t *testing.T) {
 	kubectl("scale widget/w --replicas=4", "", "widget.example.com/w scaled")
 	kubectl("get deploy d -o jsonpath={.spec.replicas}", "", "3")
 
+	kubectl("explain widget.spec.ports.protocol", "", "GROUP: example.com KIND: Widget VERSION: v1 FIELD: protocol <string> DESCRIPTION: <empty>")
+	kubectl("explain deploy.spec.replicas", "", "GROUP: apps KIND: Deployment VERSION: v1 FIELD: replicas <integer> DESCRIPTION: <empty>")
+
 	watcher := command("get wd --watch --no-headers")
 	out, err := watcher.StdoutPipe()
 	check(t, err)

@@ -26,7 +26,7 @@ func (a *API) describe(req *http.Request, path []string) (*http.Response, error)
 	case whole == "healthz" || whole == "livez" || whole == "readyz":
 		return respond(http.StatusOK, "text/plain; charset=utf-8", []byte("ok")), nil
 	case path[0] == "openapi":
-		return openAPI(served, strings.Join(path[1:], "/"))
+		return openAPI(req, served, strings.Join(path[1:], "/"))
 	case (whole == "api" || whole == "apis") && wantsAggregated(req):
 		return aggregated(served, whole == "api")
 	case whole == "api":

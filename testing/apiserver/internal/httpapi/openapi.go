@@ -1,49 +1,72 @@
 package httpapi
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/kube-openapi/pkg/handler3"
 
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
 )
 
-// openAPI serves documents with no schemas. They say only that each kind takes
-// the fieldValidation option, on which kubectl leaves validation to the server
-// and computes patches from the types that it was built with.
-func openAPI(served []*kinds.Kind, path string) (*http.Response, error) {
-	type object = map[string]any
-	paths := object{}
+// documents has a func() ([]byte, error) for each OpenAPI document that was
+// asked for, by its fingerprint. All servers share them.
+var documents sync.Map
+
+// openAPI serves the paths below /openapi.
+func openAPI(req *http.Request, served []*kinds.Kind, path string) (*http.Response, error) {
 	switch path {
 	case "v2":
 		// kubectl asks for protobuf, in which no bytes are an empty document.
 		return respond(http.StatusOK, "application/octet-stream", nil), nil
 	case "v3":
-		for _, k := range served {
-			at := prefix(k.GroupVersion())
-			paths[at] = object{"serverRelativeURL": "/openapi/v3/" + at}
-		}
-		return respondJSON(http.StatusOK, object{"paths": paths})
+		return respondJSON(http.StatusOK, openAPIIndex(served))
 	}
 	at, ok := strings.CutPrefix(path, "v3/")
 	found := under(served, at)
 	if !ok || len(found) == 0 {
 		return nil, noSuchPath()
 	}
-	for _, k := range found {
-		scope := "/"
-		if k.Is(kinds.Namespaced) {
-			scope = "/namespaces/{namespace}/"
-		}
-		paths["/"+at+scope+k.Plural+"/{name}"] = object{"patch": object{
-			"x-kubernetes-group-version-kind": metav1.GroupVersionKind(k.GroupVersionKind),
-			"parameters":                      []object{{"name": "fieldValidation", "in": "query", "schema": object{"type": "string"}}},
-			"requestBody":                     object{"content": object{"application/merge-patch+json": object{}}},
-		}}
+	encode, _ := documents.LoadOrStore(fingerprint(found), sync.OnceValues(func() ([]byte, error) { return json.Marshal(document(found)) }))
+	data, err := encode.(func() ([]byte, error))()
+	if err != nil {
+		return nil, err
 	}
-	return respondJSON(http.StatusOK, object{
-		"openapi": "3.0.0", "info": object{"title": "Kubernetes", "version": "unversioned"},
-		"paths": paths, "components": object{"schemas": object{}},
-	})
+	if first, _, _ := strings.Cut(req.Header.Get("Accept"), ","); !strings.HasSuffix(first, "v1.0+protobuf") {
+		return respond(http.StatusOK, runtime.ContentTypeJSON, data), nil
+	}
+	if data, err = handler3.ToV3ProtoBinary(data); err != nil {
+		return nil, err
+	}
+	return respond(http.StatusOK, "application/com.github.proto-openapi.spec.v3.v1.0+protobuf", data), nil
+}
+
+func openAPIIndex(served []*kinds.Kind) handler3.OpenAPIV3Discovery {
+	byPrefix := map[string][]*kinds.Kind{}
+	for _, k := range served {
+		at := prefix(k.GroupVersion())
+		byPrefix[at] = append(byPrefix[at], k)
+	}
+	index := handler3.OpenAPIV3Discovery{Paths: map[string]handler3.OpenAPIV3DiscoveryGroupVersion{}}
+	for at, found := range byPrefix {
+		index.Paths[at] = handler3.OpenAPIV3DiscoveryGroupVersion{ServerRelativeURL: "/openapi/v3/" + at + "?hash=" + fingerprint(found)}
+	}
+	return index
+}
+
+// fingerprint hashes all that a document is made from, so that the index needs no document built.
+func fingerprint(found []*kinds.Kind) string {
+	var text []byte
+	for _, k := range found {
+		text = fmt.Appendln(text, k.GroupVersionKind, k.Plural, k.ListKind, k.Traits, k.Subresources(), k.Selectable())
+		if !k.Typed() {
+			text = fmt.Appendln(text, k.Schema().ID())
+		}
+	}
+	return fmt.Sprintf("%X", sha256.Sum256(text))
 }

@@ -81,6 +81,12 @@ func (k *Kind) Is(t Trait) bool { return k.Traits&t != 0 }
 // and can take a strategic merge patch.
 func (k *Kind) Typed() bool { return k.goType != nil }
 
+// Schema returns the schema of a custom kind, or nil.
+func (k *Kind) Schema() *structural.Schema { return k.schema }
+
+// Selectable returns the fields that a CRD offers to field selectors.
+func (k *Kind) Selectable() []string { return k.selectable }
+
 // Resource returns the name of the kind in URLs.
 func (k *Kind) Resource() schema.GroupVersionResource {
 	return k.GroupVersion().WithResource(k.Plural)

@@ -12,10 +12,13 @@ import (
 	"sync"
 
 	yaml "go.yaml.in/yaml/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/applyconfigurations"
 	"k8s.io/client-go/kubernetes/scheme"
+	smdschema "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
@@ -78,6 +81,24 @@ func builtinTypes(kind schema.GroupVersionKind) managedfields.TypeConverter {
 		converter, _ = converters.LoadOrStore(kind, converter)
 	}
 	return converter.(managedfields.TypeConverter)
+}
+
+// MergeType returns how a struct of the Kubernetes API merges, by its name in OpenAPI.
+// It has no fields if client-go can apply nothing that contains the struct.
+func MergeType(name string) *smdschema.Map {
+	var found []smdschema.TypeDef
+	if copied := definitions(); copied != nil {
+		must(0, yaml.Unmarshal([]byte(copied[name]), &found))
+	} else {
+		pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}} // any kind leads to the whole schema
+		found = must(allBuiltinTypes().ObjectToTyped(pod)).Schema().Types
+	}
+	for _, definition := range found {
+		if definition.Name == name && definition.Map != nil {
+			return definition.Map
+		}
+	}
+	return &smdschema.Map{}
 }
 
 // parserFor returns the named type with all that it refers to, or nil.

@@ -2,6 +2,7 @@ package structural
 
 import (
 	"maps"
+	"slices"
 
 	"k8s.io/kube-openapi/pkg/schemaconv"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -11,7 +12,7 @@ import (
 
 // MergeType returns the type by which server-side apply merges objects.
 func (s *Schema) MergeType() (typed.ParseableType, error) {
-	root := withMetadata(*s.source, s.root)
+	root := withMetadata(*s.source, s.root, objectMeta())
 	converted, err := schemaconv.ToSchemaFromOpenAPI(map[string]*spec.Schema{"root": &root}, false)
 	if err != nil {
 		return typed.ParseableType{}, err
@@ -20,25 +21,45 @@ func (s *Schema) MergeType() (typed.ParseableType, error) {
 	return parser.Type("root"), nil
 }
 
+// Published returns the schema as an OpenAPI document shows it, with the given
+// schema for each resource's metadata. The caller may change its top level.
+func (s *Schema) Published(metadata spec.Schema) spec.Schema {
+	root := withMetadata(*s.source, s.root, metadata)
+	root.Extensions = maps.Clone(root.Extensions)
+	if s.goType == nil {
+		return root
+	}
+	described := describe(root, s.goType, nil)
+	for _, name := range []string{"apiVersion", "kind", "metadata"} {
+		described.SetProperty(name, root.Properties[name])
+	}
+	return described
+}
+
 // withMetadata spells out the fields that resources have without saying so.
-func withMetadata(s spec.Schema, n *node) spec.Schema {
+func withMetadata(s spec.Schema, n *node, metadata spec.Schema) spec.Schema {
 	if flag(&s, intOrString) {
 		s.Type = nil
 	}
 	s.Properties = maps.Clone(s.Properties)
 	for name, p := range s.Properties {
-		s.Properties[name] = withMetadata(p, n.properties[name])
+		s.Properties[name] = withMetadata(p, n.properties[name], metadata)
 	}
 	if n.items != nil {
-		s.Items = &spec.SchemaOrArray{Schema: new(withMetadata(*s.Items.Schema, n.items))}
+		s.Items = &spec.SchemaOrArray{Schema: new(withMetadata(*s.Items.Schema, n.items, metadata))}
 	}
 	if a := s.AdditionalProperties; a != nil && a.Schema != nil {
-		s.AdditionalProperties = &spec.SchemaOrBool{Allows: true, Schema: new(withMetadata(*a.Schema, n.additional))}
+		s.AdditionalProperties = &spec.SchemaOrBool{Allows: true, Schema: new(withMetadata(*a.Schema, n.additional, metadata))}
 	}
 	if n.resource {
 		s.SetProperty("apiVersion", *spec.StringProperty())
 		s.SetProperty("kind", *spec.StringProperty())
-		s.SetProperty("metadata", objectMeta())
+		s.SetProperty("metadata", metadata)
+	}
+	for _, name := range []string{"kind", "apiVersion"} {
+		if flag(&s, embeddedResource) && !slices.Contains(s.Required, name) {
+			s.Required = append(slices.Clip(s.Required), name)
+		}
 	}
 	return s
 }

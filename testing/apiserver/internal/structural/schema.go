@@ -3,9 +3,11 @@
 package structural
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -24,6 +26,8 @@ const (
 
 // Schema is the immutable schema of one version of a custom resource.
 type Schema struct {
+	id     string
+	goType reflect.Type // of a kind with no CRD, or nil
 	source *spec.Schema
 	root   *node
 }
@@ -53,8 +57,11 @@ func Parse(raw json.RawMessage, path *field.Path) (*Schema, field.ErrorList) {
 	}
 	root := compile(source, path, &errs)
 	root.resource = true
-	return &Schema{source: source, root: root}, errs
+	return &Schema{id: fmt.Sprintf("%x", sha256.Sum256(raw)), source: source, root: root}, errs
 }
+
+// ID returns a text that no different schema has.
+func (s *Schema) ID() string { return s.id }
 
 func flag(s *spec.Schema, name string) bool {
 	set, _ := s.Extensions.GetBool(name)
