@@ -71,13 +71,17 @@ func relation(ownership []Ownership) children.Relation {
 //
 // It refuses an object that is not the owner's with [ErrNotOwned].
 func (k *Kind[T]) Apply(ctx context.Context, obj T, ownership ...Ownership) (T, Outcome, error) {
-	return k.apply(ctx, apply.Request{Fields: func() (map[string]any, error) { return fieldset.Named(obj) }, Typed: true, Relation: relation(ownership)})
+	req := apply.Request{Fields: func() (map[string]any, error) { return fieldset.Named(obj) }, Relation: relation(ownership)}
+	if _, schemaless := object.Object(obj).(runtime.Unstructured); !schemaless {
+		req.Typed = obj
+	}
+	return k.apply(ctx, req)
 }
 
 // ApplyConfig is [Kind.Apply] for an apply configuration, which can also name a
 // field with its zero value.
 func (k *Kind[T]) ApplyConfig(ctx context.Context, config runtime.ApplyConfiguration, ownership ...Ownership) (T, Outcome, error) {
-	return k.apply(ctx, apply.Request{Fields: func() (map[string]any, error) { return object.Fields(config) }, Relation: relation(ownership)})
+	return k.apply(ctx, apply.Request{Fields: func() (map[string]any, error) { return fieldset.Configured(config) }, Relation: relation(ownership)})
 }
 
 func (k *Kind[T]) apply(ctx context.Context, req apply.Request) (T, Outcome, error) {

@@ -360,16 +360,3 @@ func TestPromise12ACRDsDefaultsInsideAnAtomicListCostNoWriteAfterARestart(t *tes
 		equal(t, "the count once it is no longer named", r.get("child").Spec.Parts[0].Count, 1)
 	}, ktest.OnCluster(&plane))
 }
-
-func TestAnApplyThatClashesWithAnEditedListKeyNamesTheEditor(t *testing.T) {
-	onBoth(t, func(t testing.TB, r *rig) {
-		r.start(withConditions(), func(ctx context.Context, _ *Widget) error {
-			_, _, err := controller.Watch[*corev1.Service](r.manager, corev1.AddToScheme).Apply(ctx,
-				&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "s"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
-			return errors.Permanent(err)
-		})
-		r.create("a")
-		ktest.Edit(r.Env, "s", func(s *corev1.Service) { s.Spec.Ports[0].Port = 1 })
-		wantError(t, errors.New(ready(r.get("a")).Message), "is invalid", "undo the edit by ktest")
-	})
-}

@@ -31,6 +31,8 @@ type Info struct {
 	Namespaced bool
 	// HasStatus is set if status is written through the status subresource.
 	HasStatus bool
+	// HasScale is set if there is a scale subresource.
+	HasScale bool
 }
 
 // Info returns what is known of the resource, asking the server the first time.
@@ -145,6 +147,18 @@ func (c *Client) Gone(ctx context.Context, resource schema.GroupResource) (bool,
 	return err == nil, err
 }
 
+// Retired reports whether the server has stopped serving the kind in another API version.
+func (r *Resource) Retired(ctx context.Context, apiVersion string) (bool, error) {
+	probe, err := r.client.Unstructured(schema.FromAPIVersionAndKind(apiVersion, r.GVK.Kind))
+	if err == nil {
+		_, err = probe.Discover(ctx)
+	}
+	if probe == nil || errors.Is(err, ErrNotServed) {
+		return true, nil
+	}
+	return false, err
+}
+
 // Discover asks the server about the resource, which a CRD update can change.
 func (r *Resource) Discover(ctx context.Context) (*Info, error) {
 	served, err := r.served(ctx, r.guessedName())
@@ -159,6 +173,7 @@ func (r *Resource) Discover(ctx context.Context) (*Info, error) {
 			Resource:   schema.GroupResource{Group: r.GVK.Group, Resource: found.Name},
 			Namespaced: found.Namespaced,
 			HasStatus:  slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == found.Name+"/status" }),
+			HasScale:   slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == found.Name+"/scale" }),
 		}
 		r.info.Store(info)
 		return info, nil

@@ -98,6 +98,17 @@ func (r *Resource) Patch(ctx context.Context, key object.Key, subresource string
 	return obj, nil
 }
 
+// TryPatch returns the JSON that a JSON patch would store, by a dry run.
+func (r *Resource) TryPatch(ctx context.Context, key object.Key, body []byte, manager string) ([]byte, error) {
+	ctx = r.disclosure.context(ctx)
+	result := r.named(http.MethodPatch, key).Param("dryRun", metav1.DryRunAll).Param("fieldManager", manager).
+		SetHeader("Content-Type", string(types.JSONPatchType)).SetHeader("Accept", runtime.ContentTypeJSON).Body(body).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, r.failed(ctx, "apply", r.Describe(key), key, err)
+	}
+	return result.Raw()
+}
+
 // decodePlain returns nil unless body is a named object of the Go type.
 func (r *Resource) decodePlain(contentType string, body []byte) (obj object.Object) {
 	var err error

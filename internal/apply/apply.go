@@ -1,18 +1,15 @@
-// Package apply makes one object match what a pass asks for, by server-side apply.
-// It sends nothing if the cache shows that the request would change nothing.
+// Package apply makes one object match what a pass asks for, by server-side apply and, where
+// that would get it wrong, by a patch. It sends nothing if the cache shows that nothing would change.
 package apply
 
 import (
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/clip"
-	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -31,8 +28,8 @@ func Of(k kind.Kind) Applier { return Applier{k, children.Of(k)} }
 type Request struct {
 	// Fields returns the JSON form of the fields that are named.
 	Fields func() (map[string]any, error)
-	// Typed is set if those come from a value of the kind's own Go type.
-	Typed    bool
+	// Typed is the value of the kind's own Go type that those come from, if they do.
+	Typed    object.Object
 	Relation children.Relation
 }
 
@@ -62,7 +59,7 @@ func (a Applier) Apply(ctx context.Context, req Request) (Result, error) {
 	if given, _, err := unstructured.NestedString(body, "metadata", "namespace"); err == nil && s.Resource.Known() != nil {
 		namespace = new(a.children.NamespaceFor(p, given))
 	}
-	key, desired, err := a.complete(ctx, p, body, req)
+	key, err := a.complete(ctx, p, body, req.Relation)
 	if err != nil {
 		succeeded = s.Absent(err) // A cluster without an optional kind must still be pruned.
 		return Result{}, err
@@ -70,7 +67,7 @@ func (a Applier) Apply(ctx context.Context, req Request) (Result, error) {
 	if s.Serves(p) {
 		p.Keep(s.GroupKind(), key)
 	}
-	result, err := a.converge(ctx, p, key, desired, req.Relation)
+	result, err := a.newJob(p, key, req).converge(ctx, body)
 	if err != nil {
 		return result, err
 	}
@@ -99,57 +96,6 @@ func managerFor(p *pass.Pass, relation children.Relation) string {
 	return clip.Unique(p.FieldManager+"/"+object.Name(p.Found.Key()), pass.MaxFieldManager)
 }
 
-// converge takes over inherited fields, and sends the apply unless it is needless. It
-// starts again whenever it learns that the object has changed.
-func (a Applier) converge(ctx context.Context, p *pass.Pass, key object.Key, desired fieldset.Desired, relation children.Relation) (Result, error) {
-	manager, child := managerFor(p, relation), !relation.Unowned
-	live, err := a.kind.Reader.Target(ctx, key, child)
-	if live != nil {
-		err = a.keepCopiedMark(ctx, p, desired, live)
-	}
-	for attempt := 1; err == nil && attempt <= kind.MaxAttempts; attempt++ {
-		if child {
-			if err := a.children.Claim(ctx, p, key, live, relation); err != nil {
-				return Result{}, err
-			}
-		}
-		// An earlier manager that still writes must not use up every attempt.
-		inherit := live != nil && inherits(p, live, relation) && attempt <= kind.MaxAttempts/2
-		if inherit && child {
-			live, err = a.inheritAll(ctx, p, live)
-			continue
-		}
-		before := live
-		if live != nil {
-			var needless bool
-			if needless, live, err = a.needless(ctx, manager, desired, live); needless {
-				a.kind.Trace(ctx, "apply", object.Name(key), "unchanged")
-				return Result{live, live}, nil
-			} else if err != nil || live.ResourceVersion() != before.ResourceVersion() {
-				continue
-			}
-		}
-		if inherit {
-			if live, err = a.inherit(ctx, live, a.takeover(manager, p).shared); err != nil || live.ResourceVersion() != before.ResourceVersion() {
-				continue
-			}
-		}
-		result, sendErr := a.send(ctx, key, manager, desired.Body, live)
-		if sendErr == nil {
-			a.rememberResult(manager, desired, result)
-			return Result{before, result}, nil
-		} else if !outdated(sendErr) {
-			return Result{}, explainInvalid(sendErr, live, manager)
-		}
-		kind.Pause(ctx, attempt)
-		live, err = a.kind.Source.Fetch(ctx, key)
-	}
-	if err == nil {
-		err = apierrors.NewConflict(a.kind.Resource.Known().Resource, key.Name, errors.New("it changed again at every try to apply it"))
-	}
-	return Result{}, err
-}
-
 // Withdraw gives up the fields that the pass's object has applied to an object that is not its child.
 func (a Applier) Withdraw(ctx context.Context, key object.Key) error {
 	p, err := a.kind.InPass(ctx, "Withdraw")
@@ -159,25 +105,5 @@ func (a Applier) Withdraw(ctx context.Context, key object.Key) error {
 	if key, err = a.kind.Place(ctx, key); err != nil {
 		return err
 	}
-	manager := managerFor(p, children.Relation{Unowned: true})
-	for attempt := 1; ; attempt++ {
-		live, err := a.kind.Source.Fetch(ctx, key) // A finalizer may be removed next, so the cache will not do.
-		if err != nil || live == nil {
-			return err
-		}
-		if _, applied := live.Applied(manager); !applied {
-			return nil
-		}
-		if live.WrittenBy(manager, p.Inherit) && attempt <= kind.MaxAttempts/2 {
-			if now, err := a.inherit(ctx, live, a.takeover(manager, p).shared); err != nil {
-				return err
-			} else if now.ResourceVersion() != live.ResourceVersion() {
-				continue
-			}
-		}
-		if _, err = a.send(ctx, key, manager, map[string]any{}, live); !outdated(err) || attempt == kind.MaxAttempts {
-			return err
-		}
-		kind.Pause(ctx, attempt)
-	}
+	return a.newJob(p, key, Request{Relation: children.Relation{Unowned: true}}).withdraw(ctx)
 }

@@ -163,7 +163,7 @@ func TestATakeoverMovesAllEarlierFieldsOfAChildAndOnlyTheNamedOnesOfAnotherObjec
 		relation children.Relation
 		want     string
 	}{
-		"no takeover": {nil, asChild, "map[named:1 theirs:3 unnamed:2]"},
+		"no takeover": {nil, asChild, "map[theirs:3 unnamed:2]"},
 		"a child":     {[]string{"earlier"}, asChild, "map[theirs:3]"},
 		"unowned":     {[]string{"earlier"}, unowned, "map[theirs:3 unnamed:2]"},
 	} {

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
-	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
@@ -16,7 +15,7 @@ import (
 // keepCopiedMark leaves another owner's label in the templates and selectors of live that
 // have it. An earlier release let a reconciler copy it there, and such a field is immutable,
 // or restarts Pods when it changes.
-func (a Applier) keepCopiedMark(ctx context.Context, p *pass.Pass, desired fieldset.Desired, live *cache.Entry) (err error) {
+func (a Applier) keepCopiedMark(ctx context.Context, p *pass.Pass, body map[string]any, live *cache.Entry) (err error) {
 	// A selector keeps it only beside a template, since a Pod that is applied itself loses it.
 	applied, _ := live.Applied(p.FieldManager)
 	if _, spec, _ := strings.Cut(applied, `"f:spec"`); !strings.Contains(spec, "f:"+object.OwnerLabel) {
@@ -28,9 +27,7 @@ func (a Applier) keepCopiedMark(ctx context.Context, p *pass.Pass, desired field
 		}
 	}
 	stored, _ := object.Fields(live.Object) // It came from the server.
-	for _, body := range [...]map[string]any{desired.Body, desired.Values} {
-		copyMark(stored["spec"], body["spec"], string(p.Found.Object.GetUID()), false)
-	}
+	copyMark(stored["spec"], body["spec"], string(p.Found.Object.GetUID()), false)
 	return nil
 }
 

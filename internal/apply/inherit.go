@@ -36,7 +36,7 @@ type takeover struct {
 type managedFields = []metav1.ManagedFieldsEntry
 
 func (a Applier) takeover(manager string, p *pass.Pass) takeover {
-	return takeover{manager, p.Inherit, a.kind.Resource.GVK.GroupVersion().String()}
+	return takeover{manager, p.Inherit, a.apiVersion()}
 }
 
 func (t takeover) isOurs(e metav1.ManagedFieldsEntry) bool {

@@ -1,8 +1,8 @@
 package apply
 
 import (
+	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
@@ -14,11 +14,14 @@ import (
 // Forgetting any of it costs a request, and no more.
 type memory struct {
 	source *source.Source
-	schema atomic.Pointer[fetchedSchema]
 
 	mu       sync.Mutex
 	restores int64
 	outcomes map[object.Key]map[string]outcome // by field manager
+	// managers are those that have applied children.
+	managers []string
+	// taken has the last version of a child in which all that we had applied was ours, until the next apply.
+	taken map[object.Key]*cache.Entry
 	// parsed has the fields that managers own, by their text.
 	parsed     map[string]*fieldset.Owned
 	parsedSize int
@@ -31,14 +34,18 @@ type outcome struct {
 	// checked sums up a request and the resourceVersion that it would not change, for
 	// an object whose contents are not cached.
 	checked fieldset.Fingerprint
+	// refused is like checked, for a request that the server refuses whatever is removed.
+	refused fieldset.Fingerprint
 }
 
 func (a Applier) memory() *memory {
 	return source.Local(a.kind.Source, func() *memory {
-		m := &memory{source: a.kind.Source, outcomes: map[object.Key]map[string]outcome{}}
+		m := &memory{source: a.kind.Source, outcomes: map[object.Key]map[string]outcome{}, taken: map[object.Key]*cache.Entry{}}
 		m.source.Store.Listen(nil, func(c cache.Change) {
 			if c.New == nil {
 				m.forget(c.Key)
+			} else if c.Old != nil {
+				m.noteChange(c.Old, c.New)
 			}
 		})
 		return m
@@ -59,6 +66,38 @@ func (m *memory) forget(key object.Key) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.outcomes, key)
+	delete(m.taken, key)
+}
+
+// noteChange keeps what managedFields forget when someone edits the key of a list item: that it was ours.
+func (m *memory) noteChange(before, after *cache.Entry) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, manager := range m.managers {
+		was, applied := before.Applied(manager)
+		if now, _ := after.Applied(manager); applied && now != was && m.taken[before.Key()] == nil {
+			m.taken[before.Key()] = before
+		}
+	}
+}
+
+// earlier returns what noteChange has kept of live, or nil.
+func (m *memory) earlier(live *cache.Entry) *cache.Entry {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if before := m.taken[live.Key()]; before.Is(live.Object) {
+		return before
+	}
+	return nil
+}
+
+// converged notes that a child is as its manager wants it.
+func (m *memory) converged(key object.Key, manager string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if delete(m.taken, key); !slices.Contains(m.managers, manager) {
+		m.managers = append(m.managers, manager)
+	}
 }
 
 func (m *memory) remember(key object.Key, manager string, o outcome) {

@@ -10,23 +10,24 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
+	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
 // complete checks body, and adds what makes the object a child.
-func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any, req Request) (key object.Key, _ fieldset.Desired, err error) {
+func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any, relation children.Relation) (key object.Key, _ error) {
 	resource := a.kind.Resource
-	dropMarks(body)
+	tidyMetadata(body)
 	given, err := object.Header(body)
 	switch want := resource.GVK; {
-	case req.Relation.Unowned && req.Relation.Adopt:
+	case relation.Unowned && relation.Adopt:
 		err = fmt.Errorf("cannot apply a %s as both Unowned and Adopt", want.Kind)
 	case err != nil:
 		err = fmt.Errorf("cannot apply a %s: %w", want.Kind, err)
@@ -36,28 +37,21 @@ func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any
 		err = fmt.Errorf("cannot apply a %s with no name; for a generated name, use Create", want.Kind)
 	}
 	if err != nil {
-		return key, fieldset.Desired{}, errors.Permanent(err)
+		return key, errors.Permanent(err)
 	}
 	key, err = a.kind.Source.ResolveReady(ctx, object.Key{Namespace: cmp.Or(given.Namespace, p.Found.Object.GetNamespace()), Name: given.Name})
-	if err == nil && !req.Relation.Unowned {
-		if err = a.children.Mark(ctx, p, key, given, req.Relation); err == nil {
+	if err == nil && !relation.Unowned {
+		if err = a.children.Mark(ctx, p, key, given, relation); err == nil {
 			err = replaceMetadata(body, given)
 		}
 	}
 	if err != nil {
-		return key, fieldset.Desired{}, err
+		return key, err
 	}
 	if err := fieldset.Normalize(body, resource.GVK); err != nil {
-		return key, fieldset.Desired{}, errors.Permanent(fmt.Errorf("cannot apply %s: %w", resource.Describe(key), err))
+		return key, errors.Permanent(fmt.Errorf("cannot apply %s: %w", resource.Describe(key), err))
 	}
-	desired := fieldset.Desired{Body: body, Values: body, BuiltIn: resource.BuiltIn(), Schema: func() *fieldset.Schema { return a.schema(ctx) }}
-	if _, schemaless := resource.New().(runtime.Unstructured); !req.Typed && !schemaless {
-		desired.Values = nil
-		if obj := resource.New(); object.FromFields(body, obj) == nil {
-			desired.Values, _ = fieldset.Named(obj)
-		}
-	}
-	return key, desired, nil
+	return key, nil
 }
 
 func replaceMetadata(body map[string]any, from metav1.Object) error {
@@ -67,20 +61,26 @@ func replaceMetadata(body map[string]any, from metav1.Object) error {
 	return err
 }
 
-// dropMarks removes the library's labels and annotations, which body can only have from another object.
-func dropMarks(body map[string]any) {
+// tidyMetadata removes empty lists, which mean nothing there, and the library's labels
+// and annotations, which body can only have from another object.
+func tidyMetadata(body map[string]any) {
 	metadata, _ := body["metadata"].(map[string]any)
+	maps.DeleteFunc(metadata, func(_ string, value any) bool {
+		_, blank := value.(typed.Blank)
+		return blank || value == nil
+	})
 	for _, section := range [...]string{"labels", "annotations"} {
 		pairs, _ := metadata[section].(map[string]any)
 		before := len(pairs)
-		if maps.DeleteFunc(pairs, func(key string, _ any) bool { return kind.IsMark(key) }); before > 0 && len(pairs) == 0 {
+		if maps.DeleteFunc(pairs, func(key string, value any) bool { return kind.IsMark(key) || value == nil }); before > 0 && len(pairs) == 0 {
 			delete(metadata, section)
 		}
 	}
 }
 
 // send applies named to live or, if that is nil, creates the object.
-func (a Applier) send(ctx context.Context, key object.Key, manager string, named map[string]any, live *cache.Entry) (*cache.Entry, error) {
+func (j *job) send(ctx context.Context, named map[string]any, live *cache.Entry) (*cache.Entry, error) {
+	a, key := j.Applier, j.key
 	// No stored object has resourceVersion 1, so with it the apply can only create.
 	metadata := map[string]any{"name": key.Name, "resourceVersion": "1"}
 	if key.Namespace != "" {
@@ -99,28 +99,21 @@ func (a Applier) send(ctx context.Context, key object.Key, manager string, named
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", a.kind.Resource.Describe(key), err)
 	}
-	result, err := a.kind.SendApply(ctx, key, live, manager, body)
+	result, err := a.kind.SendApply(ctx, key, live, j.manager, body)
+	if err != nil && strings.Contains(err.Error(), "duplicate entries for key") { // The server calls it an internal error.
+		return nil, errors.Permanent(err)
+	}
 	if err == nil && result.Unwatched() {
 		a.kind.Source.Poll(ctx) // No event would tell of drift.
 	}
 	return result, err
 }
 
+var errOutdated = errors.New("the object has changed")
+
 // outdated reports whether an apply failed because the object has changed, or has been created again.
 func outdated(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return apierrors.IsConflict(err) || ok && status.ErrStatus.Details != nil &&
+	return apierrors.IsConflict(err) || errors.Is(err, errOutdated) || ok && status.ErrStatus.Details != nil &&
 		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(c metav1.StatusCause) bool { return c.Field == "metadata.uid" })
-}
-
-// explainInvalid points at the other writers: the server judges our fields together
-// with theirs, so its complaint can be about a list item that we never named.
-func explainInvalid(err error, live *cache.Entry, manager string) error {
-	if live == nil || !apierrors.IsInvalid(err) {
-		return err
-	}
-	if others := slices.DeleteFunc(live.Managers(), func(m string) bool { return m == manager }); len(others) > 0 {
-		return fmt.Errorf("%w; if the cause is no field of ours, undo the edit by %s", err, strings.Join(others, " or "))
-	}
-	return err
 }

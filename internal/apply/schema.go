@@ -1,29 +1,81 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
-	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
+	"github.com/evenkeel-dev/evenkeel/internal/openapi"
+	"github.com/evenkeel-dev/evenkeel/internal/source"
 )
 
-// schemaLifetime is how long a CRD's schema is trusted, or its absence.
-const schemaLifetime = 10 * time.Minute
+const (
+	// serverFactsLifetime is how long what the server has said about a kind is trusted.
+	serverFactsLifetime = 10 * time.Minute
+	// publishingDelay is how long the server may take to publish a CRD's schema.
+	publishingDelay = 3 * time.Second
+)
 
-type fetchedSchema struct {
-	schema *fieldset.Schema
-	at     time.Time
+// schemas has the OpenAPI schema of one kind, which is fetched when an apply first needs it.
+type schemas struct {
+	resource *api.Resource
+	latest   atomic.Pointer[fetchedSchema]
+	// fetching is a channel because it is held across a request.
+	fetching chan struct{}
 }
 
-// schema returns the defaults of a custom kind, which it fetches when an apply first
-// needs them. It returns nil if the server gives none, which costs an apply and no more.
-func (a Applier) schema(ctx context.Context) *fieldset.Schema {
-	latest := &a.memory().schema
-	if known := latest.Load(); known != nil && time.Since(known.at) < schemaLifetime {
+type fetchedSchema struct {
+	// schema is nil if the server has never given one.
+	schema *openapi.Schema
+	// at is the time of the last request, and since that of the first.
+	at, since time.Time
+}
+
+func (a Applier) schemas() *schemas {
+	return source.Local(a.kind.Source, func() *schemas { return &schemas{resource: a.kind.Resource, fetching: make(chan struct{}, 1)} })
+}
+
+// get returns the schema, or nil. While there is none, it asks again at doubling intervals.
+func (s *schemas) get(ctx context.Context) *openapi.Schema {
+	lifetime := serverFactsLifetime
+	if known := s.latest.Load(); known != nil && known.schema == nil {
+		lifetime = min(lifetime, max(time.Second, known.at.Sub(known.since)))
+	}
+	return s.newerThan(ctx, lifetime)
+}
+
+// renew reports whether there is another schema than the one used. It waits for that of a new CRD.
+func (s *schemas) renew(ctx context.Context, used *openapi.Schema) bool {
+	const pause = 250 * time.Millisecond
+	found := s.newerThan(ctx, publishingDelay)
+	for found == nil && ctx.Err() == nil && time.Since(s.latest.Load().since) < publishingDelay {
+		idle.Sleep(ctx, pause)
+		found = s.newerThan(ctx, pause)
+	}
+	return found != used
+}
+
+func (s *schemas) newerThan(ctx context.Context, age time.Duration) *openapi.Schema {
+	if known := s.latest.Load(); known != nil && time.Since(known.at) < age {
 		return known.schema
 	}
-	document, _ := a.kind.Resource.OpenAPI(ctx)
-	found := fieldset.FindSchema(document, a.kind.Resource.GVK)
-	latest.Store(&fetchedSchema{found, time.Now()})
-	return found
+	select {
+	case s.fetching <- struct{}{}:
+		defer func() { <-s.fetching }()
+	case <-ctx.Done():
+		return nil
+	}
+	next := fetchedSchema{since: time.Now()}
+	if known := s.latest.Load(); known != nil {
+		if next = *known; time.Since(known.at) < age {
+			return known.schema
+		}
+	}
+	document, _ := s.resource.OpenAPI(ctx) // Without it an apply works as the server alone has it.
+	next.schema, next.at = cmp.Or(openapi.Find(document, s.resource.GVK), next.schema), time.Now()
+	s.latest.Store(&next)
+	return next.schema
 }

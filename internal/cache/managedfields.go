@@ -14,11 +14,13 @@ import (
 
 // managedFields is what the cache keeps of one entry of an object's managedFields.
 type managedFields struct {
-	manager unique.Handle[string]
-	// fields is in the FieldsV1 format. It is kept only for applies, and for managers with ConditionsInfix.
+	manager    unique.Handle[string]
+	apiVersion unique.Handle[string]
+	// fields is in the FieldsV1 format. It is kept for managers with ConditionsInfix and, if
+	// anyone has applied to the object, for all writes but those to the status subresource.
 	fields unique.Handle[string]
 	apply  bool
-	// subresource is set for a write to the status subresource. No other is kept.
+	// subresource is set for a write to the status or scale subresource. No other is kept.
 	subresource bool
 	// status is set if the entry may own a part of the status.
 	status bool
@@ -38,21 +40,26 @@ const ConditionsInfix = "/conditions.evenkeel.dev/"
 
 func summarize(obj object.Object) (managers []managedFields) {
 	controller := metav1.GetControllerOfNoCopy(obj)
-	for _, managed := range obj.GetManagedFields() {
-		if managed.FieldsV1 == nil || managed.Subresource != "" && managed.Subresource != "status" {
+	entries := obj.GetManagedFields()
+	applied := slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
+		return e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == ""
+	})
+	for _, managed := range entries {
+		status := managed.Subresource == "status"
+		if managed.FieldsV1 == nil || managed.Subresource != "" && managed.Subresource != "scale" && !status {
 			continue
 		}
-		kept := managedFields{manager: unique.Make(managed.Manager), subresource: managed.Subresource != "", status: true}
+		kept := managedFields{manager: unique.Make(managed.Manager), apiVersion: unique.Make(managed.APIVersion), subresource: managed.Subresource != "", status: status}
 		fields := managed.FieldsV1.GetRawString()
 		kept.conditions = ownsAtomicConditions(fields)
-		if strings.Contains(managed.Manager, ConditionsInfix) {
-			kept.fields = unique.Make(fields)
-		}
 		if !kept.subresource {
 			kept.status, kept.ownerLink = strings.Contains(fields, `"f:status"`), ownsOwnerLink(fields, controller)
-			if kept.apply = managed.Operation == metav1.ManagedFieldsOperationApply; kept.apply {
-				kept.fields = unique.Make(markOwner(fields, controller))
-			}
+			kept.apply = managed.Operation == metav1.ManagedFieldsOperationApply
+		}
+		if strings.Contains(managed.Manager, ConditionsInfix) {
+			kept.fields = unique.Make(fields)
+		} else if applied && !status {
+			kept.fields = unique.Make(markOwner(fields, controller))
 		}
 		managers = append(managers, kept)
 	}
@@ -98,7 +105,11 @@ func markOwner(fields string, controller *metav1.OwnerReference) string {
 	if controller == nil || controller.UID == "" {
 		return fields
 	}
-	const metadata, reference = `"f:metadata":`, `"f:ownerReferences":{"k:{\"uid\":\"`
+	const metadata = `"f:metadata":`
+	reference := `"f:ownerReferences":{"k:{\"uid\":\"`
+	if !strings.Contains(fields, reference) { // An update also owns the list itself.
+		reference = `"f:ownerReferences":{".":{},"k:{\"uid\":\"`
+	}
 	before, after, found := strings.Cut(fields, reference)
 	rest, ours := strings.CutPrefix(after, string(controller.UID))
 	if !found || !ours || !strings.HasPrefix(rest, `\"`) || strings.Count(before, metadata) != 1 || strings.Contains(before, `"f:spec":`) {
@@ -181,4 +192,28 @@ func (e *Entry) Managers() (names []string) {
 		}
 	}
 	return names
+}
+
+// Claim is one entry of an object's managedFields.
+type Claim struct {
+	Manager, APIVersion string
+	// Fields is as [Entry.Applied] returns it. It may be empty for a status write, and if no one has applied to the object.
+	Fields string
+	// Applied is set for an apply to the object itself, and Link if it owns the controller reference or owner label.
+	Applied, Link bool
+}
+
+// Claims returns the entries of the object's managedFields.
+func (e *Entry) Claims() iter.Seq[Claim] {
+	return func(yield func(Claim) bool) {
+		for _, m := range e.managers {
+			c := Claim{Manager: m.manager.Value(), APIVersion: m.apiVersion.Value(), Applied: m.apply, Link: m.ownerLink}
+			if m.fields != (unique.Handle[string]{}) {
+				c.Fields = m.fields.Value()
+			}
+			if !yield(c) {
+				return
+			}
+		}
+	}
 }

@@ -1,83 +1,153 @@
 package fieldset
 
 import (
-	"crypto/sha256"
-	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Desired is the content of one server-side apply, without the fields that identify the object.
-type Desired struct {
-	// Body is what is sent.
-	Body map[string]any
-	// Values is Body after a round trip through the Go type, so that it is comparable with a
-	// cached object. It is nil if the Go type cannot hold all of Body.
-	Values map[string]any
-	// BuiltIn is set for the kinds whose defaults builtInDefault knows.
-	BuiltIn bool
-	// Schema, if set, gives the defaults of a custom kind. It may return nil.
-	Schema func() *Schema
+// Satisfied reports whether applying d would change nothing, because mine is exactly the fields
+// that d names and live has their values. live may lack all that mine does not own.
+func (d Desired) Satisfied(mine *Owned, live map[string]any) bool {
+	c := comparison{Desired: d, quick: true}
+	return d.Values != nil && mine != nil && c.members(make(Path, 0, 12), mine, d.Body, d.Values, live)
 }
 
-// Satisfied reports whether applying d would change nothing: owned is exactly the paths
-// of d, and live, in the form that [Named] returns, has the same value at each.
-func (d Desired) Satisfied(owned *Owned, live map[string]any) bool {
-	if owned == nil || d.Values == nil || len(owned.fields) == 0 || !owned.covers(d.Body) {
-		return false
+// Differences returns the fields that applying d would change, take or give up, sorted by name.
+// Unlike [Desired.Satisfied], it lets an empty value that is right do without an owner.
+func (d Desired) Differences(stored Stored) []Path {
+	c := comparison{Desired: d, others: stored.Others}
+	if d.Values == nil {
+		c.Values = d.Body
 	}
-	c := comparison{builtIn: d.BuiltIn}
-	if c.equalWithin(owned, "", d.Values, live) {
-		return true
+	c.members(make(Path, 0, 12), stored.Mine, d.Body, c.Values, stored.Values)
+	if d.Values == nil && c.found == nil { // What the cache cannot show may differ.
+		return []Path{nil}
 	}
-	want, got := owned.project(d.Values), owned.project(live)
-	// The schema costs a request, so it is fetched only if defaults could explain every difference.
-	return !d.BuiltIn && d.Schema != nil && comparison{anyExtra: true}.equal("", nil, want, got) && c.equal("", d.Schema(), want, got)
+	slices.SortFunc(c.found, func(a, b Path) int { return strings.Compare(a.String(), b.String()) })
+	return c.found
 }
 
-// comparison decides whether an extra field inside an atomic value is a default that the
-// server has added, or one that we applied before and no longer want.
-type comparison struct{ builtIn, anyExtra bool }
+type comparison struct {
+	Desired
+	// quick ends the comparison at the first field that differs or is not ours.
+	quick  bool
+	others Owners
+	found  []Path
+}
 
-// equalWithin is equal, with no schema, for the parts that o owns. It avoids allocating their projections.
-func (c comparison) equalWithin(o *Owned, name string, want, live any) bool {
+func (c *comparison) differs(p Path) bool {
+	if !c.quick {
+		c.found = append(c.found, slices.Clone(p))
+	}
+	return false
+}
+
+// value compares what Body names at p. want is the same place in Values.
+func (c *comparison) value(p Path, mine *Owned, named, want, live any) bool {
 	switch {
-	case len(o.fields) > 0:
-		want, _ := want.(map[string]any)
-		live, _ := live.(map[string]any)
-		for field, child := range o.fields {
-			if !c.equalWithin(child, field, want[field], live[field]) {
-				return false
-			}
-		}
+	case mine == nil:
+		return !c.quick && c.unowned(p, named, want, live)
+	case len(mine.fields) > 0:
+		return c.members(p, mine, asMap(named), asMap(want), asMap(live))
+	case len(mine.items) > 0:
+		return c.items(p, mine, asList(named), asList(want), asList(live))
+	case live == nil && IsEmpty(named): // Whoever else removes a field also takes it from us.
 		return true
-	case len(o.items) > 0:
-		wantList, _ := want.([]any)
-		liveList, _ := live.([]any)
-		nodes := o.assign(wantList)
-		if !slices.Equal(nodes, o.assign(liveList)) {
-			return c.equal(name, nil, o.project(want), o.project(live))
-		}
-		for i, child := range nodes {
-			if child != nil && !c.equalWithin(child, name, wantList[i], liveList[i]) {
-				return false
-			}
-		}
+	case c.equal(p, want, live):
 		return true
+	case asMap(live) != nil && IsEmpty(named) && asMap(named) != nil && c.schemaAt(p).Granular(): // We own the object, and nothing in it.
+		return c.members(p, nil, asMap(named), asMap(want), asMap(live))
 	}
-	return c.equal(name, nil, want, live)
+	return c.differs(p)
 }
 
-func (c comparison) equal(name string, schema *Schema, want, live any) bool {
+func (c *comparison) members(p Path, mine *Owned, named, want, live map[string]any) bool {
+	same, owned := true, 0
+	for name, value := range named {
+		if same = c.value(p.Field(name), mine.field(name), value, want[name], live[name]) && same; !same && c.quick {
+			return false
+		} else if mine.field(name) != nil {
+			owned++
+		}
+	}
+	if mine == nil || owned == len(mine.fields) {
+		return same
+	}
+	for name := range mine.fields {
+		if _, ok := named[name]; !ok {
+			c.differs(p.Field(name))
+		}
+	}
+	return false
+}
+
+// items also compares their order, which an apply would restore.
+func (c *comparison) items(p Path, mine *Owned, named, want, live []any) bool {
+	if len(named) != len(mine.items) || len(want) != len(named) {
+		return c.differs(p)
+	}
+	stored, next, same := mine.assign(live), 0, true
+	for i, item := range mine.assign(named) {
+		for next < len(stored) && stored[next] == nil {
+			next++
+		}
+		if next == len(stored) || stored[next] != item {
+			return c.differs(p)
+		}
+		if same = c.value(p.Item(live, next), item.Owned, named[i], want[i], live[next]) && same; !same && c.quick {
+			return false
+		}
+		next++
+	}
+	return same
+}
+
+// unowned accepts the empty values that no apply can own, or that earlier releases did not send.
+func (c *comparison) unowned(p Path, named, want, live any) bool {
+	if fields, ok := named.(map[string]any); ok && len(fields) > 0 && asMap(live) != nil {
+		if theirs := c.others.At(p); theirs.granular() || len(theirs) == 0 {
+			return c.members(p, nil, fields, asMap(want), asMap(live))
+		}
+	}
+	list, isList := unwrap(named).([]any)
+	switch {
+	case !isBlank(named) && (!isList || len(list) > 0):
+	case IsEmpty(live) && (live != nil || isBlank(named) || c.BuiltIn):
+		return true
+	case isList && live != nil:
+		// Others may add to a keyed list. What no one owns in a built-in kind is from admission.
+		if theirs := c.others.At(p); len(theirs) > 0 || c.BuiltIn {
+			return theirs.granular() || len(theirs) == 0 || c.differs(p)
+		} else if _, keyed := c.schemaAt(p).Keys(); keyed {
+			return true
+		}
+	}
+	return c.differs(p)
+}
+
+// equal compares values that are owned whole. There a member of live that want lacks is either
+// a default, or one that we have stopped naming.
+func (c *comparison) equal(p Path, want, live any) bool {
+	if isBlank(want) || isBlank(live) {
+		return IsEmpty(want) && IsEmpty(live)
+	}
 	switch want := want.(type) {
 	case map[string]any:
 		live, ok := live.(map[string]any)
-		for field, value := range want {
-			ok = ok && c.equal(field, schema.property(field), value, live[field])
+		for name, value := range want {
+			if stored, present := live[name]; present {
+				ok = ok && c.equal(p.Field(name), value, stored)
+			} else {
+				ok = ok && c.omitted(p.Field(name), value)
+			}
 		}
-		for field, value := range live {
-			if _, named := want[field]; !named {
-				ok = ok && (c.anyExtra || c.builtIn && builtInDefault(name, field, value) || c.isDefault(schema.property(field), value))
+		for name, value := range live {
+			if _, named := want[name]; !named {
+				ok = ok && (c.omitted(p.Field(name), value) || c.defaulted(p.Field(name), value))
 			}
 		}
 		return ok
@@ -85,62 +155,45 @@ func (c comparison) equal(name string, schema *Schema, want, live any) bool {
 		live, ok := live.([]any)
 		ok = ok && len(live) == len(want)
 		for i := range want {
-			ok = ok && c.equal(name, schema.item(), want[i], live[i])
+			ok = ok && c.equal(p.Item(want, i), want[i], live[i])
 		}
 		return ok
 	}
-	return reflect.DeepEqual(want, live)
+	return reflect.DeepEqual(want, live) || c.BuiltIn && c.Unstructured && (c.sameQuantity(p, want, live) || want == "" && c.defaulted(p, live))
 }
 
-func (c comparison) isDefault(schema *Schema, value any) bool {
-	want, ok := schema.defaultValue()
-	return ok && c.equal("", schema, want, value)
-}
-
-// builtInDefault reports whether the server adds this field by default.
-func builtInDefault(parent, field string, value any) bool {
-	switch parent + "." + field {
-	case "fieldRef.apiVersion", "volumeClaimTemplates.apiVersion":
-		return value == "v1"
-	case "volumeClaimTemplates.kind":
-		return value == "PersistentVolumeClaim"
-	case "volumeClaimTemplates.status":
-		return reflect.DeepEqual(value, map[string]any{"phase": "Pending"})
-	case "resourceFieldRef.divisor":
-		return value == "0"
-	case "spec.volumeMode":
-		return value == "Filesystem"
-	case "ports.protocol":
-		return value == "TCP"
-	case "ports.name":
-		return value == ""
-	case "roleRef.apiGroup", "subjects.apiGroup":
-		return value == "rbac.authorization.k8s.io"
-	case "rules.scope", "resourceRules.scope", "excludeResourceRules.scope":
-		return value == "*"
-	case "serviceAccountToken.expirationSeconds":
-		return value == int64(3600)
-	case "onPodConditions.status":
-		return value == "True"
+// omitted reports whether the server takes value for an absent one.
+func (c *comparison) omitted(p Path, value any) bool {
+	if isBlank(value) || !c.BuiltIn || !IsEmpty(value) {
+		return isBlank(value)
+	}
+	switch value.(type) {
+	case nil, []any:
+		return true
+	case string:
+		_, field := p.tail()
+		return c.Unstructured && field != "storageClassName" && !c.schemaAt(p[:len(p)-1]).IsMap()
+	case map[string]any:
+		return c.Unstructured && c.schemaAt(p).IsMap()
 	}
 	return false
 }
 
-// Fingerprint identifies a request together with its result.
-type Fingerprint [sha256.Size]byte
-
-// Fingerprint hashes d and the owned part of live. If admission mutates what d sets, d is never satisfied.
-// But while the fingerprint is what it was after the last apply, another apply would give the same result.
-func (d Desired) Fingerprint(owned *Owned, live map[string]any) Fingerprint {
-	var part any
-	if owned != nil {
-		part = owned.project(live)
+func (c *comparison) defaulted(p Path, value any) bool {
+	if !c.BuiltIn {
+		return false // Values has the defaults.
+	} else if isBuiltInDefault(p, value) {
+		return true
+	} else if !c.Unstructured {
+		return false
 	}
-	return d.At(part)
+	// This covers the zero values that the server always encodes, and a Go type hides.
+	want, ok := c.schemaAt(p).Default()
+	return ok && c.equal(p, want, value)
 }
 
-// At hashes d and any JSON value, such as a resourceVersion.
-func (d Desired) At(value any) Fingerprint {
-	data, _ := json.Marshal([]any{d.Body, value}) // Both came from JSON.
-	return sha256.Sum256(data)
+func (c *comparison) sameQuantity(p Path, want, live any) bool {
+	a, errA := resource.ParseQuantity(fmt.Sprint(want))
+	b, errB := resource.ParseQuantity(fmt.Sprint(live))
+	return errA == nil && errB == nil && a.Equal(b) && c.schemaAt(p).IsQuantity()
 }

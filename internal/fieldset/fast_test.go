@@ -12,7 +12,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
-func TestTheFastWayNamesWhatTheConverterDoes(t *testing.T) {
+func TestTheFastWayNamesWhatJSONDoes(t *testing.T) {
 	for seed := range int64(200) {
 		for _, obj := range typedtest.Random(seed) {
 			_, odd := obj.(*typedtest.Odd)
@@ -22,7 +22,7 @@ func TestTheFastWayNamesWhatTheConverterDoes(t *testing.T) {
 			} else if got == nil {
 				continue
 			}
-			if want, err := namedByConverter(obj); err != nil || !reflect.DeepEqual(got, want) {
+			if want, err := (naming{dropZeros: true}).byJSON(obj); err != nil || !reflect.DeepEqual(got, want) {
 				t.Fatalf("seed %d, %T: %v %s", seed, obj, err, diff.Diff(want, got))
 			}
 		}
@@ -50,7 +50,7 @@ func ownedBy(name string, value any) map[string]any {
 }
 
 func randomFields(random *rand.Rand, depth int) map[string]any {
-	fields := map[string]any{"leaf": int64(random.IntN(8) / 7)}
+	fields := map[string]any{"leaf": int64(1 + random.IntN(8)/7)}
 	for _, name := range []string{"map", "atomic"} {
 		if depth > 0 && random.IntN(8) > 0 {
 			fields[name] = randomFields(random, depth-1)
@@ -58,7 +58,7 @@ func randomFields(random *rand.Rand, depth int) map[string]any {
 	}
 	var list []any
 	for _, name := range [][]string{{"a", "b"}, {"a", "b"}, {"a", "b"}, {"b", "a"}, {"a"}, {"a", "c", "b"}}[random.IntN(6)] {
-		list = append(list, map[string]any{"name": name, "leaf": int64(random.IntN(8) / 7)})
+		list = append(list, map[string]any{"name": name, "leaf": int64(1 + random.IntN(8)/7)})
 	}
 	if depth == 1 {
 		fields["list"] = list
@@ -81,7 +81,7 @@ func FuzzAnApplyIsSkippedOnlyIfTheOwnedPartsAreEqual(f *testing.F) {
 		}
 		owned, desired := ParseOwned(string(text)), Desired{Body: body, Values: body}
 		want := reflect.DeepEqual(owned.project(body), owned.project(live))
-		if fast := (comparison{}).equalWithin(owned, "", body, live); desired.Satisfied(owned, live) != want || fast != want {
+		if none := desired.Differences(Stored{Values: live, Ownership: Ownership{Mine: owned}}) == nil; desired.Satisfied(owned, live) != want || none != want {
 			t.Errorf("%v against %v: want %v", body, live, want)
 		}
 		if !desired.Satisfied(owned, body) {

@@ -101,7 +101,7 @@ func (s server) stored() (*corev1.Pod, *fieldset.Owned) {
 // skips reports whether the comparison would send nothing.
 func (s server) skips(desired *corev1.Pod) bool {
 	pod, owned := s.stored()
-	live, err := owned.NamedOf(pod)
+	live, err := fieldset.View(pod, owned)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -45,3 +45,20 @@ func Merge(entries []metav1.ManagedFieldsEntry, manager string, operation metav1
 	err = Set(&merged, owned)
 	return append(slices.DeleteFunc(entries, counts), merged), err
 }
+
+// Relabel moves the entries that moves accepts to another API version, and returns nil if there
+// are none. Fields are taken to have the same paths there. It may modify entries.
+func Relabel(entries []metav1.ManagedFieldsEntry, apiVersion string, moves func(metav1.ManagedFieldsEntry) bool) (moved []metav1.ManagedFieldsEntry, err error) {
+	for _, old := range slices.Clone(entries) {
+		if old.APIVersion == apiVersion || !moves(old) {
+			continue
+		}
+		entries, err = Merge(entries, old.Manager, old.Operation, apiVersion, func(e metav1.ManagedFieldsEntry) bool {
+			return e.Manager == old.Manager && e.Operation == old.Operation && e.Subresource == old.Subresource && (e.APIVersion == old.APIVersion || e.APIVersion == apiVersion)
+		})
+		if moved = entries; err != nil {
+			return nil, err
+		}
+	}
+	return moved, nil
+}

@@ -1,146 +1,124 @@
-// Package fieldset compares the fields that a server-side apply sets with those that its
-// manager owns in managedFields, to tell whether the apply would change anything.
+// Package fieldset predicts what a server-side apply does to an object, from the fields that
+// it names and those that each manager owns in managedFields.
 package fieldset
 
 import (
-	"encoding/base64"
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
-// Named returns the fields that an apply of an API struct should set: all but the zero
-// values. A pointer to a zero value counts as set. So does a number or bool without
-// omitempty in a custom type, whose schema requires it.
+// Named returns the fields that an apply of an API struct sets, spelt as by encoding/json: all but
+// the zero values. A pointer to a zero value counts as set. So does a number or bool without omitempty
+// in a custom type, and what [typed.BlankOf] accepts. Unstructured content is named whole.
 func Named(obj object.Object) (map[string]any, error) {
 	if _, ok := obj.(runtime.Unstructured); ok {
-		return object.Fields(obj)
+		return object.JSON(obj)
 	}
 	if fields := typed.Named(obj, nil); fields != nil {
 		return fields, nil
 	}
-	return namedByConverter(obj)
+	return naming{dropZeros: true}.byJSON(obj)
 }
 
-// NamedOf is like [Named], but may leave out the fields that o does not own.
-func (o *Owned) NamedOf(obj object.Object) (map[string]any, error) {
-	if o == nil {
-		return nil, nil
-	}
-	if fields := typed.Named(obj, o.selection); fields != nil {
+// Configured is [Named] for an apply configuration, in which zero values count.
+func Configured(config runtime.ApplyConfiguration) (map[string]any, error) {
+	return naming{}.byJSON(config)
+}
+
+// View returns a stored object in the form of [Named]. Only its labels may be modified.
+// It may leave out the status and, unless within is nil, what that does not own.
+func View(obj object.Object, within *Owned) (map[string]any, error) {
+	if u, ok := obj.(runtime.Unstructured); ok {
+		fields := maps.Clone(u.UnstructuredContent())
+		metadata := maps.Clone(object.Section(fields, "metadata"))
+		if labels, ok := metadata["labels"].(map[string]any); ok {
+			metadata["labels"] = maps.Clone(labels)
+		}
+		fields["metadata"] = metadata
 		return fields, nil
+	}
+	if within != nil {
+		if fields := typed.Named(obj, within.selection); fields != nil {
+			return fields, nil
+		}
 	}
 	return Named(object.WithoutStatus(obj))
 }
 
-func namedByConverter(obj object.Object) (map[string]any, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	if err != nil {
-		return nil, fmt.Errorf("encoding %T: %w", obj, err)
+// naming corrects the JSON form of a Go value, which it walks together with that value.
+type naming struct{ dropZeros bool }
+
+func (n naming) byJSON(value any) (map[string]any, error) {
+	fields, err := object.JSON(value)
+	if err == nil {
+		n.walk(reflect.ValueOf(value), fields)
 	}
-	dropUnset(reflect.ValueOf(obj), fields)
-	return fields, nil
+	return fields, err
 }
 
-// dropUnset walks a Go value and its JSON form together.
-func dropUnset(v reflect.Value, encoded any) {
-	if v = reflect.Indirect(v); !v.IsValid() {
+func (n naming) walk(v reflect.Value, encoded any) {
+	if v = reflect.Indirect(v); !v.IsValid() || reflect.PointerTo(v.Type()).Implements(reflect.TypeFor[json.Marshaler]()) {
 		return
 	}
 	switch encoded := encoded.(type) {
 	case []any:
 		if v.Kind() == reflect.Slice && v.Len() == len(encoded) {
 			for i, item := range encoded {
-				dropUnset(v.Index(i), item)
+				n.walk(v.Index(i), item)
 			}
 		}
 	case map[string]any:
-		switch {
-		case reflect.PointerTo(v.Type()).Implements(reflect.TypeFor[json.Marshaler]()):
-		case v.Kind() == reflect.Struct:
-			dropUnsetFields(v, encoded)
-		case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
+		if v.Kind() == reflect.Struct {
+			n.walkStruct(v, encoded)
+		} else if v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String {
 			for key, value := range v.Seq2() {
-				dropUnset(value, encoded[key.String()])
+				n.walk(value, encoded[key.String()])
 			}
 		}
 	}
 }
 
-func dropUnsetFields(v reflect.Value, encoded map[string]any) {
-	builtIn := strings.HasPrefix(v.Type().PkgPath(), "k8s.io/api")
-	for i := range v.NumField() {
-		field, value := v.Type().Field(i), v.Field(i)
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" && field.Anonymous {
-			dropUnset(value, encoded)
-			continue
-		}
-		if name == "" {
-			name = field.Name
-		}
-		encodedValue, present := encoded[name]
-		if !present {
-			continue
-		}
-		dropUnset(value, encodedValue)
-		required := !builtIn && !strings.Contains(options, "omit") && typed.ZeroIsAValue(value, encodedValue)
-		if encodedValue == nil || value.IsZero() && !required {
-			delete(encoded, name)
-		}
-	}
-}
-
-// Normalize removes from body what only the server sets, and what identifies the
-// object rather than describes it.
-func Normalize(body map[string]any, kind schema.GroupVersionKind) error {
-	for _, name := range [...]string{"apiVersion", "kind", "status"} {
-		delete(body, name)
-	}
-	metadata := object.Section(body, "metadata")
-	for name := range metadata {
-		switch name {
-		case "labels", "annotations", "finalizers", "ownerReferences":
-		default:
-			delete(metadata, name)
-		}
-	}
-	if len(metadata) == 0 {
-		delete(body, "metadata")
-	}
-	if kind.Group == "" && kind.Kind == "Secret" {
-		return foldStringData(body)
-	}
-	return nil
-}
-
-// foldStringData is needed because the server records stringData as owned but
-// stores data, so a key dropped from stringData would stay for ever.
-func foldStringData(secret map[string]any) error {
-	for _, name := range [...]string{"data", "stringData"} {
-		pairs, isMap := secret[name].(map[string]any)
-		if !isMap && secret[name] != nil {
-			return fmt.Errorf("%s is not a map of strings", name)
-		}
-		for _, key := range slices.Sorted(maps.Keys(pairs)) {
-			if _, isText := pairs[key].(string); !isText { // The error leaves out the value, which is secret.
-				return fmt.Errorf("%s.%s is not a string; in YAML, put it in quotes", name, key)
+// walkStruct takes embedded structs last, since an outer field hides theirs of the same name.
+func (n naming) walkStruct(outer reflect.Value, encoded map[string]any) {
+	seen := map[string]bool{}
+	for structs := []reflect.Value{outer}; len(structs) > 0; structs = structs[1:] {
+		v := structs[0]
+		builtIn := strings.HasPrefix(v.Type().PkgPath(), "k8s.io/api")
+		for i := range v.NumField() {
+			field, value := v.Type().Field(i), v.Field(i)
+			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if embedded := reflect.Indirect(value); name == "" && field.Anonymous && (!embedded.IsValid() || embedded.Kind() == reflect.Struct) {
+				if embedded.IsValid() {
+					structs = append(structs, embedded)
+				}
+				continue
+			}
+			if name = cmp.Or(name, field.Name); field.IsExported() && field.Tag.Get("json") != "-" && !seen[name] {
+				seen[name] = true
+				n.walkField(value, encoded, name, strings.Split(options, ","), builtIn)
 			}
 		}
 	}
-	plain, _ := secret["stringData"].(map[string]any)
-	for key, value := range plain {
-		object.Section(secret, "data")[key] = base64.StdEncoding.EncodeToString([]byte(value.(string)))
+}
+
+func (n naming) walkField(value reflect.Value, encoded map[string]any, name string, options []string, builtIn bool) {
+	optional := slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
+	member, present := encoded[name]
+	if blank, ok := typed.BlankOf(value, !present); ok && optional != present {
+		encoded[name] = blank
+		return
 	}
-	delete(secret, "stringData")
-	return nil
+	n.walk(value, member)
+	if member == nil || n.dropZeros && value.IsZero() && (builtIn || optional || !typed.ZeroIsAValue(value, member)) {
+		delete(encoded, name)
+	}
 }

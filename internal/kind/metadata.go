@@ -22,11 +22,13 @@ type Metadata struct {
 	Annotations   map[string]*string          `json:"annotations,omitempty"`
 	Finalizers    []string                    `json:"finalizers,omitzero"`
 	ManagedFields []metav1.ManagedFieldsEntry `json:"managedFields,omitzero"`
+
+	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitzero"`
 }
 
 // mergePatch returns nil if m changes nothing.
 func (m Metadata) mergePatch(resourceVersion string) (*patch.Patch, error) {
-	if len(m.Labels)+len(m.Annotations) == 0 && m.Finalizers == nil && m.ManagedFields == nil {
+	if len(m.Labels)+len(m.Annotations) == 0 && m.Finalizers == nil && m.ManagedFields == nil && m.OwnerReferences == nil {
 		return nil, nil
 	}
 	type guarded struct {

@@ -87,3 +87,10 @@ func (k Kind) SendApply(ctx context.Context, key object.Key, live *cache.Entry, 
 		return k.Resource.Patch(ctx, key, "", types.ApplyPatchType, body, manager)
 	}})
 }
+
+// SendJSONPatch sends a JSON patch that has live's resourceVersion as its precondition.
+func (k Kind) SendJSONPatch(ctx context.Context, live *cache.Entry, manager string, body []byte) (*cache.Entry, error) {
+	return k.send(ctx, write{verb: "patch", key: live.Key(), base: live, do: func(string) (object.Object, error) {
+		return k.Resource.Patch(ctx, live.Key(), "", types.JSONPatchType, body, manager)
+	}})
+}

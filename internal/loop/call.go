@@ -57,9 +57,15 @@ func (r *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(co
 		return err
 	case err == nil:
 		r.memory.pruneExplained = false
-		return r.pass.Prune(ctx)
+		if err := r.pass.Prune(ctx); err != nil {
+			return err
+		}
+		return r.owner.FollowVersions(ctx)
 	}
 	waiting := v.Poll && !v.Failed
+	if failure := r.owner.FollowVersions(ctx); failure != nil && waiting {
+		return errors.Join(err, failure)
+	}
 	for _, pruner := range r.pass.Pruners() {
 		if failure := pruner.Conclude(ctx, r.pass, waiting); failure != nil && waiting {
 			return errors.Join(err, failure)

@@ -49,6 +49,13 @@ func Fields(v any) (map[string]any, error) {
 }
 
 func fieldsByJSON(v any) (map[string]any, error) {
+	fields, err := JSON(v)
+	dropNulls(fields)
+	return fields, err
+}
+
+// JSON is like [Fields], but keeps the nulls.
+func JSON(v any) (map[string]any, error) {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %T: %w", v, err)
@@ -60,7 +67,6 @@ func fieldsByJSON(v any) (map[string]any, error) {
 	if fields == nil {
 		fields = map[string]any{}
 	}
-	dropNulls(fields)
 	return fields, nil
 }
 

@@ -29,10 +29,16 @@ func InheritedManager(manager string) string {
 	return clip.Unique(manager+"-inherited", MaxFieldManager)
 }
 
+// ReshapeManager names the fields that an apply by the given manager had to write with
+// a patch, until its next request takes them over.
+func ReshapeManager(manager string) string {
+	return clip.Unique(manager+"-reshape", MaxFieldManager)
+}
+
 // IsOurs reports whether a field manager is p's controller, or one that it inherits from.
 func (p *Pass) IsOurs(manager string) bool {
 	is := func(name string) bool {
-		return manager == name || manager == InheritedManager(name) || manager == clip.Unique(name+UpdateSuffix, MaxFieldManager)
+		return manager == name || manager == InheritedManager(name) || manager == ReshapeManager(name) || manager == clip.Unique(name+UpdateSuffix, MaxFieldManager)
 	}
 	if stem, _, found := strings.Cut(manager, cache.ConditionsInfix); found {
 		is = func(name string) bool { return clip.Unique(name, maxStem) == stem }

@@ -152,12 +152,21 @@ func (s toMap) structValue(p *plan, v reflect.Value, selected Selection) any {
 	for i := range p.fields {
 		f := &p.fields[i]
 		value := f.of(v)
-		if f.omitEmpty && isEmpty(value) {
+		omitted := f.omitEmpty && isEmpty(value)
+		if omitted && (!s.named || f.plan.encode != sliceForm) {
 			continue
 		}
 		var within Selection
 		if len(selected) > 0 {
 			if within = selected[f.name]; within == nil {
+				continue
+			}
+		}
+		if s.named && (omitted || !f.omitEmpty && !f.omitZero) {
+			if blank, ok := BlankOf(value, omitted); ok {
+				fields[f.name] = blank
+				continue
+			} else if omitted {
 				continue
 			}
 		}
@@ -194,16 +203,4 @@ func isEmpty(v reflect.Value) bool {
 	default:
 		return v.IsZero()
 	}
-}
-
-// ZeroIsAValue reports whether a zero value without omitempty counts as set. That is so
-// for numbers, bools, and structs that contain such a field.
-func ZeroIsAValue(value reflect.Value, encoded any) bool {
-	switch encoded := encoded.(type) {
-	case bool, int64, uint64, float64:
-		return value.Kind() != reflect.Struct // Not an IntOrString.
-	case map[string]any:
-		return len(encoded) > 0
-	}
-	return false
 }

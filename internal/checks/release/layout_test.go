@@ -45,7 +45,7 @@ var layers = [][]string{
 	{"internal/object"},
 	{"conditions"},
 	{"errors"},
-	{"internal/alike", "internal/patch", "internal/manifest"},
+	{"internal/alike", "internal/openapi", "internal/patch", "internal/manifest"},
 	{"internal/typed"},
 	{"internal/intent", "internal/clip", "internal/idle", "internal/notfound"},
 }

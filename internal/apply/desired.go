@@ -1,0 +1,84 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/openapi"
+)
+
+func (a Applier) describe(ctx context.Context, body map[string]any) fieldset.Desired {
+	resource := a.kind.Resource
+	return fieldset.Desired{
+		Body: body, Values: body, BuiltIn: resource.BuiltIn(), Unstructured: resource.GoType().Implements(reflect.TypeFor[runtime.Unstructured]()),
+		Schema: sync.OnceValue(func() *openapi.Schema { return a.schemas().get(ctx) }),
+	}
+}
+
+// desire makes of body what the server needs to be sent.
+func (j *job) desire(ctx context.Context, body map[string]any) error {
+	d := j.describe(ctx, body)
+	if j.Typed == nil {
+		d.DropNulls()
+	} else if !d.BuiltIn {
+		d.FillRequired(sync.OnceValue(func() map[string]any {
+			whole, _ := object.JSON(j.Typed) // It has been encoded before.
+			return whole
+		}))
+	}
+	if err := d.FoldEnv(); err != nil {
+		return errors.Permanent(fmt.Errorf("cannot apply %s: %w", j.kind.Resource.Describe(j.key), err))
+	}
+	j.rules().prepare(body)
+
+	defaulted, known := false, true
+	if !d.Unstructured && j.Typed == nil {
+		d.Values, known = j.throughGoType(body)
+	}
+	if !known {
+		d.Values = nil
+	} else if !d.BuiltIn {
+		if body, defaulted = fieldset.WithDefaults(body, d.Schema()); d.Unstructured {
+			d.Values = body
+		} else if defaulted {
+			d.Values, _ = j.throughGoType(body)
+		}
+	}
+	j.desired = d
+	return nil
+}
+
+// throughGoType returns fields as the cache would show them, or nil. known is false if that loses a field.
+func (a Applier) throughGoType(fields map[string]any) (view map[string]any, known bool) {
+	obj := a.kind.Resource.New()
+	data, _ := json.Marshal(fields) // It came from JSON.
+	unknown, err := kjson.UnmarshalStrict(data, obj, kjson.DisallowUnknownFields)
+	if err != nil {
+		return nil, false
+	}
+	view, _ = fieldset.View(obj, nil)
+	return view, len(unknown) == 0
+}
+
+// desireAgain reports whether a refused apply is different by the newest schema of a custom kind.
+// The server publishes that a moment after it has begun to enforce it.
+func (j *job) desireAgain(ctx context.Context) bool {
+	if j.desired.BuiltIn || j.Fields == nil || !j.schemas().renew(ctx, j.desired.Schema()) {
+		return false
+	}
+	refusedBody := j.desired.At(nil)
+	body, err := j.Fields()
+	if err == nil {
+		_, err = j.complete(ctx, j.pass, body, j.Relation)
+	}
+	return err == nil && j.desire(ctx, body) == nil && j.desired.At(nil) != refusedBody
+}

@@ -1,0 +1,205 @@
+package apply
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+)
+
+// job is one call of Apply or Withdraw. It goes in steps, each of which looks at the object
+// afresh and sends at most one write, so that it can be taken up again after a crash.
+type job struct {
+	Applier
+	Request
+	pass    *pass.Pass
+	key     object.Key
+	manager string
+	desired fieldset.Desired
+
+	// before is the object as it was before the first write that may have changed a value.
+	before *cache.Entry
+	wrote  bool
+	// counted is the field whose repair holdBack has counted.
+	counted        *contested
+	forgotVersions bool
+}
+
+func (a Applier) newJob(p *pass.Pass, key object.Key, req Request) *job {
+	return &job{Applier: a, Request: req, pass: p, key: key, manager: managerFor(p, req.Relation)}
+}
+
+func (j *job) child() bool { return !j.Relation.Unowned }
+
+func (j *job) converge(ctx context.Context, body map[string]any) (Result, error) {
+	live, err := j.kind.Reader.Target(ctx, j.key, j.child())
+	if live != nil {
+		err = j.keepCopiedMark(ctx, j.pass, body, live)
+	}
+	if err == nil {
+		err = j.desire(ctx, body)
+	}
+	if err == nil {
+		live, err = j.repeat(ctx, live, j.step)
+	}
+	if err != nil {
+		if j.counted != nil && !j.wrote {
+			j.fights().failed(*j.counted)
+		}
+		return Result{}, err
+	} else if j.child() {
+		j.memory().converged(j.key, j.manager)
+	}
+	return Result{j.before, live}, nil
+}
+
+// step returns the object as it is afterwards, which is nil if it is gone.
+type step func(ctx context.Context, live *cache.Entry, attempt int) (now *cache.Entry, done bool, err error)
+
+func (j *job) repeat(ctx context.Context, live *cache.Entry, next step) (_ *cache.Entry, err error) {
+	for attempt, done := 1, false; attempt <= kind.MaxAttempts; attempt++ {
+		if !j.wrote {
+			j.before = live
+		}
+		if live, done, err = next(ctx, live, attempt); outdated(err) {
+			kind.Pause(ctx, attempt)
+			live, err = j.kind.Source.Fetch(ctx, j.key)
+		} else if done {
+			return live, err
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, apierrors.NewConflict(j.kind.Resource.Known().Resource, j.key.Name, errors.New("it changed again at every try to apply it"))
+}
+
+func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cache.Entry, done bool, err error) {
+	if j.child() {
+		if err := j.children.Claim(ctx, j.pass, j.key, live, j.Relation); err != nil {
+			return nil, false, err
+		}
+	}
+	if live == nil {
+		return j.apply(ctx, j.desired, nil)
+	}
+	if now, err := j.takeOver(ctx, live, attempt); err != nil || now != live {
+		return now, false, err
+	}
+	if live.Partial && live.Err == nil {
+		if j.memory().recall(j.key, j.manager).checked == j.desired.At(live.ResourceVersion()) {
+			return live, true, nil
+		}
+		full, err := j.kind.Source.Fetch(ctx, j.key)
+		if err != nil || full.ResourceVersion() != live.ResourceVersion() {
+			return full, false, err
+		}
+		live = full
+	}
+	change, err := j.plan(ctx, live)
+	if err != nil {
+		return nil, false, err
+	} else if change == nil {
+		if !j.wrote {
+			j.kind.Trace(ctx, "apply", object.Name(j.key), "unchanged")
+		}
+		return live, true, nil
+	}
+	if err := j.holdBack(ctx, change); err != nil {
+		return nil, false, err
+	}
+	return j.carryOut(ctx, change, live, attempt)
+}
+
+// takeOver makes the changes to managedFields that must come before any other. It returns live if there are none.
+func (j *job) takeOver(ctx context.Context, live *cache.Entry, attempt int) (*cache.Entry, error) {
+	if retired, err := j.retiredVersions(ctx, live); err != nil {
+		return nil, err
+	} else if len(retired) > 0 {
+		return j.leaveVersions(ctx, live, retired)
+	}
+	if reshaped := []string{pass.ReshapeManager(j.manager)}; live.WrittenBy(j.manager, reshaped) {
+		return j.inherit(ctx, live, takeover{j.manager, reshaped, j.apiVersion()}.all)
+	}
+	if j.child() && j.inherits(live, attempt) {
+		return j.inheritAll(ctx, j.pass, live)
+	}
+	return live, nil
+}
+
+// inherits stops saying so after a while, since an earlier manager that still writes must not use up every attempt.
+func (j *job) inherits(live *cache.Entry, attempt int) bool {
+	return attempt <= kind.MaxAttempts/2 && inherits(j.pass, live, j.Relation)
+}
+
+func (j *job) carryOut(ctx context.Context, c *change, live *cache.Entry, attempt int) (_ *cache.Entry, done bool, err error) {
+	if !j.child() && j.inherits(live, attempt) {
+		if now, err := j.inherit(ctx, live, j.takeover(j.manager, j.pass).shared); err != nil || now.ResourceVersion() != live.ResourceVersion() {
+			return now, false, err
+		}
+	}
+	if c.beyond {
+		now, err := j.reshape(ctx, c.desired, live, nil)
+		if err != nil || now.ResourceVersion() != live.ResourceVersion() { // Otherwise admission has undone the patch.
+			return now, false, err
+		}
+	}
+	return j.apply(ctx, c.desired, live)
+}
+
+// apply sends the apply itself and, if the server refuses it, tries to clear the way.
+func (j *job) apply(ctx context.Context, desired fieldset.Desired, live *cache.Entry) (_ *cache.Entry, done bool, _ error) {
+	result, err := j.send(ctx, desired.Body, live)
+	switch {
+	case err == nil:
+		j.wrote = true
+		j.rememberResult(desired, result)
+		return result, true, nil
+	case outdated(err):
+		return nil, false, err
+	case strings.Contains(err.Error(), "invalid group/version") && j.forgetVersions():
+		return live, false, nil
+	case !refused(err):
+		return nil, false, err
+	case j.desireAgain(ctx):
+		return live, false, nil
+	case live == nil:
+		return nil, false, err
+	}
+	result, err = j.reshape(ctx, desired, live, err)
+	return result, false, err
+}
+
+func (j *job) withdraw(ctx context.Context) error {
+	live, err := j.kind.Source.Fetch(ctx, j.key) // A finalizer may be removed next, so the cache will not do.
+	if err != nil {
+		return err
+	}
+	j.desired = j.describe(ctx, map[string]any{})
+	_, err = j.repeat(ctx, live, func(ctx context.Context, live *cache.Entry, attempt int) (*cache.Entry, bool, error) {
+		if live == nil {
+			return nil, true, nil
+		}
+		if _, applied := live.Applied(j.manager); !applied && !live.WrittenBy(j.manager, []string{pass.ReshapeManager(j.manager)}) {
+			return live, true, nil
+		}
+		if now, err := j.takeOver(ctx, live, attempt); err != nil || now != live {
+			return now, false, err
+		}
+		merged, err := j.predict(ctx, j.desired, j.stored(live))
+		if err != nil {
+			return nil, false, err
+		}
+		return j.carryOut(ctx, &change{desired: j.desired, beyond: merged.Beyond != nil}, live, attempt)
+	})
+	return err
+}
+
+func (a Applier) apiVersion() string { return a.kind.Resource.GVK.GroupVersion().String() }

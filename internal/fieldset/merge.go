@@ -1,0 +1,127 @@
+package fieldset
+
+import (
+	"maps"
+	"slices"
+)
+
+// Policy says how far a merge may go beyond what the server does for an apply.
+type Policy struct {
+	// Child removes a field that we stop naming even if others share it.
+	Child bool
+	// Keeps reports whether a number keeps its value when we stop naming it.
+	Keeps func(Path) bool
+}
+
+// Merged is the object that should result from an apply.
+type Merged struct {
+	// Object shares what the apply leaves alone with the stored object.
+	Object map[string]any
+	// Beyond, if not nil, is a field that the server's own merge would get wrong.
+	Beyond Path
+	// Extras are the values in Object that the apply does not name, each as large as can be.
+	Extras []Path
+	// Remains are the objects that we stopped naming, and that stay for members which only a manager
+	// owns that had them in common with us. After a restore, those may be mere defaults.
+	Remains []Path
+	// Repeated, if not nil, is a key that two items of the apply have.
+	Repeated *Repeated
+}
+
+// Repeated is a key that is not unique in its list.
+type Repeated struct {
+	List Path
+	Key  string
+}
+
+// Merge returns what applying d should make of stored.
+func (d Desired) Merge(stored Stored, policy Policy) Merged {
+	m := merger{Desired: d, Policy: policy, earlier: stored.Earlier}
+	m.Object = m.members(make(Path, 0, 12), d.Body, stored.Values, stored.Ownership)
+	return m.Merged
+}
+
+type merger struct {
+	Desired
+	Policy
+	Merged
+	earlier *Ownership
+}
+
+func (o Ownership) field(name string) Ownership {
+	return Ownership{o.Mine.field(name), o.Others.field(name)}
+}
+
+func (o Ownership) item(value any) Ownership {
+	return Ownership{o.Mine.item(value), o.Others.item(value)}
+}
+
+// whole reports whether a value has owners, and none of them owns just a part of it.
+func (o Ownership) whole() bool {
+	return (o.Mine.isLeaf() || o.Mine == nil && len(o.Others) > 0) && !o.Others.granular()
+}
+
+func (m *merger) beyond(p Path) { m.Beyond = slices.Clone(p) }
+
+func (m *merger) value(p Path, named, live any, owned Ownership) any {
+	switch named := unwrap(named).(type) {
+	case map[string]any:
+		if schema := m.schemaAt(p); asMap(live) != nil && (schema.Granular() || schema == nil && !owned.whole()) || len(owned.Mine.members()) > 0 {
+			merged := m.members(p, named, asMap(live), owned)
+			if len(named) == 0 && len(owned.Mine.members()) > 0 && p[0].Field != "metadata" {
+				m.beyond(p) // The server makes null of an object whose last member goes.
+			}
+			return merged
+		}
+	case []any:
+		if keys, keyed := m.keysAt(p, owned); keyed {
+			if len(named) == 0 && owned.Mine.hasItems() && !m.BuiltIn && p[0].Field != "metadata" {
+				m.beyond(p) // And likewise of a list.
+			}
+			return m.items(p, named, asList(live), keys, owned)
+		}
+	case nil:
+		if !IsEmpty(live) && (m.Child || len(owned.Others) == 0) && (asMap(live) != nil || asList(live) != nil) {
+			m.beyond(p) // The server merges null into an object or list as if it were empty.
+		}
+	}
+	return plain(named)
+}
+
+func (o *Owned) members() map[string]*Owned {
+	if o == nil {
+		return nil
+	}
+	return o.fields
+}
+
+func (m *merger) members(p Path, named, live map[string]any, owned Ownership) map[string]any {
+	merged := make(map[string]any, len(live))
+	maps.Copy(merged, live)
+	for name, value := range named {
+		merged[name] = m.value(p.Field(name), value, live[name], owned.field(name))
+	}
+	for name := range owned.Mine.members() {
+		if _, ok := named[name]; !ok {
+			m.dropMember(p, merged, name, owned)
+		}
+	}
+	for name := range merged {
+		if _, ok := named[name]; !ok {
+			m.extra(p.Field(name), merged[name])
+		}
+	}
+	return merged
+}
+
+// extra leaves out what is never in an apply's way, or must never be removed.
+func (m *merger) extra(p Path, value any) {
+	switch {
+	case p.Is("metadata"), p.Is("metadata", "labels"), p.Is("metadata", "annotations"):
+		for name, member := range asMap(value) {
+			m.extra(p.Field(name), member)
+		}
+	case !isHeader(p[0].Field), len(p) == 3 && (p[:2].Is("metadata", "labels") || p[:2].Is("metadata", "annotations")):
+		m.Extras = append(m.Extras, slices.Clone(p))
+	}
+}
