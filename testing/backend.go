@@ -1,15 +1,13 @@
 package ktest
 
 import (
-	"reflect"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
 )
 
 // backend is a test's API server: [memory], which is the test's alone and runs
@@ -41,6 +39,6 @@ type backend interface {
 	// is deleted. Call done after the delete.
 	creating(kind servedKind, name string)
 	deleting(servedKind, object.Key) (done func())
-	// workloads returns the objects of a built-in type that may need a stand-in.
-	workloads(reflect.Type) []*unstructured.Unstructured
+	// updateView tells the stand-ins what has changed since the last call.
+	updateView(*standin.Set)
 }

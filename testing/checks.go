@@ -176,6 +176,7 @@ func (e *Env) finalChecks() {
 	if e.trial != nil && e.trial.clean != nil {
 		return // Another fault may have taken the place of the test's own.
 	}
+	e.checkPodFailuresHit()
 	e.mu.Lock()
 	unused := slices.DeleteFunc(slices.Clone(e.faults), func(f *fault) bool { return f.hits > 0 })
 	e.mu.Unlock()

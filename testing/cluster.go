@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
 )
 
 const (
@@ -95,9 +95,9 @@ func (c *cluster) namespaces() []string {
 	return slices.Sorted(maps.Keys(c.env.namespaces))
 }
 
-func (c *cluster) workloads(goType reflect.Type) []*unstructured.Unstructured {
+func (c *cluster) updateView(set *standin.Set) {
 	c.env.t.Helper()
-	return c.env.list(c.env.kindOf(goType))
+	set.Relist(func(gvk schema.GroupVersionKind) []*unstructured.Unstructured { return c.env.list(c.env.discover(gvk)) })
 }
 
 // observe runs the checks on the caches' changes, since a real server has no hook for its own.
@@ -137,6 +137,9 @@ func (c *cluster) awaitIdle() {
 		for _, s := range fromSubjects(e, subject.caches) {
 			waitingFor = "the cache of " + s.GVK.Kind
 			if ok, err := c.caughtUp(ctx, s, time.Since(began) < collectorPatience); !ok {
+				if time.Since(began) > time.Second { // A foreground delete waits for Pods that only a stand-in can stop.
+					e.runStandIns()
+				}
 				return false, err
 			}
 		}

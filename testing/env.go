@@ -38,6 +38,7 @@ type Env struct {
 	namespace string
 	types     catalog
 	wire      *wire.Wire
+	standIns  standIns
 
 	setups   []func(*controller.Manager) error
 	programs []func(context.Context, *rest.Config) error
@@ -79,6 +80,7 @@ func (e *Env) open() {
 	e.backend.open()
 	e.config.UserAgent, e.config.WarningHandler = testAgent, rest.NoWarnings{}
 	e.namespaces[e.namespace] = true
+	e.openStandIns()
 	var err error
 	e.dynamic, err = dynamic.NewForConfig(e.config)
 	e.must(err)

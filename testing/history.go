@@ -65,14 +65,15 @@ type history struct {
 	activity int
 }
 
-// moment is a step of the test, a fault, a CrashPoint, a pass, or a request of a hand-written controller.
+// moment is a step of the test, a fault, a CrashPoint, an act of a stand-in, a pass, or a request of a hand-written controller.
 type moment struct {
-	at    time.Time
-	step  string
-	fault string
-	mark  string
-	pass  *loop.Record
-	write *Request
+	at      time.Time
+	step    string
+	fault   string
+	mark    string
+	standIn string
+	pass    *loop.Record
+	write   *Request
 	// killed is set for a pass that a crash ended.
 	killed bool
 }
@@ -245,6 +246,8 @@ func (m moment) String() string {
 		return m.fault
 	case m.mark != "":
 		return fmt.Sprintf("    past %q", m.mark)
+	case m.standIn != "":
+		return "  stand-in: " + m.standIn
 	case m.write != nil:
 		return "  " + m.write.String()
 	case m.pass == nil:

@@ -4,39 +4,33 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"maps"
 	"net/http"
-	"reflect"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	builtin "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/manager"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
 )
 
 // memory is the in-memory backend.
 type memory struct {
 	env    *Env
 	server *apiserver.Server
-	// unseen holds, by name, what has changed since the stand-ins last looked. Env.mu guards it.
-	unseen map[schema.GroupVersionKind]map[string]*unstructured.Unstructured
 }
 
 func (m *memory) open() {
 	e := m.env
 	e.t.Helper()
-	m.unseen = map[schema.GroupVersionKind]map[string]*unstructured.Unstructured{}
 	m.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Observe: func(c apiserver.Change) {
 		e.changed(c.Before, c.After, c.UserAgent == controllerAgent)
-		if e.settings.standIns {
-			m.showStandIns(change{c.Before, c.After})
+		if e.standIns.set != nil {
+			e.standIns.set.Observe(c.Before, c.After)
 		}
 		e.mirror(c)
 	}})
@@ -87,32 +81,8 @@ func (m *memory) reconnecting(c manager.CacheState) bool {
 	return open < c.Watches && !blocked
 }
 
-// workloads returns those that changed since the last call, since listing all in
-// every round would be the largest cost of a big test.
-func (m *memory) workloads(goType reflect.Type) (items []*unstructured.Unstructured) {
-	kinds, _, err := builtin.Scheme.ObjectKinds(newObject(goType))
-	m.env.must(err)
-	m.env.mu.Lock()
-	defer m.env.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(m.unseen[kinds[0]])) {
-		items = append(items, m.unseen[kinds[0]][name])
-	}
-	delete(m.unseen, kinds[0])
-	return items
-}
-
-// showStandIns keeps a stored change for the next round of the stand-ins.
-func (m *memory) showStandIns(c change) {
-	kind, name := c.object().GroupVersionKind(), object.Name(object.KeyOf(c.object()))
-	m.env.mu.Lock()
-	defer m.env.mu.Unlock()
-	if m.unseen[kind] == nil {
-		m.unseen[kind] = map[string]*unstructured.Unstructured{}
-	}
-	if m.unseen[kind][name] = c.after; c.after == nil {
-		delete(m.unseen[kind], name)
-	}
-}
+// updateView has nothing to do, since the stand-ins observe each change.
+func (*memory) updateView(*standin.Set) {}
 
 // installCRDs reads the files only without faults, since Explore's other runs would
 // spend much of their time parsing a large one again.

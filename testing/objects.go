@@ -166,7 +166,7 @@ func (e *Env) edit(kind servedKind, key object.Key, status bool, change func(*un
 // settled settles, and returns written as it is then, in like's type.
 func settled[T reconcile.Object](e *Env, kind servedKind, written *unstructured.Unstructured, like T) T {
 	e.t.Helper()
-	if e.unsettled == 0 && (e.process != nil || e.settings.standIns) {
+	if e.unsettled == 0 && (e.process != nil || e.standIns.set != nil) {
 		e.settle()
 		if now, ok := e.see(kind, object.KeyOf(written)); ok {
 			written = now

@@ -2,6 +2,7 @@ package ktest
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/endstate"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
 )
 
 // Option configures a test.
@@ -21,7 +23,8 @@ type settings struct {
 	admit       func(context.Context, apiserver.Change) error
 	plane       *controlplane.Shared
 	manager     controller.Options
-	standIns    bool
+	standIns    []standin.Role
+	podsTake    time.Duration
 	retries     int
 	skipped     map[Check]bool
 	permissions *Rights
@@ -62,10 +65,6 @@ func Resource(r apiserver.Resource) Option {
 func Admit(admit func(context.Context, apiserver.Change) error) Option {
 	return func(s *settings) { s.admit = admit }
 }
-
-// StandIns makes Deployments, StatefulSets and Pods ready, and Jobs complete,
-// whenever the loop has otherwise settled. It makes no Pods for them.
-func StandIns() Option { return func(s *settings) { s.standIns = true } }
 
 // Retries sets how often settling retries each failing object. With 0, only
 // [Env.Advance] runs through backoffs.

@@ -1,6 +1,7 @@
 package ktest
 
 import (
+	"fmt"
 	"time"
 )
 
@@ -64,8 +65,11 @@ func (e *Env) advance(d time.Duration) {
 			due = true
 		case <-e.progress:
 		}
-		for e.wait(); e.revive() || e.runStandIns() || e.recoverFromFaults(); {
-			e.wait()
+		e.wait()
+		for rounds := 1; e.revive() || e.runStandIns() || e.recoverFromFaults(); rounds++ {
+			if e.wait(); !e.roundsLeft(rounds) {
+				e.t.Fatalf("ktest: the clock cannot move on, since %s", e.unsettledAfter(rounds))
+			}
 		}
 		e.reportFindings()
 	}
@@ -73,7 +77,8 @@ func (e *Env) advance(d time.Duration) {
 
 func (e *Env) quiesce(retry bool) {
 	e.t.Helper()
-	for range maxRounds {
+	rounds := 0
+	for ; e.roundsLeft(rounds); rounds++ {
 		e.backend.awaitIdle()
 		if e.tripped() || e.isPaused() {
 			return
@@ -83,8 +88,12 @@ func (e *Env) quiesce(retry bool) {
 		}
 	}
 	if !e.settings.skipped[HotLoops] {
-		e.found("the controllers have not settled after %d rounds%s", maxRounds, e.flipping())
+		e.found("%s", e.unsettledAfter(rounds))
 	}
+}
+
+func (e *Env) unsettledAfter(rounds int) string {
+	return fmt.Sprintf("the controllers have not settled after %d rounds%s", rounds, e.flipping())
 }
 
 func (e *Env) awaitProgress(limit time.Duration) {

@@ -149,6 +149,9 @@ func (e *Env) endState() endstate.State {
 	objects := slices.DeleteFunc(e.storedObjects(), func(obj *unstructured.Unstructured) bool {
 		return obj.GetKind() == "CustomResourceDefinition" && !e.madeInBody(obj)
 	})
+	if e.standIns.set != nil {
+		objects = e.standIns.set.WithoutHistory(objects)
+	}
 	return append(endstate.State{}, endstate.Take(objects, generated, outside)...)
 }
 

@@ -207,12 +207,15 @@ func TestWithoutRevisionsThePodTemplateDecides(t *testing.T) {
 		d := newDeployment("books", "1")
 		d.Annotations = nil
 		ktest.Create(w.Env, d)
+		w.finish("books")
 		for _, tag := range []string{"2", "1", "2"} {
 			ktest.Edit(w.Env, "books", func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = image(tag) })
+			w.finish("books")
 		}
 		ktest.Edit(w.Env, "books", func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(3)) })
+		w.finish("books")
 		w.want("deployed", "upgraded", "rolledback", "rolledback")
-	}, ktest.StandIns())
+	})
 }
 
 func TestTheArtifactIsTheDefaultContainersAndTheRestAreListed(t *testing.T) {
