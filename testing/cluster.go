@@ -18,6 +18,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/traces"
 )
 
 const (
@@ -30,8 +31,10 @@ const (
 // cluster is the backend on a real API server.
 type cluster struct {
 	env *Env
+	// traces is nil until the cluster is open.
+	traces *traces.Test
 	// Env.mu guards these. global has the cluster-scoped objects that the test made.
-	global  map[string][]schema.GroupVersionResource
+	global  map[string][]schema.GroupResource
 	deleted map[types.UID]bool
 }
 
@@ -46,7 +49,11 @@ func (c *cluster) open() {
 		e.must(plane.InstallCRDs(e.ctx, e.settings.crds...))
 	}
 	e.config, e.namespace = plane.Config(), plane.Namespace(e.t)
-	c.global, c.deleted = map[string][]schema.GroupVersionResource{}, map[types.UID]bool{}
+	c.global, c.deleted = map[string][]schema.GroupResource{}, map[types.UID]bool{}
+	var err error
+	c.traces, err = traces.Begin(plane.Config())
+	e.must(err)
+	e.config.Wrap(c.traces.Wrap)
 }
 
 func (c *cluster) needMemory(what string) *apiserver.Server {
@@ -67,7 +74,7 @@ func (*cluster) tune(opts *controller.Options) {
 }
 
 func (c *cluster) creating(kind servedKind, name string) {
-	c.env.locked(func() { c.global[name] = append(c.global[name], kind.resource) })
+	c.env.locked(func() { c.global[name] = append(c.global[name], kind.resource.GroupResource()) })
 }
 
 // deleting records an owner that is removed at once, since there may be no cache to report that.
@@ -185,15 +192,20 @@ func (c *cluster) awaitsCollector(obj metav1.Object) bool {
 	return slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return c.deleted[ref.UID] })
 }
 
-// close removes the test's cluster-scoped objects, whose names the next test may want.
+// close removes what the test and its controllers created, since the next test may want the names.
 func (c *cluster) close() {
-	ctx := context.WithoutCancel(c.env.ctx)
-	for name, resources := range c.global {
-		for _, resource := range resources {
-			// They may be gone already, and the test's result does not depend on this.
-			client := c.env.dynamic.Resource(resource)
-			_, _ = client.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
-			_ = client.Delete(ctx, name, metav1.DeleteOptions{})
-		}
+	e := c.env
+	e.t.Helper()
+	if c.traces == nil {
+		return
+	}
+	private := func(o traces.Object) bool {
+		return o.Namespace == e.namespace || o.Namespace == "" && slices.Contains(c.global[o.Name], o.Resource.GroupResource())
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(e.ctx), clusterTimeout)
+	defer cancel()
+	// The test may have stopped the server, and its result does not depend on this.
+	if err := c.traces.End(ctx, private); err != nil {
+		e.t.Logf("ktest: objects are left on the server: %v", err)
 	}
 }
