@@ -8,13 +8,14 @@
 //	if err := server.InstallCRDs("deploy"); err != nil { ... }
 //	client := kubernetes.NewForConfigOrDie(server.Config())
 //
-// It is also an [net/http.Handler], for kubectl.
+// [Serve] puts it on a socket, with TLS and a kubeconfig, for kubectl or in place of envtest.
 //
 // Unlike a fake clientset, it keeps the rules that controllers depend on: resourceVersions and
 // conflicts, generations, the status and scale subresources, finalizers, garbage collection,
 // server-side apply with field ownership, the schemas of CRDs, and the defaults and immutable
 // fields of the common built-in kinds. One suite of tests holds it and kube-apiserver to the same
-// assertions. docs/apiserver.md lists what is not modelled.
+// assertions. docs/apiserver.md lists what is not modelled, and a request that meets such a [Gap]
+// causes a [Notice].
 //
 // # Time
 //

@@ -3,8 +3,6 @@ package apiserver
 import (
 	"context"
 	"errors"
-	"io"
-	"maps"
 	"net/http"
 	"sync/atomic"
 
@@ -38,6 +36,13 @@ type Options struct {
 	// NoStreamingLists refuses watches that ask for initial events, as a server
 	// on an old etcd does. Informers then list and watch.
 	NoStreamingLists bool
+
+	// Notify is called when a request meets something that is not modelled, once for
+	// each cause, and perhaps concurrently. By default notices go to standard error.
+	Notify func(Notice)
+
+	// Accept lists the gaps that the test knows of. They cause no notice.
+	Accept []Gap
 }
 
 // Change is a write that is about to be made, or has been.
@@ -78,7 +83,8 @@ var errClosed = errors.New("the in-memory API server is closed")
 // New returns a server with the built-in kinds, and the namespaces default,
 // kube-system, kube-public and kube-node-lease.
 func New(options Options) *Server {
-	var hooks registry.Hooks
+	detector := newDetector(options)
+	hooks := registry.Hooks{Inspect: detector.Inspect}
 	if options.Admit != nil {
 		hooks.Admit = func(ctx context.Context, c registry.Change) error { return options.Admit(ctx, changeOf(c)) }
 	}
@@ -86,7 +92,8 @@ func New(options Options) *Server {
 		hooks.Observe = func(c registry.Change) { options.Observe(changeOf(c)) }
 	}
 	r := registry.New(hooks)
-	return &Server{registry: r, api: httpapi.API{Registry: r, NoStreamingLists: options.NoStreamingLists}}
+	detector.Store = r.Store
+	return &Server{registry: r, api: httpapi.API{Registry: r, Gaps: detector, NoStreamingLists: options.NoStreamingLists}}
 }
 
 // Config returns a new client configuration that reaches s with no socket and
@@ -116,28 +123,13 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // ServeHTTP answers a request from a socket. It asks for no credentials, so
-// listen on loopback only.
+// listen on loopback only, or use [Serve].
 func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	resp, err := s.RoundTrip(req)
 	if err != nil {
 		resp = httpapi.Refusal(apierrors.NewServiceUnavailable(err.Error()))
 	}
-	defer resp.Body.Close()
-	maps.Copy(w.Header(), resp.Header)
-	w.WriteHeader(resp.StatusCode)
-	out := flusher{w}
-	// A watch sends its header at once. A failed write means that the client has left.
-	if _, err := out.Write(nil); err == nil {
-		_, _ = io.Copy(out, resp.Body)
-	}
-}
-
-type flusher struct{ w http.ResponseWriter }
-
-func (f flusher) Write(p []byte) (int, error) {
-	n, err := f.w.Write(p)
-	_ = http.NewResponseController(f.w).Flush() // a writer that cannot flush still gets everything
-	return n, err
+	httpapi.Send(w, resp)
 }
 
 // Compact forgets the history. A watch or a list that continues from any earlier resourceVersion

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/evenkeel-dev/evenkeel/internal/credentials"
 )
 
 // waitLimit bounds each call that waits for the servers, whatever its context.
@@ -46,8 +48,8 @@ type ControlPlane struct {
 	apiServerFlags []string
 	dir            string
 	releaseDir     func()
-	ca             *authority
-	admin          keyPair
+	ca             *credentials.Authority
+	admin          credentials.KeyPair
 	client         *http.Client
 	etcdPort       int
 	apiPort        int
@@ -122,27 +124,27 @@ func (cp *ControlPlane) prepare() (err error) {
 		return err
 	}
 	cp.releaseDir = removeAtExit(cp.dir)
-	if cp.ca, err = newAuthority(); err != nil {
+	if cp.ca, err = credentials.NewAuthority(); err != nil {
 		return err
 	}
-	if cp.admin, err = cp.ca.issueClient(AdminUser, mastersGroup); err != nil {
+	if cp.admin, err = cp.ca.IssueClient(AdminUser, mastersGroup); err != nil {
 		return err
 	}
-	if cp.client, err = cp.ca.httpClient(cp.admin); err != nil {
+	if cp.client, err = cp.ca.HTTPClient(cp.admin); err != nil {
 		return err
 	}
-	serving, err := cp.ca.issueServer()
+	serving, err := cp.ca.IssueServer()
 	if err != nil {
 		return err
 	}
-	_, tokenKey, err := newKey()
+	_, tokenKey, err := credentials.NewKey()
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		cp.write(caFile, cp.ca.certPEM),
-		cp.write(servingCertFile, serving.cert),
-		cp.write(servingKeyFile, serving.key),
+		cp.write(caFile, cp.ca.PEM()),
+		cp.write(servingCertFile, serving.Cert),
+		cp.write(servingKeyFile, serving.Key),
 		cp.write(tokenKeyFile, tokenKey),
 		cp.write(auditPolicyFile, []byte(auditPolicy)),
 	)

@@ -15,7 +15,7 @@ import (
 const (
 	caFile          = "ca.crt"
 	servingCertFile = "serving.crt"
-	servingKeyFile  = "serving.key"
+	servingKeyFile  = "serving.Key"
 	tokenKeyFile    = "service-account.key"
 	auditPolicyFile = "audit-policy.yaml"
 	auditLogFile    = "audit.log"
@@ -82,7 +82,7 @@ func (cp *ControlPlane) startAPIServer(ctx context.Context) (err error) {
 }
 
 func (cp *ControlPlane) startControllerManager(ctx context.Context, port int, opts Options) error {
-	user, err := cp.ca.issueClient("system:kube-controller-manager", mastersGroup)
+	user, err := cp.ca.IssueClient("system:kube-controller-manager", mastersGroup)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,8 +12,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	kubeconfigv1 "k8s.io/client-go/tools/clientcmd/api/v1"
-	"sigs.k8s.io/yaml"
+
+	"github.com/evenkeel-dev/evenkeel/internal/credentials"
 )
 
 // AdminUser is the name of the user behind [ControlPlane.Config].
@@ -38,7 +37,7 @@ func (cp *ControlPlane) User(ctx context.Context, name string, rules ...rbacv1.P
 	if err := cp.grant(ctx, name, rules); err != nil {
 		return nil, fmt.Errorf("set the permissions of user %q: %w", name, err)
 	}
-	user, err := cp.ca.issueClient(name)
+	user, err := cp.ca.IssueClient(name)
 	if err != nil {
 		return nil, fmt.Errorf("issue a certificate for user %q: %w", name, err)
 	}
@@ -85,17 +84,8 @@ func (cp *ControlPlane) grant(ctx context.Context, user string, rules []rbacv1.P
 	})
 }
 
-func (cp *ControlPlane) configFor(user keyPair) *rest.Config {
-	return &rest.Config{
-		Host: cp.apiURL(),
-		QPS:  -1,
-		// Data and not files, for which client-go would run reloading goroutines.
-		TLSClientConfig: rest.TLSClientConfig{
-			CAData:   bytes.Clone(cp.ca.certPEM),
-			CertData: bytes.Clone(user.cert),
-			KeyData:  bytes.Clone(user.key),
-		},
-	}
+func (cp *ControlPlane) configFor(user credentials.KeyPair) *rest.Config {
+	return cp.ca.Config(cp.apiURL(), user)
 }
 
 // Kubeconfig returns the content of a kubeconfig file, for kubectl or a program
@@ -105,22 +95,5 @@ func (cp *ControlPlane) Kubeconfig(cfg *rest.Config) ([]byte, error) {
 	if cfg == nil {
 		return nil, errors.New("write a kubeconfig: the configuration is nil")
 	}
-	const name = "controlplane"
-	return yaml.Marshal(kubeconfigv1.Config{
-		APIVersion:     "v1",
-		Kind:           "Config",
-		CurrentContext: name,
-		Contexts:       []kubeconfigv1.NamedContext{{Name: name, Context: kubeconfigv1.Context{Cluster: name, AuthInfo: name}}},
-		Clusters: []kubeconfigv1.NamedCluster{{Name: name, Cluster: kubeconfigv1.Cluster{
-			Server:                   cfg.Host,
-			CertificateAuthorityData: cfg.CAData,
-		}}},
-		AuthInfos: []kubeconfigv1.NamedAuthInfo{{Name: name, AuthInfo: kubeconfigv1.AuthInfo{
-			ClientCertificateData: cfg.CertData,
-			ClientKeyData:         cfg.KeyData,
-			Token:                 cfg.BearerToken,
-			Impersonate:           cfg.Impersonate.UserName,
-			ImpersonateGroups:     cfg.Impersonate.Groups,
-		}}},
-	})
+	return credentials.Kubeconfig("controlplane", cfg)
 }

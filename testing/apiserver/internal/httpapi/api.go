@@ -4,6 +4,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/gaps"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/registry"
 )
@@ -25,6 +27,7 @@ import (
 // API answers requests from a registry.
 type API struct {
 	Registry         *registry.Registry
+	Gaps             *gaps.Detector
 	NoStreamingLists bool
 }
 
@@ -57,10 +60,14 @@ func (a *API) route(req *http.Request) (*http.Response, error) {
 	}
 	q := a.locate(gv, path)
 	if q == nil {
-		return nil, noSuchPath()
+		return nil, cmp.Or(a.Gaps.Unserved(gv, path), noSuchPath())
 	}
 	q.UserAgent = req.UserAgent()
+	if err := a.Gaps.Before(q, req); err != nil {
+		return nil, err
+	}
 	resp, err := a.serve(req, q)
+	a.Gaps.After(q, err)
 	if err != nil {
 		resp = Refusal(err)
 	}

@@ -39,6 +39,9 @@ type Change struct {
 type Hooks struct {
 	Admit   func(context.Context, Change) error
 	Observe func(Change)
+	// Inspect sees each write before Admit does, and the server's own too. Old is nil
+	// for a create, and obj for a delete. It changes nothing.
+	Inspect func(q *Request, old *store.Entry, obj kinds.Object)
 }
 
 // Registry is the state of one server.
@@ -86,6 +89,14 @@ func New(hooks Hooks) *Registry {
 	r.hooks = hooks
 	return r
 }
+
+// OwnRequest returns a request that the server makes of itself, and that is not admitted.
+func OwnRequest(k *kinds.Kind, namespace, verb string) *Request {
+	return &Request{Kind: k, Namespace: namespace, Verb: verb, Manager: "kube-apiserver", UserAgent: "kube-apiserver", system: true}
+}
+
+// FromClient reports whether a client sent the request, and not one of the server's controllers.
+func (q *Request) FromClient() bool { return !q.system }
 
 func (q *Request) key() store.Key {
 	return store.Key{Resource: q.Kind.Storage.GroupResource(), Namespace: q.Namespace, Name: q.Name}
@@ -159,6 +170,9 @@ func (r *Registry) commit(q *Request, before, after *store.Entry) error {
 // admit runs the test's hook, and returns obj as the hook left it. Obj is nil
 // for a delete.
 func (r *Registry) admit(ctx context.Context, q *Request, old *store.Entry, obj kinds.Object) (kinds.Object, error) {
+	if r.hooks.Inspect != nil {
+		r.hooks.Inspect(q, old, obj)
+	}
 	if r.hooks.Admit == nil || q.system {
 		return obj, nil
 	}

@@ -1,6 +1,8 @@
-package controlplane
+// Package credentials makes the certificates and kubeconfigs of the API servers that tests run on loopback.
+package credentials
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -13,19 +15,20 @@ import (
 	"time"
 )
 
-// authority signs one control plane's certificates. Users authenticate with
+// Authority signs one server's certificates. Users authenticate with
 // them, because a token file cannot grow while the server runs.
-type authority struct {
+type Authority struct {
 	cert    *x509.Certificate
 	certPEM []byte
 	key     *ecdsa.PrivateKey
 }
 
-// keyPair is a certificate and its key, as PEM.
-type keyPair struct{ cert, key []byte }
+// KeyPair is a certificate and its key, as PEM.
+type KeyPair struct{ Cert, Key []byte }
 
-func newAuthority() (*authority, error) {
-	key, _, err := newKey()
+// NewAuthority returns an authority with a new key.
+func NewAuthority() (*Authority, error) {
+	key, _, err := NewKey()
 	if err != nil {
 		return nil, err
 	}
@@ -37,42 +40,52 @@ func newAuthority() (*authority, error) {
 		return nil, err
 	}
 	cert, err := x509.ParseCertificate(der)
-	return &authority{cert: cert, certPEM: toPEM("CERTIFICATE", der), key: key}, err
+	return &Authority{cert: cert, certPEM: toPEM("CERTIFICATE", der), key: key}, err
 }
 
-func (a *authority) issueClient(user string, groups ...string) (keyPair, error) {
+// PEM returns the certificate that clients and servers must trust.
+func (a *Authority) PEM() []byte { return bytes.Clone(a.certPEM) }
+
+// Pool holds only that certificate.
+func (a *Authority) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AddCert(a.cert)
+	return pool
+}
+
+// IssueClient returns the certificate of a user.
+func (a *Authority) IssueClient(user string, groups ...string) (KeyPair, error) {
 	template := newTemplate(pkix.Name{CommonName: user, Organization: groups})
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	return a.issue(template)
 }
 
-func (a *authority) issueServer() (keyPair, error) {
+// IssueServer returns a certificate for 127.0.0.1 and localhost.
+func (a *Authority) IssueServer() (KeyPair, error) {
 	template := newTemplate(pkix.Name{CommonName: "controlplane"})
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
-	template.IPAddresses = []net.IP{net.ParseIP(loopback)}
+	template.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
 	template.DNSNames = []string{"localhost"}
 	return a.issue(template)
 }
 
-func (a *authority) issue(template *x509.Certificate) (keyPair, error) {
-	key, keyPEM, err := newKey()
+func (a *Authority) issue(template *x509.Certificate) (KeyPair, error) {
+	key, keyPEM, err := NewKey()
 	if err != nil {
-		return keyPair{}, err
+		return KeyPair{}, err
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
-	return keyPair{cert: toPEM("CERTIFICATE", der), key: keyPEM}, err
+	return KeyPair{Cert: toPEM("CERTIFICATE", der), Key: keyPEM}, err
 }
 
-// httpClient returns a client that shares no connections with client-go's.
-func (a *authority) httpClient(user keyPair) (*http.Client, error) {
-	cert, err := tls.X509KeyPair(user.cert, user.key)
+// HTTPClient returns a client that shares no connections with client-go's.
+func (a *Authority) HTTPClient(user KeyPair) (*http.Client, error) {
+	cert, err := tls.X509KeyPair(user.Cert, user.Key)
 	if err != nil {
 		return nil, err
 	}
-	roots := x509.NewCertPool()
-	roots.AddCert(a.cert)
 	return &http.Client{Transport: &http.Transport{
-		TLSClientConfig:     &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{cert}},
+		TLSClientConfig:     &tls.Config{RootCAs: a.Pool(), Certificates: []tls.Certificate{cert}},
 		TLSHandshakeTimeout: 10 * time.Second,
 	}}, nil
 }
@@ -87,7 +100,8 @@ func newTemplate(subject pkix.Name) *x509.Certificate {
 	}
 }
 
-func newKey() (key *ecdsa.PrivateKey, keyPEM []byte, err error) {
+// NewKey returns a private key, also as PEM.
+func NewKey() (key *ecdsa.PrivateKey, keyPEM []byte, err error) {
 	if key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
 		return nil, nil, err
 	}
