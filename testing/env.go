@@ -58,7 +58,7 @@ type Env struct {
 	faults     []*fault
 	watchdog   watchdog
 	stored     stored
-	invariants []func(Snapshot) error
+	invariants invariants
 }
 
 func newEnv(t testing.TB, s settings) *Env {

@@ -33,6 +33,11 @@ type storedKey struct {
 	object.Key
 }
 
+func (k storedKey) compare(other storedKey) int {
+	return cmp.Or(strings.Compare(k.Namespace, other.Namespace), strings.Compare(k.Name, other.Name),
+		strings.Compare(k.resource.Resource, other.resource.Resource), strings.Compare(k.resource.Group, other.resource.Group))
+}
+
 type storedObject struct {
 	*unstructured.Unstructured
 	resource schema.GroupVersionResource
@@ -59,6 +64,7 @@ func (e *Env) mirror(c apiserver.Change) {
 	if e.stored.objects[key] = (storedObject{c.After, c.Resource}); c.After == nil {
 		delete(e.stored.objects, key)
 	}
+	e.invariants.follow(key, c.After)
 	if e.trial != nil {
 		e.traceChange(key, c)
 	}
@@ -117,9 +123,7 @@ func (e *Env) storedObjects() []*unstructured.Unstructured {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	objects := make([]*unstructured.Unstructured, 0, len(e.stored.objects))
-	for _, key := range slices.SortedFunc(maps.Keys(e.stored.objects), func(a, b storedKey) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
-	}) {
+	for _, key := range slices.SortedFunc(maps.Keys(e.stored.objects), storedKey.compare) {
 		objects = append(objects, e.stored.objects[key].Unstructured)
 	}
 	return objects
