@@ -97,6 +97,7 @@ func (e *Env) serve(goType reflect.Type, gvk schema.GroupVersionKind) {
 	if _, ok := e.lookUp(gvk); !ok {
 		server := e.backend.needMemory(fmt.Sprintf("kind %s, which has no CRD,", gvk.Kind))
 		e.must(server.Register(apiserver.Resource{Kind: gvk, Object: newObject(goType)}))
+		e.noticeNoCRD(gvk)
 	}
 }
 

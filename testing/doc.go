@@ -31,6 +31,9 @@
 // Every test is also checked for the faults that [Check] lists. A test that
 // fails prints a timeline of its last passes.
 //
+// A test also fails if a cluster would have treated one of its requests differently,
+// because of a webhook, a quota or the like that is stored but has no effect. See [Accept].
+//
 // # Faults
 //
 // [Explore] takes the same body as [Run], and runs it again for each crash,

@@ -59,6 +59,7 @@ type Env struct {
 	watchdog   watchdog
 	stored     stored
 	invariants invariants
+	advice     []string
 }
 
 func newEnv(t testing.TB, s settings) *Env {
@@ -99,6 +100,7 @@ func (e *Env) close() {
 	e.cancel()
 	e.backend.close()
 	e.reportFindings()
+	e.reportAdvice()
 	switch {
 	case e.trial != nil && e.trial.clean != nil:
 		e.endStory()

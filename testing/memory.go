@@ -27,7 +27,7 @@ type memory struct {
 func (m *memory) open() {
 	e := m.env
 	e.t.Helper()
-	m.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Observe: func(c apiserver.Change) {
+	m.server = apiserver.New(apiserver.Options{Admit: e.settings.admit, Notify: e.notice, Accept: e.acceptedGaps(), Observe: func(c apiserver.Change) {
 		e.changed(c.Before, c.After, c.UserAgent == controllerAgent)
 		if e.standIns.set != nil {
 			e.standIns.set.Observe(c.Before, c.After)

@@ -21,6 +21,7 @@ type settings struct {
 	types       []func(*runtime.Scheme) error
 	resources   []apiserver.Resource
 	admit       func(context.Context, apiserver.Change) error
+	accepted    []apiserver.Gap
 	plane       *controlplane.Shared
 	manager     controller.Options
 	standIns    []standin.Role
@@ -66,6 +67,12 @@ func Admit(admit func(context.Context, apiserver.Change) error) Option {
 	return func(s *settings) { s.admit = admit }
 }
 
+// Accept says that the test knows of these gaps in the in-memory server. Without it,
+// a serious [apiserver.Notice] fails the test, and any other is printed.
+func Accept(gaps ...apiserver.Gap) Option {
+	return func(s *settings) { s.accepted = append(s.accepted, gaps...) }
+}
+
 // Retries sets how often settling retries each failing object. With 0, only
 // [Env.Advance] runs through backoffs.
 func Retries(n int) Option { return func(s *settings) { s.retries = n } }
@@ -93,4 +100,7 @@ func Without(checks ...Check) Option {
 // though their reads see those of other tests. A test skips when it needs what
 // only the in-memory server has: virtual time, [Admit], or a type with no CRD.
 // Goroutine leaks are not checked.
+//
+// What the test and its controllers create is removed afterwards, finalizers or not,
+// so that the test can run again on the same server.
 func OnCluster(plane *controlplane.Shared) Option { return func(s *settings) { s.plane = plane } }
