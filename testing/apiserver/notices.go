@@ -36,11 +36,13 @@ const (
 	Conversion Gap = gaps.Conversion
 	// Validation is met by a write of a kind of which only the metadata is checked.
 	Validation Gap = gaps.Validation
-	// AdmissionPlugins is met by a write that a cluster would change or refuse for its
-	// priority, runtime, storage or ingress class, or for a missing ServiceAccount.
-	AdmissionPlugins Gap = gaps.AdmissionPlugins
-	// Controllers is met by a request that relies on the kubelet, or on an object that
-	// Kubernetes' own controllers would have made or filled in.
+	// ServiceAccounts is met by a Pod whose ServiceAccount does not exist.
+	ServiceAccounts Gap = gaps.ServiceAccounts
+	// Workloads is met by a read that finds no Pod or ReplicaSet although there are
+	// workloads, and by a deleted Pod that waits for its kubelet.
+	Workloads Gap = gaps.Workloads
+	// Controllers is met by a request for something else that Kubernetes' own controllers
+	// would have made or filled in, such as the default ServiceAccount.
 	Controllers Gap = gaps.Controllers
 	// APIs is met by a request for an API or a subresource that is not served, such as a Pod's log.
 	APIs Gap = gaps.APIs

@@ -264,7 +264,6 @@ func TestTheOtherGapsAreNoticedOnce(t *testing.T) {
 	get := func(path string) func(*cluster) { return func(c *cluster) { c.get(path).is(404) } }
 	post := func(path, body string) func(*cluster) { return func(c *cluster) { c.create(path+"?dryRun=All", body) } }
 	store := func(path, body string) func(*cluster) { return func(c *cluster) { c.create(path, body) } }
-	const isDefault = "name: a, annotations: {%s.kubernetes.io/is-default-class: 'true'}"
 	for name, test := range map[string]struct {
 		setUp, meet func(*cluster)
 		want        string
@@ -279,17 +278,11 @@ func TestTheOtherGapsAreNoticedOnce(t *testing.T) {
 			req.Header.Set("Impersonate-User", "guest")
 			c.send(req).is(200)
 		}, "Authorization!"},
-		"a missing PriorityClass":  {nil, post(pods, podWith("priorityClassName: high", "")), "AdmissionPlugins"},
-		"a missing RuntimeClass":   {nil, post(pods, podWith("runtimeClassName: vm", "")), "AdmissionPlugins"},
-		"a missing ServiceAccount": {nil, post(pods, podWith("serviceAccountName: app", "")), "AdmissionPlugins"},
-		"a default PriorityClass": {store("/apis/scheduling.k8s.io/v1/priorityclasses", object("scheduling.k8s.io/v1", "PriorityClass", "name: a", "value: 1, globalDefault: true")),
-			post(pods, podWith("", "")), "AdmissionPlugins"},
-		"a default StorageClass": {store("/apis/storage.k8s.io/v1/storageclasses", object("storage.k8s.io/v1", "StorageClass", fmt.Sprintf(isDefault, "storageclass"), "provisioner: a")),
-			post(core+"persistentvolumeclaims", claimOf("1Gi")), "AdmissionPlugins"},
-		"a default IngressClass": {store("/apis/networking.k8s.io/v1/ingressclasses", object("networking.k8s.io/v1", "IngressClass", fmt.Sprintf(isDefault, "ingressclass"), "spec: {controller: a.com/b}")),
-			post("/apis/networking.k8s.io/v1/namespaces/$NS/ingresses", object("networking.k8s.io/v1", "Ingress", "name: i", "spec: {defaultBackend: {service: {name: s, port: {number: 80}}}}")), "AdmissionPlugins"},
+		"a missing ServiceAccount":   {nil, post(pods, podWith("serviceAccountName: app", "")), "ServiceAccounts"},
+		"a Deployment's Pods":        {store(deployments, deployment("name: d", "")), func(c *cluster) { c.get(pods).is(200) }, "Workloads"},
+		"a StatefulSet's Pod":        {store(statefulSets, statefulSet("name: s", "")), get(pods + "/s-0"), "Workloads"},
 		"the default ServiceAccount": {nil, get(core + "serviceaccounts/default"), "Controllers"},
-		"the kubelet":                {store(pods, podWith("nodeName: a", "")), func(c *cluster) { c.delete(pods+"/p", "").is(200) }, "Controllers"},
+		"the kubelet":                {store(pods, podWith("nodeName: a", "")), func(c *cluster) { c.delete(pods+"/p", "").is(200) }, "Workloads"},
 		"an aggregated role": {nil, post("/apis/rbac.authorization.k8s.io/v1/clusterroles",
 			object("rbac.authorization.k8s.io/v1", "ClusterRole", "name: r", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}")), "Controllers"},
 		"a log":         {nil, func(c *cluster) { c.get(pods+"/p/log").fails(404, "NotFound", "does not serve pods/log") }, "APIs"},
@@ -312,9 +305,11 @@ func TestTheOtherGapsAreNoticedOnce(t *testing.T) {
 
 func TestWhatIsModelledCausesNoNotice(t *testing.T) {
 	heard, c := noticing(t, apiserver.Options{})
+	c.get(pods).is(200)
 	c.create(deployments, deployment("name: d", ""))
 	c.create(core+"serviceaccounts", object("v1", "ServiceAccount", "name: app", ""))
 	c.create(pods, podWith("serviceAccountName: app", ""))
+	c.get(pods).is(200)
 	c.delete(pods+"/p", "").is(200)
 	c.get(configMaps + "/absent").is(404)
 	c.get("/apis/example.com/v1beta1/widgets").is(404)

@@ -26,7 +26,8 @@ const (
 	Authorization     = "Authorization"
 	Conversion        = "Conversion"
 	Validation        = "Validation"
-	AdmissionPlugins  = "AdmissionPlugins"
+	ServiceAccounts   = "ServiceAccounts"
+	Workloads         = "Workloads"
 	Controllers       = "Controllers"
 	APIs              = "APIs"
 )
@@ -99,7 +100,7 @@ func (d *Detector) Inspect(q *registry.Request, old *store.Entry, obj kinds.Obje
 	d.limitRanges(w)
 	d.quotas(w)
 	d.podSecurity(w)
-	d.plugins(w)
+	d.serviceAccount(w)
 	d.validation(w)
 	d.aggregation(w)
 }

@@ -72,6 +72,9 @@ func (d *Detector) After(q *registry.Request, err error) {
 	switch {
 	case q.Verb == "get" && apierrors.IsNotFound(err):
 		d.absent(q)
+		d.notRun(q)
+	case q.Verb == "list" && err == nil:
+		d.notRun(q)
 	case q.Verb == "delete" && err == nil && q.Kind.GroupResource() == schema.GroupResource{Resource: "pods"}:
 		d.lingers(q)
 	}
