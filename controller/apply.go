@@ -59,15 +59,16 @@ func relation(ownership []Ownership) children.Relation {
 }
 
 // Apply makes obj exist as a child of the pass's object, by server-side apply,
-// and returns it as stored. It repairs the fields that obj names, removes those
-// that it named before and no longer does, and leaves all others alone. It forces
-// conflicts with other field managers, also with [Unowned]. It sends nothing if
-// nothing differs, and subscribes to the object.
+// and returns it as stored. If it returns nil, the child is what a fresh Apply of
+// obj would have made, whatever its past; docs/apply.md lists the exceptions, such
+// as what other writers added. Otherwise the error names the field. It takes the
+// fields that obj names from other field managers, also with [Unowned]. It sends
+// nothing if nothing differs, and subscribes to the object.
 //
-// obj names every field that is not zero, every pointer that is not nil, and in
-// a custom type every number and bool without omitempty. Its status is left out,
-// and its namespace defaults to the owner's. Build it afresh: an object that was
-// read names all of its fields.
+// obj names every field that is not zero, every pointer and list that is not nil,
+// and in a custom type every number and bool without omitempty and all that the CRD
+// requires. Its status is left out, and its namespace defaults to the owner's. Build
+// it afresh: an object that was read names all of its fields.
 //
 // It refuses an object that is not the owner's with [ErrNotOwned].
 func (k *Kind[T]) Apply(ctx context.Context, obj T, ownership ...Ownership) (T, Outcome, error) {
@@ -103,8 +104,9 @@ func (k *Kind[T]) apply(ctx context.Context, req apply.Request) (T, Outcome, err
 }
 
 // Withdraw removes the fields that the pass's object has applied with [Unowned]
-// to the named object, where no one else has set them too. It asks the server, and
-// writes only if there are such fields. The namespace defaults as in Apply.
+// to the named object, where no one else has set them too. A replica count keeps its
+// value. It asks the server, and writes only if there are such fields. The namespace
+// defaults as in Apply.
 func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 	if k.err != nil {
 		return k.err

@@ -25,7 +25,7 @@ const (
 	finalizerName = "test.example.com/cleanup"
 )
 
-var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{crds}, Controllers: []string{"garbagecollector"}}}
+var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{crds, poolCRD}, Controllers: []string{"garbagecollector"}}}
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(plane.StopAfter(m)) }
 

@@ -115,6 +115,8 @@ func (c *comparison) unowned(p Path, named, want, live any) bool {
 	}
 	list, isList := unwrap(named).([]any)
 	switch {
+	case live == nil && c.BuiltIn && c.unownable(p, named):
+		return true
 	case !isBlank(named) && (!isList || len(list) > 0):
 	case IsEmpty(live) && (live != nil || isBlank(named) || c.BuiltIn):
 		return true
@@ -127,6 +129,21 @@ func (c *comparison) unowned(p Path, named, want, live any) bool {
 		}
 	}
 	return c.differs(p)
+}
+
+// unownable reports whether named has only keyed lists that are empty, of which the server records and stores nothing.
+func (c *comparison) unownable(p Path, named any) bool {
+	fields, _ := named.(map[string]any)
+	for name, value := range fields {
+		if list, ok := unwrap(value).([]any); ok && len(list) == 0 {
+			if _, keyed := c.schemaAt(p.Field(name)).Keys(); !keyed {
+				return false
+			}
+		} else if !c.unownable(p.Field(name), value) {
+			return false
+		}
+	}
+	return len(fields) > 0
 }
 
 // equal compares values that are owned whole. There a member of live that want lacks is either

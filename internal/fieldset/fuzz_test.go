@@ -5,11 +5,13 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -108,6 +110,42 @@ func (s server) skips(desired *corev1.Pod) bool {
 	return fieldset.Desired{Body: s.body(desired), Values: s.body(desired), BuiltIn: true}.Satisfied(owned, live)
 }
 
+// predict returns the merged Pod, or nil if the merge says that upstream's would differ.
+func (s server) predict(desired *corev1.Pod) *corev1.Pod {
+	live := s.manager.Live().(*unstructured.Unstructured).DeepCopy()
+	var stored fieldset.Stored
+	for _, e := range live.GetManagedFields() {
+		if owned := fieldset.ParseOwned(e.FieldsV1.GetRawString()); e.Manager == "us" {
+			stored.Mine = owned
+		} else {
+			stored.Others = append(stored.Others, fieldset.Owner{Manager: e.Manager, Owned: owned})
+		}
+	}
+	live.SetManagedFields(nil)
+	stored.Values = live.Object
+	merged := fieldset.Desired{Body: s.body(desired), BuiltIn: true}.Merge(stored, fieldset.Policy{Child: true})
+	if merged.Beyond != nil {
+		return nil
+	}
+	var pod corev1.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(merged.Object, &pod); err != nil {
+		s.t.Fatal(err)
+	}
+	return &pod
+}
+
+// unordered sorts the keyed lists, where the merge may put other writers' items in other places.
+func unordered(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	slices.Sort(pod.Finalizers)
+	slices.SortFunc(pod.Spec.Containers, func(a, b corev1.Container) int { return strings.Compare(a.Name, b.Name) })
+	for _, c := range pod.Spec.Containers {
+		slices.SortFunc(c.Env, func(a, b corev1.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(c.Ports, func(a, b corev1.ContainerPort) int { return strings.Compare(a.String(), b.String()) })
+	}
+	return pod
+}
+
 // The oracle shares no code with the comparison, nor with the reader of managedFields.
 func FuzzASkippedApplyIsOneThatUpstreamWouldFindIdle(f *testing.F) {
 	random := rand.NewChaCha8([32]byte{})
@@ -133,12 +171,16 @@ func FuzzASkippedApplyIsOneThatUpstreamWouldFindIdle(f *testing.F) {
 		if len(theirChange) > 0 {
 			s.apply("them", changed(theirChange))
 		}
-		if desired := changed(ourChange); s.skips(desired) {
-			before, _ := s.stored()
-			s.apply("us", desired)
-			if after, _ := s.stored(); !reflect.DeepEqual(before, after) {
-				t.Errorf("an apply of %v is skipped, and would change:\n%s", s.body(desired), cmp.Diff(before, after))
-			}
+		desired := changed(ourChange)
+		before, _ := s.stored()
+		skipped, predicted := s.skips(desired), s.predict(desired)
+		s.apply("us", desired)
+		after, _ := s.stored()
+		if skipped && !reflect.DeepEqual(before, after) {
+			t.Errorf("an apply of %v is skipped, and would change:\n%s", s.body(desired), cmp.Diff(before, after))
+		}
+		if predicted != nil && !equality.Semantic.DeepEqual(unordered(predicted), unordered(after)) {
+			t.Errorf("an apply of %v gives another object than the merge:\n%s", s.body(desired), cmp.Diff(predicted, after))
 		}
 	})
 }
