@@ -29,21 +29,32 @@ type Document struct {
 func Read(paths ...string) ([]Document, error) {
 	var docs []Document
 	for _, path := range paths {
-		files, err := expand(path)
+		found, err := read(path, Parse)
+		if err != nil {
+			return nil, err
+		}
+		docs = append(docs, found...)
+	}
+	return docs, nil
+}
+
+// read returns what parse makes of each file at one path.
+func read(path string, parse func(file string, data []byte) ([]Document, error)) ([]Document, error) {
+	files, err := expand(path)
+	if err != nil {
+		return nil, fmt.Errorf("read manifests: %w", err)
+	}
+	var docs []Document
+	for _, file := range files {
+		data, err := readFile(file)
 		if err != nil {
 			return nil, fmt.Errorf("read manifests: %w", err)
 		}
-		for _, file := range files {
-			data, err := readFile(file)
-			if err != nil {
-				return nil, fmt.Errorf("read manifests: %w", err)
-			}
-			found, err := Parse(file, data)
-			if err != nil {
-				return nil, err
-			}
-			docs = append(docs, found...)
+		found, err := parse(file, data)
+		if err != nil {
+			return nil, err
 		}
+		docs = append(docs, found...)
 	}
 	return docs, nil
 }

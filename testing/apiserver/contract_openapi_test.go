@@ -92,13 +92,19 @@ func TestOpenAPIOfBuiltInKindsIsThatOfTheRealServer(t *testing.T) {
 			maps.Copy(theirs, member(cluster.document(prefix), "components", "schemas"))
 		}
 	}
-	// What no field's type or merge rule shows, and what says nothing, as a list type on bytes.
-	unknowable := regexp.MustCompile(` (enum|x-kubernetes-unions)$|(DeleteOptions|v1\.Status) x-kubernetes-group|ScaleSpec.replicas default|` +
-		`(Status.details|Spec.request|Status.certificate) x-kubernetes-list-type|IngressRule.http `)
+	differs := regexp.MustCompile(strings.Join([]string{
+		// Only a marker in a comment says these.
+		` (enum|x-kubernetes-unions)$`, `ScaleSpec.replicas default`,
+		// In memory, all the lists of a CRD itself are atomic.
+		`(DefinitionStatus.conditions|x-kubernetes-validations) x-kubernetes-list`,
+		// These mean nothing: a list type on what is no list, and a $ref outside an allOf.
+		`(Status.details|Spec.request|Status.certificate) x-kubernetes-list-type`, `(IngressRule|JSONSchemaProps)\.\w+ (allOf|\$ref)`,
+		`DeleteOptions x-kubernetes-group-version-kind`, // It names every group that a server has.
+	}, "|"))
 	got, want := map[string]string{}, map[string]string{}
 	for name := range theirs {
 		// These describe paths that are left out: discovery, and the old form of a watch.
-		if strings.Contains(name, "meta.v1.APIResource") || strings.HasSuffix(name, ".WatchEvent") || strings.Contains(name, "apiextensions") {
+		if strings.Contains(name, "meta.v1.APIResource") || strings.HasSuffix(name, ".WatchEvent") {
 			continue
 		}
 		maps.DeleteFunc(member(ours, name, "properties"), func(property string, _ any) bool { return member(theirs, name, "properties", property) == nil })
@@ -106,7 +112,7 @@ func TestOpenAPIOfBuiltInKindsIsThatOfTheRealServer(t *testing.T) {
 		keywords(member(theirs, name), name, want)
 	}
 	for _, all := range []map[string]string{got, want} {
-		maps.DeleteFunc(all, func(keyword, _ string) bool { return unknowable.MatchString(keyword) })
+		maps.DeleteFunc(all, func(keyword, _ string) bool { return differs.MatchString(keyword) })
 	}
 	equal(t, "a port's protocol", got["io.k8s.api.core.v1.ContainerPort.protocol default"], `"TCP"`)
 	equal(t, "schemas", got, want)

@@ -2,14 +2,17 @@ package apiserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/evenkeel-dev/evenkeel/internal/manifest"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
@@ -18,17 +21,15 @@ import (
 
 // InstallCRDs creates or replaces the CustomResourceDefinitions in YAML or JSON
 // files, or in folders of them, and ignores all other documents. Their kinds
-// are served when it returns. An error names the file and the line.
+// are served when it returns. It fails if it finds no CRD, an empty file, or a
+// field that a CRD does not have. An error names the file and the line.
 func (s *Server) InstallCRDs(paths ...string) error {
-	documents, err := manifest.Read(paths...)
+	documents, err := manifest.ReadCRDs(paths...)
 	if err != nil {
 		return err
 	}
 	k := s.registry.Kinds.ByResource(kinds.Definitions().WithVersion("v1"))
 	for _, d := range documents {
-		if d.Object.GroupVersionKind().GroupKind() != k.GroupKind() {
-			continue
-		}
 		if err := s.install(k, d.Object); err != nil {
 			return fmt.Errorf("%s: %w", d.Source, err)
 		}
@@ -48,6 +49,11 @@ func (s *Server) install(k *kinds.Kind, crd *unstructured.Unstructured) error {
 	}
 	data, err := crd.MarshalJSON()
 	if err != nil {
+		return err
+	}
+	// The server keeps a CRD untyped, so a misspelled keyword would silently do nothing.
+	unknown, err := kjson.UnmarshalStrict(data, &apiextensionsv1.CustomResourceDefinition{}, kjson.DisallowUnknownFields)
+	if err := errors.Join(append(unknown, err)...); err != nil {
 		return err
 	}
 	if q.Verb == "create" {

@@ -45,6 +45,7 @@ func TestCRDCannotTakeOverABuiltinKind(t *testing.T) {
 	c.create(leases, object("coordination.k8s.io/v1", "Lease", "name: l", ""))
 	path := filepath.Join(t.TempDir(), "crd.yaml")
 	crd := strings.ReplaceAll(gadgets{"coordination.k8s.io"}.definition(crdVersion("v1", true, "")), "gadgets", "leases")
+	crd = strings.Replace(crd, "metadata: {", "metadata: {annotations: {api-approved.kubernetes.io: unapproved}, ", 1)
 	check(t, os.WriteFile(path, []byte("---\n"+crd), 0o600))
 	wantError(t, server.InstallCRDs(path), "served already")
 	c.delete(crds+"/leases.coordination.k8s.io", "").is(200)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/credentials"
+	"github.com/evenkeel-dev/evenkeel/internal/manifest"
 )
 
 // waitLimit bounds each call that waits for the servers, whatever its context.
@@ -79,7 +80,7 @@ func start(ctx context.Context, opts Options, pickPort func() (int, error)) (*Co
 }
 
 func (cp *ControlPlane) boot(ctx context.Context, opts Options, pickPort func() (int, error)) error {
-	crds, err := readCRDs(opts.CRDs)
+	crds, err := manifest.ReadCRDs(opts.CRDs...)
 	if err != nil {
 		return err
 	}

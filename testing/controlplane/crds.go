@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
@@ -34,39 +33,16 @@ type crd struct {
 
 // InstallCRDs creates or updates the CustomResourceDefinitions in the given YAML
 // or JSON files and folders, and returns when each is served and can be
-// discovered. It ignores other objects, but fails if it finds only those. It does
-// not enter subfolders.
+// discovered. It ignores other objects, but fails if it finds only those, or an
+// empty file. It does not enter subfolders.
 func (cp *ControlPlane) InstallCRDs(ctx context.Context, paths ...string) error {
-	crds, err := readCRDs(paths)
+	crds, err := manifest.ReadCRDs(paths...)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	return cp.installCRDs(ctx, crds)
-}
-
-func readCRDs(paths []string) ([]manifest.Document, error) {
-	docs, err := manifest.Read(paths...)
-	if err != nil {
-		return nil, err
-	}
-	docs = slices.DeleteFunc(docs, func(d manifest.Document) bool {
-		gvk := d.Object.GroupVersionKind()
-		return gvk.Group != "apiextensions.k8s.io" || gvk.Kind != "CustomResourceDefinition"
-	})
-	if len(docs) == 0 && len(paths) > 0 {
-		return nil, fmt.Errorf("no CustomResourceDefinition in %s (subfolders are not read)", strings.Join(paths, ", "))
-	}
-	for _, d := range docs {
-		if version := d.Object.GroupVersionKind().Version; version != "v1" {
-			return nil, fmt.Errorf("%s: the CRD is %s, and only apiextensions.k8s.io/v1 is served", d.Source, version)
-		}
-		if d.Object.GetName() == "" {
-			return nil, fmt.Errorf("%s: the CRD has no metadata.name", d.Source)
-		}
-	}
-	return docs, nil
 }
 
 func (cp *ControlPlane) installCRDs(ctx context.Context, crds []manifest.Document) error {

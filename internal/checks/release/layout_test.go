@@ -135,10 +135,27 @@ func TestUsersInheritNoHeavyModule(t *testing.T) {
 	if !needs("k8s.io/client-go") {
 		t.Fatalf("client-go is not among %v", graph)
 	}
-	for _, heavy := range []string{"k8s.io/apiserver", "github.com/google/cel-go", "cel.dev/expr", "sigs.k8s.io/controller-runtime"} {
-		if needs(heavy) {
-			t.Errorf("the module depends on %s; what needs it belongs in internal/checks/peers", heavy)
+	if needs("sigs.k8s.io/controller-runtime") {
+		t.Error("the module depends on controller-runtime; what needs it belongs in internal/checks/peers")
+	}
+}
+
+func TestOnlyTestsLinkTheAPIServersSchemaCode(t *testing.T) {
+	sources(t) // For the test cache.
+	heavy := []string{"k8s.io/apiextensions-apiserver", "k8s.io/apiserver", "k8s.io/component-base", "github.com/google/cel-go"}
+	forPrograms := goCommand(t, "list", "-deps", "./controller/...", "./conditions", "./errors", "./finalizer", "./leader", "./queue", "./reconcile")
+	forTests := goCommand(t, "list", "-deps", "./testing/...")
+	for _, module := range heavy {
+		linked := func(dep string) bool { return within(dep, module) }
+		if slices.ContainsFunc(forPrograms, linked) {
+			t.Errorf("%s is linked into programs; what needs it belongs below testing", module)
 		}
+		if !slices.ContainsFunc(forTests, linked) {
+			t.Errorf("tests do not link %s either, so this check proves nothing", module)
+		}
+	}
+	if slices.Contains(forTests, "google.golang.org/grpc") {
+		t.Error("every test links gRPC; upstream's validation of CRDs brings it in, and more than a hundred other packages")
 	}
 }
 

@@ -23,6 +23,7 @@ var testOnly = []string{
 	modulePath + "/testing", modulePath + "/internal/checks/widget", "testing", "net/http/httptest",
 	"go.uber.org/goleak", "github.com/google/go-cmp", "github.com/stretchr/testify", "gopkg.in/evanphx/json-patch.v4",
 	"k8s.io/client-go/testing", "k8s.io/client-go/kubernetes", "k8s.io/kube-openapi/pkg/validation", "k8s.io/kube-openapi/pkg/schemaconv",
+	"k8s.io/apiextensions-apiserver", "k8s.io/apiserver", "k8s.io/component-base", "github.com/google/cel-go", "cel.dev/expr",
 }
 
 // publication is the working tree under a made-up version.

@@ -22,15 +22,20 @@ func (k *Kind) Decode(data []byte) (obj Object, strict []error, err error) {
 	obj = k.New()
 	if c, ok := obj.(*Custom); ok {
 		strict, err = c.decode(data)
+		if err == nil {
+			var unknown []string
+			unknown, err = k.schema.PruneRequest(c.Content)
+			for _, path := range unknown {
+				strict = append(strict, fmt.Errorf("unknown field %q", path))
+			}
+		}
 	} else {
 		strict, err = kjson.UnmarshalStrict(data, obj)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, path := range k.Default(obj) {
-		strict = append(strict, fmt.Errorf("unknown field %q", path))
-	}
+	k.Default(obj)
 	return obj, strict, nil
 }
 
@@ -88,17 +93,17 @@ func (k *Kind) FromMap(data map[string]any) (Object, error) {
 	return c, runtime.DefaultUnstructuredConverter.FromUnstructured(metadata, &c.ObjectMeta)
 }
 
-// Default sets defaults in obj, and returns the unknown fields that it pruned.
-func (k *Kind) Default(obj Object) (pruned []string) {
+// Default sets defaults in obj.
+func (k *Kind) Default(obj Object) {
 	c, ok := obj.(*Custom)
 	if !ok {
 		builtin.Default(obj)
-		return nil
+		return
 	}
 	if k.GroupResource() == Definitions() {
 		defaultDefinition(c)
 	}
-	return k.schema.Coerce(c.Content)
+	k.schema.Default(c.Content)
 }
 
 // Validate checks all but the metadata. Old is nil on a create.
@@ -107,24 +112,31 @@ func (k *Kind) Validate(obj, old Object) field.ErrorList {
 	if !ok {
 		return builtin.Validate(obj, old)
 	}
-	// A schema may restrict the name, and nothing else of the metadata.
-	view := func(c *Custom) map[string]any { return c.with(map[string]any{"name": c.Name}) }
-	if old == nil {
-		return k.schema.Validate(view(c), nil)
-	}
-	return k.schema.Validate(view(c), view(old.(*Custom)))
+	return k.validateCustom(c, old)
 }
 
-// Convert returns a copy of obj, which is of another version, as this one.
+// Convert returns a copy of obj, which is of another version, as this one. A
+// custom object is pruned, but does not get this version's defaults.
 func (k *Kind) Convert(obj Object) Object {
 	out := Copy(obj)
-	if !k.Typed() {
-		k.Default(out)
+	if c, ok := out.(*Custom); ok {
+		k.schema.Prune(c.Content)
 	} else if obj.GetObjectKind().GroupVersionKind() != k.GroupVersionKind {
 		out = builtin.OtherVersion(out).(Object)
 	}
 	out.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
 	return out
+}
+
+// Read is Convert for a stored object. Its CRD may have changed since, so it first
+// gets the present defaults of the version that it was stored in.
+func (k *Kind) Read(stored Object) Object {
+	for _, v := range k.versions {
+		if !v.Typed() && v.GroupVersionKind == stored.GetObjectKind().GroupVersionKind() {
+			stored = v.Stored(stored)
+		}
+	}
+	return k.Convert(stored)
 }
 
 // Fields returns what a field selector can ask about obj.

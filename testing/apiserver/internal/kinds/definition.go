@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -32,7 +33,8 @@ type definition struct {
 		ShortNames []string `json:"shortNames"`
 		Categories []string `json:"categories"`
 	} `json:"names"`
-	Versions []definedVersion `json:"versions"`
+	Versions              []definedVersion `json:"versions"`
+	PreserveUnknownFields bool             `json:"preserveUnknownFields"`
 }
 
 type definedVersion struct {
@@ -84,7 +86,7 @@ func FromDefinition(crd *Custom) ([]*Kind, field.ErrorList) {
 		if slices.ContainsFunc(versions, func(k *Kind) bool { return k.Version == v.Name }) {
 			errs = append(errs, field.Invalid(path.Child("versions"), v.Name, "must contain unique version names"))
 		}
-		k, problems := d.kind(v, at)
+		k, problems := d.kind(v, at, d.schemaPath(i))
 		errs = append(errs, problems...)
 		versions = append(versions, k)
 		if v.Storage {
@@ -101,32 +103,17 @@ func FromDefinition(crd *Custom) ([]*Kind, field.ErrorList) {
 	return versions, nil
 }
 
-func (d *definition) check(name string) (errs field.ErrorList) {
-	path := field.NewPath("spec")
-	if name != d.Names.Plural+"."+d.Group {
-		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), name, `must be spec.names.plural+"."+spec.group`))
+// schemaPath returns the path by which errors name a version's schema. A real
+// server has one name for the schema that all versions share.
+func (d *definition) schemaPath(i int) *field.Path {
+	schema := d.Versions[i].Schema.OpenAPI
+	if len(schema) == 0 || slices.ContainsFunc(d.Versions, func(v definedVersion) bool { return !bytes.Equal(v.Schema.OpenAPI, schema) }) {
+		return field.NewPath("spec", "versions").Index(i).Child("schema", "openAPIV3Schema")
 	}
-	if !strings.Contains(d.Group, ".") {
-		errs = append(errs, field.Invalid(path.Child("group"), d.Group, "should be a domain with at least one dot"))
-	}
-	if scopes := []string{"Cluster", "Namespaced"}; !slices.Contains(scopes, d.Scope) {
-		errs = append(errs, field.NotSupported(path.Child("scope"), d.Scope, scopes))
-	}
-	errs = append(errs, checkLabel(path.Child("names", "plural"), d.Names.Plural)...)
-	return append(errs, checkLabel(path.Child("names", "kind"), strings.ToLower(d.Names.Kind))...)
+	return field.NewPath("spec", "validation", "openAPIV3Schema")
 }
 
-func checkLabel(path *field.Path, value string) field.ErrorList {
-	if value == "" {
-		return field.ErrorList{field.Required(path, "")}
-	}
-	if problems := validation.IsDNS1035Label(value); len(problems) > 0 {
-		return field.ErrorList{field.Invalid(path, value, strings.Join(problems, ","))}
-	}
-	return nil
-}
-
-func (d *definition) kind(v definedVersion, path *field.Path) (*Kind, field.ErrorList) {
+func (d *definition) kind(v definedVersion, path, schemaPath *field.Path) (*Kind, field.ErrorList) {
 	k := newKind(schema.GroupVersionKind{Group: d.Group, Version: v.Name, Kind: d.Names.Kind}, Generation|VersionRequired)
 	k.Plural, k.Singular, k.ListKind = d.Names.Plural, d.Names.Singular, d.Names.ListKind
 	k.ShortNames, k.Categories, k.Scale = d.Names.ShortNames, d.Names.Categories, v.Subresources.Scale
@@ -141,17 +128,21 @@ func (d *definition) kind(v definedVersion, path *field.Path) (*Kind, field.Erro
 	for _, f := range v.Selectable {
 		k.selectable = append(k.selectable, strings.TrimPrefix(f.JSONPath, "."))
 	}
-	errs := checkLabel(path.Child("name"), v.Name)
-	if s := k.Scale; s != nil && (!strings.HasPrefix(s.Spec, ".spec.") || !strings.HasPrefix(s.Status, ".status.")) {
-		errs = append(errs, field.Invalid(path.Child("subresources", "scale"), *s, "specReplicasPath must be under .spec, and statusReplicasPath under .status"))
-	}
-	path = path.Child("schema", "openAPIV3Schema")
-	if len(v.Schema.OpenAPI) == 0 {
-		return k, append(errs, field.Required(path, "schemas are required"))
+	errs := v.check(path)
+	if len(v.Schema.OpenAPI) == 0 || string(v.Schema.OpenAPI) == "null" {
+		return k, append(errs, field.Required(schemaPath, "schemas are required"))
 	}
 	var problems field.ErrorList
-	k.schema, problems = structural.Parse(v.Schema.OpenAPI, path)
-	return k, append(errs, problems...)
+	if k.schema, problems = structural.Parse(v.Schema.OpenAPI, schemaPath); problems != nil {
+		return k, append(errs, problems...)
+	}
+	if k.Is(Status) {
+		errs = append(errs, k.schema.CheckForStatus(schemaPath)...)
+	}
+	for i, f := range v.Selectable {
+		errs = append(errs, k.schema.CheckSelectable(f.JSONPath, path.Child("selectableFields").Index(i).Child("jsonPath"))...)
+	}
+	return k, errs
 }
 
 // FromType returns a custom kind that has no CRD. The Go type may be nil, and

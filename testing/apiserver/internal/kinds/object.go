@@ -90,7 +90,7 @@ func Unmanaged(obj Object) Object {
 }
 
 // Stored returns a copy of obj as it would be read back from storage: with
-// whole seconds, and no difference between empty and absent lists.
+// whole seconds, with defaults, and no difference between empty and absent lists.
 func (k *Kind) Stored(obj Object) Object {
 	out := k.New()
 	from, to := wire(obj), wire(out)
@@ -99,7 +99,10 @@ func (k *Kind) Stored(obj Object) Object {
 	// A Quantity caches its text when first encoded. Readers must not race for that.
 	to.Size()
 	if c, ok := obj.(*Custom); ok {
-		out.(*Custom).Content = structural.Copy(c.Content)
+		content := structural.Copy(c.Content)
+		k.schema.Prune(content)
+		k.schema.Default(content) // A create drops the status, so its default first shows here.
+		out.(*Custom).Content = content
 	}
 	return out
 }

@@ -124,13 +124,7 @@ func (a adapter) ConvertToVersion(in runtime.Object, target runtime.GroupVersion
 
 // Default runs on the result of an apply. That is not pruned, so a null which
 // any other write would drop is left for validation to refuse.
-func (a adapter) Default(in runtime.Object) {
-	if c, ok := in.(*Custom); ok && a.kind.GroupResource() != Definitions() {
-		a.kind.schema.Default(c.Content)
-		return
-	}
-	a.kind.Default(in.(Object))
-}
+func (a adapter) Default(in runtime.Object) { a.kind.Default(in.(Object)) }
 
 func (a adapter) New(schema.GroupVersionKind) (runtime.Object, error) { return a.kind.New(), nil }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -24,8 +25,8 @@ type Components map[string]*spec.Schema
 
 // Object adds the schema of a kind.
 func (c Components) Object(k *kinds.Kind) *spec.Schema {
-	if k.Typed() {
-		return c.builtin(k.GroupVersionKind)
+	if t := goType(k, k.Kind); t != nil {
+		return c.builtin(t, k.GroupVersionKind)
 	}
 	return c.custom(k, k.Kind, func() spec.Schema {
 		return k.Schema().Published(wrap(c.Type(reflect.TypeFor[metav1.ObjectMeta]())))
@@ -34,8 +35,8 @@ func (c Components) Object(k *kinds.Kind) *spec.Schema {
 
 // List adds the schema of the list of a kind.
 func (c Components) List(k *kinds.Kind) *spec.Schema {
-	if k.Typed() {
-		return c.builtin(k.GroupVersion().WithKind(k.ListKind))
+	if t := goType(k, k.ListKind); t != nil {
+		return c.builtin(t, k.GroupVersion().WithKind(k.ListKind))
 	}
 	return c.custom(k, k.ListKind, func() spec.Schema {
 		return *new(spec.Schema).Typed("object", "").WithRequired("items").WithProperties(map[string]spec.Schema{
@@ -47,10 +48,22 @@ func (c Components) List(k *kinds.Kind) *spec.Schema {
 	})
 }
 
-func (c Components) builtin(gvk schema.GroupVersionKind) *spec.Schema {
-	t := scheme.Scheme.AllKnownTypes()[gvk]
+// goType returns the type of a built-in kind or of its list, by that name. It is nil for a custom kind.
+func goType(k *kinds.Kind, name string) reflect.Type {
+	switch {
+	case k.Typed():
+		return scheme.Scheme.AllKnownTypes()[k.GroupVersion().WithKind(name)]
+	case k.GroupResource() != kinds.Definitions():
+		return nil
+	case name == k.ListKind:
+		return reflect.TypeFor[apiextensionsv1.CustomResourceDefinitionList]()
+	}
+	return reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]()
+}
+
+func (c Components) builtin(t reflect.Type, gvk schema.GroupVersionKind) *spec.Schema {
 	ref := c.Type(t)
-	c[modelName(t)].AddExtension(KindExtension, []metav1.GroupVersionKind{metav1.GroupVersionKind(gvk)})
+	setKind(c[modelName(t)], gvk)
 	return ref
 }
 
@@ -62,7 +75,7 @@ func (c Components) custom(k *kinds.Kind, kind string, build func() spec.Schema)
 		return reference(name)
 	}
 	s := build()
-	s.AddExtension(KindExtension, []metav1.GroupVersionKind{{Group: k.Group, Version: k.Version, Kind: kind}})
+	setKind(&s, k.GroupVersion().WithKind(kind))
 	var selectable []map[string]string
 	for _, path := range k.Selectable() {
 		selectable = append(selectable, map[string]string{"fieldPath": path})
@@ -72,6 +85,10 @@ func (c Components) custom(k *kinds.Kind, kind string, build func() spec.Schema)
 	}
 	c[name] = &s
 	return reference(name)
+}
+
+func setKind(s *spec.Schema, gvk schema.GroupVersionKind) {
+	s.AddExtension(KindExtension, []metav1.GroupVersionKind{metav1.GroupVersionKind(gvk)})
 }
 
 func reference(name string) *spec.Schema { return spec.RefSchema("#/components/schemas/" + name) }

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	smdschema "sigs.k8s.io/structured-merge-diff/v6/schema"
@@ -115,6 +117,12 @@ func (c Components) define(s *spec.Schema, t reflect.Type) {
 			s.AddExtension(mapType, "atomic")
 		}
 		c.addFields(s, t, merge)
+		// A kind can lie within another, as a claim does in a StatefulSet.
+		if obj, ok := value.(runtime.Object); ok {
+			if names, _, _ := scheme.Scheme.ObjectKinds(obj); len(names) == 1 {
+				setKind(s, names[0])
+			}
+		}
 	}
 }
 

@@ -6,8 +6,12 @@ import "strings"
 // required, unless a marker says otherwise. The cases are the markers that do so
 // in Kubernetes 1.34, and a test compares them with the real server's.
 func isRequired(model, field string, omitEmpty bool) bool {
+	model = strings.TrimPrefix(model, "io.k8s.apiextensions-apiserver.pkg.apis.")
 	switch strings.TrimPrefix(model, "io.k8s.api.") + "." + field {
 	case
+		"apiextensions.v1.CustomResourceDefinitionStatus.acceptedNames",
+		"apiextensions.v1.CustomResourceDefinitionStatus.conditions",
+		"apiextensions.v1.CustomResourceDefinitionStatus.storedVersions",
 		"apps.v1.ControllerRevision.data",
 		"apps.v1.StatefulSetOrdinals.start",
 		"apps.v1.StatefulSetSpec.serviceName",

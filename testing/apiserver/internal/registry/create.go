@@ -104,7 +104,9 @@ func (q *Request) validate(obj, old kinds.Object) error {
 	}
 	if q.Subresource == "status" && k.Typed() {
 		errs = append(errs, builtin.ValidateStatus(obj)...)
-	} else if q.Subresource == "" || q.Subresource == "scale" || !k.Typed() {
+	} else if q.Subresource == "status" {
+		errs = append(errs, k.ValidateCustomStatus(obj, old)...)
+	} else if q.Subresource == "" || q.Subresource == "scale" {
 		errs = append(errs, k.Validate(obj, old)...)
 	}
 	if k.GroupResource() == kinds.Definitions() {

@@ -61,16 +61,25 @@ func (r *Registry) checkDefinition(k *kinds.Kind) error {
 }
 
 func (q *Request) validateDefinition(obj, old kinds.Object) (errs field.ErrorList) {
-	if old != nil && old.GetGeneration() == obj.GetGeneration() {
-		return nil
-	}
 	crd := obj.(*kinds.Custom)
-	q.defined, errs = kinds.FromDefinition(crd)
-	if old != nil {
-		for _, path := range [][]string{{"spec", "scope"}, {"spec", "names", "kind"}} {
-			is, _, _ := unstructured.NestedString(crd.Content, path...)
-			was, _, _ := unstructured.NestedString(old.(*kinds.Custom).Content, path...)
-			errs = append(errs, apivalidation.ValidateImmutableField(is, was, field.NewPath(path[0], path[1:]...))...)
+	if errs = kinds.CheckApproval(crd); old != nil && old.GetGeneration() == obj.GetGeneration() {
+		return errs
+	}
+	var problems field.ErrorList
+	q.defined, problems = kinds.FromDefinition(crd)
+	if errs = append(errs, problems...); old == nil {
+		return errs
+	}
+	for _, path := range [][]string{{"spec", "scope"}, {"spec", "names", "kind"}} {
+		is, _, _ := unstructured.NestedString(crd.Content, path...)
+		was, _, _ := unstructured.NestedString(old.(*kinds.Custom).Content, path...)
+		errs = append(errs, apivalidation.ValidateImmutableField(is, was, field.NewPath(path[0], path[1:]...))...)
+	}
+	stored, _, _ := unstructured.NestedStringSlice(crd.Content, "status", "storedVersions")
+	for i, version := range stored {
+		if q.defined != nil && !slices.ContainsFunc(q.defined, func(k *kinds.Kind) bool { return k.Version == version }) {
+			errs = append(errs, field.Invalid(field.NewPath("status", "storedVersions").Index(i), version,
+				"missing from spec.versions; objects may be stored in it, so migrate them and remove it from status.storedVersions first"))
 		}
 	}
 	return errs

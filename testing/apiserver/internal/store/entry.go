@@ -35,7 +35,7 @@ func (e *Entry) As(k *kinds.Kind) kinds.Object {
 	if k == e.Kind {
 		return e.Object
 	}
-	return k.Convert(e.Object)
+	return k.Read(e.Object)
 }
 
 // JSON returns the object in the version k, encoded. It is read-only.

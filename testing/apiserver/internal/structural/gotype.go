@@ -10,9 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 var (
@@ -29,36 +28,44 @@ func ForType(t reflect.Type) *Schema {
 	if known, ok := byType.Load(t); ok {
 		return known.(*Schema)
 	}
-	source := openObject()
+	root := openObject()
 	if t != nil {
-		addConditions(source, t, nil)
+		root = withConditions(t, nil)
 	}
-	root := compile(source, nil, new(field.ErrorList))
-	root.resource = true
-	s, _ := byType.LoadOrStore(t, &Schema{id: fmt.Sprint(t, " ", typesSeen.Add(1)), goType: t, source: source, root: root})
-	return s.(*Schema)
+	s, errs := compile(fmt.Sprint(t, " ", typesSeen.Add(1)), &root, nil)
+	if errs != nil {
+		panic(errs.ToAggregate()) // withConditions makes only valid schemas
+	}
+	s.goType = t
+	known, _ := byType.LoadOrStore(t, s)
+	return known.(*Schema)
 }
 
-func openObject() *spec.Schema {
-	s := object()
-	s.AddExtension(preserveUnknown, true)
-	return s
+func openObject() props {
+	return props{Type: "object", XPreserveUnknownFields: new(true), Properties: map[string]props{}}
 }
 
-func addConditions(s *spec.Schema, t reflect.Type, outer []reflect.Type) {
+// withConditions returns an open object whose properties lead to t's lists of conditions.
+func withConditions(t reflect.Type, outer []reflect.Type) props {
+	s := openObject()
 	if t = indirect(t); t.Kind() != reflect.Struct || slices.Contains(outer, t) {
-		return
+		return s
 	}
 	for name, member := range jsonFields(t, nil) {
-		if member.Kind() == reflect.Slice && member.Elem() == reflect.TypeFor[metav1.Condition]() {
-			s.SetProperty(name, keyedList(withStrings(openObject(), "type").WithRequired("type"), "type"))
+		if outer == nil && slices.Contains(typeAndObjectMeta(), name) {
 			continue
 		}
-		child := openObject()
-		if addConditions(child, member, append(outer, t)); len(child.Properties) > 0 {
-			s.SetProperty(name, *child)
+		if member.Kind() == reflect.Slice && member.Elem() == reflect.TypeFor[metav1.Condition]() {
+			condition := openObject()
+			condition.Properties["type"], condition.Required = props{Type: "string"}, []string{"type"}
+			s.Properties[name] = props{
+				Type: "array", XListType: new("map"), XListMapKeys: []string{"type"}, Items: &apiextensions.JSONSchemaPropsOrArray{Schema: &condition},
+			}
+		} else if child := withConditions(member, append(outer, t)); len(child.Properties) > 0 {
+			s.Properties[name] = child
 		}
 	}
+	return s
 }
 
 func indirect(t reflect.Type) reflect.Type {

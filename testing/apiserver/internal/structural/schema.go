@@ -1,157 +1,137 @@
 // Package structural gives a custom resource's OpenAPI schema its meaning:
-// pruning, defaults, validation, and the list types of server-side apply.
+// pruning, defaults, validation, CEL rules, and the list types of server-side
+// apply. The work is done by the packages that kube-apiserver uses, which this
+// one calls in the same order.
+//
+// Upstream's checks of a CRD itself would link gRPC into every test, so those
+// are ours, and contract tests compare them with a real server's.
 package structural
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
-	"regexp"
-	"slices"
+	"sync"
 
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/version"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
-const (
-	preserveUnknown  = "x-kubernetes-preserve-unknown-fields"
-	embeddedResource = "x-kubernetes-embedded-resource"
-	intOrString      = "x-kubernetes-int-or-string"
-	listType         = "x-kubernetes-list-type"
-	listMapKeys      = "x-kubernetes-list-map-keys"
-	mapType          = "x-kubernetes-map-type"
-)
-
-// Schema is the immutable schema of one version of a custom resource.
+// Schema is the immutable schema of one version of a custom resource. All the
+// servers of a process share it.
 type Schema struct {
 	id     string
 	goType reflect.Type // of a kind with no CRD, or nil
-	source *spec.Schema
-	root   *node
-}
-
-// node is a schema in the form that is quick to walk.
-type node struct {
-	properties map[string]*node
-	additional *node
-	items      *node
-	fallback   any // the default, or nil
-	nullable   bool
-	open       bool // unknown fields are kept
-	resource   bool // apiVersion, kind and metadata are implied
-	listType   string
-	listKeys   []string
-}
-
-// Parse reads an openAPIV3Schema, and reports what makes it unusable.
-func Parse(raw json.RawMessage, path *field.Path) (*Schema, field.ErrorList) {
-	source := &spec.Schema{}
-	if err := source.UnmarshalJSON(raw); err != nil {
-		return nil, field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
-	}
-	var errs field.ErrorList
-	if len(source.Type) > 0 && !source.Type.Contains("object") {
-		errs = append(errs, field.Invalid(path.Child("type"), source.Type[0], "must be object at the root"))
-	}
-	root := compile(source, path, &errs)
-	root.resource = true
-	return &Schema{id: fmt.Sprintf("%x", sha256.Sum256(raw)), source: source, root: root}, errs
+	root   *schema.Structural
+	// The validators check all keywords but the x-kubernetes ones. That of the status may be nil.
+	validator, statusValidator validation.SchemaValidator
+	// These wait for the first write, since a test uses few of the kinds that it installs.
+	rules     func() *cel.Validator // returns nil if there are none
+	mergeType func() (typed.ParseableType, error)
 }
 
 // ID returns a text that no different schema has.
 func (s *Schema) ID() string { return s.id }
 
-func flag(s *spec.Schema, name string) bool {
-	set, _ := s.Extensions.GetBool(name)
-	return set
+// compatibility is the release whose formats and CEL functions a new CRD may use.
+// A server allows only those of the release before its own, so that it can be rolled back.
+func compatibility() *version.Version { return version.MajorMinor(1, 33) }
+
+// parsed has a *slot for each schema, by the hash of its text.
+var parsed sync.Map
+
+// slot makes parallel tests wait for one compilation.
+type slot struct {
+	mu     sync.Mutex
+	schema *Schema // nil until it has compiled
 }
 
-func compile(s *spec.Schema, path *field.Path, errs *field.ErrorList) *node {
-	n := &node{nullable: s.Nullable, open: flag(s, preserveUnknown), resource: flag(s, embeddedResource)}
-	n.listType, _ = s.Extensions.GetString(listType)
-	n.listKeys, _ = s.Extensions.GetStringSlice(listMapKeys)
-	*errs = append(*errs, check(s, n, path)...)
-	if flag(s, intOrString) {
-		s.Type = spec.StringOrArray{"integer", "string"}
+// Parse reads an openAPIV3Schema, or reports why a server would refuse it.
+func Parse(raw json.RawMessage, path *field.Path) (*Schema, field.ErrorList) {
+	id := fmt.Sprintf("%x", sha256.Sum256(raw))
+	entry, _ := parsed.LoadOrStore(id, &slot{})
+	s := entry.(*slot)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.schema != nil {
+		return s.schema, nil
 	}
-	if len(s.Properties) > 0 {
-		n.properties = make(map[string]*node, len(s.Properties))
+	var external apiextensionsv1.JSONSchemaProps
+	var props apiextensions.JSONSchemaProps
+	err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &external)
+	if err == nil {
+		err = apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&external, &props, nil)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		p := s.Properties[name]
-		n.properties[name] = compile(&p, path.Child("properties").Key(name), errs)
-		s.Properties[name] = p
+	if err != nil {
+		return nil, unusable(path, err)
 	}
-	if a := s.AdditionalProperties; a != nil && a.Schema != nil {
-		n.additional = compile(a.Schema, path.Child("additionalProperties"), errs)
-	} else if a != nil && a.Allows {
-		n.additional = &node{nullable: true}
+	var errs field.ErrorList
+	if s.schema, errs = compile(id, &props, path); errs != nil {
+		parsed.Delete(id) // The errors name a path, which the next caller may not share.
 	}
-	if s.Items != nil && s.Items.Schema != nil {
-		n.items = compile(s.Items.Schema, path.Child("items"), errs)
-	}
-	if s.Default != nil && len(*errs) == 0 {
-		n.fallback = copyValue(s.Default)
-		*errs = append(*errs, validateValue(s, n.fallback, path.Child("default"))...)
-	}
-	return n
+	return s.schema, errs
 }
 
-// check reports the mistakes in one level of a schema.
-func check(s *spec.Schema, n *node, path *field.Path) (errs field.ErrorList) {
-	types := []string{"array", "boolean", "integer", "number", "object", "string"}
-	switch {
-	case len(s.Type) == 0 && !n.open && !flag(s, intOrString):
-		errs = append(errs, field.Required(path.Child("type"), "must not be empty for specified fields"))
-	case len(s.Type) > 0 && !slices.Contains(types, s.Type[0]):
-		errs = append(errs, field.NotSupported(path.Child("type"), s.Type[0], types))
-	case s.Type.Contains("array") && (s.Items == nil || s.Items.Schema == nil):
-		errs = append(errs, field.Required(path.Child("items"), "must be specified"))
-	}
-	if s.Ref.String() != "" {
-		errs = append(errs, field.Forbidden(path.Child("$ref"), "$ref is not supported"))
-	}
-	if _, err := regexp.Compile(s.Pattern); err != nil {
-		errs = append(errs, field.Invalid(path.Child("pattern"), s.Pattern, fmt.Sprintf("must be a valid regular expression, but isn't: %v", err)))
-	}
-	if lists := []string{"atomic", "set", "map"}; n.listType != "" && !slices.Contains(lists, n.listType) {
-		errs = append(errs, field.NotSupported(path.Child(listType), n.listType, lists))
-	}
-	if n.listType == "map" && len(n.listKeys) == 0 {
-		errs = append(errs, field.Required(path.Child(listMapKeys), "must not be empty if x-kubernetes-list-type is map"))
-	}
-	return errs
+func unusable(path *field.Path, err error) field.ErrorList {
+	return field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 }
 
-// copyValue copies JSON data. Whole numbers become int64, as they would after
-// being stored and read again.
-func copyValue(v any) any {
-	switch v := v.(type) {
-	case map[string]any:
-		return Copy(v)
-	case []any:
-		out := make([]any, len(v))
-		for i, item := range v {
-			out[i] = copyValue(item)
+// compile stops at the first step that finds mistakes, since each relies on those before it.
+func compile(id string, props *apiextensions.JSONSchemaProps, path *field.Path) (*Schema, field.ErrorList) {
+	errs := checkKeywords(props, path)
+	root, err := schema.NewStructural(props)
+	if err == nil {
+		errs = append(errs, schema.ValidateStructural(path, root)...)
+	}
+	if len(errs) > 0 {
+		return nil, errs
+	} else if err != nil {
+		return nil, unusable(path, err)
+	}
+	if errs := checkRules(root, path); len(errs) > 0 {
+		return nil, errs
+	}
+	if errs, err = defaulting.ValidateDefaults(context.Background(), path, root, true, true); err != nil {
+		return nil, unusable(path, err)
+	} else if len(errs) > 0 {
+		return nil, errs
+	}
+	s := &Schema{id: id, root: root}
+	if err = defaulting.PruneDefaults(root); err == nil {
+		s.validator, err = newValidator(props)
+	}
+	if status, ok := props.Properties["status"]; ok && err == nil {
+		s.statusValidator, err = newValidator(&status)
+	}
+	if err != nil {
+		return nil, unusable(path, err)
+	}
+	s.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(root, true, celconfig.PerCallLimit) })
+	s.mergeType = sync.OnceValues(s.buildMergeType)
+	return s, nil
+}
+
+func newValidator(props *apiextensions.JSONSchemaProps) (validation.SchemaValidator, error) {
+	var converted spec.Schema
+	stripUnsupported := validation.StripUnsupportedFormatsPostProcessorForVersion(compatibility())
+	err := validation.ConvertJSONSchemaPropsWithPostProcess(props, &converted, func(s *spec.Schema) error {
+		// The linked release holds a number to its format, such as int32, and 1.34 does not.
+		if s.Type.Contains("integer") || s.Type.Contains("number") {
+			s.Format = ""
 		}
-		return out
-	case int:
-		return int64(v)
-	case float64:
-		if v > -1<<53 && v < 1<<53 && v == float64(int64(v)) {
-			return int64(v)
-		}
-	}
-	return v
-}
-
-// Copy returns a deep copy of a JSON object.
-func Copy(object map[string]any) map[string]any {
-	out := make(map[string]any, len(object))
-	for name, v := range object {
-		out[name] = copyValue(v)
-	}
-	return out
+		return stripUnsupported(s)
+	})
+	return validation.NewSchemaValidatorFromOpenAPI(&converted), err
 }
