@@ -1,10 +1,12 @@
 package structural
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -181,10 +183,10 @@ func (s *Schema) CheckForStatus(path *field.Path) (errs field.ErrorList) {
 // CheckSelectable reports why a field selector could not ask for the field at a JSONPath, or returns nil.
 func (s *Schema) CheckSelectable(jsonPath string, path *field.Path) field.ErrorList {
 	var problem string
-	switch found, target, err := cel.ValidFieldPath(jsonPath, s.root, cel.WithFieldPathAllowArrayNotation(false)); {
+	switch found, target, err := findField(jsonPath, s.root, cel.WithFieldPathAllowArrayNotation(false)); {
 	case err != nil:
 		problem = "is an invalid path: " + err.Error()
-	case found == nil || !slices.Contains([]string{"string", "boolean", "integer"}, target.Type):
+	case found == nil || target == nil || !slices.Contains([]string{"string", "boolean", "integer"}, target.Type):
 		problem = "must point to a field of type string, boolean or integer"
 	case found.Root().String() == "metadata":
 		problem = "must not point to fields in metadata"
@@ -192,4 +194,16 @@ func (s *Schema) CheckSelectable(jsonPath string, path *field.Path) field.ErrorL
 		return nil
 	}
 	return field.ErrorList{field.Invalid(path, jsonPath, problem)}
+}
+
+// findField follows a JSONPath through s. The schema that it returns is nil for
+// a member of an object with "additionalProperties: true".
+func findField(jsonPath string, s *schema.Structural, options ...cel.ValidFieldPathOption) (_ *field.Path, _ *schema.Structural, err error) {
+	// Upstream panics if the path goes on below such a member.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("does not refer to a valid field")
+		}
+	}()
+	return cel.ValidFieldPath(jsonPath, s, options...)
 }

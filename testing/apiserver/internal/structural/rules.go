@@ -168,7 +168,7 @@ func checkRuleFields(rule apiextensionsv1.ValidationRule, s *schema.Structural, 
 	if rule.Reason != nil && !slices.Contains(reasons, *rule.Reason) {
 		errs = append(errs, field.NotSupported(path.Child("reason"), *rule.Reason, reasons))
 	}
-	if _, _, err := cel.ValidFieldPath(rule.FieldPath, s); err != nil {
+	if _, _, err := findField(rule.FieldPath, s); err != nil {
 		errs = append(errs, field.Invalid(path.Child("fieldPath"), rule.FieldPath, "must be a valid path"))
 	}
 	slices.SortFunc(errs, byText)

@@ -42,3 +42,15 @@ func TestTheErrorsOfASchemaNameEachCallersPath(t *testing.T) {
 		}
 	}
 }
+
+func TestAPathIntoAnObjectWithNoSchemaCannotBeSelected(t *testing.T) {
+	s, errs := Parse([]byte(`{"type": "object", "properties": {"a": {"type": "object", "additionalProperties": true}}}`), nil)
+	if errs != nil {
+		t.Fatal(errs)
+	}
+	for _, path := range []string{"", ".a.b", ".a.b.c"} {
+		if s.CheckSelectable(path, nil) == nil {
+			t.Errorf("%q is accepted", path)
+		}
+	}
+}
