@@ -13,6 +13,7 @@ import (
 // rows, and from its own folder. "/..." takes in all that lies below a folder.
 var layers = [][]string{
 	{".", "internal/checks/release/...", "internal/checks/soak/..."},
+	{"internal/checks/applyoracle"},
 	{"examples/..."},
 	{"testing/gallery", "internal/checks/typedtest"},
 	{"testing"},

@@ -1,0 +1,3 @@
+!some
+- {apiGroups: [""], resources: !first [pods, secrets], verbs: !first [get, list], resourceNames*: !some [a]}
+- {apiGroups: [apps], resources: [deployments], verbs: ["*"]}

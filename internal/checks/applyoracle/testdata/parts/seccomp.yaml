@@ -1,0 +1,1 @@
+!one [{type: RuntimeDefault}, {type: Localhost, localhostProfile: profile.json}, {type: Unconfined}]
