@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
@@ -205,4 +206,45 @@ func TestWhatAnEarlierSpecLeftBehindIsNoFalseAlarm(t *testing.T) {
 		ktest.Create(env, colored("db", "aa"))
 		ktest.Edit(env, "db", func(w *Widget) { w.Spec.Color = "b" })
 	}, append(only(ktest.EarlySteps), ktest.CRDs(crds), ktest.StandIns())...)
+}
+
+// growing expands the one claim to the Widget's size, and then replaces the StatefulSet, whose claim template is immutable.
+func growing(m *controller.Manager) error {
+	sets, claims := controller.Watch[*StatefulSet](m, appsv1.AddToScheme), controller.Watch[*Claim](m, corev1.AddToScheme)
+	return widgets("grow", func(ctx context.Context, w *Widget, _ *configMaps) error {
+		want := withStorage(newStatefulSet("v1", 1), fmt.Sprint(w.Spec.Size, "Gi"))
+		want.Spec.VolumeClaimTemplates[0].Spec.StorageClassName = new("growing")
+		size := want.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests
+		c, err := claims.Get(ctx, w.Namespace, "data-db-0")
+		if err == nil && c.Status.Capacity.Storage().Cmp(*size.Storage()) < 0 {
+			if c.Status.Phase == corev1.ClaimBound {
+				_, err = claims.Update(ctx, c, func(c *Claim) error { c.Spec.Resources.Requests = size; return nil })
+			}
+			return err
+		}
+		if s, err := sets.Get(ctx, w.Namespace, "db"); err == nil && !s.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().Equal(*size.Storage()) {
+			return sets.Delete(ctx, s, controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
+		}
+		_, _, err = sets.Apply(ctx, want)
+		return err
+	})(m)
+}
+
+func TestReplacingAStatefulSetKeepsItsPodUnderEveryFault(t *testing.T) {
+	t.Parallel()
+	ktest.Explore(t, func(t testing.TB, env *ktest.Env) {
+		ktest.Create(env, growingClass())
+		env.Start(growing)
+		w := widget.New("db")
+		w.Spec.Size = 1
+		ktest.Create(env, w)
+		env.Settle()
+		before := ktest.Get[*Pod](env, "db-0")
+		ktest.Edit(env, "db", func(w *Widget) { w.Spec.Size = 2 })
+		equal(t, "capacity", ktest.Get[*Claim](env, "data-db-0").Status.Capacity.Storage().String(), "2Gi")
+		s := ktest.Get[*StatefulSet](env, "db")
+		equal(t, "the template's size", s.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().String(), "2Gi")
+		equal(t, "ready", s.Status.ReadyReplicas, 1)
+		equal(t, "the Pod's UID", ktest.Get[*Pod](env, "db-0").UID, before.UID)
+	}, ktest.CRDs(crds), ktest.StandIns(), ktest.Combinations(5, 1))
 }

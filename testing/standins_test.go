@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -62,6 +63,10 @@ func withStorage(s *StatefulSet, size string) *StatefulSet {
 		},
 	}}
 	return s
+}
+
+func growingClass() *storagev1.StorageClass {
+	return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "growing"}, Provisioner: "example.com/disk", AllowVolumeExpansion: new(true)}
 }
 
 func newDeployment(image string, replicas int32) *Deployment {
@@ -164,7 +169,7 @@ func TestARecreatedStatefulSetNeedsNoGarbageCollector(t *testing.T) {
 
 func TestClaimsAreBoundExpandedAndReleased(t *testing.T) {
 	onBoth(t, func(t testing.TB, env *ktest.Env) {
-		class := ktest.Create(env, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "growing"}, Provisioner: "example.com/disk", AllowVolumeExpansion: new(true)})
+		class := ktest.Create(env, growingClass())
 		s := withStorage(newStatefulSet("v1", 2), "1Gi")
 		s.Spec.VolumeClaimTemplates[0].Spec.StorageClassName = &class.Name
 		ktest.Create(env, s)
@@ -428,4 +433,20 @@ func TestAnOrphanedPodIsAdoptedWithNoRestart(t *testing.T) {
 		equal(t, "an old claim", ktest.Get[*Claim](env, "data-db-1").Status.Capacity.Storage().String(), "1Gi")
 		equal(t, "the new claim", ktest.Get[*Claim](env, "data-db-2").Status.Capacity.Storage().String(), "2Gi")
 	}, ktest.StandIns())
+}
+
+func TestABudgetAllowsOneEvictionAtATime(t *testing.T) {
+	t.Parallel()
+	ktest.Run(t, func(t testing.TB, env *ktest.Env) {
+		evict := func(name string) error {
+			return env.Clientset().CoreV1().Pods(env.Namespace()).EvictV1(env.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		}
+		ktest.Create(env, newStatefulSet("v1", 2))
+		ktest.Create(env, newBudget("db"))
+		noError(t, evict("db-1"))
+		equal(t, "a second eviction is refused", apierrors.IsTooManyRequests(evict("db-0")), true)
+		env.Settle()
+		noError(t, evict("db-0"))
+		equal(t, "images", images(env), "v1 v1")
+	}, ktest.StandIns(), ktest.OnCluster(&plane))
 }
