@@ -340,8 +340,7 @@ func TestPruneSparesAChildThatWasTakenAwayUnseen(t *testing.T) {
 }
 
 func TestPromise12ACRDsDefaultsInsideAnAtomicListCostNoWriteAfterARestart(t *testing.T) {
-	ktest.Run(t, func(t testing.TB, env *ktest.Env) {
-		r := &rig{Env: env, t: t}
+	onBoth(t, func(t testing.TB, r *rig) {
 		noError(t, wait.PollUntilContextTimeout(r.Context(), 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
 			// The server publishes a schema a moment after it serves the kind.
 			return r.Clientset().Discovery().RESTClient().Get().AbsPath("/openapi/v3/apis", widget.GroupVersion.String()).Do(ctx).Error() == nil, nil
@@ -358,5 +357,5 @@ func TestPromise12ACRDsDefaultsInsideAnAtomicListCostNoWriteAfterARestart(t *tes
 		r.grow("a")
 		r.grow("a")
 		equal(t, "the count once it is no longer named", r.get("child").Spec.Parts[0].Count, 1)
-	}, ktest.OnCluster(&plane))
+	})
 }

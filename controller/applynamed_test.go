@@ -35,6 +35,11 @@ type (
 		Allow   []string     `json:"allow,omitempty"`
 		Monitor *poolMonitor `json:"monitor,omitempty"`
 		Values  *poolValues  `json:"values,omitempty"`
+		Fixed   *poolFixed   `json:"fixed,omitempty"`
+	}
+	poolFixed struct {
+		Name  string   `json:"name"`
+		Zones []string `json:"zones,omitempty"`
 	}
 	poolRule struct {
 		Name    string `json:"name"`
@@ -153,6 +158,15 @@ func TestEmptyListsThatAreRightCostNoWriteAfterAnUpgrade(t *testing.T) {
 	})
 }
 
+func TestAnEmptyListThatAnUpgradeAddsDoesNotTripAnImmutabilityRule(t *testing.T) {
+	withApplier(t, poolKind, func(_ testing.TB, a *applier) {
+		a.apply(`spec: {fixed: {name: x}}`)
+		applyTyped(a, addPools, &Pool{ObjectMeta: childMeta, Spec: poolSpec{Fixed: &poolFixed{"x", []string{}}, Allow: []string{"new"}}})
+		a.wantField("spec.allow", `["new"]`)
+		a.wantSettled()
+	})
+}
+
 func TestAnUnownedApplyEmptiesNoFieldOfAnotherWriter(t *testing.T) {
 	t.Run("lists", func(t *testing.T) {
 		withApplier(t, deploymentKind, func(_ testing.TB, a *applier) {
@@ -168,6 +182,9 @@ func TestAnUnownedApplyEmptiesNoFieldOfAnotherWriter(t *testing.T) {
 			a.plant(`spec: {monitor: {port: web, selector: {matchLabels: {a: b}}, targets: [x]}}`)
 			applyTyped(a, addPools, &Pool{ObjectMeta: childMeta, Spec: poolSpec{Monitor: &poolMonitor{Scheme: "http"}}}, controller.Unowned)
 			a.wantField("spec.monitor", `{"port":"web","scheme":"http","selector":{"matchLabels":{"a":"b"}},"targets":["x"]}`)
+			a.wantSettled()
+			applyTyped(a, addPools, &Pool{ObjectMeta: childMeta, Spec: poolSpec{Monitor: &poolMonitor{}}}, controller.Unowned)
+			a.wantField("spec.monitor", `{"port":"web","selector":{"matchLabels":{"a":"b"}},"targets":["x"]}`)
 			a.wantSettled()
 		})
 	})

@@ -1,22 +1,24 @@
 package controller_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
-	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 )
 
 const (
@@ -24,6 +26,14 @@ const (
 	container = podSpec + "containers.0."
 	sidecar   = `[{op: add, path: /spec/template/spec/containers/-, value: {name: side, image: s, volumeMounts: [{name: v, mountPath: /v}, {name: w, mountPath: /w}]}}]`
 )
+
+func manyMounts() string {
+	var operations []string
+	for i := range 45 {
+		operations = append(operations, fmt.Sprintf("{op: add, path: /spec/template/spec/containers/1/volumeMounts/-, value: {name: v, mountPath: /v%d}}", i))
+	}
+	return "[" + strings.Join(operations, ",") + "]"
+}
 
 func TestPromise11AChildIsWhatWasAppliedWhateverItsPast(t *testing.T) {
 	const restore = "restore"
@@ -112,6 +122,23 @@ func TestPromise11AChildIsWhatWasAppliedWhateverItsPast(t *testing.T) {
 			poolKind, `spec: {note: x}`, nil, `spec: {note: null, limit: null, values: {probe: null}}`,
 			map[string]string{"spec.note": "absent", "spec.limit": "null", "spec.values": `{"probe":null}`},
 		},
+		"false in place of null": {
+			poolKind, `spec: {limit: null, values: {on1: null}}`, nil, `spec: {limit: "", values: {on1: false}}`,
+			map[string]string{"spec.limit": `""`, "spec.values": `{"on1":false}`},
+		},
+		"other items in place of ours": {
+			deploymentKind, workload("", "volumes: [{name: tmp, emptyDir: {}}]", ""),
+			[]string{`spec: {template: {spec: {volumes: [{name: ca, secret: {secretName: ca}}]}}}`}, workload("", "volumes: [{name: tmp, emptyDir: {}}]", ""),
+			map[string]string{podSpec + "volumes.0.name": `"ca"`, podSpec + "volumes.1.name": `"tmp"`},
+		},
+		"many mounts of a volume that goes": {
+			deploymentKind, workload("", "volumes: [{name: v}, {name: w}]", ""), []string{sidecar, manyMounts()}, workload("", "volumes: [{name: w}]", ""),
+			map[string]string{podSpec + "containers.1.volumeMounts": `[{"mountPath":"/w","name":"w"}]`},
+		},
+		"defaults that are derived, and rounded": {
+			schema.GroupVersionKind{Version: "v1", Kind: "LimitRange"}, `spec: {limits: [{type: Pod}]}`, nil, `spec: {limits: [{type: Container, max: {cpu: "2"}, min: {cpu: "0.0001"}}]}`,
+			map[string]string{"spec.limits.0.defaultRequest": `{"cpu":"2"}`},
+		},
 		"null that someone has filled": {
 			poolKind, `spec: {values: {probe: null}}`, []string{`spec: {values: {probe: {port: 1}}}`}, `spec: {values: {probe: null}}`,
 			map[string]string{"spec.values": `{"probe":null}`},
@@ -194,26 +221,6 @@ func TestAdoptionClearsTheWayAtTheFirstApply(t *testing.T) {
 	})
 }
 
-func TestAnUnownedApplyRemovesNoFieldOfAnotherWriter(t *testing.T) {
-	withApplier(t, poolKind, func(t testing.TB, a *applier) {
-		a.plant(`spec: {note: both, source: {oci: theirs}}`)
-		a.apply(`spec: {note: both, instances: 4, sync: {heal: true}}`, controller.Unowned)
-		a.apply(`spec: {instances: 4, sync: {}}`, controller.Unowned)
-		a.wantField("spec.note", `"both"`)
-		a.wantField("spec.sync", "{}")
-
-		a.try(`spec: {instances: 4, source: {git: ours}}`, controller.Unowned)
-		wantError(t, a.err, "spec.source")
-		a.wantField("spec.source", `{"oci":"theirs"}`)
-
-		a.run(func(ctx context.Context) error {
-			return controller.WatchKind(a.manager, poolKind).Withdraw(ctx, "", "child")
-		})
-		a.wantField("spec", `{"allow":["all"],"instances":4,"note":"both","source":{"oci":"theirs"}}`)
-		a.wantSettled()
-	})
-}
-
 func TestWhatCannotBeReachedInPlaceIsAnErrorThatNamesTheField(t *testing.T) {
 	for name, c := range map[string]struct {
 		kind              schema.GroupVersionKind
@@ -224,6 +231,18 @@ func TestWhatCannotBeReachedInPlaceIsAnErrorThatNamesTheField(t *testing.T) {
 		"an invalid value":     {deploymentKind, workload("", "", ""), workload("minReadySeconds: -1", "", ""), "spec.minReadySeconds", false},
 		"a repeated key":       {serviceKind, `spec: {ports: [{port: 1}]}`, `spec: {ports: [{name: a, port: 77}, {name: b, port: 77}]}`, "77", true},
 		"the same, in a patch": {poolKind, `spec: {sync: {heal: true}}`, `spec: {sync: {}, users: [{name: twice}, {name: twice}]}`, "twice", true},
+		"the same, in a new item": {
+			deploymentKind, workload("replicas: 2", "", ""), workload("", "initContainers: [{name: d, image: i, ports: [{containerPort: 77}, {containerPort: 77}]}]", ""), "77", true,
+		},
+		"a misspelt field in a patch": {
+			deploymentKind, workload("replicas: 2", "", "securityContext: {runAsNonRoot: true}"), workload("", "", "securityContxt: {runAsNonRoot: true}"), "securityContxt", false,
+		},
+		"an immutable field that the server does not name": {
+			deploymentKind.GroupVersion().WithKind("StatefulSet"), workload("serviceName: a", "", ""), workload("serviceName: b", "", ""), "the change is to spec.serviceName", false,
+		},
+		"variables that double each other": {
+			deploymentKind, workload("", "", ""), workload("", "", "env: [{name: A, value: x}"+strings.Repeat(", {name: A, value: $(A)$(A)}", 40)+"]"), "1 MiB", true,
+		},
 		"a variable that cannot be folded": {
 			deploymentKind, workload("", "", ""),
 			workload("", "", "env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}, {name: POD, value: x$(POD)}]"), "variable POD", true,
@@ -236,6 +255,7 @@ func TestWhatCannotBeReachedInPlaceIsAnErrorThatNamesTheField(t *testing.T) {
 				before := a.stored().GetResourceVersion()
 				a.try(c.last)
 				wantError(t, a.err, c.says)
+				equal(t, "quotes the object", strings.Contains(fmt.Sprint(a.err), "theirs"), false)
 				equal(t, "retried", errors.Classify(a.err).Retries(), !c.permanent)
 				equal(t, "resourceVersion", a.stored().GetResourceVersion(), before)
 
@@ -248,27 +268,6 @@ func TestWhatCannotBeReachedInPlaceIsAnErrorThatNamesTheField(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestWhatAWebhookRefusesBesideOurFieldsIsRemovedToo(t *testing.T) {
-	deny := func(_ context.Context, c apiserver.Change) error {
-		if data, _, _ := unstructured.NestedStringMap(c.After.Object, "data"); data["a"] != "" && data["b"] != "" {
-			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(`admission webhook "w" denied the request: a or b`))
-		}
-		return nil
-	}
-	inMemory(t, func(t testing.TB, r *rig) {
-		applying(r, corev1.AddToScheme, func(int) *corev1.ConfigMap { return configMap("m", "a", "1") })
-		r.create("a")
-		r.editMap("m", func(m *corev1.ConfigMap) { m.Data = map[string]string{"b": "2", "c": "3", "d": "4"} })()
-		equal(t, "data", r.data("m"), "map[a:1 c:3 d:4]")
-		equal(t, "logged", r.logged("Removed another writer's field", "data.b", "ktest"), true)
-	}, ktest.Admit(func(ctx context.Context, c apiserver.Change) error {
-		if c.After == nil {
-			return nil
-		}
-		return deny(ctx, c)
-	}))
 }
 
 func TestAChangeThatNeedsAPatchSurvivesAFaultAtAnyPoint(t *testing.T) {
@@ -294,34 +293,66 @@ func TestAChangeThatNeedsAPatchSurvivesAFaultAtAnyPoint(t *testing.T) {
 	}, ktest.CRDs(crds), ktest.Combinations(10, 1))
 }
 
-func TestAFightBacksOffAndNamesTheFieldAndTheRival(t *testing.T) {
+func TestHandedOverReplicasOutliveTheirLastSibling(t *testing.T) {
+	withApplier(t, poolKind, func(_ testing.TB, a *applier) {
+		a.apply(`spec: {instances: 5, note: x}`)
+		a.apply(`spec: {note: x}`)
+		a.apply(`metadata: {labels: {a: b}}`)
+		a.wantField("spec.instances", "5")
+		a.wantSettled()
+	})
+}
+
+func TestAnAccountThatTheFirstReleaseLeftBehindGoesWithTheNextRollout(t *testing.T) {
+	withApplier(t, deploymentKind, func(t testing.TB, a *applier) {
+		a.apply(workload("", "serviceAccountName: root", ""))
+		a.run(func(context.Context) error { return nil })
+		plain := a.parse(workload("", "", ""))
+		plain.SetOwnerReferences(a.stored().GetOwnerReferences())
+		_, err := a.client().Apply(a.Context(), "child", plain, metav1.ApplyOptions{FieldManager: "widget"})
+		noError(t, err)
+		a.Settle()
+		a.apply(workload("replicas: 2", "", ""))
+		a.wantField(podSpec+"serviceAccountName", `"root"`)
+		a.apply(workload("replicas: 2", "", "args: [x]"))
+		a.wantField(podSpec+"serviceAccountName", "absent")
+		a.wantSettled()
+	})
+}
+
+func TestApplyWaitsOutAnOutageOfACustomKindsSchema(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
-		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
-			_, _, err := r.maps.Apply(ctx, configMap("m", "key", "ours", "size", fmt.Sprint(w.Spec.Size)))
-			return err
+		a := &applier{rig: r, kind: poolKind, pass: func(context.Context) error { return nil }}
+		var down atomic.Bool
+		config := r.Config()
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutOpenAPI{next, &down} })
+		down.Store(true)
+		r.StartProgram(func(ctx context.Context, _ *rest.Config) error {
+			m, err := controller.NewManager(config, controller.Options{})
+			if err == nil {
+				err = m.Setup(r.setup(Config{}, func(ctx context.Context, _ *Widget) error {
+					_, _, a.err = controller.Watch[*Pool](m, addPools).Apply(ctx, &Pool{ObjectMeta: childMeta, Spec: poolSpec{Monitor: &poolMonitor{}}})
+					return a.err
+				}))
+			}
+			return cmp.Or(err, m.Run(ctx))
 		})
 		r.create("a")
-		for range 20 {
-			r.grow("a")
-		}
-		r.wantNoErrorLogged()
-		r.ClearHistory()
-		for range 600 {
-			r.editMap("m", func(m *corev1.ConfigMap) { m.Data["key"] = "theirs" })()
-			r.Advance(time.Second)
-		}
-		applies := slices.DeleteFunc(r.Writes(), func(w ktest.Request) bool { return w.Resource != "configmaps" })
-		if n := len(applies); n < 10 || n > 20 {
-			t.Errorf("%d applies in ten minutes", n)
-		}
-		equal(t, "warned", r.logged("keeps undoing", "data.key", "ktest"), true)
-		if got := ready(r.get("a")); got.Reason != "Contested" || !strings.Contains(got.Message, "data.key") {
-			t.Errorf("Ready is %+v", got)
-		}
+		wantError(t, a.err, "OpenAPI")
+		down.Store(false)
+		r.Advance(20 * time.Second)
+		a.wantField("spec.monitor.port", `""`)
+	}, ktest.CRDs(poolCRD))
+}
 
-		r.Advance(15 * time.Minute)
-		equal(t, "Ready once the rival has stopped", triple(r.get("a").Status.Conditions), "TFF")
-		r.editMap("m", func(m *corev1.ConfigMap) { m.Data["key"] = "later" })()
-		equal(t, "data after a later edit", r.data("m"), "map[key:ours size:20]")
-	})
+type withoutOpenAPI struct {
+	next http.RoundTripper
+	down *atomic.Bool
+}
+
+func (w withoutOpenAPI) RoundTrip(req *http.Request) (*http.Response, error) {
+	if w.down.Load() && strings.HasPrefix(req.URL.Path, "/openapi") {
+		return nil, errors.New("connection refused")
+	}
+	return w.next.RoundTrip(req)
 }

@@ -118,3 +118,21 @@ func TestOwnerReferencesAndManagedFieldsFollowTheAPIVersion(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAutoscalerLosesWhatItStopsNamingInEitherVersion(t *testing.T) {
+	const base = `spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: d}`
+	v1 := schema.GroupVersionKind{Group: "autoscaling", Version: "v1", Kind: "HorizontalPodAutoscaler"}
+	withApplier(t, v1, func(_ testing.TB, a *applier) {
+		a.apply(base + `, targetCPUUtilizationPercentage: 50}`)
+		a.kind.Version = "v2"
+		a.apply(base + `, behavior: {scaleDown: {selectPolicy: Disabled}}}`)
+		a.wantField("spec.metrics.0.resource.target.averageUtilization", "80")
+		a.wantSettled()
+		a.run(func(ctx context.Context) error {
+			_, err := controller.WatchKind(a.manager, v1).Owned(ctx)
+			return err
+		})
+		a.apply(base + `}`)
+		a.wantField("spec.behavior", "absent")
+	})
+}

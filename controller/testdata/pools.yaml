@@ -44,6 +44,10 @@ spec:
                 type: array
                 items: {type: object, properties: {name: {type: string}, enabled: {type: boolean, default: true}}}
               allow: {type: array, default: [all], items: {type: string}}
+              fixed:
+                type: object
+                x-kubernetes-validations: [{rule: self == oldSelf}]
+                properties: {name: {type: string}, zones: {type: array, items: {type: string}}}
               monitor:
                 type: object
                 required: [port, selector, targets]

@@ -98,15 +98,27 @@ func (r *Resource) Patch(ctx context.Context, key object.Key, subresource string
 	return obj, nil
 }
 
-// TryPatch returns the JSON that a JSON patch would store, by a dry run.
-func (r *Resource) TryPatch(ctx context.Context, key object.Key, body []byte, manager string) ([]byte, error) {
+// Replace stores the JSON of a whole object, whose resourceVersion is the precondition. It stands in for an
+// apply: it needs only the permission to patch, and an unknown field is an error.
+func (r *Resource) Replace(ctx context.Context, key object.Key, whole []byte, manager string) (object.Object, error) {
 	ctx = r.disclosure.context(ctx)
-	result := r.named(http.MethodPatch, key).Param("dryRun", metav1.DryRunAll).Param("fieldManager", manager).
-		SetHeader("Content-Type", string(types.JSONPatchType)).SetHeader("Accept", runtime.ContentTypeJSON).Body(body).Do(ctx)
+	return r.decode(ctx, r.replacement(key, whole, manager).Do(ctx), "apply", key)
+}
+
+// TryReplace returns the JSON that Replace would store, by a dry run.
+func (r *Resource) TryReplace(ctx context.Context, key object.Key, whole []byte, manager string) ([]byte, error) {
+	ctx = r.disclosure.context(ctx)
+	result := r.replacement(key, whole, manager).Param("dryRun", metav1.DryRunAll).Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, r.failed(ctx, "apply", r.Describe(key), key, err)
 	}
 	return result.Raw()
+}
+
+func (r *Resource) replacement(key object.Key, whole []byte, manager string) *rest.Request {
+	return r.named(http.MethodPatch, key).Param("fieldManager", manager).Param("fieldValidation", metav1.FieldValidationStrict).
+		SetHeader("Content-Type", string(types.JSONPatchType)).SetHeader("Accept", runtime.ContentTypeJSON).
+		Body(fmt.Appendf(nil, `[{"op":"replace","path":"","value":%s}]`, whole))
 }
 
 // decodePlain returns nil unless body is a named object of the Go type.

@@ -24,7 +24,7 @@ type rules interface {
 }
 
 type mergeInput struct {
-	body   map[string]any
+	fieldset.Desired
 	stored fieldset.Stored
 	child  bool
 }
@@ -46,7 +46,9 @@ func (a Applier) rules() rules {
 	case "rbac.authorization.k8s.io/ClusterRole":
 		return clusterRole{}
 	case "autoscaling/HorizontalPodAutoscaler":
-		return filledLists{"metrics"}
+		return autoscaler{filledLists{"metrics"}}
+	case "/LimitRange":
+		return limitRange{}
 	case "storage.k8s.io/CSIDriver":
 		return filledLists{"volumeLifecycleModes"}
 	case "/Namespace":
@@ -80,23 +82,66 @@ type workload struct {
 
 // settle deals with serviceAccount, the old name of serviceAccountName. The server fills each from the other.
 func (w workload) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
-	named, result := section(in.body, w.podSpec...), section(merged.Object, w.podSpec...)
+	named, result := section(in.Body, w.podSpec...), section(merged.Object, w.podSpec...)
 	account := func(spec map[string]any) string {
 		return cmp.Or(text(spec, "serviceAccountName"), text(spec, "serviceAccount"))
 	}
 	var unnamed []fieldset.Path
-	ours := false
+	ours, theirs := false, false
 	for _, name := range [...]string{"serviceAccountName", "serviceAccount"} {
 		p := fieldset.Fields(w.podSpec...).Field(name)
 		_, isNamed := named[name]
 		if ours = ours || isNamed || in.stored.Mine.Has(p) && result[name] == nil; !isNamed {
-			unnamed = append(unnamed, p)
+			unnamed, theirs = append(unnamed, p), theirs || len(in.stored.Others.At(p)) > 0
 		}
 	}
-	if ours && len(unnamed) > 0 && account(result) != account(named) {
+	if len(unnamed) == 0 || account(result) == account(named) || theirs && !in.child && len(unnamed) == 2 {
+		return nil
+	}
+	// The first release left accounts behind, with no owner. They go when the Pods are replaced anyway.
+	if ours || in.child && !theirs && w.changesTemplate(in) {
 		merged.Object, merged.Beyond = fieldset.Without(merged.Object, unnamed), unnamed[0]
 	}
 	return nil
+}
+
+func (w workload) changesTemplate(in mergeInput) bool {
+	depth := len(w.podSpec)
+	return depth > 1 && in.stored.Mine != nil && slices.ContainsFunc(in.Differences(in.stored), func(p fieldset.Path) bool {
+		return len(p) > depth && p[:depth].Is(w.podSpec...)
+	})
+}
+
+type autoscaler struct{ filledLists }
+
+// settle removes the metric that we named in version v1. The server's merge would not, since its conversion adds a default.
+func (autoscaler) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
+	metrics := fieldset.Fields("spec", "metrics")
+	if in.stored.Mine.Has(fieldset.Fields("spec", "targetCPUUtilizationPercentage")) && metrics.In(in.Body) == nil &&
+		metrics.In(merged.Object) != nil && (in.child || len(in.stored.Others) == 0) {
+		merged.Object, merged.Beyond = fieldset.Without(merged.Object, []fieldset.Path{metrics}), metrics
+	}
+	return nil
+}
+
+type limitRange struct{ filledLists }
+
+// prepare adds the defaults that the server would derive inside the atomic list of limits.
+func (limitRange) prepare(body map[string]any) {
+	limits, _ := section(body, "spec")["limits"].([]any)
+	for _, item := range limits {
+		limit, _ := item.(map[string]any)
+		if limit["type"] != "Container" {
+			continue
+		}
+		for _, pair := range [...][2]string{{"max", "default"}, {"default", "defaultRequest"}, {"min", "defaultRequest"}} {
+			for resource, amount := range section(limit, pair[0]) {
+				if to := object.Section(limit, pair[1]); to[resource] == nil {
+					to[resource] = amount
+				}
+			}
+		}
+	}
 }
 
 type service struct{}
@@ -106,7 +151,7 @@ func (service) contradictable() bool        { return true }
 
 // settle deals with the choices that the server keeps when an update leaves them out, as it does addresses.
 func (service) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
-	named, live, result := section(in.body, "spec"), section(in.stored.Values, "spec"), section(merged.Object, "spec")
+	named, live, result := section(in.Body, "spec"), section(in.stored.Values, "spec"), section(merged.Object, "spec")
 	if text(result, "type") == "ExternalName" {
 		return nil
 	}
@@ -137,7 +182,7 @@ func (networkPolicy) contradictable() bool { return true }
 
 // settle has the server derive policyTypes again, without which rules are ignored, or all egress is denied.
 func (networkPolicy) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
-	named, result, p := section(in.body, "spec"), section(merged.Object, "spec"), fieldset.Fields("spec", "policyTypes")
+	named, result, p := section(in.Body, "spec"), section(merged.Object, "spec"), fieldset.Fields("spec", "policyTypes")
 	types, ok := result["policyTypes"].([]any)
 	if !ok || named["policyTypes"] != nil || !in.child && len(in.stored.Others.At(p)) > 0 {
 		return nil

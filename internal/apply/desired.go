@@ -11,6 +11,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/openapi"
@@ -27,6 +28,11 @@ func (a Applier) describe(ctx context.Context, body map[string]any) fieldset.Des
 // desire makes of body what the server needs to be sent.
 func (j *job) desire(ctx context.Context, body map[string]any) error {
 	d := j.describe(ctx, body)
+	if !d.BuiltIn && d.Schema() == nil {
+		if err := j.schemas().outage(); err != nil {
+			return fmt.Errorf("cannot apply %s without its OpenAPI schema: %w", j.kind.Resource.Describe(j.key), err)
+		}
+	}
 	if j.Typed == nil {
 		d.DropNulls()
 	} else if !d.BuiltIn {
@@ -81,4 +87,14 @@ func (j *job) desireAgain(ctx context.Context) bool {
 		_, err = j.complete(ctx, j.pass, body, j.Relation)
 	}
 	return err == nil && j.desire(ctx, body) == nil && j.desired.At(nil) != refusedBody
+}
+
+// relent reports whether the job has blank values that live does without, and then leaves them out.
+func (j *job) relent(live *cache.Entry) bool {
+	if j.desired.BuiltIn {
+		return false
+	}
+	before := j.desired.At(nil)
+	j.desired = j.desired.Lenient(j.stored(live))
+	return j.desired.At(nil) != before
 }

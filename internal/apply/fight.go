@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,7 +14,6 @@ import (
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
-	"github.com/evenkeel-dev/evenkeel/internal/source"
 )
 
 const (
@@ -33,8 +33,10 @@ type fights struct {
 }
 
 type contested struct {
-	key            object.Key
-	manager, field string
+	key     object.Key
+	manager string
+	// field is empty if the whole object keeps being deleted.
+	field string
 }
 
 type fight struct {
@@ -47,19 +49,39 @@ type fight struct {
 
 func (f *fight) over() bool { return time.Since(f.next) > truce }
 
+func (all *fights) begin(field contested) *fight {
+	if len(all.byField) >= all.sweepAt {
+		maps.DeleteFunc(all.byField, func(_ contested, f *fight) bool { return f.over() })
+		all.sweepAt = 2*len(all.byField) + 64
+	}
+	all.byField[field] = &fight{next: time.Now()}
+	return all.byField[field]
+}
+
+// deleted notes that a child has gone, so that creating it again counts as a repair.
+func (all *fights) deleted(whole contested) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if f := all.byField[whole]; f == nil || f.over() {
+		all.begin(whole)
+	}
+}
+
+func (all *fights) has(field contested) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.byField[field] != nil
+}
+
 // wait counts a repair, unless that has to wait. warn is set once for each pause.
 func (all *fights) wait(field contested, request fieldset.Fingerprint) (pause time.Duration, warn bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	f := all.byField[field]
-	if f == nil || f.request != request || f.over() {
-		if len(all.byField) >= all.sweepAt {
-			maps.DeleteFunc(all.byField, func(_ contested, f *fight) bool { return f.over() })
-			all.sweepAt = 2*len(all.byField) + 64
-		}
-		f = &fight{request: request}
-		all.byField[field] = f
+	if f == nil || f.over() || f.request != request && f.repairs > 0 {
+		f = all.begin(field)
 	}
+	f.request = request
 	if pause = time.Until(f.next); pause > 0 {
 		warn, f.warned = !f.warned, true
 		return pause, warn
@@ -80,17 +102,13 @@ func (all *fights) failed(field contested) {
 	}
 }
 
-func (a Applier) fights() *fights {
-	return source.Local(a.kind.Source, func() *fights { return &fights{byField: map[contested]*fight{}} })
-}
-
 // holdBack returns an error if another writer keeps undoing the change, and it is too soon to make it again.
 func (j *job) holdBack(ctx context.Context, c *change) error {
-	if j.counted != nil || len(c.field) == 0 {
+	field := contested{j.key, j.manager, c.field.String()}
+	if j.counted != nil || field.field == "" && !j.memory().fights.has(field) {
 		return nil
 	}
-	field := contested{j.key, j.manager, c.field.String()}
-	pause, warn := j.fights().wait(field, j.desired.At(nil))
+	pause, warn := j.memory().fights.wait(field, j.desired.At(nil))
 	if pause <= 0 {
 		j.counted = &field
 		return nil
@@ -99,7 +117,8 @@ func (j *job) holdBack(ctx context.Context, c *change) error {
 	if len(c.rivals) > 0 {
 		rival = "field manager " + strings.Join(c.rivals, " or ")
 	}
-	err := fmt.Errorf("will not apply %s yet, since %s is in a fight with %s; stop naming that field, or stop the other writer", j.kind.Resource.Describe(j.key), field.field, rival)
+	err := fmt.Errorf("will not apply %s yet, since %s is in a fight with %s; stop naming it, or stop the other writer",
+		j.kind.Resource.Describe(j.key), cmp.Or(field.field, "the whole object"), rival)
 	if warn {
 		logr.FromContextOrDiscard(ctx).Error(err, "Another writer keeps undoing an Apply; backing off", "field", field.field, "managers", c.rivals, "pause", pause.String())
 	}

@@ -51,7 +51,7 @@ func (j *job) converge(ctx context.Context, body map[string]any) (Result, error)
 	}
 	if err != nil {
 		if j.counted != nil && !j.wrote {
-			j.fights().failed(*j.counted)
+			j.memory().fights.failed(*j.counted)
 		}
 		return Result{}, err
 	} else if j.child() {
@@ -88,6 +88,9 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 		}
 	}
 	if live == nil {
+		if err := j.holdBack(ctx, &change{}); err != nil {
+			return nil, false, err
+		}
 		return j.apply(ctx, j.desired, nil)
 	}
 	if now, err := j.takeOver(ctx, live, attempt); err != nil || now != live {
@@ -147,8 +150,10 @@ func (j *job) carryOut(ctx context.Context, c *change, live *cache.Entry, attemp
 	}
 	if c.beyond {
 		now, err := j.reshape(ctx, c.desired, live, nil)
-		if err != nil || now.ResourceVersion() != live.ResourceVersion() { // Otherwise admission has undone the patch.
-			return now, false, err
+		if refused(err) && j.relent(live) {
+			return live, false, nil
+		} else if err != nil || now.ResourceVersion() != live.ResourceVersion() { // Otherwise admission has undone the patch.
+			return now, false, j.explain(err, c.desired, live)
 		}
 	}
 	return j.apply(ctx, c.desired, live)
@@ -172,9 +177,11 @@ func (j *job) apply(ctx context.Context, desired fieldset.Desired, live *cache.E
 		return live, false, nil
 	case live == nil:
 		return nil, false, err
+	case j.relent(live):
+		return live, false, nil
 	}
 	result, err = j.reshape(ctx, desired, live, err)
-	return result, false, err
+	return result, false, j.explain(err, desired, live)
 }
 
 func (j *job) withdraw(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 // Forgetting any of it costs a request, and no more.
 type memory struct {
 	source *source.Source
+	fights *fights
 
 	mu       sync.Mutex
 	restores int64
@@ -40,10 +41,11 @@ type outcome struct {
 
 func (a Applier) memory() *memory {
 	return source.Local(a.kind.Source, func() *memory {
-		m := &memory{source: a.kind.Source, outcomes: map[object.Key]map[string]outcome{}, taken: map[object.Key]*cache.Entry{}}
+		m := &memory{source: a.kind.Source, fights: &fights{byField: map[contested]*fight{}}, outcomes: map[object.Key]map[string]outcome{}, taken: map[object.Key]*cache.Entry{}}
 		m.source.Store.Listen(nil, func(c cache.Change) {
 			if c.New == nil {
 				m.forget(c.Key)
+				m.noteDeletion(c.Old)
 			} else if c.Old != nil {
 				m.noteChange(c.Old, c.New)
 			}
@@ -67,6 +69,17 @@ func (m *memory) forget(key object.Key) {
 	defer m.mu.Unlock()
 	delete(m.outcomes, key)
 	delete(m.taken, key)
+}
+
+func (m *memory) noteDeletion(last *cache.Entry) {
+	m.mu.Lock()
+	managers := m.managers // It is only appended to.
+	m.mu.Unlock()
+	for _, manager := range managers {
+		if last != nil && last.AppliedByAny([]string{manager}) {
+			m.fights.deleted(contested{key: last.Key(), manager: manager})
+		}
+	}
 }
 
 // noteChange keeps what managedFields forget when someone edits the key of a list item: that it was ours.

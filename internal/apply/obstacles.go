@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -12,14 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 )
 
 // The server validates our fields together with defaults and with other writers' fields, and no
 // schema says which of them exclude each other. So dry runs find out what is in the way.
-
-// maxDryRuns bounds one search. One obstacle near the field that the server names takes about three.
-const maxDryRuns = 80
 
 // refused reports whether err is a verdict on the object's contents.
 func refused(err error) bool {
@@ -28,9 +27,11 @@ func refused(err error) bool {
 
 var aboutAChange = regexp.MustCompile(`immutable|may not change|cannot change|updates to statefulset spec`)
 
-// removalMayHelp is false if the server refuses a change as such, and not the object that results.
+// removalMayHelp is false if the server refuses a change as such, or the object's size. Neither is a clash.
 func removalMayHelp(refusal error) bool {
-	return slices.ContainsFunc(causesOf(refusal), func(c metav1.StatusCause) bool { return !aboutAChange.MatchString(c.Message) })
+	return slices.ContainsFunc(causesOf(refusal), func(c metav1.StatusCause) bool {
+		return !aboutAChange.MatchString(c.Message) && c.Type != metav1.CauseTypeTooLong && c.Type != metav1.CauseTypeTooMany
+	})
 }
 
 func causesOf(refusal error) []metav1.StatusCause {
@@ -64,16 +65,35 @@ func distance(p fieldset.Path, cause metav1.StatusCause) int {
 	return len(named) - common
 }
 
+func (t *draft) mayRemove(s suspect, refusal error) bool {
+	const reachOfADefault = 2
+	parent, name := s.path.Tail()
+	marker := parent == "labels" || parent == "annotations" || name == "labels" || name == "annotations"
+	switch text := refusal.Error(); {
+	case s.owners == 0 && (t.stored.Mine != nil || len(t.stored.Others) > 0): // Without managedFields nothing shows that it is a default.
+		return s.distance <= reachOfADefault && !marker
+	case !t.child():
+		return false
+	case byAdmission.MatchString(text): // A policy is obeyed: removing its lock would only get round it.
+		return !marker && (s.distance < 0 || slices.Contains(word.FindAllString(text, -1), name))
+	}
+	return !marker || s.distance <= 0 && len(segments(causesOf(refusal)[0].Field)) > 0 || strings.Contains(refusal.Error(), name)
+}
+
+var (
+	byAdmission = regexp.MustCompile(`denied (the )?request`)
+	word        = regexp.MustCompile(`\w+`)
+)
+
 // suspects returns groups of what may be removed, the likeliest first.
 func (t *draft) suspects(refusal error) (groups [][]fieldset.Path) {
-	const reachOfADefault = 2
 	var all []suspect
 	for _, p := range t.Extras {
 		s := suspect{path: p, distance: math.MaxInt, owners: min(1, len(t.stored.Others.At(p)))}
 		for _, cause := range causesOf(refusal) {
 			s.distance = min(s.distance, distance(p, cause))
 		}
-		if s.owners > 0 && t.child() || s.owners == 0 && s.distance <= reachOfADefault && p[0].Field != "metadata" {
+		if t.mayRemove(s, refusal) {
 			all = append(all, s)
 		}
 	}
@@ -89,9 +109,9 @@ func (t *draft) suspects(refusal error) (groups [][]fieldset.Path) {
 	return groups
 }
 
-// obstacles returns the least that has to go for the server to accept the draft, or nil if nothing helps.
-func (t *draft) obstacles(ctx context.Context, refusal error) ([]fieldset.Path, error) {
-	s := &search{refusal: refusal, parts: func(p fieldset.Path) []fieldset.Path { return t.stored.Others.Parts(p, t.Object) }}
+// obstacles returns the least that has to go for the server to accept the draft, which may be nothing.
+func (t *draft) obstacles(ctx context.Context, refusal error) (_ []fieldset.Path, found bool, _ error) {
+	s := &search{refusal: refusal, blame: causesOf(refusal), parts: func(p fieldset.Path) []fieldset.Path { return t.stored.Others.Parts(p, t.Object) }}
 	s.try = func(without []fieldset.Path) error {
 		_, err := t.try(ctx, fieldset.Without(t.Object, without))
 		return err
@@ -99,113 +119,23 @@ func (t *draft) obstacles(ctx context.Context, refusal error) ([]fieldset.Path, 
 	return s.run(t.suspects(refusal))
 }
 
-// search finds a smallest set of removals with which try returns nil.
-type search struct {
-	try   func(without []fieldset.Path) error
-	parts func(fieldset.Path) []fieldset.Path
-	// refusal is the answer for what has been removed so far.
-	refusal error
-	tries   int
-	// err is a failure that says nothing about the object, and ends the search.
-	err error
-}
-
-var errTooManyTries = errors.New("too many dry runs")
-
-func (s *search) run(groups [][]fieldset.Path) ([]fieldset.Path, error) {
-	var removed []fieldset.Path
-	for i := 0; i < len(groups) && s.refusal != nil; i++ {
-		removed = s.widen(removed, groups[i])
+// explain adds what a refusal can leave open: the fields that would change, and who else has a say.
+func (j *job) explain(err error, desired fieldset.Desired, live *cache.Entry) error {
+	const most = 5
+	if !refused(err) {
+		return err
 	}
-	if s.refusal == nil {
-		removed = s.refine(s.narrow(nil, removed))
+	var changed []string
+	for _, p := range desired.Differences(j.stored(live)) {
+		if len(p) > 0 && slices.ContainsFunc(causesOf(err), func(c metav1.StatusCause) bool { return distance(p, c) == 0 }) {
+			changed = append(changed, p.String())
+		}
 	}
-	if s.err != nil && !errors.Is(s.err, errTooManyTries) {
-		return nil, s.err
-	} else if s.err != nil || s.refusal != nil {
-		return nil, nil
+	if len(changed) > 0 {
+		err = fmt.Errorf("%w; the change is to %s", err, strings.Join(changed[:min(most, len(changed))], ", "))
 	}
-	return removed, nil
-}
-
-func (s *search) verdict(without ...[]fieldset.Path) error {
-	if s.tries++; s.err == nil && s.tries > maxDryRuns {
-		s.err = errTooManyTries
-	}
-	if s.err != nil {
-		return s.err
-	}
-	err := s.try(slices.Concat(without...))
-	if err != nil && !refused(err) {
-		s.err = err
+	if others := slices.DeleteFunc(live.Managers(), func(m string) bool { return m == j.manager }); len(others) > 0 && !j.child() {
+		err = fmt.Errorf("%w; a field of %s may be in the way, and with Unowned none is removed", err, strings.Join(others, " or "))
 	}
 	return err
-}
-
-// widen adds to removed all of more that does not make matters worse, as removing an immutable field would.
-func (s *search) widen(removed, more []fieldset.Path) []fieldset.Path {
-	if s.refusal == nil || s.err != nil {
-		return removed
-	}
-	if verdict := s.verdict(removed, more); verdict == nil || !worse(verdict, s.refusal) {
-		s.refusal = verdict
-		return slices.Concat(removed, more)
-	} else if len(more) == 1 {
-		return removed
-	}
-	return s.widen(s.widen(removed, more[:len(more)/2]), more[len(more)/2:])
-}
-
-var index = regexp.MustCompile(`\[\d+\]`)
-
-// worse reports whether a refusal has a new cause. That may only have come to light, if an earlier one has gone.
-func worse(now, before error) bool {
-	has := func(refusal error, c metav1.StatusCause) bool {
-		return slices.ContainsFunc(causesOf(refusal), func(other metav1.StatusCause) bool {
-			return other.Type == c.Type && index.ReplaceAllString(other.Field, "") == index.ReplaceAllString(c.Field, "") &&
-				aboutAChange.MatchString(other.Message) == aboutAChange.MatchString(c.Message)
-		})
-	}
-	stillThere := !slices.ContainsFunc(causesOf(before), func(c metav1.StatusCause) bool { return !has(now, c) })
-	return slices.ContainsFunc(causesOf(now), func(c metav1.StatusCause) bool {
-		return !has(before, c) && (stillThere || aboutAChange.MatchString(c.Message) || c.Type == metav1.CauseTypeFieldValueRequired)
-	})
-}
-
-// narrow returns those of candidates that are needed beside fixed, and prefers the first. Removing
-// both is accepted, and removing fixed alone is not. This is Junker's QuickXplain.
-func (s *search) narrow(fixed, candidates []fieldset.Path) []fieldset.Path {
-	if len(candidates) <= 1 || s.err != nil {
-		return candidates
-	}
-	first, second := candidates[:len(candidates)/2], candidates[len(candidates)/2:]
-	if s.verdict(fixed, first) == nil {
-		return s.narrow(fixed, first)
-	}
-	second = s.narrow(slices.Concat(fixed, first), second)
-	if s.verdict(fixed, second) == nil {
-		return second
-	}
-	return slices.Concat(s.narrow(slices.Concat(fixed, second), first), second)
-}
-
-// refine replaces each obstacle by some of its parts where that is enough, so that
-// a sidecar loses a mount of a volume that has gone, and stays itself.
-func (s *search) refine(obstacles []fieldset.Path) (done []fieldset.Path) {
-	for len(obstacles) > 0 {
-		whole := obstacles[0]
-		obstacles = obstacles[1:]
-		rest, parts := slices.Concat(done, obstacles), s.parts(whole)
-		if len(parts) == 0 || s.verdict(rest, parts) != nil {
-			done = append(done, whole)
-			continue
-		}
-		needed := s.narrow(rest, parts)
-		if len(needed) == len(parts) && whole[len(whole)-1].Item == nil && len(s.parts(needed[0])) == 0 {
-			done = append(done, whole) // It would be left empty.
-		} else {
-			obstacles = slices.Concat(needed, obstacles)
-		}
-	}
-	return done
 }

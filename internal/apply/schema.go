@@ -32,6 +32,8 @@ type fetchedSchema struct {
 	schema *openapi.Schema
 	// at is the time of the last request, and since that of the first.
 	at, since time.Time
+	// err is that of the last request.
+	err error
 }
 
 func (a Applier) schemas() *schemas {
@@ -41,10 +43,22 @@ func (a Applier) schemas() *schemas {
 // get returns the schema, or nil. While there is none, it asks again at doubling intervals.
 func (s *schemas) get(ctx context.Context) *openapi.Schema {
 	lifetime := serverFactsLifetime
-	if known := s.latest.Load(); known != nil && known.schema == nil {
+	if s.outage() != nil {
+		lifetime = 0
+	} else if known := s.latest.Load(); known != nil && known.schema == nil {
 		lifetime = min(lifetime, max(time.Second, known.at.Sub(known.since)))
 	}
 	return s.newerThan(ctx, lifetime)
+}
+
+// outage returns why there is no schema yet, if that is likely to pass. It gives up after
+// a while, since an aggregated API server may never answer for its OpenAPI.
+func (s *schemas) outage() error {
+	const patience = 30 * time.Second
+	if known := s.latest.Load(); known != nil && known.schema == nil && api.IsServerDown(known.err) && time.Since(known.since) < patience {
+		return known.err
+	}
+	return nil
 }
 
 // renew reports whether there is another schema than the one used. It waits for that of a new CRD.
@@ -70,12 +84,12 @@ func (s *schemas) newerThan(ctx context.Context, age time.Duration) *openapi.Sch
 	}
 	next := fetchedSchema{since: time.Now()}
 	if known := s.latest.Load(); known != nil {
-		if next = *known; time.Since(known.at) < age {
+		if next = *known; time.Since(known.at) < age || age == 0 && known.schema != nil {
 			return known.schema
 		}
 	}
-	document, _ := s.resource.OpenAPI(ctx) // Without it an apply works as the server alone has it.
-	next.schema, next.at = cmp.Or(openapi.Find(document, s.resource.GVK), next.schema), time.Now()
+	document, err := s.resource.OpenAPI(ctx)
+	next.schema, next.at, next.err = cmp.Or(openapi.Find(document, s.resource.GVK), next.schema), time.Now(), err
 	s.latest.Store(&next)
 	return next.schema
 }

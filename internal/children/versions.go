@@ -8,6 +8,7 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
@@ -38,16 +39,19 @@ func (o *Owner) FollowVersions(ctx context.Context) error {
 	return nil
 }
 
-// followed has the objects that FollowVersions has tried to write, by UID. One try is enough, and
-// more could go on for ever in a program that declares a kind in two versions.
+// followed has the objects that FollowVersions has tried to write, by UID. One try is enough,
+// and more could go on for ever if two controllers use different versions of the owner.
 type followed struct{ sync.Map }
 
 func (o *Owner) follow(ctx context.Context, k kind.Kind, e *cache.Entry, reference bool) error {
 	apiVersion := e.Object.GetObjectKind().GroupVersionKind().GroupVersion().String()
-	ours := func(manager string) bool { return o.Pass.IsOurs(manager) || manager == witnessManager }
+	// An apply moves its own entry, and the server converts the paths. Those of built-in kinds differ by version.
+	moves := func(manager, from string, applied bool) bool {
+		return from != apiVersion && (o.Pass.IsOurs(manager) && !(applied && k.Resource.BuiltIn()) || manager == witnessManager) && !inUse(k, from)
+	}
 	due := reference && o.renewedReferences(e) != nil
 	for claim := range e.Claims() {
-		due = due || claim.APIVersion != apiVersion && ours(claim.Manager)
+		due = due || moves(claim.Manager, claim.APIVersion, claim.Applied)
 	}
 	if !due {
 		return nil
@@ -60,7 +64,9 @@ func (o *Owner) follow(ctx context.Context, k kind.Kind, e *cache.Entry, referen
 		if reference {
 			change.OwnerReferences = o.renewedReferences(current)
 		}
-		change.ManagedFields, err = fieldset.Relabel(entries, apiVersion, func(e metav1.ManagedFieldsEntry) bool { return ours(e.Manager) })
+		change.ManagedFields, err = fieldset.Relabel(entries, apiVersion, func(e metav1.ManagedFieldsEntry) bool {
+			return moves(e.Manager, e.APIVersion, e.Operation == metav1.ManagedFieldsOperationApply)
+		})
 		return change, err
 	})
 	if isRefusal(err) { // A controller that only creates needs no permission to patch.
@@ -70,6 +76,12 @@ func (o *Owner) follow(ctx context.Context, k kind.Kind, e *cache.Entry, referen
 	}
 	tried.Store(e.Object.GetUID(), true)
 	return nil
+}
+
+// inUse reports whether the program also declares k's kind in another API version.
+func inUse(k kind.Kind, apiVersion string) bool {
+	other := schema.FromAPIVersionAndKind(apiVersion, k.Resource.GVK.Kind)
+	return slices.ContainsFunc(k.Cluster.Sources.All(), func(s *source.Source) bool { return s.Resource.GVK == other })
 }
 
 // renewedReferences returns nil unless child's reference to the object has another API version.

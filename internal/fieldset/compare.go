@@ -68,7 +68,12 @@ func (c *comparison) value(p Path, mine *Owned, named, want, live any) bool {
 func (c *comparison) members(p Path, mine *Owned, named, want, live map[string]any) bool {
 	same, owned := true, 0
 	for name, value := range named {
-		if same = c.value(p.Field(name), mine.field(name), value, want[name], live[name]) && same; !same && c.quick {
+		if stored, present := live[name]; present && stored == nil && unwrap(value) != nil && !c.BuiltIn { // null is a value.
+			same = c.differs(p.Field(name))
+		} else {
+			same = c.value(p.Field(name), mine.field(name), value, want[name], stored) && same
+		}
+		if !same && c.quick {
 			return false
 		} else if mine.field(name) != nil {
 			owned++
@@ -176,7 +181,7 @@ func (c *comparison) equal(p Path, want, live any) bool {
 		}
 		return ok
 	}
-	return reflect.DeepEqual(want, live) || c.BuiltIn && c.Unstructured && (c.sameQuantity(p, want, live) || want == "" && c.defaulted(p, live))
+	return reflect.DeepEqual(want, live) || c.BuiltIn && (c.sameQuantity(p, want, live) || c.Unstructured && want == "" && c.defaulted(p, live))
 }
 
 // omitted reports whether the server takes value for an absent one.
@@ -188,7 +193,7 @@ func (c *comparison) omitted(p Path, value any) bool {
 	case nil, []any:
 		return true
 	case string:
-		_, field := p.tail()
+		_, field := p.Tail()
 		return c.Unstructured && field != "storageClassName" && !c.schemaAt(p[:len(p)-1]).IsMap()
 	case map[string]any:
 		return c.Unstructured && c.schemaAt(p).IsMap()
@@ -209,8 +214,14 @@ func (c *comparison) defaulted(p Path, value any) bool {
 	return ok && c.equal(p, want, value)
 }
 
+// sameQuantity allows for the canonical form, and for lists of resources being rounded up to thousandths.
 func (c *comparison) sameQuantity(p Path, want, live any) bool {
-	a, errA := resource.ParseQuantity(fmt.Sprint(want))
-	b, errB := resource.ParseQuantity(fmt.Sprint(live))
-	return errA == nil && errB == nil && a.Equal(b) && c.schemaAt(p).IsQuantity()
+	a, err := resource.ParseQuantity(fmt.Sprint(want))
+	if err != nil {
+		return false
+	}
+	b, err := resource.ParseQuantity(fmt.Sprint(live))
+	exact := a.Equal(b)
+	a.RoundUp(resource.Milli)
+	return err == nil && (exact || a.Equal(b) && c.schemaAt(p[:len(p)-1]).IsMap()) && c.schemaAt(p).IsQuantity()
 }

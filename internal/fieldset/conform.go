@@ -27,7 +27,7 @@ func (d Desired) dropNulls(p Path, value any) {
 }
 
 func (d Desired) takesNull(p Path) bool {
-	if _, field := p.tail(); p[0].Field == "metadata" || p[0].Field == "status" || field == "creationTimestamp" {
+	if _, field := p.Tail(); p[0].Field == "metadata" || p[0].Field == "status" || field == "creationTimestamp" {
 		return false
 	} else if d.schemaAt(nil) == nil {
 		return !d.BuiltIn

@@ -11,7 +11,7 @@ import (
 // builtInDefault returns what the server adds inside an atomic value of a built-in kind,
 // by the last two members of its path. OpenAPI has few of these, since Go code sets them.
 func builtInDefault(p Path) (value any, ok bool) {
-	switch parent, field := p.tail(); parent + "." + field {
+	switch parent, field := p.Tail(); parent + "." + field {
 	case "fieldRef.apiVersion", "volumeClaimTemplates.apiVersion":
 		return "v1", true
 	case "volumeClaimTemplates.kind":

@@ -87,6 +87,10 @@ func (m *merger) dropMembers(p Path, live map[string]any, owned Ownership) (rest
 	for name := range kept {
 		theirs := owned.Others.field(name)
 		stays = stays || len(theirs) > 0 || owned.Mine.field(name) != nil
+		if len(theirs) == 0 && m.holdsCount(p.Field(name), kept[name]) {
+			stays, onlySharers = true, false
+			m.beyond(p)
+		}
 		for _, owner := range theirs {
 			onlySharers = onlySharers && slices.ContainsFunc(owned.Others, func(o Owner) bool {
 				return o.Manager == owner.Manager && (o.Copied || overlap(o.Owned, owned.Mine))
@@ -103,6 +107,17 @@ func (m *merger) dropMembers(p Path, live map[string]any, owned Ownership) (rest
 		m.Remains = append(m.Remains, slices.Clone(p))
 	}
 	return kept, true
+}
+
+// holdsCount reports whether a value has a number in it that keeps its value.
+func (m *merger) holdsCount(p Path, value any) bool {
+	for name, member := range asMap(value) {
+		if m.holdsCount(p.Field(name), member) {
+			return true
+		}
+	}
+	_, number := value.(int64)
+	return number && m.Keeps != nil && m.Keeps(p)
 }
 
 // overlap reports whether a and b own something in common.

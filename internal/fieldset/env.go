@@ -33,7 +33,7 @@ func (d Desired) foldEnv(p Path, value any) (err error) {
 
 func (d Desired) keyedByName(p Path) bool {
 	if d.BuiltIn {
-		parent, _ := p.tail()
+		parent, _ := p.Tail()
 		return strings.HasSuffix(strings.ToLower(parent), "containers")
 	}
 	keys, keyed := d.schemaAt(p).Keys()
@@ -58,16 +58,16 @@ func repeatsAName(env []any) bool { return len(env) > 1 && len(lastByName(env)) 
 // fold gives the Pod the same values as env would. $(NAME) means the latest NAME before it,
 // so a reference to a variable that is left out is replaced by that variable's value.
 func fold(env []any) (kept []any, err error) {
-	last, hidden := lastByName(env), map[string]any{}
+	last, in := lastByName(env), inliner{hidden: map[string]any{}}
 	for i, variable := range env {
 		name := textOf(variable, "name")
 		if text := textOf(variable, "value"); text != "" {
-			if asMap(variable)["value"], err = inline(text, hidden); err != nil {
+			if asMap(variable)["value"], err = in.inline(text); err != nil {
 				return nil, err
 			}
 		}
-		if hidden[name] = variable; last[name] == i {
-			delete(hidden, name)
+		if in.hidden[name] = variable; last[name] == i {
+			delete(in.hidden, name)
 			kept = append(kept, variable)
 		}
 	}
@@ -76,16 +76,30 @@ func fold(env []any) (kept []any, err error) {
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
-func inline(text string, hidden map[string]any) (_ string, err error) {
+// maxInlined bounds what references may add to one list, since each can double it.
+const maxInlined = 1 << 20
+
+type inliner struct {
+	// hidden has the variables that are left out, while a reference would mean them.
+	hidden map[string]any
+	added  int
+}
+
+func (in *inliner) inline(text string) (_ string, err error) {
 	text = reference.ReplaceAllStringFunc(text, func(found string) string {
 		name := strings.TrimSuffix(strings.TrimPrefix(found, "$("), ")")
-		switch variable := hidden[name]; {
+		variable := in.hidden[name]
+		switch in.added += len(textOf(variable, "value")); {
 		case variable == nil:
 			return found
 		case asMap(variable)["valueFrom"] != nil:
 			err = fmt.Errorf("variable %s is repeated, and $(%[1]s) refers to an earlier one that has valueFrom; rename that one", name)
+		case in.added > maxInlined:
+			err = fmt.Errorf("variable %s is repeated, and the references to earlier ones come to more than 1 MiB", name)
+		default:
+			return textOf(variable, "value")
 		}
-		return textOf(hidden[name], "value")
+		return ""
 	})
 	return text, err
 }

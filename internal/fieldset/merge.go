@@ -24,6 +24,8 @@ type Merged struct {
 	// Remains are the objects that we stopped naming, and that stay for members which only a manager
 	// owns that had them in common with us. After a restore, those may be mere defaults.
 	Remains []Path
+	// Edited are the stored items that Object lacks because they are ours under another key.
+	Edited []Path
 	// Repeated, if not nil, is a key that two items of the apply have.
 	Repeated *Repeated
 }
@@ -66,7 +68,7 @@ func (m *merger) beyond(p Path) { m.Beyond = slices.Clone(p) }
 func (m *merger) value(p Path, named, live any, owned Ownership) any {
 	switch named := unwrap(named).(type) {
 	case map[string]any:
-		if schema := m.schemaAt(p); asMap(live) != nil && (schema.Granular() || schema == nil && !owned.whole()) || len(owned.Mine.members()) > 0 {
+		if schema := m.schemaAt(p); schema.Granular() || schema == nil && asMap(live) != nil && !owned.whole() || len(owned.Mine.members()) > 0 {
 			merged := m.members(p, named, asMap(live), owned)
 			if len(named) == 0 && len(owned.Mine.members()) > 0 && p[0].Field != "metadata" {
 				m.beyond(p) // The server makes null of an object whose last member goes.

@@ -63,7 +63,11 @@ func (m *merger) items(p Path, named, live []any, keys []string, owned Ownership
 			live[j], rest = item, append(rest, slot{-1, j})
 		}
 	}
-	rest = slices.DeleteFunc(rest, func(s slot) bool { return s.named < 0 && m.wasOurs(p, live, s.live, named, stored, keys) })
+	for i := range named {
+		if stored[i] < 0 {
+			rest = m.withoutEdited(p, rest, live, named, i, keys)
+		}
+	}
 
 	slots := interleave(rest, stored)
 	merged := make([]any, len(slots))
@@ -73,7 +77,8 @@ func (m *merger) items(p Path, named, live []any, keys []string, owned Ownership
 			merged[at] = live[s.live]
 			m.extra(p.Item(merged, at), merged[at])
 		case s.live < 0:
-			merged[at] = plain(named[s.named])
+			merged[at] = named[s.named]
+			merged[at] = m.value(p.Item(merged, at), named[s.named], nil, Ownership{})
 		default:
 			merged[at] = live[s.live]
 			merged[at] = m.value(p.Item(merged, at), named[s.named], live[s.live], owned.item(live[s.live]))
@@ -102,29 +107,28 @@ func interleave(rest []slot, stored []int) (slots []slot) {
 	return slots
 }
 
-// wasOurs reports whether a stored item is one of ours whose key someone has edited: it has appeared
-// since one that we name was taken from us, and has all the other values of that one.
-func (m *merger) wasOurs(p Path, live []any, index int, named []any, stored []int, keys []string) bool {
-	if m.earlier == nil || !m.Child || len(keys) == 0 || p[0].Field == "metadata" {
-		return false
+// withoutEdited takes out of rest what has become of a missing item, if someone has edited its key. That is
+// the one item that has appeared since ours was taken from us, and has all of its other values.
+func (m *merger) withoutEdited(p Path, rest []slot, live, named []any, missing int, keys []string) []slot {
+	if m.earlier == nil || !m.Child || len(keys) == 0 || p[0].Field == "metadata" || !m.earlier.Mine.Has(p.Item(named, missing)) {
+		return rest
 	}
-	if at := p.Item(live, index); m.earlier.Mine.Has(at) || len(m.earlier.Others.At(at)) > 0 {
-		return false
+	values := asMap(plain(named[missing]))
+	for _, key := range keys {
+		delete(values, key)
 	}
-	for i := range named {
-		if stored[i] >= 0 || !m.earlier.Mine.Has(p.Item(named, i)) {
-			continue
-		}
-		values := asMap(plain(named[i]))
-		for _, key := range keys {
-			delete(values, key)
-		}
-		if contains(live[index], values) {
-			m.beyond(p)
-			return true
+	var copies []int
+	for i, s := range rest {
+		if at := p.Item(live, s.live); s.named < 0 && !m.earlier.Mine.Has(at) && len(m.earlier.Others.At(at)) == 0 && contains(live[s.live], values) {
+			copies = append(copies, i)
 		}
 	}
-	return false
+	if len(copies) != 1 {
+		return rest
+	}
+	m.beyond(p)
+	m.Edited = append(m.Edited, slices.Clone(p.Item(live, rest[copies[0]].live)))
+	return slices.Delete(rest, copies[0], copies[0]+1)
 }
 
 // contains reports whether live has all the values of part, and perhaps further members.
@@ -136,7 +140,7 @@ func contains(live, part any) bool {
 				return false
 			}
 		}
-		return true
+		return live != nil
 	case []any:
 		return slices.EqualFunc(asList(live), part, contains)
 	}

@@ -96,8 +96,8 @@ func (p Path) SchemaIn(s *openapi.Schema) *openapi.Schema {
 	return s
 }
 
-// tail returns the last two members of p, as in "ports.protocol".
-func (p Path) tail() (parent, field string) {
+// Tail returns the last two members of p, as in "ports.protocol".
+func (p Path) Tail() (parent, field string) {
 	for _, step := range p {
 		if step.Item == nil {
 			parent, field = field, step.Field

@@ -88,9 +88,9 @@ func (k Kind) SendApply(ctx context.Context, key object.Key, live *cache.Entry, 
 	}})
 }
 
-// SendJSONPatch sends a JSON patch that has live's resourceVersion as its precondition.
-func (k Kind) SendJSONPatch(ctx context.Context, live *cache.Entry, manager string, body []byte) (*cache.Entry, error) {
+// SendReplace stores the JSON of a whole object, which has live's resourceVersion, with a patch.
+func (k Kind) SendReplace(ctx context.Context, live *cache.Entry, manager string, whole []byte) (*cache.Entry, error) {
 	return k.send(ctx, write{verb: "patch", key: live.Key(), base: live, do: func(string) (object.Object, error) {
-		return k.Resource.Patch(ctx, live.Key(), "", types.JSONPatchType, body, manager)
+		return k.Resource.Replace(ctx, live.Key(), whole, manager)
 	}})
 }

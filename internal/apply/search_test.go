@@ -57,7 +57,7 @@ func TestTheSearchFindsExactlyWhatIsInTheWay(t *testing.T) {
 		groups := slices.Collect(slices.Chunk(slices.Clone(all), 1+random.IntN(20)+len(all)/6))
 		random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 		obstacles := namesOf(all[:1+random.IntN(3)])
-		found, err := searchAmong(obstacles, namesOf(all[3:3+random.IntN(3)])).run(groups)
+		found, _, err := searchAmong(obstacles, namesOf(all[3:3+random.IntN(3)])).run(groups)
 		rig.Says(t, err, "")
 		rig.Equal(t, fmt.Sprint("seed ", seed), namesOf(found), obstacles)
 	}
@@ -65,7 +65,8 @@ func TestTheSearchFindsExactlyWhatIsInTheWay(t *testing.T) {
 
 func TestTheSearchRemovesNothingUnlessTheServerHasAcceptedTheResult(t *testing.T) {
 	groups := [][]fieldset.Path{{fieldset.Fields("a"), fieldset.Fields("b")}}
-	found, err := searchAmong([]string{"ours"}, nil).run(groups)
+	found, solved, err := searchAmong([]string{"ours"}, nil).run(groups)
+	rig.Equal(t, "solved", solved, false)
 	rig.Says(t, err, "")
 	rig.Equal(t, "obstacles to an apply that is invalid by itself", found, nil)
 
@@ -77,7 +78,7 @@ func TestTheSearchRemovesNothingUnlessTheServerHasAcceptedTheResult(t *testing.T
 		}
 		return judge(without)
 	}
-	found, err = s.run(groups)
+	found, _, err = s.run(groups)
 	rig.Says(t, err, "the server is down")
 	rig.Equal(t, "obstacles after an outage", found, nil)
 }

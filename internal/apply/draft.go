@@ -1,0 +1,160 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
+)
+
+// draft is the object that a job is about to store with a patch.
+type draft struct {
+	*job
+	fieldset.Merged
+	live   *cache.Entry
+	stored fieldset.Stored
+}
+
+// draft gets the object, since the cache lacks its managedFields and what the Go type does not know.
+func (j *job) draft(ctx context.Context, desired fieldset.Desired, live *cache.Entry) (*draft, error) {
+	current, data, err := j.kind.Source.FetchJSON(ctx, j.key)
+	if err != nil {
+		return nil, err
+	} else if current.ResourceVersion() != live.ResourceVersion() {
+		return nil, errOutdated
+	}
+	t := &draft{job: j, live: live, stored: j.stored(current)}
+	var whole struct {
+		Metadata struct{ ManagedFields []metav1.ManagedFieldsEntry }
+	}
+	t.stored.Values = nil
+	if err := errors.Join(utiljson.Unmarshal(data, &t.stored.Values), json.Unmarshal(data, &whole)); err != nil {
+		return nil, fmt.Errorf("decoding %s: %w", j.kind.Resource.Describe(j.key), err)
+	}
+	entries := whole.Metadata.ManagedFields
+	t.stored.Others = j.allOthers(current, entries)
+	if t.Merged, err = j.merge(ctx, desired, t.stored); err != nil {
+		return nil, err
+	} else if t.Repeated != nil {
+		return nil, j.repeatedKey(t.Repeated)
+	}
+	if err := t.dropStaleDefaults(ctx); err != nil {
+		return nil, err
+	}
+	// We give up what we no longer name, also where it stays. The next apply would remove it otherwise.
+	ours := takeover{manager: j.manager}.isOurs
+	if i := slices.IndexFunc(entries, ours); i >= 0 {
+		kept, _ := json.Marshal(t.stored.Mine.Retain(desired.Body)) // It came from JSON.
+		entries[i].FieldsV1.SetRawBytes(kept)
+	}
+	metadata := maps.Clone(object.Section(t.Object, "metadata"))
+	metadata["managedFields"], t.Object["metadata"] = entries, metadata
+	return t, nil
+}
+
+// allOthers also has the managers whose fields the cache lacks. A write to the status can own annotations.
+func (j *job) allOthers(e *cache.Entry, entries []metav1.ManagedFieldsEntry) (owners fieldset.Owners) {
+	for _, entry := range entries {
+		if entry.FieldsV1 == nil || (takeover{manager: j.manager}).isOurs(entry) {
+			continue
+		}
+		if owned := fieldset.ParseOwned(entry.FieldsV1.GetRawString()); owned != nil {
+			linked := e.LinkedBy(func(manager string) bool { return manager == entry.Manager })
+			owners = append(owners, fieldset.Owner{Manager: entry.Manager, Copied: linked && entry.Operation == metav1.ManagedFieldsOperationUpdate, Owned: owned})
+		}
+	}
+	return owners
+}
+
+func (j *job) repeatedKey(r *fieldset.Repeated) error {
+	return errors.Permanent(fmt.Errorf("cannot apply %s: %s: duplicate entries for key %s", j.kind.Resource.Describe(j.key), r.List, r.Key))
+}
+
+// dropStaleDefaults removes each of Remains that has nothing but defaults in it. The server
+// shows which those are: they come back if a dry run removes them from the stored object.
+func (t *draft) dropStaleDefaults(ctx context.Context) error {
+	var stale []fieldset.Path
+	for _, p := range t.Remains {
+		leaves := p.Leaves(t.Object)
+		located := make([]fieldset.Path, len(leaves))
+		for i, leaf := range leaves {
+			located[i] = leaf.Locate(t.stored.Values, t.stored.Mine)
+		}
+		data, err := t.try(ctx, fieldset.Without(t.stored.Values, located))
+		if refused(err) {
+			continue
+		}
+		var result map[string]any
+		if err == nil {
+			err = utiljson.Unmarshal(data, &result)
+		}
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(located, func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(t.stored.Values)) }) {
+			stale = append(stale, p)
+		}
+	}
+	if len(stale) > 0 {
+		t.Object = fieldset.Without(t.Object, stale)
+		t.Extras = slices.DeleteFunc(t.Extras, func(p fieldset.Path) bool { return p.In(t.Object) == nil })
+	}
+	return nil
+}
+
+func (t *draft) try(ctx context.Context, fields map[string]any) ([]byte, error) {
+	whole, _ := json.Marshal(fields) // It came from JSON.
+	data, err := t.kind.Resource.TryReplace(ctx, t.key, whole, pass.ReshapeManager(t.manager))
+	return data, t.failure(err)
+}
+
+// write stores the draft without the obstacles, and logs what other writers lose.
+func (t *draft) write(ctx context.Context, obstacles []fieldset.Path) (*cache.Entry, error) {
+	whole, _ := json.Marshal(fieldset.Without(t.Object, obstacles)) // It came from JSON.
+	now, err := t.kind.SendReplace(ctx, t.live, pass.ReshapeManager(t.manager), whole)
+	if err != nil {
+		return nil, t.failure(err)
+	}
+	t.wrote = true
+	t.logRemoved(ctx, obstacles, "the server refuses it beside ours")
+	t.logRemoved(ctx, t.Edited, "it is an item of ours whose key was edited")
+	return now, nil
+}
+
+func (t *draft) failure(err error) error {
+	if apierrors.IsNotFound(err) {
+		return errOutdated
+	} else if !apierrors.IsInvalid(err) || causesOf(err)[0].Field != "patch" {
+		return err
+	}
+	// The object did not decode. The server quotes all of it before the cause.
+	message := causesOf(err)[0].Message
+	if quoted, notQuoted := strconv.QuotedPrefix(strings.TrimPrefix(message, "Invalid value: ")); notQuoted == nil {
+		_, message, _ = strings.Cut(message, quoted+": ")
+	}
+	return fmt.Errorf("cannot apply %s: %s", t.kind.Resource.Describe(t.key), message)
+}
+
+func (t *draft) logRemoved(ctx context.Context, removed []fieldset.Path, why string) {
+	for _, p := range removed {
+		if managers := t.stored.Others.At(p).Managers(); len(managers) > 0 {
+			logr.FromContextOrDiscard(ctx).Info("Removed another writer's field from a child, since "+why,
+				"childKind", t.kind.Resource.GVK.Kind, "child", object.Name(t.key), "field", p.String(), "managers", managers)
+		}
+	}
+}
