@@ -42,7 +42,7 @@ func TestAFightBacksOffAndNamesTheFieldAndTheRival(t *testing.T) {
 		equal(t, "Ready once the rival has stopped", triple(r.get("a").Status.Conditions), "TFF")
 		r.editMap("m", func(m *corev1.ConfigMap) { m.Data["key"] = "later" })()
 		equal(t, "data after a later edit", r.data("m"), "map[key:ours size:20]")
-	}, ktest.Without(ktest.HotLoops))
+	})
 }
 
 func TestAFightOverTheWholeChildBacksOffToo(t *testing.T) {
@@ -59,5 +59,5 @@ func TestAFightOverTheWholeChildBacksOffToo(t *testing.T) {
 		equal(t, "deletions until it stays away", deletions, 9)
 		r.Advance(time.Second)
 		equal(t, "data after the pause", r.data("m"), "map[key:ours]")
-	}, ktest.Without(ktest.HotLoops))
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -355,4 +356,19 @@ func (w withoutOpenAPI) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errors.New("connection refused")
 	}
 	return w.next.RoundTrip(req)
+}
+
+func TestAChangeThatTheServerWouldIgnoreIsAnError(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		var err error
+		r.start(Config{}, func(ctx context.Context, w *Widget) error {
+			wanted := &corev1.Namespace{ObjectMeta: childMeta, Spec: corev1.NamespaceSpec{Finalizers: []corev1.FinalizerName{corev1.FinalizerName(fmt.Sprint("example.com/f", w.Spec.Size))}}}
+			_, _, err = controller.Watch[*corev1.Namespace](r.manager, corev1.AddToScheme).Apply(ctx, wanted)
+			return nil
+		})
+		r.create("a")
+		noError(t, err)
+		r.grow("a")
+		wantError(t, err, "spec.finalizers")
+	})
 }

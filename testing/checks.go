@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/apply"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -86,6 +87,9 @@ func (e *Env) checkPass(r loop.Record) {
 	what := fmt.Sprintf("controller %s on %s %s", r.Controller, r.Kind, object.Name(r.Key))
 	if p, ok := errors.AsType[*pass.PanicError](r.Err); ok && e.first("panic "+r.Controller+p.Error()) {
 		e.violated(Panics, "%s: %v\n%s", what, p, p.Stack)
+	}
+	if errors.Classify(r.Err).Reason == apply.Contested && e.undoneByAController() {
+		e.trip(what + " had to back off from an Apply")
 	}
 	if r.Left != nil {
 		if path := diff.Shared(r.Found, r.Left); path != "" && e.first("shallow "+r.Kind) {

@@ -173,6 +173,25 @@ func (e *Env) trip(what string) {
 	e.locked(func() { e.watchdog.tripped = true })
 }
 
+// undoneByAController reports whether the controllers have lately undone each other's changes.
+func (e *Env) undoneByAController() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	const enough = 4
+	same := func(a, b *unstructured.Unstructured) bool {
+		return a != nil && b != nil && len(diff.Fields(a.Object, b.Object)) == 0
+	}
+	undone := 0
+	for i, c := range e.watchdog.changes {
+		if !same(c.before, c.after) && slices.ContainsFunc(e.watchdog.changes[:i], func(earlier change) bool {
+			return same(earlier.after, c.before) && same(earlier.before, c.after)
+		}) {
+			undone++
+		}
+	}
+	return undone >= enough
+}
+
 // flipping describes the controllers' last changes.
 func (e *Env) flipping() string {
 	e.mu.Lock()

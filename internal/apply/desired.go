@@ -17,11 +17,12 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/openapi"
 )
 
-func (a Applier) describe(ctx context.Context, body map[string]any) fieldset.Desired {
-	resource := a.kind.Resource
+func (j *job) describe(ctx context.Context, body map[string]any) fieldset.Desired {
+	resource := j.kind.Resource
 	return fieldset.Desired{
-		Body: body, Values: body, BuiltIn: resource.BuiltIn(), Unstructured: resource.GoType().Implements(reflect.TypeFor[runtime.Unstructured]()),
-		Schema: sync.OnceValue(func() *openapi.Schema { return a.schemas().get(ctx) }),
+		Body: body, Values: body, Child: j.child(),
+		BuiltIn: resource.BuiltIn(), Unstructured: resource.GoType().Implements(reflect.TypeFor[runtime.Unstructured]()),
+		Schema: sync.OnceValue(func() *openapi.Schema { return j.schemas().get(ctx) }),
 	}
 }
 
@@ -44,7 +45,7 @@ func (j *job) desire(ctx context.Context, body map[string]any) error {
 	if err := d.FoldEnv(); err != nil {
 		return errors.Permanent(fmt.Errorf("cannot apply %s: %w", j.kind.Resource.Describe(j.key), err))
 	}
-	j.rules().prepare(body)
+	j.rules().prepare(&d)
 
 	defaulted, known := false, true
 	if !d.Unstructured && j.Typed == nil {
@@ -76,7 +77,6 @@ func (a Applier) throughGoType(fields map[string]any) (view map[string]any, know
 }
 
 // desireAgain reports whether a refused apply is different by the newest schema of a custom kind.
-// The server publishes that a moment after it has begun to enforce it.
 func (j *job) desireAgain(ctx context.Context) bool {
 	if j.desired.BuiltIn || j.Fields == nil || !j.schemas().renew(ctx, j.desired.Schema()) {
 		return false

@@ -56,9 +56,8 @@ func (j *job) draft(ctx context.Context, desired fieldset.Desired, live *cache.E
 	if err := t.dropStaleDefaults(ctx); err != nil {
 		return nil, err
 	}
-	// We give up what we no longer name, also where it stays. The next apply would remove it otherwise.
 	ours := takeover{manager: j.manager}.isOurs
-	if i := slices.IndexFunc(entries, ours); i >= 0 {
+	if i := slices.IndexFunc(entries, ours); i >= 0 && t.Release {
 		kept, _ := json.Marshal(t.stored.Mine.Retain(desired.Body)) // It came from JSON.
 		entries[i].FieldsV1.SetRawBytes(kept)
 	}

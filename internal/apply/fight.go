@@ -16,6 +16,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
+// Contested is the reason of the error with which an apply backs off.
+const Contested = "Contested"
+
 const (
 	// freeRepairs is how often one field is repaired at once before that counts as a fight.
 	freeRepairs = 8
@@ -122,5 +125,5 @@ func (j *job) holdBack(ctx context.Context, c *change) error {
 	if warn {
 		logr.FromContextOrDiscard(ctx).Error(err, "Another writer keeps undoing an Apply; backing off", "field", field.field, "managers", c.rivals, "pause", pause.String())
 	}
-	return errors.WithReason(errors.RequeueAfter(err, pause), "Contested")
+	return errors.WithReason(errors.RequeueAfter(err, pause), Contested)
 }

@@ -152,8 +152,10 @@ func (j *job) carryOut(ctx context.Context, c *change, live *cache.Entry, attemp
 		now, err := j.reshape(ctx, c.desired, live, nil)
 		if refused(err) && j.relent(live) {
 			return live, false, nil
-		} else if err != nil || now.ResourceVersion() != live.ResourceVersion() { // Otherwise admission has undone the patch.
-			return now, false, j.explain(err, c.desired, live)
+		} else if err != nil {
+			return nil, false, j.explain(err, c.desired, live)
+		} else if now.ResourceVersion() != live.ResourceVersion() { // Otherwise defaults or admission have undone the patch.
+			return j.adopt(ctx, c.desired, now)
 		}
 	}
 	return j.apply(ctx, c.desired, live)
@@ -180,8 +182,10 @@ func (j *job) apply(ctx context.Context, desired fieldset.Desired, live *cache.E
 	case j.relent(live):
 		return live, false, nil
 	}
-	result, err = j.reshape(ctx, desired, live, err)
-	return result, false, j.explain(err, desired, live)
+	if result, err = j.reshape(ctx, desired, live, err); err != nil {
+		return nil, false, j.explain(err, desired, live)
+	}
+	return j.adopt(ctx, desired, result)
 }
 
 func (j *job) withdraw(ctx context.Context) error {

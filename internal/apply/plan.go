@@ -39,7 +39,11 @@ func (j *job) satisfied(desired fieldset.Desired, live *cache.Entry) bool {
 	if !current || live.Err != nil {
 		return false
 	}
-	values, err := fieldset.View(live.Object, mine)
+	within := mine
+	if !desired.BuiltIn { // It may have empty lists that we named and could not own.
+		within = nil
+	}
+	values, err := fieldset.View(live.Object, within)
 	j.kind.Source.AddHiddenLabels(live, values)
 	return err == nil && desired.Satisfied(mine, values)
 }
@@ -56,7 +60,7 @@ func (j *job) planFully(ctx context.Context, live *cache.Entry) (*change, error)
 	c := &change{desired: desired, field: merged.Beyond, beyond: merged.Beyond != nil}
 	if found := desired.Differences(stored); len(found) > 0 && !j.rewritten(desired, stored) {
 		c.field = found[0]
-	} else if _, current := j.mine(live); current && live.Err == nil && (!c.beyond || len(found) > 0 && !j.rules().contradictable()) {
+	} else if _, current := j.mine(live); (current || stored.Mine == nil && found == nil) && live.Err == nil && (!c.beyond || len(found) > 0 && !j.rules().contradictable()) {
 		return nil, nil
 	}
 	c.rivals = stored.Others.At(c.field).Managers()
@@ -65,7 +69,9 @@ func (j *job) planFully(ctx context.Context, live *cache.Entry) (*change, error)
 
 // predict merges by what the cache has, and so can tell only whether the server's merge will do.
 func (j *job) predict(ctx context.Context, desired fieldset.Desired, stored fieldset.Stored) (fieldset.Merged, error) {
-	desired.Schema = nil
+	if desired.BuiltIn { // That schema is large, and is not needed for this.
+		desired.Schema = nil
+	}
 	return j.merge(ctx, desired, stored)
 }
 
@@ -122,7 +128,9 @@ func (j *job) stored(e *cache.Entry) fieldset.Stored {
 	s.Values, _ = fieldset.View(e.Object, nil) // It came from the server.
 	j.kind.Source.AddHiddenLabels(e, s.Values)
 	if earlier := j.memory().earlier(e); earlier != nil {
-		s.Earlier = new(j.ownership(earlier))
+		if s.Earlier = (&fieldset.Stored{Ownership: j.ownership(earlier)}); !earlier.Partial {
+			s.Earlier.Values, _ = fieldset.View(earlier.Object, nil)
+		}
 	}
 	return s
 }

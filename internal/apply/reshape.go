@@ -6,7 +6,10 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
@@ -14,16 +17,16 @@ import (
 
 // merge returns the object that the job should leave.
 func (j *job) merge(ctx context.Context, desired fieldset.Desired, stored fieldset.Stored) (_ fieldset.Merged, err error) {
-	merged := desired.Merge(stored, fieldset.Policy{Child: j.child(), Keeps: func(p fieldset.Path) (keeps bool) {
+	merged := desired.Merge(stored, func(p fieldset.Path) (keeps bool) {
 		if err == nil {
 			keeps, err = j.isReplicas(ctx, p, stored.Values)
 		}
 		return keeps
-	}})
+	})
 	if err != nil {
 		return merged, err
 	}
-	if cause := j.rules().settle(mergeInput{desired, stored, j.child()}, &merged); cause != nil {
+	if cause := j.rules().settle(mergeInput{desired, stored}, &merged); cause != nil {
 		invalid := apierrors.NewInvalid(j.kind.Resource.GVK.GroupKind(), j.key.Name, field.ErrorList{cause})
 		return merged, fmt.Errorf("cannot apply %s: %w", j.kind.Resource.Describe(j.key), invalid)
 	}
@@ -32,8 +35,6 @@ func (j *job) merge(ctx context.Context, desired fieldset.Desired, stored fields
 
 // reshape writes the whole result of the apply with one patch, so that a workload never has a template
 // that is half changed. refusal is the server's answer to the apply itself, if that was tried.
-//
-// What the patch changes belongs to [pass.ReshapeManager], until the job's next step takes it over.
 func (j *job) reshape(ctx context.Context, desired fieldset.Desired, live *cache.Entry, refusal error) (*cache.Entry, error) {
 	if refusal != nil && j.hopeless(desired, live, refusal) {
 		return nil, refusal
@@ -77,4 +78,24 @@ func refusalOf(desired fieldset.Desired, live *cache.Entry, refusal error) field
 	}
 	slices.Sort(fields)
 	return desired.At([]any{version, obj.GetLabels(), obj.GetAnnotations(), fields})
+}
+
+// adopt follows a reshape, whose changes belong to [pass.ReshapeManager]. An apply takes over those that we name,
+// and the rest are defaults, which no one should own. If this is cut short, the next step takes them all.
+func (j *job) adopt(ctx context.Context, desired fieldset.Desired, live *cache.Entry) (_ *cache.Entry, done bool, err error) {
+	helper := pass.ReshapeManager(j.manager)
+	changed := slices.Contains(live.Managers(), helper)
+	if !changed && j.satisfied(desired, live) {
+		return live, false, nil
+	}
+	if live, err = j.send(ctx, desired.Body, live); err != nil {
+		return nil, false, err
+	}
+	if j.rememberResult(desired, live); !changed {
+		return live, true, nil
+	}
+	live, err = j.inherit(ctx, live, func(entries managedFields) (managedFields, error) {
+		return slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == helper }), nil
+	})
+	return live, false, err
 }

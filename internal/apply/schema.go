@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/openapi"
@@ -40,15 +42,27 @@ func (a Applier) schemas() *schemas {
 	return source.Local(a.kind.Source, func() *schemas { return &schemas{resource: a.kind.Resource, fetching: make(chan struct{}, 1)} })
 }
 
-// get returns the schema, or nil. While there is none, it asks again at doubling intervals.
+// get returns the schema, or nil. It waits for that of a new CRD. After that, while there is none, it
+// asks again at doubling intervals.
 func (s *schemas) get(ctx context.Context) *openapi.Schema {
+	const pause = 100 * time.Millisecond
 	lifetime := serverFactsLifetime
 	if s.outage() != nil {
 		lifetime = 0
 	} else if known := s.latest.Load(); known != nil && known.schema == nil {
 		lifetime = min(lifetime, max(time.Second, known.at.Sub(known.since)))
 	}
-	return s.newerThan(ctx, lifetime)
+	found := s.newerThan(ctx, lifetime)
+	for found == nil && ctx.Err() == nil && s.mayBeUnpublished() {
+		idle.Sleep(ctx, pause)
+		found = s.newerThan(ctx, pause)
+	}
+	return found
+}
+
+func (s *schemas) mayBeUnpublished() bool {
+	known := s.latest.Load()
+	return !s.resource.BuiltIn() && (known.err == nil || apierrors.IsNotFound(known.err)) && time.Since(known.since) < publishingDelay
 }
 
 // outage returns why there is no schema yet, if that is likely to pass. It gives up after
@@ -61,15 +75,9 @@ func (s *schemas) outage() error {
 	return nil
 }
 
-// renew reports whether there is another schema than the one used. It waits for that of a new CRD.
+// renew reports whether there may be another schema than the one used.
 func (s *schemas) renew(ctx context.Context, used *openapi.Schema) bool {
-	const pause = 250 * time.Millisecond
-	found := s.newerThan(ctx, publishingDelay)
-	for found == nil && ctx.Err() == nil && time.Since(s.latest.Load().since) < publishingDelay {
-		idle.Sleep(ctx, pause)
-		found = s.newerThan(ctx, pause)
-	}
-	return found != used
+	return s.newerThan(ctx, publishingDelay) != used
 }
 
 func (s *schemas) newerThan(ctx context.Context, age time.Duration) *openapi.Schema {

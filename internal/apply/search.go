@@ -33,7 +33,7 @@ func (s *search) run(groups [][]fieldset.Path) (removed []fieldset.Path, found b
 		removed = s.widen(removed, groups[i])
 	}
 	if s.refusal == nil {
-		if removed = s.refine(s.least(nil, removed)); s.verdict() == nil { // The first refusal was a passing one.
+		if removed = s.refine(nil, s.least(nil, removed)); s.verdict() == nil { // The first refusal was a passing one.
 			removed = nil
 		}
 	}
@@ -120,21 +120,19 @@ func (s *search) narrow(fixed, candidates []fieldset.Path) []fieldset.Path {
 
 // refine replaces each obstacle by some of its parts where that is enough, so that
 // a sidecar loses a mount of a volume that has gone, and stays itself.
-func (s *search) refine(obstacles []fieldset.Path) (done []fieldset.Path) {
-	for len(obstacles) > 0 {
-		whole := obstacles[0]
-		obstacles = obstacles[1:]
-		rest, parts := slices.Concat(done, obstacles), s.parts(whole)
+func (s *search) refine(fixed, obstacles []fieldset.Path) (done []fieldset.Path) {
+	for i, whole := range obstacles {
+		rest, parts := slices.Concat(fixed, done, obstacles[i+1:]), s.parts(whole)
 		if len(parts) == 0 || s.verdict(rest, parts) != nil {
 			done = append(done, whole)
 			continue
 		}
-		needed := s.least(rest, parts)
-		if len(needed) == len(parts) && whole[len(whole)-1].Item == nil && len(s.parts(needed[0])) == 0 {
-			done = append(done, whole) // It would be left empty.
-		} else {
-			obstacles = slices.Concat(needed, obstacles)
+		needed := s.refine(rest, s.least(rest, parts))
+		deeper := slices.ContainsFunc(needed, func(p fieldset.Path) bool { return len(p) > len(whole)+1 })
+		if len(needed) == len(parts) && !deeper && whole[len(whole)-1].Item == nil {
+			needed = []fieldset.Path{whole} // It would be left empty.
 		}
+		done = append(done, needed...)
 	}
 	return done
 }

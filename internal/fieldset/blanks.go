@@ -6,23 +6,24 @@ import (
 	"strconv"
 )
 
-// Sparing returns d without the blank values that would empty a field of another writer. It keeps
-// those that are ours alone, and those in a part of the object that d adds or replaces.
+// Sparing returns d without the blank values that would empty a field of another writer.
 func (d Desired) Sparing(stored Stored) Desired {
-	return blankFilter{drops: func(_ any, owned Ownership) bool { return owned.Mine == nil || len(owned.Others) > 0 }}.apply(d, stored)
+	return blankFilter{drops: func(live any, owned Ownership) bool {
+		return !IsEmpty(live) && (owned.Mine == nil || len(owned.Others) > 0)
+	}}.apply(d, stored)
 }
 
 // Lenient returns d without the blank values that the stored object does without. Adding
 // one is a change to the server, which a CRD's rules can forbid.
 func (d Desired) Lenient(stored Stored) Desired {
-	return blankFilter{drops: func(live any, _ Ownership) bool { return live == nil }, inAtomicLists: true}.apply(d, stored)
+	return blankFilter{drops: func(live any, _ Ownership) bool { return live == nil }, inAtomic: true}.apply(d, stored)
 }
 
 // blankFilter removes blank members from the objects that are stored already.
 type blankFilter struct {
 	merger
-	drops         func(live any, owned Ownership) bool
-	inAtomicLists bool
+	drops    func(live any, owned Ownership) bool
+	inAtomic bool
 }
 
 func (f blankFilter) apply(d Desired, stored Stored) Desired {
@@ -36,13 +37,13 @@ func (f *blankFilter) value(p Path, named, live any, owned Ownership) any {
 		return named
 	} else if list, ok := named.([]any); ok {
 		return f.items(p, list, asList(live), owned)
-	} else if len(asMap(named)) == 0 {
+	} else if len(asMap(named)) == 0 || !f.inAtomic && !isBlank(named) && f.schemaAt(p) != nil && !f.schemaAt(p).Granular() {
 		return named
 	}
 	kept := maps.Clone(asMap(named))
 	for name, value := range asMap(named) {
 		kept[name] = f.value(p.Field(name), value, asMap(live)[name], owned.field(name))
-		if emptied := len(asMap(value)) > 0 && len(asMap(kept[name])) == 0; isBlank(kept[name]) && f.drops(asMap(live)[name], owned.field(name)) || emptied && !f.inAtomicLists {
+		if emptied := len(asMap(value)) > 0 && len(asMap(kept[name])) == 0; isBlank(kept[name]) && f.drops(asMap(live)[name], owned.field(name)) || emptied && !f.inAtomic {
 			delete(kept, name)
 		}
 	}
@@ -51,7 +52,7 @@ func (f *blankFilter) value(p Path, named, live any, owned Ownership) any {
 
 func (f *blankFilter) items(p Path, named, live []any, owned Ownership) []any {
 	keys, keyed := f.keysAt(p, owned)
-	if !keyed && !f.inAtomicLists {
+	if !keyed && !f.inAtomic {
 		return named
 	}
 	identify := func(list []any, i int) string {

@@ -68,6 +68,9 @@ func (c *comparison) value(p Path, mine *Owned, named, want, live any) bool {
 func (c *comparison) members(p Path, mine *Owned, named, want, live map[string]any) bool {
 	same, owned := true, 0
 	for name, value := range named {
+		if len(p) == 0 && name == c.Untracked && mine.field(name) == nil {
+			continue
+		}
 		if stored, present := live[name]; present && stored == nil && unwrap(value) != nil && !c.BuiltIn { // null is a value.
 			same = c.differs(p.Field(name))
 		} else {
@@ -77,6 +80,15 @@ func (c *comparison) members(p Path, mine *Owned, named, want, live map[string]a
 			return false
 		} else if mine.field(name) != nil {
 			owned++
+		}
+	}
+	if !c.BuiltIn {
+		for name, value := range live {
+			if _, ok := named[name]; ok || mine.field(name) != nil {
+				continue
+			} else if _, had := c.withoutStrays(p.Field(name), value, c.others.At(p.Field(name))); had {
+				same = c.differs(p.Field(name))
+			}
 		}
 	}
 	if mine == nil || owned == len(mine.fields) {
@@ -125,6 +137,8 @@ func (c *comparison) unowned(p Path, named, want, live any) bool {
 	case !isBlank(named) && (!isList || len(list) > 0):
 	case IsEmpty(live) && (live != nil || isBlank(named) || c.BuiltIn):
 		return true
+	case c.BuiltIn && isBuiltInDefault(p, live):
+		return true
 	case isList && live != nil:
 		// Others may add to a keyed list. What no one owns in a built-in kind is from admission.
 		if theirs := c.others.At(p); len(theirs) > 0 || c.BuiltIn {
@@ -136,25 +150,12 @@ func (c *comparison) unowned(p Path, named, want, live any) bool {
 	return c.differs(p)
 }
 
-// unownable reports whether named has only keyed lists that are empty, of which the server records and stores nothing.
-func (c *comparison) unownable(p Path, named any) bool {
-	fields, _ := named.(map[string]any)
-	for name, value := range fields {
-		if list, ok := unwrap(value).([]any); ok && len(list) == 0 {
-			if _, keyed := c.schemaAt(p.Field(name)).Keys(); !keyed {
-				return false
-			}
-		} else if !c.unownable(p.Field(name), value) {
-			return false
-		}
-	}
-	return len(fields) > 0
-}
-
 // equal compares values that are owned whole. There a member of live that want lacks is either
 // a default, or one that we have stopped naming.
 func (c *comparison) equal(p Path, want, live any) bool {
-	if isBlank(want) || isBlank(live) {
+	if list, ok := unwrap(want).([]any); ok && len(list) == 0 && c.BuiltIn && isBuiltInDefault(p, live) {
+		return true
+	} else if isBlank(want) || isBlank(live) {
 		return IsEmpty(want) && IsEmpty(live)
 	}
 	switch want := want.(type) {
@@ -211,7 +212,10 @@ func (c *comparison) defaulted(p Path, value any) bool {
 	}
 	// This covers the zero values that the server always encodes, and a Go type hides.
 	want, ok := c.schemaAt(p).Default()
-	return ok && c.equal(p, want, value)
+	if !ok || c.schemaAt(p[:len(p)-1]).IsMap() {
+		return false
+	}
+	return reflect.DeepEqual(want, value) || asMap(want) != nil && c.equal(p, want, value)
 }
 
 // sameQuantity allows for the canonical form, and for lists of resources being rounded up to thousandths.

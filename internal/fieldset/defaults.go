@@ -8,8 +8,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/openapi"
 )
 
-// builtInDefault returns what the server adds inside an atomic value of a built-in kind,
-// by the last two members of its path. OpenAPI has few of these, since Go code sets them.
+// builtInDefault returns what the server adds inside an atomic value of a built-in kind, or puts in
+// an empty list, by the last two members of its path. OpenAPI has few of these, since Go code sets them.
 func builtInDefault(p Path) (value any, ok bool) {
 	switch parent, field := p.Tail(); parent + "." + field {
 	case "fieldRef.apiVersion", "volumeClaimTemplates.apiVersion":
@@ -32,6 +32,19 @@ func builtInDefault(p Path) (value any, ok bool) {
 		return "*", true
 	case "serviceAccountToken.expirationSeconds":
 		return int64(3600), true
+	case "exactly.allocationMode", "firstAvailable.allocationMode":
+		return "ExactCount", true
+	case "exactly.count", "firstAvailable.count":
+		return int64(1), true
+	case "matchConstraints.matchPolicy", "matchResources.matchPolicy":
+		return "Equivalent", true
+	case "matchConstraints.namespaceSelector", "matchConstraints.objectSelector", "matchResources.namespaceSelector", "matchResources.objectSelector":
+		return map[string]any{}, true
+	case "spec.volumeLifecycleModes":
+		return []any{"Persistent"}, true
+	case "spec.metrics":
+		target := map[string]any{"type": "Utilization", "averageUtilization": int64(80)}
+		return []any{map[string]any{"type": "Resource", "resource": map[string]any{"name": "cpu", "target": target}}}, true
 	case "onPodConditions.status":
 		return "True", true
 	}

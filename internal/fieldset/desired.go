@@ -16,6 +16,10 @@ type Desired struct {
 	Values map[string]any
 	// BuiltIn is set for Kubernetes' own kinds, and Unstructured if the cache has no Go type for the kind.
 	BuiltIn, Unstructured bool
+	// Child is set if the object is ours, so that a field which we stop naming goes even if others share it.
+	Child bool
+	// Untracked, if set, is a top-level field that the server sets at creation and keeps out of managedFields.
+	Untracked string
 	// Schema, if set, may cost a request, so it is called only where nothing else can tell. It may return nil.
 	Schema func() *openapi.Schema
 }

@@ -23,8 +23,8 @@ func (m *merger) drop(p Path, live any, owned Ownership) (rest any, stays bool) 
 		return m.dropMembers(p, asMap(live), owned)
 	}
 	// A Go type hides a count of zero.
-	if _, number := live.(int64); (number || live == nil) && m.Keeps != nil && m.Keeps(p) {
-		if len(owned.Others) == 0 {
+	if _, number := live.(int64); (number || live == nil) && m.keeps != nil && m.keeps(p) {
+		if m.Release = true; len(owned.Others) == 0 {
 			m.beyond(p)
 		}
 		return live, true
@@ -89,7 +89,7 @@ func (m *merger) dropMembers(p Path, live map[string]any, owned Ownership) (rest
 		stays = stays || len(theirs) > 0 || owned.Mine.field(name) != nil
 		if len(theirs) == 0 && m.holdsCount(p.Field(name), kept[name]) {
 			stays, onlySharers = true, false
-			m.beyond(p)
+			m.release(p)
 		}
 		for _, owner := range theirs {
 			onlySharers = onlySharers && slices.ContainsFunc(owned.Others, func(o Owner) bool {
@@ -117,7 +117,7 @@ func (m *merger) holdsCount(p Path, value any) bool {
 		}
 	}
 	_, number := value.(int64)
-	return number && m.Keeps != nil && m.Keeps(p)
+	return number && m.keeps != nil && m.keeps(p)
 }
 
 // overlap reports whether a and b own something in common.

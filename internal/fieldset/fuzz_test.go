@@ -123,7 +123,7 @@ func (s server) predict(desired *corev1.Pod) *corev1.Pod {
 	}
 	live.SetManagedFields(nil)
 	stored.Values = live.Object
-	merged := fieldset.Desired{Body: s.body(desired), BuiltIn: true}.Merge(stored, fieldset.Policy{Child: true})
+	merged := fieldset.Desired{Body: s.body(desired), BuiltIn: true, Child: true}.Merge(stored, nil)
 	if merged.Beyond != nil {
 		return nil
 	}

@@ -5,20 +5,14 @@ import (
 	"slices"
 )
 
-// Policy says how far a merge may go beyond what the server does for an apply.
-type Policy struct {
-	// Child removes a field that we stop naming even if others share it.
-	Child bool
-	// Keeps reports whether a number keeps its value when we stop naming it.
-	Keeps func(Path) bool
-}
-
 // Merged is the object that should result from an apply.
 type Merged struct {
 	// Object shares what the apply leaves alone with the stored object.
 	Object map[string]any
 	// Beyond, if not nil, is a field that the server's own merge would get wrong.
 	Beyond Path
+	// Release is set if a later apply would undo that, unless we first give up what we no longer name.
+	Release bool
 	// Extras are the values in Object that the apply does not name, each as large as can be.
 	Extras []Path
 	// Remains are the objects that we stopped naming, and that stay for members which only a manager
@@ -36,18 +30,19 @@ type Repeated struct {
 	Key  string
 }
 
-// Merge returns what applying d should make of stored.
-func (d Desired) Merge(stored Stored, policy Policy) Merged {
-	m := merger{Desired: d, Policy: policy, earlier: stored.Earlier}
+// Merge returns what applying d should make of stored. keeps, unless it is nil, reports whether
+// a number keeps its value when we stop naming it.
+func (d Desired) Merge(stored Stored, keeps func(Path) bool) Merged {
+	m := merger{Desired: d, keeps: keeps, earlier: stored.Earlier}
 	m.Object = m.members(make(Path, 0, 12), d.Body, stored.Values, stored.Ownership)
 	return m.Merged
 }
 
 type merger struct {
 	Desired
-	Policy
 	Merged
-	earlier *Ownership
+	keeps   func(Path) bool
+	earlier *Stored
 }
 
 func (o Ownership) field(name string) Ownership {
@@ -65,22 +60,25 @@ func (o Ownership) whole() bool {
 
 func (m *merger) beyond(p Path) { m.Beyond = slices.Clone(p) }
 
+func (m *merger) release(p Path) { m.Beyond, m.Release = slices.Clone(p), true }
+
 func (m *merger) value(p Path, named, live any, owned Ownership) any {
 	switch named := unwrap(named).(type) {
 	case map[string]any:
 		if schema := m.schemaAt(p); schema.Granular() || schema == nil && asMap(live) != nil && !owned.whole() || len(owned.Mine.members()) > 0 {
 			merged := m.members(p, named, asMap(live), owned)
-			if len(named) == 0 && len(owned.Mine.members()) > 0 && p[0].Field != "metadata" {
-				m.beyond(p) // The server makes null of an object whose last member goes.
+			if len(merged) == 0 && len(owned.Mine.members()) > 0 && p[0].Field != "metadata" && (len(p) > 1 || !m.BuiltIn) {
+				m.release(p) // The server makes null of an object whose last member goes.
 			}
 			return merged
 		}
 	case []any:
 		if keys, keyed := m.keysAt(p, owned); keyed {
-			if len(named) == 0 && owned.Mine.hasItems() && !m.BuiltIn && p[0].Field != "metadata" {
-				m.beyond(p) // And likewise of a list.
+			merged := m.items(p, named, asList(live), keys, owned)
+			if len(merged) == 0 && owned.Mine.hasItems() && !m.BuiltIn && p[0].Field != "metadata" {
+				m.release(p) // And likewise of a list.
 			}
-			return m.items(p, named, asList(live), keys, owned)
+			return merged
 		}
 	case nil:
 		if !IsEmpty(live) && (m.Child || len(owned.Others) == 0) && (asMap(live) != nil || asList(live) != nil) {
@@ -108,9 +106,18 @@ func (m *merger) members(p Path, named, live map[string]any, owned Ownership) ma
 			m.dropMember(p, merged, name, owned)
 		}
 	}
-	for name := range merged {
-		if _, ok := named[name]; !ok {
-			m.extra(p.Field(name), merged[name])
+	for name, value := range merged {
+		if _, ok := named[name]; ok {
+			continue
+		}
+		rest, had := m.withoutStrays(p.Field(name), value, owned.Others.field(name))
+		if had {
+			m.beyond(p.Field(name))
+		}
+		if merged[name] = rest; had && rest == nil {
+			delete(merged, name)
+		} else {
+			m.extra(p.Field(name), rest)
 		}
 	}
 	return merged

@@ -2,7 +2,6 @@ package fieldset
 
 import (
 	"encoding/json"
-	"reflect"
 	"slices"
 )
 
@@ -63,10 +62,8 @@ func (m *merger) items(p Path, named, live []any, keys []string, owned Ownership
 			live[j], rest = item, append(rest, slot{-1, j})
 		}
 	}
-	for i := range named {
-		if stored[i] < 0 {
-			rest = m.withoutEdited(p, rest, live, named, i, keys)
-		}
+	for _, values := range m.lost(p, named, live, keys) {
+		rest = m.withoutEdited(p, rest, live, values)
 	}
 
 	slots := interleave(rest, stored)
@@ -105,44 +102,4 @@ func interleave(rest []slot, stored []int) (slots []slot) {
 	}
 	upTo(len(stored))
 	return slots
-}
-
-// withoutEdited takes out of rest what has become of a missing item, if someone has edited its key. That is
-// the one item that has appeared since ours was taken from us, and has all of its other values.
-func (m *merger) withoutEdited(p Path, rest []slot, live, named []any, missing int, keys []string) []slot {
-	if m.earlier == nil || !m.Child || len(keys) == 0 || p[0].Field == "metadata" || !m.earlier.Mine.Has(p.Item(named, missing)) {
-		return rest
-	}
-	values := asMap(plain(named[missing]))
-	for _, key := range keys {
-		delete(values, key)
-	}
-	var copies []int
-	for i, s := range rest {
-		if at := p.Item(live, s.live); s.named < 0 && !m.earlier.Mine.Has(at) && len(m.earlier.Others.At(at)) == 0 && contains(live[s.live], values) {
-			copies = append(copies, i)
-		}
-	}
-	if len(copies) != 1 {
-		return rest
-	}
-	m.beyond(p)
-	m.Edited = append(m.Edited, slices.Clone(p.Item(live, rest[copies[0]].live)))
-	return slices.Delete(rest, copies[0], copies[0]+1)
-}
-
-// contains reports whether live has all the values of part, and perhaps further members.
-func contains(live, part any) bool {
-	switch part := part.(type) {
-	case map[string]any:
-		for name, value := range part {
-			if !contains(asMap(live)[name], value) {
-				return false
-			}
-		}
-		return live != nil
-	case []any:
-		return slices.EqualFunc(asList(live), part, contains)
-	}
-	return reflect.DeepEqual(unwrap(live), part) || live == nil && IsEmpty(part)
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -104,21 +103,14 @@ func (n naming) walkStruct(outer reflect.Value, encoded map[string]any) {
 			}
 			if name = cmp.Or(name, field.Name); field.IsExported() && field.Tag.Get("json") != "-" && !seen[name] {
 				seen[name] = true
-				n.walkField(value, encoded, name, strings.Split(options, ","), builtIn)
+				optional := strings.Contains(options, "omitempty") || strings.Contains(options, "omitzero")
+				member, present := encoded[name]
+				if blank, ok := typed.BlankOf(value, !present, builtIn && outer.NumField() == 1); ok && optional != present {
+					encoded[name] = blank
+				} else if n.walk(value, member); member == nil || n.dropZeros && value.IsZero() && (builtIn || optional || !typed.ZeroIsAValue(value, member)) {
+					delete(encoded, name)
+				}
 			}
 		}
-	}
-}
-
-func (n naming) walkField(value reflect.Value, encoded map[string]any, name string, options []string, builtIn bool) {
-	optional := slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
-	member, present := encoded[name]
-	if blank, ok := typed.BlankOf(value, !present); ok && optional != present {
-		encoded[name] = blank
-		return
-	}
-	n.walk(value, member)
-	if member == nil || n.dropZeros && value.IsZero() && (builtIn || optional || !typed.ZeroIsAValue(value, member)) {
-		delete(encoded, name)
 	}
 }

@@ -7,8 +7,8 @@ type Stored struct {
 	// Values is its JSON, or its [View].
 	Values map[string]any
 	Ownership
-	// Earlier, if set, is who owned what before someone else changed a field of ours.
-	Earlier *Ownership
+	// Earlier, if set, is the object before someone else changed a field of ours. It may have no Values.
+	Earlier *Stored
 }
 
 // Ownership is an object's managedFields, as one applier sees them.

@@ -17,7 +17,8 @@ func (b Blank) MarshalJSON() ([]byte, error) { return json.Marshal(b.Value) }
 
 // BlankOf returns the Blank for a struct field that is empty on purpose: a list that is not nil,
 // which omitempty would hide, or a selector that is always encoded, which selects everything.
-func BlankOf(v reflect.Value, omitted bool) (Blank, bool) {
+// If alone is set, v is all there is in a built-in struct, so a number counts too, like the seconds of a sleep.
+func BlankOf(v reflect.Value, omitted, alone bool) (Blank, bool) {
 	switch t := v.Type(); {
 	case t.Kind() == reflect.Slice && omitted && !v.IsNil() && v.Len() == 0:
 		if t.Elem().Kind() != reflect.Uint8 && !has[json.Marshaler](t) && !has[encoding.TextMarshaler](t) {
@@ -25,6 +26,8 @@ func BlankOf(v reflect.Value, omitted bool) (Blank, bool) {
 		}
 	case t == reflect.TypeFor[metav1.LabelSelector]() && !omitted && v.IsZero():
 		return Blank{map[string]any{}}, true
+	case alone && !omitted && v.CanInt() && v.IsZero():
+		return Blank{int64(0)}, true
 	}
 	return Blank{}, false
 }

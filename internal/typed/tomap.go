@@ -163,7 +163,7 @@ func (s toMap) structValue(p *plan, v reflect.Value, selected Selection) any {
 			}
 		}
 		if s.named && (omitted || !f.omitEmpty && !f.omitZero) {
-			if blank, ok := BlankOf(value, omitted); ok {
+			if blank, ok := BlankOf(value, omitted, f.builtIn && v.NumField() == 1); ok {
 				fields[f.name] = blank
 				continue
 			} else if omitted {

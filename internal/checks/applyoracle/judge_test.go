@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
 )
 
 // judge holds the result of one Apply to the promise.
@@ -217,7 +220,14 @@ func (j judge) outermostLoss(path fieldpath.Path, got fields) (top string, excus
 }
 
 func (j judge) rekeyedItemGoes(_ object, got fields) *failure {
-	if item := j.ledger.rekeyed; item != nil && item.program == j.run.program && j.named.has(item.from) && !j.named.has(item.to) && got.has(item.to) {
+	item := j.ledger.rekeyed
+	if item != nil && j.run.mode == controller.MetadataOnly && slices.ContainsFunc(j.named.below(item.from), func(path string) bool {
+		return j.named.has(path) && j.named[path].leaf && !reflect.DeepEqual(j.named[path].value, j.was[strings.Replace(path, item.from, item.to, 1)].value) &&
+			!strings.Contains(item.from[strings.LastIndex(item.from, "["):], j.named[path].name()+"=")
+	}) {
+		return nil // The cache never had the item's values, and the variant has others.
+	}
+	if item != nil && item.program == j.run.program && j.named.has(item.from) && !j.named.has(item.to) && got.has(item.to) {
 		f := j.fail("an item whose key was edited stays, though the controller ran", item.to, got)
 		f.field = ""
 		return f

@@ -24,6 +24,8 @@ type ledger struct {
 	origins map[string]origin
 	// shared is set once someone else has written to the object.
 	shared bool
+	// common has the fields of ours that another writer had set to the same value before.
+	common map[string]bool
 	// rekeyed is an item of ours whose key was just edited, while the controller ran.
 	rekeyed *rekeyed
 }
@@ -37,9 +39,11 @@ type rekeyed struct {
 func (l *ledger) applied(variant, before, after object) {
 	named, was, now := l.kind.named(variant), l.kind.fields(before), l.kind.fields(after)
 	l.keep(now)
+	common := map[string]bool{}
 	for path, f := range now {
+		common[path] = (l.common[path] || l.isForeign(path)) && was.agree(now, path)
 		switch old := l.origins[path]; {
-		case l.isForeign(path) && named[path].isEmpty() && !f.isEmpty() && was.agree(now, path) && f.leaf:
+		case common[path] && named[path].isEmpty() && !f.isEmpty() && was.agree(now, path) && f.leaf:
 			// With Unowned, an empty value takes nothing from another writer.
 		case named.has(path):
 			l.origins[path] = ours
@@ -49,6 +53,7 @@ func (l *ledger) applied(variant, before, after object) {
 			l.origins[path] = defaulted
 		}
 	}
+	l.common = common
 }
 
 // interrupted records an Apply of a variant that has stored only some of its writes.

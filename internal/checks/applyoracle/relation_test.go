@@ -54,13 +54,20 @@ type unownedVerdict struct {
 
 func (v unownedVerdict) judge(child object) *failure {
 	if v.alone {
+		// No one can own an empty keyed list, so nothing shows that it is not another applier's.
+		v.j.ledger.origins = maps.Clone(v.j.ledger.origins)
+		for path, f := range v.j.was {
+			if list, ok := f.value.([]any); ok && len(list) == 0 && !f.leaf {
+				v.j.ledger.origins[path] = unclaimed
+			}
+		}
 		return v.j.firstBroken(child, v.j.namedIsEqual, v.j.replicasAreKept, v.j.extrasAreExplained, v.j.orderIsKept)
 	}
 	// To repair a value that we name as empty would be to remove what another has put there.
 	j := v.j
 	j.named = maps.Clone(j.named)
 	maps.DeleteFunc(j.named, func(path string, f field) bool {
-		return j.ledger.isForeign(path) && j.was.agree(j.kind.fields(child), path) && f.isEmpty()
+		return (j.ledger.isForeign(path) || j.ledger.common[path]) && j.was.agree(j.kind.fields(child), path) && f.isEmpty()
 	})
 	return j.firstBroken(child, j.namedIsEqual, j.replicasAreKept, j.orderIsKept, j.additionsStay, v.theirsStay)
 }

@@ -1,0 +1,62 @@
+package apply
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/typed"
+)
+
+type service struct{}
+
+func (service) prepare(d *fieldset.Desired) { filledLists{"clusterIPs", "ipFamilies"}.prepare(d) }
+func (service) contradictable() bool        { return true }
+
+// settle deals with the choices that the server keeps when an update leaves them out, as it does addresses.
+func (service) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
+	named, live, result := section(in.Body, "spec"), section(in.stored.Values, "spec"), section(merged.Object, "spec")
+	if text(result, "type") == "ExternalName" {
+		return nil
+	}
+	headless, address, addresses := text(live, "clusterIP") == "None", fieldset.Fields("spec", "clusterIP"), fieldset.Fields("spec", "clusterIPs")
+	if headless && in.Child && text(named, "clusterIP") == "" && named["clusterIPs"] == nil &&
+		(in.stored.Mine.Has(address) || in.stored.Mine.Has(addresses) || in.stored.Mine != nil && len(in.stored.Others.At(address)) == 0) {
+		return field.Invalid(field.NewPath("spec", "clusterIP"), "None", "field is immutable, so a headless Service cannot get an address; delete the Service, or name clusterIP: None")
+	}
+	policy := fieldset.Fields("spec", "ipFamilyPolicy")
+	if in.stored.Mine.Has(policy) && result["ipFamilyPolicy"] == nil && text(live, "ipFamilyPolicy") != "SingleStack" && (!headless || result["selector"] != nil) {
+		result = maps.Clone(result)
+		result["ipFamilyPolicy"], merged.Object["spec"], merged.Beyond = "SingleStack", result, policy
+	}
+	return nil
+}
+
+type networkPolicy struct{}
+
+// prepare names the selector even if the whole spec is zero, since that policy denies all ingress to all Pods.
+func (networkPolicy) prepare(d *fieldset.Desired) {
+	if (filledLists{"policyTypes"}).prepare(d); d.Child && section(d.Body, "spec")["podSelector"] == nil {
+		object.Section(d.Body, "spec")["podSelector"] = typed.Blank{Value: map[string]any{}}
+	}
+}
+
+func (networkPolicy) contradictable() bool { return true }
+
+// settle has the server derive policyTypes again, without which rules are ignored, or all egress is denied.
+func (networkPolicy) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
+	named, result, p := section(in.Body, "spec"), section(merged.Object, "spec"), fieldset.Fields("spec", "policyTypes")
+	types, ok := result["policyTypes"].([]any)
+	if !ok || named["policyTypes"] != nil || !in.Child && len(in.stored.Others.At(p)) > 0 {
+		return nil
+	}
+	ignored := named["ingress"] != nil && !slices.Contains(types, "Ingress") || !fieldset.IsEmpty(named["egress"]) && !slices.Contains(types, "Egress")
+	lastRuleGone := slices.Contains(types, "Egress") && fieldset.IsEmpty(result["egress"]) && !fieldset.IsEmpty(section(in.stored.Values, "spec")["egress"])
+	if ignored || lastRuleGone {
+		merged.Object, merged.Beyond = fieldset.Without(merged.Object, []fieldset.Path{p}), p
+	}
+	return nil
+}
