@@ -114,8 +114,13 @@ func TestPromise11AChildIsWhatWasAppliedWhateverItsPast(t *testing.T) {
 		"replicas under another name": {
 			poolKind, `spec: {instances: 5, replicas: 3}`, nil, `spec: {note: x}`, map[string]string{"spec.instances": "5", "spec.replicas": "absent"},
 		},
-		"an object's last member": {poolKind, `spec: {sync: {heal: true}}`, nil, `spec: {sync: {}}`, map[string]string{"spec.sync": "{}"}},
-		"a list's last item":      {poolKind, `spec: {users: [{name: a}]}`, nil, `spec: {users: []}`, map[string]string{"spec.users": "[]"}},
+		"an object's last member":                        {poolKind, `spec: {sync: {heal: true}}`, nil, `spec: {sync: {}}`, map[string]string{"spec.sync": "{}"}},
+		"a list's last item":                             {poolKind, `spec: {users: [{name: a}]}`, nil, `spec: {users: []}`, map[string]string{"spec.users": "[]"}},
+		"an object with nothing but an empty keyed list": {poolKind, `spec: {note: x}`, nil, `spec: {users: []}`, map[string]string{"spec.users": "[]"}},
+		"an empty keyed list that is no longer named":    {poolKind, `spec: {note: x, users: []}`, nil, `spec: {note: x}`, map[string]string{"spec.users": "absent"}},
+		"another writer's part of a free-form value": {
+			poolKind, `spec: {values: {d: {e: 1}}}`, []string{`spec: {values: {d: {f: 2}}}`}, `spec: {values: {}}`, map[string]string{"spec.values": `{"d":{"f":2}}`},
+		},
 		"another writer's member of an empty object": {
 			configMapKind, `data: {}`, []string{`data: {theirs: x}`}, `data: {}`, map[string]string{"data": `{"theirs":"x"}`},
 		},
@@ -196,7 +201,7 @@ func TestAnOrdinaryChangeCostsOneRequest(t *testing.T) {
 		a.apply(workload("replicas: 1", "serviceAccountName: a, volumes: [{name: v}, {name: w}]", "env: [{name: A}], args: [x]"))
 		a.edit(sidecar)
 		a.ClearHistory()
-		a.apply(workload("replicas: 2", "serviceAccountName: b, volumes: [{name: v}, {name: w}]", "command: [y]"))
+		a.apply(workload("replicas: 2", "serviceAccountName: b, volumes: [{name: v}, {name: w}]", "command: [run]"))
 		requests := slices.DeleteFunc(a.Requests(), func(r ktest.Request) bool { return r.Resource != "deployments" })
 		equal(t, "requests", len(requests), 1)
 	})
@@ -279,9 +284,12 @@ func TestAChangeThatNeedsAPatchSurvivesAFaultAtAnyPoint(t *testing.T) {
 			a.parse(workload("strategy: {type: Recreate}", "", "args: [x]")),
 			a.parse(workload("", "", "")),
 		}
-		a.start(Config{}, func(ctx context.Context, w *Widget) error {
-			_, _, err := controller.WatchKind(a.manager, deploymentKind).Apply(ctx, forms[w.Spec.Size])
-			return err
+		a.Start(func(m *controller.Manager) error {
+			deployments := controller.WatchKind(m, deploymentKind)
+			return a.setup(Config{}, func(ctx context.Context, w *Widget) error {
+				_, _, err := deployments.Apply(ctx, forms[w.Spec.Size])
+				return err
+			})(m)
 		})
 		a.create("a")
 		a.Settle()

@@ -36,8 +36,8 @@ func (v versioned) serve(old bool) {
 	if old {
 		versions += "," + fmt.Sprintf(version, "v1beta1", false)
 	}
-	crd := fmt.Sprintf(`{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition",
-		"spec":{"group":%q,"scope":"Namespaced","names":{"kind":"Thing","plural":"things"},"versions":[%s]}}`, v.group, versions)
+	crd := fmt.Sprintf(`{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"things.%s"},
+		"spec":{"group":%[1]q,"scope":"Namespaced","names":{"kind":"Thing","plural":"things"},"versions":[%[2]s]}}`, v.group, versions)
 	_, err := v.Dynamic().Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}).
 		Patch(v.Context(), "things."+v.group, types.ApplyPatchType, []byte(crd), metav1.PatchOptions{FieldManager: "installer"})
 	noError(v.t, err)

@@ -46,7 +46,7 @@ func TestEachCheckNamesTheFaultAndCanBeTurnedOff(t *testing.T) {
 			return nil
 		})}, []string{"controller widget", "keeps calling reconcile.Again with no delay"}},
 		"fight": {ktest.HotLoops, []setup{insistingOn("red"), insistingOn("blue")},
-			[]string{"configmaps shared", "fight", `data.color "red" -> "blue"`}},
+			[]string{"ConfigMap", "shared", "fight", `data.color "red" -> "blue"`}},
 		"panic": {ktest.Panics, changing(func(*Widget) { panic("boom") }),
 			[]string{"controller widget", "boom", "checks_test.go"}},
 		"condition": {ktest.Conditions, changing(func(w *Widget) {

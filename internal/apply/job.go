@@ -123,7 +123,7 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 
 // takeOver makes the changes to managedFields that must come before any other. It returns live if there are none.
 func (j *job) takeOver(ctx context.Context, live *cache.Entry, attempt int) (*cache.Entry, error) {
-	if retired, err := j.retiredVersions(ctx, live); err != nil {
+	if retired, err := j.kind.RetiredVersions(ctx, live); err != nil {
 		return nil, err
 	} else if len(retired) > 0 {
 		return j.leaveVersions(ctx, live, retired)

@@ -60,12 +60,16 @@ func (o *Owner) follow(ctx context.Context, k kind.Kind, e *cache.Entry, referen
 	if _, ok := tried.Load(e.Object.GetUID()); ok {
 		return nil
 	}
-	_, err := k.EditManagedFields(ctx, e.Object, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (change kind.Metadata, err error) {
+	retired, err := k.RetiredVersions(ctx, e)
+	if err != nil {
+		return err
+	}
+	_, err = k.EditManagedFields(ctx, e.Object, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (change kind.Metadata, err error) {
 		if reference {
 			change.OwnerReferences = o.renewedReferences(current)
 		}
 		change.ManagedFields, err = fieldset.Relabel(entries, apiVersion, func(e metav1.ManagedFieldsEntry) bool {
-			return moves(e.Manager, e.APIVersion, e.Operation == metav1.ManagedFieldsOperationApply)
+			return slices.Contains(retired, e.APIVersion) || moves(e.Manager, e.APIVersion, e.Operation == metav1.ManagedFieldsOperationApply)
 		})
 		return change, err
 	})

@@ -8,21 +8,21 @@ import (
 
 // Sparing returns d without the blank values that would empty a field of another writer.
 func (d Desired) Sparing(stored Stored) Desired {
-	return blankFilter{drops: func(live any, owned Ownership) bool {
+	return blankFilter{drops: func(_, live any, owned Ownership) bool {
 		return !IsEmpty(live) && (owned.Mine == nil || len(owned.Others) > 0)
 	}}.apply(d, stored)
 }
 
-// Lenient returns d without the blank values that the stored object does without. Adding
+// Lenient returns d without the blank lists that the stored object does without. Adding
 // one is a change to the server, which a CRD's rules can forbid.
 func (d Desired) Lenient(stored Stored) Desired {
-	return blankFilter{drops: func(live any, _ Ownership) bool { return live == nil }, inAtomic: true}.apply(d, stored)
+	return blankFilter{drops: func(named, live any, _ Ownership) bool { return live == nil && asList(named) != nil }, inAtomic: true}.apply(d, stored)
 }
 
 // blankFilter removes blank members from the objects that are stored already.
 type blankFilter struct {
 	merger
-	drops    func(live any, owned Ownership) bool
+	drops    func(named, live any, owned Ownership) bool
 	inAtomic bool
 }
 
@@ -43,7 +43,7 @@ func (f *blankFilter) value(p Path, named, live any, owned Ownership) any {
 	kept := maps.Clone(asMap(named))
 	for name, value := range asMap(named) {
 		kept[name] = f.value(p.Field(name), value, asMap(live)[name], owned.field(name))
-		if emptied := len(asMap(value)) > 0 && len(asMap(kept[name])) == 0; isBlank(kept[name]) && f.drops(asMap(live)[name], owned.field(name)) || emptied && !f.inAtomic {
+		if emptied := len(asMap(value)) > 0 && len(asMap(kept[name])) == 0; isBlank(kept[name]) && f.drops(value, asMap(live)[name], owned.field(name)) || emptied && !f.inAtomic {
 			delete(kept, name)
 		}
 	}

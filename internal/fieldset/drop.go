@@ -19,7 +19,7 @@ func (m *merger) drop(p Path, live any, owned Ownership) (rest any, stays bool) 
 	switch {
 	case asList(live) != nil && !owned.whole():
 		return m.dropItems(p, asList(live), owned)
-	case len(owned.Mine.members()) > 0 || asMap(live) != nil && !owned.whole():
+	case len(owned.Mine.members()) > 0 || asMap(live) != nil && (!owned.whole() || m.holdsCount(p, live)):
 		return m.dropMembers(p, asMap(live), owned)
 	}
 	// A Go type hides a count of zero.
@@ -105,6 +105,9 @@ func (m *merger) dropMembers(p Path, live map[string]any, owned Ownership) (rest
 	case onlySharers && len(owned.Others) > 0:
 		m.beyond(p)
 		m.Remains = append(m.Remains, slices.Clone(p))
+	}
+	if owned.Mine.itself && !m.BuiltIn && !slices.ContainsFunc(owned.Others, func(o Owner) bool { return o.itself }) {
+		m.release(p) // The server removes a map's value whole, whatever others have in it.
 	}
 	return kept, true
 }

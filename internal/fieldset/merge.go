@@ -70,6 +70,9 @@ func (m *merger) value(p Path, named, live any, owned Ownership) any {
 			if len(merged) == 0 && len(owned.Mine.members()) > 0 && p[0].Field != "metadata" && (len(p) > 1 || !m.BuiltIn) {
 				m.release(p) // The server makes null of an object whose last member goes.
 			}
+			if owned.Mine != nil && !m.BuiltIn && m.unownable(p, named) {
+				m.release(p) // It removes one in which we cease to own anything.
+			}
 			return merged
 		}
 	case []any:

@@ -232,9 +232,10 @@ func (o *Owned) Retain(named any) map[string]any {
 		return tree
 	}
 	for name, child := range o.fields {
-		// No one owns a keyed list itself, only its items.
-		if value, ok := asMap(named)[name]; ok && (!child.hasItems() || len(child.Retain(value)) > 0) {
-			tree["f:"+name] = child.Retain(value)
+		value, ok := asMap(named)[name]
+		// An object is owned itself only while it is named empty, and a keyed list never.
+		if below := child.Retain(value); ok && (len(below) > 0 || len(asMap(value)) == 0 && !child.hasItems() || child.isLeaf() && !hasOnlyEmptyLists(value)) {
+			tree["f:"+name] = below
 		}
 	}
 	for i, item := range o.assign(asList(named)) {

@@ -114,3 +114,12 @@ func Contains(live, part any) bool {
 	}
 	return reflect.DeepEqual(unwrap(live), unwrap(part)) || IsEmpty(live) && IsEmpty(part)
 }
+
+func hasOnlyEmptyLists(value any) bool {
+	for _, member := range asMap(value) {
+		if list, ok := unwrap(member).([]any); ok && len(list) > 0 || !ok && !hasOnlyEmptyLists(member) {
+			return false
+		}
+	}
+	return len(asMap(value)) > 0
+}

@@ -252,6 +252,12 @@ func (j judge) plainApplyWouldDo() bool {
 	if j.letsGoOfReplicas() && j.ledger.origins[j.kind.Replicas] == ours {
 		return false
 	}
+	// The server makes null of an object whose last member goes, and only a default can hide that.
+	for path, f := range j.named {
+		if members, ok := f.value.(map[string]any); ok && len(members) == 0 && len(j.was.below(path)) > 0 {
+			return false
+		}
+	}
 	result := j.plainApply()
 	if result == nil {
 		return false
