@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -185,12 +186,14 @@ func TestADualStackServiceHasSlicesOfEachFamily(t *testing.T) {
 		node := withNode(env)
 		ktest.Create(env, sample.Pod("both", node, "10.1.0.1", "fd00:0::1"))
 		ktest.Create(env, sample.Pod("four", node, "10.1.0.2"))
+		ktest.Create(env, &networkingv1.ServiceCIDR{ObjectMeta: metav1.ObjectMeta{Name: "six"}, Spec: networkingv1.ServiceCIDRSpec{CIDRs: []string{"fd01::/112"}}})
 		ktest.Create(env, sample.With(sample.Service("web"), func(s *corev1.Service) {
+			s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
 			s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol, corev1.IPv4Protocol}
 		}))
 		wantEndpoints(t, env, "[8080] both", "[8080] both; [8080] both four")
 		equal(t, "address", ktest.Get[endpoints](env, "web").Subsets[0].Addresses[0].IP, "fd00::1")
-		ktest.Edit(env, "web", func(s *corev1.Service) { s.Spec.IPFamilies = s.Spec.IPFamilies[:1] })
+		ktest.Edit(env, "web", func(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack) })
 		wantEndpoints(t, env, "[8080] both", "[8080] both")
 	})
 }

@@ -28,7 +28,7 @@ const widgetCRD = "testdata/widgets.yaml"
 
 // plane runs the controllers that the in-memory server has built in.
 var plane = controlplane.Shared{Options: controlplane.Options{
-	CRDs: []string{widgetCRD}, Controllers: []string{"garbagecollector", "namespace"},
+	CRDs: []string{widgetCRD}, Controllers: []string{"garbagecollector", "namespace", "disruption", "pvc-protection"},
 }}
 
 type stopping struct{ *testing.M }

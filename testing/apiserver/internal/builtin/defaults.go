@@ -1,5 +1,5 @@
 // Package builtin holds what is particular to single built-in kinds: the
-// defaults, checks and immutable fields that a controller runs into. Each
+// defaults, admission, allocation and validation of Kubernetes 1.34. Each
 // function leaves the kinds that it does not know alone.
 package builtin
 
@@ -7,6 +7,10 @@ import (
 	"cmp"
 	"maps"
 	"math"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -32,9 +36,11 @@ func Default(obj runtime.Object) {
 		defaultStatefulSet(&o.Spec)
 	case *appsv1.DaemonSet:
 		defaultDaemonSet(&o.Spec)
+		if !metav1.HasAnnotation(o.ObjectMeta, appsv1.DeprecatedTemplateGeneration) {
+			setTemplateGeneration(o, 0)
+		}
 	case *appsv1.ReplicaSet:
 		fill(&o.Spec.Replicas, new(int32(1)))
-		defaultPodSpec(&o.Spec.Template.Spec)
 	case *batchv1.Job:
 		defaultJob(o)
 	case *batchv1.CronJob:
@@ -42,11 +48,9 @@ func Default(obj runtime.Object) {
 		fill(&o.Spec.Suspend, new(false))
 		fill(&o.Spec.SuccessfulJobsHistoryLimit, new(int32(3)))
 		fill(&o.Spec.FailedJobsHistoryLimit, new(int32(1)))
-		defaultPodSpec(&o.Spec.JobTemplate.Spec.Template.Spec)
+		defaultFailurePolicy(o.Spec.JobTemplate.Spec.PodFailurePolicy)
 	case *corev1.Pod:
 		defaultPod(o)
-	case *corev1.PodTemplate:
-		defaultPodSpec(&o.Template.Spec)
 	case *corev1.ReplicationController:
 		defaultReplicationController(o)
 	case *corev1.Endpoints: //nolint:staticcheck // deprecated, and still served
@@ -76,7 +80,20 @@ func Default(obj runtime.Object) {
 	case *autoscalingv1.HorizontalPodAutoscaler:
 		fill(&o.Spec.MinReplicas, new(int32(1)))
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		fill(&o.Spec.MinReplicas, new(int32(1)))
+		defaultAutoscaler(&o.Spec)
+	case *networkingv1.NetworkPolicy:
+		defaultNetworkPolicy(&o.Spec)
+	case *admissionv1.ValidatingWebhookConfiguration:
+		for i := range o.Webhooks {
+			defaultValidatingWebhook(&o.Webhooks[i])
+		}
+	case *admissionv1.MutatingWebhookConfiguration:
+		for i := range o.Webhooks {
+			defaultMutatingWebhook(&o.Webhooks[i])
+		}
+	}
+	if s := podSpecOf(obj); s != nil {
+		defaultPodSpec(s)
 	}
 }
 
@@ -90,7 +107,6 @@ func defaultDeployment(s *appsv1.DeploymentSpec) {
 		fill(&s.Strategy.RollingUpdate.MaxUnavailable, new(intstr.FromString("25%")))
 		fill(&s.Strategy.RollingUpdate.MaxSurge, new(intstr.FromString("25%")))
 	}
-	defaultPodSpec(&s.Template.Spec)
 }
 
 func defaultStatefulSet(s *appsv1.StatefulSetSpec) {
@@ -113,7 +129,6 @@ func defaultStatefulSet(s *appsv1.StatefulSetSpec) {
 		claim.APIVersion, claim.Kind = "v1", "PersistentVolumeClaim"
 		defaultClaim(claim)
 	}
-	defaultPodSpec(&s.Template.Spec)
 }
 
 func defaultDaemonSet(s *appsv1.DaemonSetSpec) {
@@ -122,9 +137,11 @@ func defaultDaemonSet(s *appsv1.DaemonSetSpec) {
 	if s.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
 		fill(&s.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateDaemonSet{})
 		fill(&s.UpdateStrategy.RollingUpdate.MaxUnavailable, new(intstr.FromInt32(1)))
-		fill(&s.UpdateStrategy.RollingUpdate.MaxSurge, new(intstr.FromInt32(0)))
 	}
-	defaultPodSpec(&s.Template.Spec)
+	if rolling := s.UpdateStrategy.RollingUpdate; rolling != nil {
+		fill(&rolling.MaxUnavailable, new(intstr.FromInt32(0)))
+		fill(&rolling.MaxSurge, new(intstr.FromInt32(0)))
+	}
 }
 
 func defaultReplicationController(rc *corev1.ReplicationController) {
@@ -139,7 +156,6 @@ func defaultReplicationController(rc *corev1.ReplicationController) {
 	if len(rc.Labels) == 0 {
 		rc.Labels = maps.Clone(template.Labels)
 	}
-	defaultPodSpec(&template.Spec)
 }
 
 func defaultJob(job *batchv1.Job) {
@@ -159,11 +175,22 @@ func defaultJob(job *batchv1.Job) {
 		fill(&s.PodReplacementPolicy, new(batchv1.Failed))
 	}
 	fill(&s.PodReplacementPolicy, new(batchv1.TerminatingOrFailed))
+	defaultFailurePolicy(s.PodFailurePolicy)
 	if len(job.Labels) == 0 {
 		// One map, so that the labels which a create adds to the template show in both.
 		job.Labels = s.Template.Labels
 	}
-	defaultPodSpec(&s.Template.Spec)
+}
+
+func defaultFailurePolicy(policy *batchv1.PodFailurePolicy) {
+	if policy == nil {
+		return
+	}
+	for _, rule := range policy.Rules {
+		for i := range rule.OnPodConditions {
+			fill(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
+		}
+	}
 }
 
 func defaultSecret(s *corev1.Secret) {
@@ -178,8 +205,14 @@ func defaultSecret(s *corev1.Secret) {
 }
 
 func defaultClaim(c *corev1.PersistentVolumeClaim) {
-	fill(&c.Spec.VolumeMode, new(corev1.PersistentVolumeFilesystem))
+	defaultClaimSpec(&c.Spec)
 	fill(&c.Status.Phase, corev1.ClaimPending)
+	roundUp(c.Status.Capacity, c.Status.AllocatedResources)
+}
+
+func defaultClaimSpec(s *corev1.PersistentVolumeClaimSpec) {
+	fill(&s.VolumeMode, new(corev1.PersistentVolumeFilesystem))
+	roundUp(s.Resources.Limits, s.Resources.Requests)
 }
 
 func defaultBinding(role *rbacv1.RoleRef, subjects []rbacv1.Subject) {
@@ -197,5 +230,74 @@ func labelNamespace(ns *corev1.Namespace) {
 		maps.Copy(labels, ns.Labels)
 		labels[corev1.LabelMetadataName] = ns.Name
 		ns.Labels = labels
+	}
+}
+
+func defaultAutoscaler(s *autoscalingv2.HorizontalPodAutoscalerSpec) {
+	fill(&s.MinReplicas, new(int32(1)))
+	if len(s.Metrics) == 0 {
+		s.Metrics = []autoscalingv2.MetricSpec{cpuMetric(80)}
+	}
+	if s.Behavior == nil {
+		return
+	}
+	rules := func(r **autoscalingv2.HPAScalingRules, policies ...autoscalingv2.HPAScalingPolicy) {
+		fill(r, &autoscalingv2.HPAScalingRules{})
+		fill(&(*r).SelectPolicy, new(autoscalingv2.MaxChangePolicySelect))
+		if (*r).Policies == nil {
+			(*r).Policies = policies
+		}
+	}
+	all := autoscalingv2.HPAScalingPolicy{Type: autoscalingv2.PercentScalingPolicy, Value: 100, PeriodSeconds: 15}
+	rules(&s.Behavior.ScaleDown, all)
+	rules(&s.Behavior.ScaleUp, autoscalingv2.HPAScalingPolicy{Type: autoscalingv2.PodsScalingPolicy, Value: 4, PeriodSeconds: 15}, all)
+	fill(&s.Behavior.ScaleUp.StabilizationWindowSeconds, new(int32(0)))
+}
+
+func defaultNetworkPolicy(s *networkingv1.NetworkPolicySpec) {
+	if len(s.PolicyTypes) == 0 {
+		s.PolicyTypes = []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}
+		if len(s.Egress) > 0 {
+			s.PolicyTypes = append(s.PolicyTypes, networkingv1.PolicyTypeEgress)
+		}
+	}
+	ports := func(list []networkingv1.NetworkPolicyPort) {
+		for i := range list {
+			fill(&list[i].Protocol, new(corev1.ProtocolTCP))
+		}
+	}
+	for _, rule := range s.Ingress {
+		ports(rule.Ports)
+	}
+	for _, rule := range s.Egress {
+		ports(rule.Ports)
+	}
+}
+
+func defaultValidatingWebhook(w *admissionv1.ValidatingWebhook) {
+	fill(&w.FailurePolicy, new(admissionv1.Fail))
+	fill(&w.MatchPolicy, new(admissionv1.Equivalent))
+	fill(&w.NamespaceSelector, &metav1.LabelSelector{})
+	fill(&w.ObjectSelector, &metav1.LabelSelector{})
+	fill(&w.TimeoutSeconds, new(int32(10)))
+	defaultWebhookTargets(w.ClientConfig.Service, w.Rules)
+}
+
+func defaultMutatingWebhook(w *admissionv1.MutatingWebhook) {
+	fill(&w.FailurePolicy, new(admissionv1.Fail))
+	fill(&w.MatchPolicy, new(admissionv1.Equivalent))
+	fill(&w.NamespaceSelector, &metav1.LabelSelector{})
+	fill(&w.ObjectSelector, &metav1.LabelSelector{})
+	fill(&w.TimeoutSeconds, new(int32(10)))
+	fill(&w.ReinvocationPolicy, new(admissionv1.NeverReinvocationPolicy))
+	defaultWebhookTargets(w.ClientConfig.Service, w.Rules)
+}
+
+func defaultWebhookTargets(service *admissionv1.ServiceReference, rules []admissionv1.RuleWithOperations) {
+	if service != nil {
+		fill(&service.Port, new(int32(443)))
+	}
+	for i := range rules {
+		fill(&rules[i].Scope, new(admissionv1.AllScopes))
 	}
 }

@@ -1,29 +1,37 @@
 package builtin
 
 import (
-	"fmt"
-	"net/netip"
 	"slices"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
+	"k8s.io/utils/ptr"
 )
 
-// Addresses hands out cluster IPs and node ports. Its zero value is ready.
-type Addresses struct{ ips, ports atomic.Uint32 }
-
-func (a *Addresses) ip() string {
-	n := a.ips.Add(1) + 256 // the lowest addresses are for those who choose their own
-	return netip.AddrFrom4([4]byte{10, 96 + byte(n>>16), byte(n >> 8), byte(n)}).String()
-}
-
-func (a *Addresses) port() int32 { return 30086 + int32(a.ports.Add(1)%2682) }
+func hasClusterIP(s *corev1.ServiceSpec) bool { return s.Type != corev1.ServiceTypeExternalName }
+func isBalancer(s *corev1.ServiceSpec) bool   { return s.Type == corev1.ServiceTypeLoadBalancer }
+func isHeadless(s *corev1.ServiceSpec) bool   { return s.ClusterIP == corev1.ClusterIPNone }
 
 func hasNodePorts(s *corev1.ServiceSpec) bool {
-	return s.Type == corev1.ServiceTypeNodePort || s.Type == corev1.ServiceTypeLoadBalancer
+	return s.Type == corev1.ServiceTypeNodePort || isBalancer(s)
+}
+
+// getsNodePorts reports whether a port that names no node port is given one.
+func getsNodePorts(s *corev1.ServiceSpec) bool {
+	return s.Type == corev1.ServiceTypeNodePort || isBalancer(s) && *s.AllocateLoadBalancerNodePorts
+}
+
+func isExposed(s *corev1.ServiceSpec) bool {
+	return hasNodePorts(s) || s.Type == corev1.ServiceTypeClusterIP && len(s.ExternalIPs) > 0
+}
+
+func hasHealthCheck(s *corev1.ServiceSpec) bool {
+	return isBalancer(s) && s.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+}
+
+func usesNodePort(ports []corev1.ServicePort, number int32) bool {
+	return slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return p.NodePort == number })
 }
 
 func defaultService(service *corev1.Service) {
@@ -32,7 +40,7 @@ func defaultService(service *corev1.Service) {
 	fill(&s.SessionAffinity, corev1.ServiceAffinityNone)
 	if s.SessionAffinity == corev1.ServiceAffinityNone {
 		s.SessionAffinityConfig = nil
-	} else {
+	} else if s.SessionAffinity == corev1.ServiceAffinityClientIP {
 		fill(&s.SessionAffinityConfig, &corev1.SessionAffinityConfig{})
 		fill(&s.SessionAffinityConfig.ClientIP, &corev1.ClientIPConfig{})
 		fill(&s.SessionAffinityConfig.ClientIP.TimeoutSeconds, new(corev1.DefaultClientIPServiceAffinitySeconds))
@@ -44,13 +52,13 @@ func defaultService(service *corev1.Service) {
 			port.TargetPort = intstr.FromInt32(port.Port)
 		}
 	}
-	if hasNodePorts(s) || s.Type == corev1.ServiceTypeClusterIP && len(s.ExternalIPs) > 0 {
+	if isExposed(s) {
 		fill(&s.ExternalTrafficPolicy, corev1.ServiceExternalTrafficPolicyCluster)
 	}
-	if s.Type != corev1.ServiceTypeExternalName {
+	if hasClusterIP(s) {
 		fill(&s.InternalTrafficPolicy, new(corev1.ServiceInternalTrafficPolicyCluster))
 	}
-	if s.Type == corev1.ServiceTypeLoadBalancer {
+	if isBalancer(s) {
 		fill(&s.AllocateLoadBalancerNodePorts, new(true))
 		for i, ingress := range service.Status.LoadBalancer.Ingress {
 			if ingress.IP != "" {
@@ -60,91 +68,136 @@ func defaultService(service *corev1.Service) {
 	}
 }
 
-// inherit keeps what was allocated to old, as far as the type of s needs it.
+// inherit keeps what was allocated to old, where s needs it and leaves it out.
 func inherit(s, old *corev1.ServiceSpec) {
-	if s.Type != corev1.ServiceTypeExternalName {
+	if hasClusterIP(s) && hasClusterIP(old) {
 		fill(&s.ClusterIP, old.ClusterIP)
-		fill(&s.IPFamilyPolicy, old.IPFamilyPolicy)
-	} else if s.ClusterIP == old.ClusterIP || s.ClusterIP == "" {
-		s.ClusterIP, s.ClusterIPs, s.IPFamilies, s.IPFamilyPolicy, s.InternalTrafficPolicy = "", nil, nil, nil, nil
 	}
-	for i := range s.Ports {
-		port := &s.Ports[i]
-		if hasNodePorts(s) {
-			if j := slices.IndexFunc(old.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }); j >= 0 {
-				fill(&port.NodePort, old.Ports[j].NodePort)
-			}
-		} else if slices.ContainsFunc(old.Ports, func(p corev1.ServicePort) bool { return p.NodePort == port.NodePort }) {
-			port.NodePort = 0
+	if len(s.ClusterIPs) == 0 && (s.ClusterIP == old.ClusterIP || hasClusterIP(s)) {
+		s.ClusterIPs = old.ClusterIPs
+	}
+	// A client that knows only clusterIP changes both fields with it.
+	if s.ClusterIP != old.ClusterIP && slices.Equal(s.ClusterIPs, old.ClusterIPs) {
+		s.ClusterIPs = nil
+		if s.ClusterIP != "" {
+			s.ClusterIPs = []string{s.ClusterIP}
 		}
 	}
-	if hasNodePorts(old) && !hasNodePorts(s) && len(s.ExternalIPs) == 0 {
-		s.ExternalTrafficPolicy = ""
+	if getsNodePorts(s) && getsNodePorts(old) {
+		sent := slices.Clone(s.Ports)
+		for i := range s.Ports {
+			for _, was := range old.Ports {
+				if was.Name == s.Ports[i].Name && !usesNodePort(sent, was.NodePort) {
+					fill(&s.Ports[i].NodePort, was.NodePort)
+				}
+			}
+		}
 	}
-	if old.Type == corev1.ServiceTypeLoadBalancer && s.Type != old.Type {
-		s.AllocateLoadBalancerNodePorts, s.LoadBalancerClass = nil, nil
+	if hasHealthCheck(s) && hasHealthCheck(old) {
+		fill(&s.HealthCheckNodePort, old.HealthCheckNodePort)
 	}
 }
 
-func allocate(s *corev1.ServiceSpec, addresses *Addresses) {
-	if s.Type == corev1.ServiceTypeExternalName {
-		return
+// clearForType clears what belonged to the old type, unless the client has changed it.
+func clearForType(service, oldService *corev1.Service) {
+	s, old := &service.Spec, &oldService.Spec
+	lost := func(has func(*corev1.ServiceSpec) bool) bool { return has(old) && !has(s) }
+	if lost(hasClusterIP) {
+		if s.ClusterIP == old.ClusterIP {
+			clearIfSame(&s.ClusterIPs, old.ClusterIPs)
+			s.ClusterIP = ""
+		}
+		clearIfSame(&s.IPFamilies, old.IPFamilies)
+		clearIfSame(&s.IPFamilyPolicy, old.IPFamilyPolicy)
 	}
-	if s.ClusterIP == "" {
-		s.ClusterIP = addresses.ip()
+	if lost(hasNodePorts) && !slices.ContainsFunc(s.Ports, func(p corev1.ServicePort) bool { return p.NodePort != 0 && !usesNodePort(old.Ports, p.NodePort) }) {
+		for i := range s.Ports {
+			s.Ports[i].NodePort = 0
+		}
 	}
-	s.ClusterIPs = []string{s.ClusterIP}
-	if s.ClusterIP == corev1.ClusterIPNone && len(s.Selector) == 0 {
+	if lost(hasHealthCheck) {
+		clearIfSame(&s.HealthCheckNodePort, old.HealthCheckNodePort)
+	}
+	if lost(isBalancer) {
+		clearIfSame(&s.AllocateLoadBalancerNodePorts, old.AllocateLoadBalancerNodePorts)
+		clearIfSame(&s.LoadBalancerClass, old.LoadBalancerClass)
+		service.Status.LoadBalancer = corev1.LoadBalancerStatus{}
+	}
+	if lost(isExposed) {
+		clearIfSame(&s.ExternalTrafficPolicy, old.ExternalTrafficPolicy)
+	}
+}
+
+func clearIfSame[T any](field *T, old T) {
+	if same(*field, old) {
+		*field = *new(T)
+	}
+}
+
+// hideInternalPolicy drops a policy that a Service without an address cannot use. One that is invalid stays, to be refused.
+func hideInternalPolicy(s *corev1.ServiceSpec) {
+	if policy := ptr.Deref(s.InternalTrafficPolicy, ""); !hasClusterIP(s) && (policy == "Cluster" || policy == "Local") {
+		s.InternalTrafficPolicy = nil
+	}
+}
+
+func familyOf(ip string) corev1.IPFamily {
+	if netutils.IsIPv6String(ip) {
+		return corev1.IPv6Protocol
+	}
+	return corev1.IPv4Protocol
+}
+
+func otherFamily(family corev1.IPFamily) corev1.IPFamily {
+	if family == corev1.IPv4Protocol {
+		return corev1.IPv6Protocol
+	}
+	return corev1.IPv4Protocol
+}
+
+// chooseFamilies fills in and checks the IP families of a Service. The cluster has IPv4, and IPv6 too if it is dual.
+func (p place) chooseFamilies(s, old *corev1.ServiceSpec, dual bool) {
+	const unconfigured = "not configured on this cluster"
+	// Such a Service only names its endpoints, which can be of any family.
+	anyFamily := isHeadless(s) && len(s.Selector) == 0
+	if fill(&s.IPFamilyPolicy, old.IPFamilyPolicy); anyFamily {
 		fill(&s.IPFamilyPolicy, new(corev1.IPFamilyPolicyRequireDualStack))
 	}
 	fill(&s.IPFamilyPolicy, new(corev1.IPFamilyPolicySingleStack))
+	policy, single := p.at("ipFamilyPolicy"), *s.IPFamilyPolicy == corev1.IPFamilyPolicySingleStack
+	if !p.passes(func() { p.clusterIPs(s, old) }) {
+		return
+	}
+	if single {
+		s.ClusterIPs, s.IPFamilies = primaryIfSame(s.ClusterIPs, old.ClusterIPs), primaryIfSame(s.IPFamilies, old.IPFamilies)
+	}
+	policy.invalid(!single && (len(s.IPFamilies) == 1 && len(old.IPFamilies) == 2 || len(s.ClusterIPs) == 1 && len(old.ClusterIPs) == 2),
+		s.IPFamilyPolicy, "must be 'SingleStack' to release the secondary IP family")
+	policy.invalid(single && max(len(s.ClusterIPs), len(s.IPFamilies)) == 2, s.IPFamilyPolicy, "must be 'RequireDualStack' or 'PreferDualStack' for two families")
+	for i := len(s.IPFamilies); i < len(s.ClusterIPs); i++ {
+		family := familyOf(s.ClusterIPs[i])
+		p.at("clusterIPs").item(i).invalid(!dual && family != corev1.IPv4Protocol, s.ClusterIPs, "IPv6 is "+unconfigured)
+		s.IPFamilies = append(s.IPFamilies, family)
+	}
+	if len(*p.errs) > 0 {
+		return
+	}
 	if len(s.IPFamilies) == 0 {
 		s.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
-		if s.ClusterIP == corev1.ClusterIPNone && len(s.Selector) == 0 && *s.IPFamilyPolicy != corev1.IPFamilyPolicySingleStack {
-			s.IPFamilies = append(s.IPFamilies, corev1.IPv6Protocol)
-		}
 	}
-	if hasNodePorts(s) && (s.AllocateLoadBalancerNodePorts == nil || *s.AllocateLoadBalancerNodePorts) {
-		for i := range s.Ports {
-			if s.Ports[i].NodePort == 0 {
-				s.Ports[i].NodePort = addresses.port()
-			}
-		}
+	if !dual && !anyFamily {
+		policy.invalid(*s.IPFamilyPolicy == corev1.IPFamilyPolicyRequireDualStack, s.IPFamilyPolicy, "dual-stack is "+unconfigured)
+		each(p.at("ipFamilies"), s.IPFamilies, func(p place, family *corev1.IPFamily) {
+			p.invalid(*family != corev1.IPv4Protocol, *family, unconfigured)
+		})
+	} else if !single {
+		s.IPFamilies = []corev1.IPFamily{s.IPFamilies[0], otherFamily(s.IPFamilies[0])}
 	}
 }
 
-func (p *problems) service(service, old *corev1.Service) {
-	s, path := &service.Spec, field.NewPath("spec")
-	oneOf(p, path.Child("type"), s.Type, corev1.ServiceTypeClusterIP, corev1.ServiceTypeExternalName, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort)
-	if s.Type == corev1.ServiceTypeExternalName {
-		if s.ExternalName == "" {
-			p.add(field.Required(path.Child("externalName"), ""))
-		}
-	} else if s.ClusterIP != corev1.ClusterIPNone {
-		if len(s.Ports) == 0 {
-			p.add(field.Required(path.Child("ports"), ""))
-		}
-		if _, err := netip.ParseAddr(s.ClusterIP); err != nil {
-			p.add(field.Invalid(path.Child("clusterIPs").Index(0), s.ClusterIP, "must be a valid IP address"))
-		}
+func primaryIfSame[T comparable](list, old []T) []T {
+	if len(list) > 1 && slices.Equal(list, old) {
+		return list[:1:1]
 	}
-	names, numbers := map[string]bool{}, map[string]bool{}
-	for i, port := range s.Ports {
-		at := path.Child("ports").Index(i)
-		if len(s.Ports) > 1 || port.Name != "" {
-			p.uniqueLabel(port.Name, names, at.Child("name"))
-		}
-		p.invalid(at.Child("port"), port.Port, validation.IsValidPortNum(int(port.Port)))
-		if port.NodePort != 0 && s.Type == corev1.ServiceTypeClusterIP {
-			p.add(field.Forbidden(at.Child("nodePort"), "may not be used when `type` is 'ClusterIP'"))
-		}
-		number := fmt.Sprintf("%d/%s", port.Port, port.Protocol)
-		if numbers[number] {
-			p.add(field.Duplicate(at, number))
-		}
-		numbers[number] = true
-	}
-	if old != nil && old.Spec.ClusterIP != "" && s.ClusterIP != "" && s.ClusterIP != old.Spec.ClusterIP {
-		p.add(field.Invalid(path.Child("clusterIPs").Index(0), s.ClusterIPs, "may not change once set"))
-	}
+	return list
 }

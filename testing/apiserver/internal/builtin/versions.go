@@ -80,9 +80,7 @@ func autoscalerToV2(in *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv2.Ho
 	}
 	delete(in.Annotations, remainderKey)
 	if target := in.Spec.TargetCPUUtilizationPercentage; target != nil {
-		rest.Metrics = append(rest.Metrics, autoscalingv2.MetricSpec{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
-			Name: corev1.ResourceCPU, Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: target},
-		}})
+		rest.Metrics = append(rest.Metrics, cpuMetric(*target))
 	}
 	return &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: in.ObjectMeta,
@@ -96,4 +94,10 @@ func autoscalerToV2(in *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv2.Ho
 			CurrentMetrics: rest.Current, Conditions: rest.Conditions,
 		},
 	}
+}
+
+func cpuMetric(utilization int32) autoscalingv2.MetricSpec {
+	return autoscalingv2.MetricSpec{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
+		Name: corev1.ResourceCPU, Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: &utilization},
+	}}
 }

@@ -32,7 +32,7 @@ var Builtins = sync.OnceValue(func() []*Kind {
 	add("ConfigMap", Namespaced, "cm")
 	add("Endpoints", Namespaced|CreateOnUpdate, "ep")
 	events := add("Event", Namespaced|CreateOnUpdate, "ev")
-	events.ValidName = anyName
+	events.ValidName = AnyName
 	events.Columns = []Column{column("Type", "string", ".type"), column("Reason", "string", ".reason"),
 		column("Object", "string", ".involvedObject.name"), column("Message", "string", ".message")}
 	add("LimitRange", Namespaced|CreateOnUpdate, "limits")
@@ -55,7 +55,9 @@ var Builtins = sync.OnceValue(func() []*Kind {
 	apiVersion = "apps/v1"
 	add("ControllerRevision", Namespaced)
 	add("DaemonSet", workload, "ds")
-	for _, k := range []*Kind{add("Deployment", workload, "deploy"), add("ReplicaSet", workload, "rs"), add("StatefulSet", workload, "sts")} {
+	deployments, replicaSets, statefulSets := add("Deployment", workload, "deploy"), add("ReplicaSet", workload, "rs"), add("StatefulSet", workload, "sts")
+	statefulSets.ValidName = apivalidation.NameIsDNSLabel
+	for _, k := range []*Kind{deployments, replicaSets, statefulSets} {
 		k.Scale = scalable
 		k.Columns = []Column{column("Desired", "integer", ".spec.replicas"), column("Ready", "integer", ".status.readyReplicas"), age()}
 	}
@@ -84,25 +86,25 @@ var Builtins = sync.OnceValue(func() []*Kind {
 
 	apiVersion = "certificates.k8s.io/v1"
 	requests := add("CertificateSigningRequest", Status, "csr")
-	requests.ValidName, requests.Extra = anyName, []string{"approval"}
-	add("ClusterTrustBundle", 0).ValidName = anyName
+	requests.ValidName, requests.Extra = AnyName, []string{"approval"}
+	add("ClusterTrustBundle", 0).ValidName = AnyName
 	add("PodCertificateRequest", Namespaced|Status)
 
 	apiVersion = "networking.k8s.io/v1"
-	add("IPAddress", 0, "ip").ValidName = anyName
+	add("IPAddress", 0, "ip").ValidName = AnyName
 	add("Ingress", workload, "ing")
 	add("IngressClass", Generation)
 	add("NetworkPolicy", Namespaced|Generation, "netpol")
 	add("ServiceCIDR", Status)
 
 	apiVersion = "policy/v1"
-	add("PodDisruptionBudget", workload|VersionRequired, "pdb")
+	add("PodDisruptionBudget", workload|VersionRequired, "pdb").ValidName = AnyName
 
 	apiVersion = "rbac.authorization.k8s.io/v1"
-	add("ClusterRole", CreateOnUpdate).ValidName = anyName
-	add("ClusterRoleBinding", CreateOnUpdate).ValidName = anyName
-	add("Role", Namespaced|CreateOnUpdate).ValidName = anyName
-	add("RoleBinding", Namespaced|CreateOnUpdate).ValidName = anyName
+	add("ClusterRole", CreateOnUpdate).ValidName = AnyName
+	add("ClusterRoleBinding", CreateOnUpdate).ValidName = AnyName
+	add("Role", Namespaced|CreateOnUpdate).ValidName = AnyName
+	add("RoleBinding", Namespaced|CreateOnUpdate).ValidName = AnyName
 
 	apiVersion = "storage.k8s.io/v1"
 	add("CSIDriver", ReturnsDeleted|VersionRequired)
@@ -201,7 +203,8 @@ func newBuiltin(gvk schema.GroupVersionKind, traits Trait) *Kind {
 	return k
 }
 
-func anyName(name string, prefix bool) []string {
+// AnyName allows every name that fits in a URL.
+func AnyName(name string, prefix bool) []string {
 	if prefix {
 		return content.IsPathSegmentPrefix(name)
 	}

@@ -58,7 +58,7 @@ func (k *Kind) ignoredBy(subresource string) *fieldpath.Set {
 	case k.Kind == "Deployment":
 		return fieldpath.NewSet(path("spec"), path("metadata", "labels"))
 	case k.Kind == "Pod":
-		return fieldpath.NewSet(path("spec"), path("metadata", "ownerReferences"))
+		return fieldpath.NewSet(path("spec"), path("metadata", "ownerReferences"), path("metadata", "deletionTimestamp"))
 	}
 	return fieldpath.NewSet(path("spec"))
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/builtin"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
 )
 
@@ -60,7 +62,7 @@ func (q *Request) decode(body Body) (obj kinds.Object, err error) {
 		return nil, unsupportedMedia("application/json, application/yaml")
 	}
 	if err == nil {
-		err = q.judge(strict)
+		err = cmp.Or(builtin.Unreadable(obj), q.judge(append(strict, dropUnknown(obj)...)))
 	}
 	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %s: %v", k.Kind, k.Version, k.Kind, err))
@@ -119,14 +121,15 @@ func (q *Request) checkIdentity(k *kinds.Kind, obj kinds.Object) error {
 }
 
 // track records in obj's managedFields what the request changes. A change that
-// cannot be tracked is left for validation to refuse.
+// cannot be tracked clears them, if validation lets it through.
 func (q *Request) track(live, obj kinds.Object) (kinds.Object, error) {
 	m, err := q.Kind.Body(q.Subresource).FieldManager(q.Subresource)
 	if err != nil {
 		return nil, err
 	}
+	obj.SetOwnerReferences(withoutRepeats(obj.GetOwnerReferences()))
 	if _, err := m.Update(live, obj, q.Manager); err != nil {
-		obj.SetManagedFields(live.GetManagedFields())
+		obj.SetManagedFields(nil)
 	}
 	return obj, nil
 }

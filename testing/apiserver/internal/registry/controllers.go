@@ -25,12 +25,14 @@ func (r *Registry) settle(ctx context.Context, q *Request) {
 	sweeper := as("kube-controller-manager", "namespace-controller")
 	definer := as("kube-apiserver", "crd-controller")
 	services := as("kube-apiserver", "services")
+	protector := as("kube-controller-manager", "pvc-protection-controller")
 	for i := 0; i < len(*q.changes); i++ {
 		event := (*q.changes)[i]
 		collector.collectGarbage(event)
 		sweeper.sweepNamespace(event)
 		definer.followDefinition(event)
 		services.dropEndpoints(event)
+		protector.protectClaims(event)
 	}
 	q.changes = nil
 }

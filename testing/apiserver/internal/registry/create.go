@@ -3,14 +3,13 @@ package registry
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/builtin"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
@@ -27,7 +26,8 @@ func (r *Registry) Create(ctx context.Context, q *Request, body Body) (*store.En
 		if q.Kind.Body(q.Subresource).Is(kinds.Review) {
 			return r.review(ctx, q, obj)
 		}
-		obj.SetUID("")
+		m := kinds.Meta(obj)
+		m.UID, m.DeletionTimestamp, m.DeletionGracePeriodSeconds = "", nil, nil
 		if obj, err = q.track(q.Kind.New(), obj); err != nil {
 			return nil, err
 		}
@@ -42,6 +42,7 @@ func stamp(obj kinds.Object) {
 	m := kinds.Meta(obj)
 	m.UID, m.CreationTimestamp = uuid.NewUUID(), now()
 	m.DeletionTimestamp, m.DeletionGracePeriodSeconds = nil, nil
+	obj.SetSelfLink("")
 }
 
 func (r *Registry) create(ctx context.Context, q *Request, obj kinds.Object) (*store.Entry, error) {
@@ -50,6 +51,9 @@ func (r *Registry) create(ctx context.Context, q *Request, obj kinds.Object) (*s
 		return nil, err
 	}
 	if err := r.checkNamespace(q, obj); err != nil {
+		return nil, err
+	}
+	if err := r.plugins(q, builtin.Cluster.Admit, obj, nil); err != nil {
 		return nil, err
 	}
 	obj, err := r.admit(ctx, q, nil, obj)
@@ -68,12 +72,21 @@ func (r *Registry) create(ctx context.Context, q *Request, obj kinds.Object) (*s
 	if k.Is(kinds.Generation) {
 		obj.SetGeneration(1)
 	}
-	builtin.PrepareCreate(obj, &r.addresses)
+	done, err := r.addresses.Allocate(r.cluster, obj, nil)
+	defer done()
+	if err != nil {
+		return nil, err
+	}
+	q.dropDisabled(obj, nil)
+	builtin.PrepareCreate(obj)
 	if err := q.validate(obj, nil); err != nil {
 		return nil, err
 	}
+	if err := r.plugins(q, builtin.Cluster.Approve, obj, nil); err != nil {
+		return nil, err
+	}
 	// An apply or an update that creates ignores the resourceVersion.
-	if obj.GetResourceVersion() != "" && q.Verb == "create" && !q.DryRun {
+	if version, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64); version != 0 && q.Verb == "create" && !q.DryRun {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
 	e := q.entry(obj)
@@ -93,21 +106,22 @@ func (r *Registry) create(ctx context.Context, q *Request, obj kinds.Object) (*s
 
 // validate checks obj, which replaces old unless that is nil.
 func (q *Request) validate(obj, old kinds.Object) error {
-	k, path := q.Kind, field.NewPath("metadata")
+	k, validName := q.Kind, q.Kind.ValidName
 	obj.SetOwnerReferences(withoutRepeats(obj.GetOwnerReferences()))
-	errs := apivalidation.ValidateObjectMetaAccessor(obj, k.Is(kinds.Namespaced), k.ValidName, path)
-	if old != nil {
-		errs = append(errs, apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, path)...)
+	if old != nil && (q.Subresource != "" || builtin.KeepsAnyName(obj)) {
+		validName = kinds.AnyName
 	}
+	errs := builtin.ValidateMetadata(obj, old, k.Is(kinds.Namespaced), validName)
 	if k.Typed() {
-		errs = append(errs, builtin.ValidateFinalizers(obj.GetFinalizers())...)
+		errs = append(errs, builtin.ValidateFinalizers(obj, q.Subresource)...)
 	}
-	if q.Subresource == "status" && k.Typed() {
-		errs = append(errs, builtin.ValidateStatus(obj)...)
-	} else if q.Subresource == "status" {
-		errs = append(errs, k.ValidateCustomStatus(obj, old)...)
-	} else if q.Subresource == "" || q.Subresource == "scale" {
+	switch {
+	case q.Subresource == "" || q.Subresource == "scale":
 		errs = append(errs, k.Validate(obj, old)...)
+	case k.Typed():
+		errs = append(errs, builtin.ValidateSubresource(obj, old, q.Subresource)...)
+	default:
+		errs = append(errs, k.ValidateCustomStatus(obj, old)...)
 	}
 	if k.GroupResource() == kinds.Definitions() {
 		errs = append(errs, q.validateDefinition(obj, old)...)

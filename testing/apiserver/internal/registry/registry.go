@@ -51,6 +51,7 @@ type Registry struct {
 
 	hooks     Hooks
 	addresses builtin.Addresses
+	evictions evictions
 
 	definitionsMu sync.Mutex
 	definitions   map[string]served // by the name of the CRD
@@ -83,7 +84,7 @@ func New(hooks Hooks) *Registry {
 		ns.SetName(name)
 		k.Default(ns)
 		stamp(ns)
-		builtin.PrepareCreate(ns, &r.addresses)
+		builtin.PrepareCreate(ns)
 		r.Store.Swap(nil, &store.Entry{Kind: k, Object: k.Stored(ns)}, func(store.Event) {})
 	}
 	r.hooks = hooks
@@ -117,6 +118,9 @@ func (q *Request) conflict(err error) error {
 
 // entry returns obj as it would be stored.
 func (q *Request) entry(obj kinds.Object) *store.Entry {
+	if !q.DryRun { // It is the real server's storage that clears it.
+		obj.SetSelfLink("")
+	}
 	storage := q.Kind.Storage
 	if storage != q.Kind {
 		obj = storage.Convert(obj)
@@ -156,6 +160,12 @@ func (r *Registry) commit(q *Request, before, after *store.Entry) error {
 		return nil
 	}
 	event, ok := r.Store.Swap(before, after, func(e store.Event) {
+		if e.After != nil {
+			r.addresses.Hold(e.After.Object)
+		}
+		if e.Before != nil {
+			r.addresses.Release(e.Before.Object)
+		}
 		if r.hooks.Observe != nil {
 			r.hooks.Observe(q.change(e.Before.Unstructured(q.Kind), e.After.Unstructured(q.Kind)))
 		}

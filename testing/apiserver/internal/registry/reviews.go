@@ -46,10 +46,7 @@ func (r *Registry) review(ctx context.Context, q *Request, obj kinds.Object) (*s
 		obj.Status.Token = rand.Text()
 		obj.Status.ExpirationTimestamp = metav1.NewTime(now().Add(time.Duration(*obj.Spec.ExpirationSeconds) * time.Second))
 	case *policyv1.Eviction:
-		options := cmp.Or(obj.DeleteOptions, &metav1.DeleteOptions{})
-		q.Verb, q.DryRun = "delete", q.DryRun || len(options.DryRun) > 0
-		_, _, err := r.Delete(ctx, q, options)
-		return nil, err
+		return nil, r.evict(ctx, q, target, obj)
 	case *corev1.Binding:
 		_, err := r.update(ctx, q, target, func(live *store.Entry) (kinds.Object, error) {
 			pod := live.Object.(*corev1.Pod).DeepCopy()

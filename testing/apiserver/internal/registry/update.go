@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -64,16 +65,30 @@ func (r *Registry) update(ctx context.Context, q *Request, old *store.Entry, cha
 	if err != nil {
 		return nil, err
 	}
+	live := old.As(q.Kind)
+	if err := r.plugins(q, builtin.Cluster.Admit, obj, live); err != nil {
+		return nil, err
+	}
 	if obj, err = r.admit(ctx, q, old, obj); err != nil {
 		return nil, err
 	}
-	live := old.As(q.Kind)
 	if err := q.checkVersion(obj, live); err != nil {
 		return nil, err
 	}
-	obj = r.prepareUpdate(q, obj, live)
+	if q.Subresource == "" {
+		done, err := r.addresses.Allocate(r.cluster, obj, live)
+		defer done()
+		if err != nil {
+			return nil, err
+		}
+	}
+	q.dropDisabled(obj, live)
+	obj = q.prepareUpdate(obj, live)
 	keepTimes(obj, live)
 	if err := q.validate(obj, live); err != nil {
+		return nil, err
+	}
+	if err := r.plugins(q, builtin.Cluster.Approve, obj, live); err != nil {
 		return nil, err
 	}
 	e := q.entry(obj)
@@ -112,6 +127,8 @@ func keepTimes(obj, live kinds.Object) {
 func (q *Request) checkVersion(obj, live kinds.Object) error {
 	switch version := obj.GetResourceVersion(); {
 	case version == live.GetResourceVersion():
+	case strings.Trim(version, "0123456789") != "":
+		return fmt.Errorf("the resourceVersion %q is not a number", version)
 	case version != "" && version != "0":
 		return q.conflict(errors.New("the object has been modified; please apply your changes to the latest version and try again"))
 	case q.Kind.Is(kinds.VersionRequired) && q.Subresource != "scale":
@@ -124,7 +141,7 @@ func (q *Request) checkVersion(obj, live kinds.Object) error {
 }
 
 // prepareUpdate reverts the fields that this request may not change.
-func (r *Registry) prepareUpdate(q *Request, obj, live kinds.Object) kinds.Object {
+func (q *Request) prepareUpdate(obj, live kinds.Object) kinds.Object {
 	obj.SetGeneration(live.GetGeneration())
 	if q.Subresource == "status" || q.Subresource == "approval" {
 		sent := obj
@@ -141,7 +158,7 @@ func (r *Registry) prepareUpdate(q *Request, obj, live kinds.Object) kinds.Objec
 		if q.Kind.Is(kinds.Status) {
 			kinds.SetStatus(obj, live)
 		}
-		obj = builtin.PrepareUpdate(obj, live, q.Subresource, &r.addresses).(kinds.Object)
+		obj = builtin.PrepareUpdate(obj, live, q.Subresource).(kinds.Object)
 		if q.Kind.Is(kinds.Generation) && (!kinds.SameSpec(obj, live) || builtin.NewGeneration(obj, live)) {
 			obj.SetGeneration(live.GetGeneration() + 1)
 		}
