@@ -129,6 +129,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if err != nil {
 		resp = httpapi.Refusal(apierrors.NewServiceUnavailable(err.Error()))
 	}
+	defer resp.Body.Close()
 	httpapi.Send(w, resp)
 }
 

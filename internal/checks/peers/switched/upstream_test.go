@@ -12,12 +12,12 @@ import (
 
 var upstream = flag.Bool("upstream", false, "run controller-runtime's own suites on the in-memory server; this downloads Ginkgo")
 
-// ginkgoSwitch goes before the start of a suite's environment, which in these suites is named testenv.
+// ginkgoSwitch is the switch as the docs show it, with kubebuilder's name for the environment.
 const ginkgoSwitch = `
 	served, err := apiserver.Serve(apiserver.Options{})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(served.Stop)
-	testenv.Config, testenv.UseExistingCluster = served.Config(), new(true)
+	testEnv.Config, testEnv.UseExistingCluster = served.Config(), new(true)
 `
 
 func TestControllerRuntimesOwnSuitesPass(t *testing.T) {
@@ -35,7 +35,7 @@ func TestControllerRuntimesOwnSuitesPass(t *testing.T) {
 	for _, suite := range []string{"pkg/client", "pkg/cache", "pkg/controller/controllerutil"} {
 		t.Run(filepath.Base(suite), func(t *testing.T) {
 			file := filepath.Join(scratch, suite, filepath.Base(suite)+"_suite_test.go")
-			insertBefore(t, file, "\tcfg, err = testenv.Start()", ginkgoSwitch)
+			insertBefore(t, file, "\tcfg, err = testenv.Start()", strings.ReplaceAll(ginkgoSwitch, "testEnv", "testenv"))
 			insertBefore(t, file, `"sigs.k8s.io/controller-runtime/pkg/envtest"`, `"`+evenkeel+`/testing/apiserver"`+"\n")
 			out := goIn(t, scratch, "test", "-mod=mod", "-vet=off", "-count=1", "-v", "./"+suite, "-ginkgo.no-color")
 			counts := regexp.MustCompile(`SUCCESS! -- [1-9]\d* Passed \| 0 Failed.*`).FindString(out)

@@ -6,9 +6,8 @@ import (
 	"net/http"
 )
 
-// Send writes a response to a socket, each event of a watch as it comes, and closes its body.
+// Send writes a response to a socket, each event of a watch as it comes.
 func Send(w http.ResponseWriter, resp *http.Response) {
-	defer resp.Body.Close()
 	maps.Copy(w.Header(), resp.Header)
 	w.WriteHeader(resp.StatusCode)
 	out := flusher{w}

@@ -107,8 +107,9 @@ func (s *Socket) serve(w http.ResponseWriter, req *http.Request) {
 	defer s.running.Done()
 	public := []string{"/healthz", "/livez", "/readyz", "/version"}
 	if len(req.TLS.VerifiedChains) == 0 && !slices.Contains(public, req.URL.Path) {
-		httpapi.Send(w, httpapi.Refusal(apierrors.NewUnauthorized(
-			"the in-memory API server takes no token, and only the client certificate in its Config and its Kubeconfig")))
+		resp := httpapi.Refusal(apierrors.NewUnauthorized("the in-memory API server takes no token, only the client certificate in its Config and its Kubeconfig"))
+		defer resp.Body.Close()
+		httpapi.Send(w, resp)
 		return
 	}
 	s.handler.ServeHTTP(w, req)
