@@ -105,6 +105,9 @@ func (a *API) write(req *http.Request, q *registry.Request, body registry.Body, 
 	if err != nil {
 		return nil, err
 	}
+	if body, err = definitionAsJSON(q.Kind, body); err != nil {
+		return nil, err
+	}
 	var e *store.Entry
 	created := true
 	switch q.Verb {
