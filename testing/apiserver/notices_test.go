@@ -316,3 +316,16 @@ func TestWhatIsModelledCausesNoNotice(t *testing.T) {
 	c.get("/apis/policy/v1beta1").is(404)
 	equal(t, "notices", heard.take(), nil)
 }
+
+// The stand-ins write these, so a notice would tell a test of something that it never did.
+func TestAControllerRevisionIsValidated(t *testing.T) {
+	onBoth(t, func(_ *testing.T, c *cluster) {
+		const revisions = "/apis/apps/v1/namespaces/$NS/controllerrevisions"
+		revision := func(fields string) string { return object("apps/v1", "ControllerRevision", "name: r", fields) }
+		c.post(revisions, revision("revision: 1")).invalid("data")
+		c.post(revisions, revision("revision: -1, data: {a: 1}")).invalid("revision")
+		c.create(revisions, revision("revision: 1, data: {a: 1}"))
+		c.merge(revisions+"/r", "{revision: 2}").is(200)
+		c.merge(revisions+"/r", "{data: {a: 2}}").invalid("data")
+	})
+}

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -181,4 +182,17 @@ func (p place) daemonSetStatus(s, old *appsv1.DaemonSetStatus) {
 		"numberReady": s.NumberReady, "updatedNumberScheduled": s.UpdatedNumberScheduled, "numberAvailable": s.NumberAvailable, "numberUnavailable": s.NumberUnavailable,
 	})
 	p.collisions(s.CollisionCount, old.CollisionCount)
+}
+
+func (p place) controllerRevision(r, old *appsv1.ControllerRevision) {
+	// The order of its keys depends on how an object was sent. Data that is no JSON object stays nil.
+	content := func(r *appsv1.ControllerRevision) (fields map[string]any) {
+		_ = json.Unmarshal(r.Data.Raw, &fields)
+		return fields
+	}
+	atLeast(p.at("revision"), &r.Revision, 0)
+	p.at("data").missing(content(r) == nil, "data is mandatory, and must be a JSON object")
+	if old != nil {
+		p.at("data").immutable(content(r), content(old))
+	}
 }

@@ -28,6 +28,8 @@ func Validate(obj, old runtime.Object) field.ErrorList {
 			spec.replicaSet(o, as(o, old))
 		case *appsv1.DaemonSet:
 			spec.daemonSet(o, as(o, old))
+		case *appsv1.ControllerRevision:
+			p.controllerRevision(o, as(o, old))
 		case *batchv1.Job:
 			p.job(o, as(o, old))
 		case *batchv1.CronJob:
