@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"k8s.io/client-go/rest"
@@ -75,6 +76,22 @@ func TestAServedServerAnswersOnlyItsOwnUser(t *testing.T) {
 	if resp, err := stranger.http.Do(stranger.request(http.MethodGet, configMaps, "", "")); err == nil {
 		defer resp.Body.Close()
 		equal(t, "status for another server's user", resp.StatusCode, http.StatusUnauthorized)
+	}
+}
+
+func TestAnInformerIsNotFilledFasterThanByARealServer(t *testing.T) {
+	_, c := onSocket(t, apiserver.Options{})
+	c.get(services).is(200) // For the handshake.
+	for name, fill := range map[string]func(){
+		"list": func() { c.get(services + "?resourceVersion=0").is(200) },
+		"watch": func() {
+			c.watch(services, "sendInitialEvents=true&resourceVersionMatch=NotOlderThan").next("ADDED", "kubernetes")
+		},
+	} {
+		began := time.Now()
+		if fill(); time.Since(began) < 25*time.Millisecond {
+			t.Errorf("a %s took only %v", name, time.Since(began))
+		}
 	}
 }
 

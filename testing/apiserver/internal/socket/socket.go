@@ -7,10 +7,12 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
@@ -112,7 +114,22 @@ func (s *Socket) serve(w http.ResponseWriter, req *http.Request) {
 		httpapi.Send(w, resp)
 		return
 	}
+	if fillsInformer(req.URL.Query()) {
+		select {
+		case <-time.After(fillDelay):
+		case <-req.Context().Done():
+		}
+	}
 	s.handler.ServeHTTP(w, req)
+}
+
+// fillDelay keeps an informer from syncing before the goroutine that started it has run again.
+// A server in the same process can be that fast, a real one is not, and existing suites rely on
+// it. It seldom costs anything, since WaitForCacheSync polls every 100 ms.
+const fillDelay = 25 * time.Millisecond
+
+func fillsInformer(query url.Values) bool {
+	return query.Get("sendInitialEvents") == "true" || query.Get("resourceVersion") == "0" && !query.Has("watch")
 }
 
 // Close ends the listener, the connections and the contexts of requests, and waits for all of them.
