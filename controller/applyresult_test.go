@@ -228,12 +228,16 @@ func TestAdoptionClearsTheWayAtTheFirstApply(t *testing.T) {
 }
 
 func TestWhatCannotBeReachedInPlaceIsAnErrorThatNamesTheField(t *testing.T) {
+	const claimSpec = `spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}`
 	for name, c := range map[string]struct {
 		kind              schema.GroupVersionKind
 		first, last, says string
 		permanent         bool
 	}{
-		"a headless Service":   {serviceKind, `spec: {clusterIP: None, ports: [{port: 1}]}`, `spec: {ports: [{port: 1}]}`, "spec.clusterIP", false},
+		"a headless Service": {serviceKind, `spec: {clusterIP: None, ports: [{port: 1}]}`, `spec: {ports: [{port: 1}]}`, "spec.clusterIP", false},
+		"a claim's source": {
+			schema.GroupVersionKind{Version: "v1", Kind: "PersistentVolumeClaim"}, claimSpec + `, dataSource: {kind: PersistentVolumeClaim, name: origin}}`, claimSpec + `}`, "spec.dataSource", false,
+		},
 		"an invalid value":     {deploymentKind, workload("", "", ""), workload("minReadySeconds: -1", "", ""), "spec.minReadySeconds", false},
 		"a repeated key":       {serviceKind, `spec: {ports: [{port: 1}]}`, `spec: {ports: [{name: a, port: 77}, {name: b, port: 77}]}`, "77", true},
 		"the same, in a patch": {poolKind, `spec: {sync: {heal: true}}`, `spec: {sync: {}, users: [{name: twice}, {name: twice}]}`, "twice", true},
@@ -378,5 +382,15 @@ func TestAChangeThatTheServerWouldIgnoreIsAnError(t *testing.T) {
 		noError(t, err)
 		r.grow("a")
 		wantError(t, err, "spec.finalizers")
+	})
+}
+
+func TestAKeyThatAnEarlierProgramAppliedAsStringDataGoes(t *testing.T) {
+	withApplier(t, schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, func(t testing.TB, a *applier) {
+		_, err := a.client().Apply(a.Context(), "child", a.parse(`stringData: {old: x}`), metav1.ApplyOptions{FieldManager: "widget"})
+		noError(t, err)
+		a.apply(`stringData: {new: x}`, controller.Adopt)
+		a.wantField("data", `{"new":"eA=="}`)
+		a.wantSettled()
 	})
 }

@@ -46,6 +46,10 @@ func (a Applier) rules() rules {
 		return limitRange{}
 	case "certificates.k8s.io/CertificateSigningRequest":
 		return signingRequest{}
+	case "/Secret":
+		return secret{}
+	case "/PersistentVolumeClaim":
+		return claim{}
 	case "/Namespace":
 		return namespace{}
 	}

@@ -131,6 +131,8 @@ func (j judge) isExplained(path string, got fields) bool {
 		return true
 	case from == unknown && !f.leaf && len(got.below(path)) > 0:
 		return true // Its parts are judged.
+	case j.ledger.common[path] && !f.leaf && len(got.below(path)) == 0 && f.isEmpty() && !f.isItem() && reflect.TypeOf(f.value).Kind() == reflect.Slice:
+		return true // No apply can own an empty keyed list, so nothing shows that we shared it.
 	case from == defaulted && path == j.kind.Derived:
 		return false
 	case from != ours:
@@ -182,6 +184,11 @@ func (j judge) additionsStay(child object, got fields) *failure {
 		f := j.was[path]
 		if j.was.agree(got, path) || j.named.has(path) {
 			continue
+		}
+		if path == j.kind.Derived && j.want.agree(got, path) && slices.ContainsFunc(j.want[path].value.([]any), func(wanted any) bool {
+			return !slices.Contains(f.value.([]any), wanted) && j.named.has(".spec."+strings.ToLower(wanted.(string)))
+		}) {
+			continue // The server accepts it, but it turns off rules of ours.
 		}
 		if f.isItem() && (f.name() == "finalizers" || f.name() == "ownerReferences") {
 			return j.fail("another's entry was removed:", path, got)
