@@ -61,3 +61,22 @@ func TestAFightOverTheWholeChildBacksOffToo(t *testing.T) {
 		equal(t, "data after the pause", r.data("m"), "map[key:ours]")
 	})
 }
+
+func TestAControllersOwnChangesAreNoFight(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.start(withConditions(), func(ctx context.Context, w *Widget) error {
+			r.maps.Prune(ctx)
+			values := [][2]string{{"0", "0"}, {"1", "0"}, {"1", "1"}}[w.Spec.Size%3]
+			_, _, err := r.maps.Apply(ctx, configMap("cycling", "a", values[0], "b", values[1]))
+			if err == nil && w.Spec.Size%2 == 0 {
+				_, _, err = r.maps.Apply(ctx, configMap("toggled", "k", "v"))
+			}
+			return err
+		})
+		r.create("a")
+		for range 40 {
+			r.grow("a")
+		}
+		r.wantNoErrorLogged()
+	})
+}

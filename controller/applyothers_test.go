@@ -102,7 +102,8 @@ func TestOnlyWhatAWebhookNamesAndKeepsRefusingIsRemoved(t *testing.T) {
 		"a lock in a label": {
 			func(o *unstructured.Unstructured, _ int) bool { return has(o, "metadata", "labels", "frozen") }, "it is frozen", "map[a:0 b:2 c:3]",
 		},
-		"a lock in the data": {func(o *unstructured.Unstructured, _ int) bool { return has(o, "data", "c") }, "not now", "map[a:0 b:2 c:3]"},
+		"a word of the webhook's name": {func(o *unstructured.Unstructured, _ int) bool { return has(o, "data", "c") }, "", "map[a:0 b:2 c:3]"},
+		"a lock in the data":           {func(o *unstructured.Unstructured, _ int) bool { return has(o, "data", "c") }, "not now", "map[a:0 b:2 c:3]"},
 	} {
 		denials := 0
 		t.Run(name, func(t *testing.T) {
@@ -121,10 +122,79 @@ func TestOnlyWhatAWebhookNamesAndKeepsRefusingIsRemoved(t *testing.T) {
 			}, ktest.Admit(func(_ context.Context, change apiserver.Change) error {
 				if o := change.After; o != nil && has(o, "data", "a") && o.Object["data"].(map[string]any)["a"] == "1" && c.denies(o, denials) {
 					denials++
-					return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(`admission webhook "w" denied the request: `+c.says))
+					return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(`admission webhook "c.example.com" denied the request: `+c.says))
 				}
 				return nil
 			}))
 		})
 	}
+}
+
+// setting is admission that sets a value in each write of a kind, or only at its creation.
+func setting(kind string, always bool, value any, path ...string) ktest.Option {
+	return ktest.Admit(func(_ context.Context, c apiserver.Change) error {
+		if c.After == nil || c.After.GetKind() != kind || !always && c.Before != nil {
+			return nil
+		}
+		return unstructured.SetNestedField(c.After.Object, value, path...)
+	})
+}
+
+func TestWhatAdmissionSetsIsNotFought(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind                    schema.GroupVersionKind
+		admit                   ktest.Option
+		first, last, path, want string
+	}{
+		"an account": {
+			deploymentKind, setting("Deployment", false, "team", "spec", "template", "spec", "serviceAccountName"),
+			workload("", "", ""), workload("", "", "args: [x]"), podSpec + "serviceAccountName", `"team"`,
+		},
+		"an empty keyed list": {poolKind, setting("Pool", true, []any{}, "spec", "users"), `spec: {note: a}`, `spec: {note: b}`, "spec.users", "[]"},
+		"a policy's types": {
+			policyKind, setting("NetworkPolicy", true, []any{"Ingress"}, "spec", "policyTypes"), `spec: {ingress: [{}]}`, `spec: {egress: [{}]}`, "spec.policyTypes", `["Ingress"]`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, func(t testing.TB, r *rig) {
+				a := startApplier(r, c.kind)
+				a.apply(c.first)
+				a.apply(c.last)
+				a.wantField(c.path, c.want)
+				a.ClearHistory()
+				a.enqueue("a")
+				a.wantWrites(0)
+			}, c.admit, ktest.CRDs(poolCRD))
+		})
+	}
+}
+
+func TestAChangeThatAPolicyHeldUpIsMadeOnceThatAllowsIt(t *testing.T) {
+	frozen := false
+	inMemory(t, func(t testing.TB, r *rig) {
+		a := startApplier(r, deploymentKind)
+		a.apply(workload("", "", ""))
+		frozen = true
+		a.try(workload("strategy: {type: Recreate}", "", ""))
+		wantError(t, a.err, "change freeze")
+		frozen = false
+		a.apply(workload("strategy: {type: Recreate}", "", ""))
+	}, ktest.Admit(func(_ context.Context, c apiserver.Change) error {
+		if frozen && c.After != nil && c.After.GetKind() == "Deployment" {
+			if _, rolling, _ := unstructured.NestedMap(c.After.Object, "spec", "strategy", "rollingUpdate"); !rolling { // Validation comes first.
+				return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(`admission webhook "w" denied the request: change freeze`))
+			}
+		}
+		return nil
+	}))
+}
+
+func TestWithdrawingAllOfAServiceDoesNotPanic(t *testing.T) {
+	withApplier(t, serviceKind, func(t testing.TB, a *applier) {
+		a.apply(`spec: {ipFamilyPolicy: PreferDualStack, ports: [{port: 1}]}`, controller.Unowned)
+		a.run(func(ctx context.Context) error {
+			return controller.WatchKind(a.manager, serviceKind).Withdraw(ctx, "", "child")
+		})
+		wantError(t, a.err, "spec.ports")
+	})
 }

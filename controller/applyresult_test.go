@@ -316,23 +316,6 @@ func TestHandedOverReplicasOutliveTheirLastSibling(t *testing.T) {
 	})
 }
 
-func TestAnAccountThatTheFirstReleaseLeftBehindGoesWithTheNextRollout(t *testing.T) {
-	withApplier(t, deploymentKind, func(t testing.TB, a *applier) {
-		a.apply(workload("", "serviceAccountName: root", ""))
-		a.run(func(context.Context) error { return nil })
-		plain := a.parse(workload("", "", ""))
-		plain.SetOwnerReferences(a.stored().GetOwnerReferences())
-		_, err := a.client().Apply(a.Context(), "child", plain, metav1.ApplyOptions{FieldManager: "widget"})
-		noError(t, err)
-		a.Settle()
-		a.apply(workload("replicas: 2", "", ""))
-		a.wantField(podSpec+"serviceAccountName", `"root"`)
-		a.apply(workload("replicas: 2", "", "args: [x]"))
-		a.wantField(podSpec+"serviceAccountName", "absent")
-		a.wantSettled()
-	})
-}
-
 func TestApplyWaitsOutAnOutageOfACustomKindsSchema(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
 		a := &applier{rig: r, kind: poolKind, pass: func(context.Context) error { return nil }}

@@ -40,20 +40,24 @@ type applier struct {
 	err error
 }
 
+func startApplier(r *rig, kind schema.GroupVersionKind) *applier {
+	a := &applier{rig: r, kind: kind, pass: func(context.Context) error { return nil }}
+	r.start(Config{}, func(ctx context.Context, _ *Widget) error {
+		a.err = a.pass(ctx)
+		return nil
+	})
+	r.create("a")
+	return a
+}
+
 func withApplier(t *testing.T, kind schema.GroupVersionKind, body func(testing.TB, *applier), opts ...ktest.Option) {
 	t.Helper()
 	run := func(t testing.TB, r *rig) {
-		a := &applier{rig: r, kind: kind, pass: func(context.Context) error { return nil }}
 		noError(t, wait.PollUntilContextTimeout(r.Context(), 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 			// The server publishes a schema a moment after it serves the kind.
 			return r.Clientset().Discovery().RESTClient().Get().AbsPath("/openapi/v3/apis", poolKind.GroupVersion().String()).Do(ctx).Error() == nil, nil
 		}))
-		r.start(Config{}, func(ctx context.Context, _ *Widget) error {
-			a.err = a.pass(ctx)
-			return nil
-		})
-		r.create("a")
-		body(t, a)
+		body(t, startApplier(r, kind))
 	}
 	t.Run("memory", func(t *testing.T) { inMemory(t, run, append(opts, ktest.CRDs(poolCRD))...) })
 	t.Run("real", func(t *testing.T) {

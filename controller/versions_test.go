@@ -134,5 +134,11 @@ func TestAnAutoscalerLosesWhatItStopsNamingInEitherVersion(t *testing.T) {
 		})
 		a.apply(base + `}`)
 		a.wantField("spec.behavior", "absent")
+
+		a.apply(base + `, metrics: [{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 50}}}]}`)
+		a.kind.Version = "v1"
+		a.apply(base + `}`)
+		a.kind.Version = "v2"
+		a.wantField("spec.metrics.0.resource.name", `"cpu"`)
 	})
 }

@@ -88,7 +88,7 @@ func (e *Env) checkPass(r loop.Record) {
 	if p, ok := errors.AsType[*pass.PanicError](r.Err); ok && e.first("panic "+r.Controller+p.Error()) {
 		e.violated(Panics, "%s: %v\n%s", what, p, p.Stack)
 	}
-	if errors.Classify(r.Err).Reason == apply.Contested && e.undoneByAController() {
+	if fight, ok := errors.AsType[*apply.FightError](r.Err); ok && e.undoneByAController(fight.Kind+" "+object.Name(fight.Key)) {
 		e.trip(what + " had to back off from an Apply")
 	}
 	if r.Left != nil {
@@ -143,10 +143,15 @@ func (e *Env) expectConditions(goType reflect.Type, gvk schema.GroupVersionKind)
 func (e *Env) changed(before, after *unstructured.Unstructured, byController bool) {
 	c := change{before, after}
 	kind := c.object().GroupVersionKind().GroupKind()
-	if !byController || kind.Kind == "Event" {
+	if kind.Kind == "Event" {
 		return
 	}
 	e.mu.Lock()
+	if !byController {
+		e.watchdog.changes = slices.DeleteFunc(e.watchdog.changes, func(earlier change) bool { return earlier.object().GetUID() == c.object().GetUID() })
+		e.mu.Unlock()
+		return
+	}
 	e.watchdog.record(c)
 	hasConditions := e.watchdog.hasConditions[kind]
 	e.mu.Unlock()

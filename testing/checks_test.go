@@ -90,6 +90,25 @@ func TestAFightIsFoundEvenIfItsPassesTakeTime(t *testing.T) {
 	}, "fight", "data.color")
 }
 
+func TestAFightOverWhetherAChildExistsIsFound(t *testing.T) {
+	deleting := widgets("deleter", func(ctx context.Context, w *Widget, maps *configMaps) error {
+		found, err := maps.Get(ctx, w.Namespace, "child")
+		if err != nil {
+			return nil //nolint:nilerr // There is nothing to delete.
+		}
+		time.Sleep(time.Millisecond)
+		return maps.Delete(ctx, found)
+	})
+	fails(t, func(_ testing.TB, env *ktest.Env) {
+		env.Start(deleting, widgets("maker", func(ctx context.Context, _ *Widget, maps *configMaps) error {
+			_, _, err := maps.Apply(ctx, configMap("child", "red"))
+			return err
+		}))
+		ktest.Create(env, widget.New("a"))
+		env.Advance(time.Minute)
+	}, "fight")
+}
+
 func TestAProgramThatIgnoresItsContextFailsTheTest(t *testing.T) {
 	fails(t, func(_ testing.TB, env *ktest.Env) {
 		env.StartProgram(func(context.Context, *rest.Config) error {

@@ -31,7 +31,7 @@ type watchdog struct {
 	writes  map[wire.Request]int
 	passes  map[passKey]int
 	retries map[passKey]int
-	changes []change // the latest by the controllers
+	changes []change // the latest by the controllers, since anyone else changed their object
 	// withheld is set by a step after which settling retries nothing.
 	withheld bool
 
@@ -173,23 +173,12 @@ func (e *Env) trip(what string) {
 	e.locked(func() { e.watchdog.tripped = true })
 }
 
-// undoneByAController reports whether the controllers have lately undone each other's changes.
-func (e *Env) undoneByAController() bool {
+// undoneByAController reports whether the latest changes to the named object are all the controllers' own.
+func (e *Env) undoneByAController(name string) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	const enough = 4
-	same := func(a, b *unstructured.Unstructured) bool {
-		return a != nil && b != nil && len(diff.Fields(a.Object, b.Object)) == 0
-	}
-	undone := 0
-	for i, c := range e.watchdog.changes {
-		if !same(c.before, c.after) && slices.ContainsFunc(e.watchdog.changes[:i], func(earlier change) bool {
-			return same(earlier.after, c.before) && same(earlier.before, c.after)
-		}) {
-			undone++
-		}
-	}
-	return undone >= enough
+	return len(slices.DeleteFunc(slices.Clone(e.watchdog.changes), func(c change) bool { return c.name() != name })) >= enough
 }
 
 // flipping describes the controllers' last changes.

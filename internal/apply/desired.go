@@ -34,6 +34,9 @@ func (j *job) desire(ctx context.Context, body map[string]any) error {
 			return fmt.Errorf("cannot apply %s without its OpenAPI schema: %w", j.kind.Resource.Describe(j.key), err)
 		}
 	}
+	if !d.BuiltIn {
+		d.WereEmpty = j.memory().recall(j.key, j.manager).emptyLists
+	}
 	if j.Typed == nil {
 		d.DropNulls()
 	} else if !d.BuiltIn {

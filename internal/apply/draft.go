@@ -38,32 +38,32 @@ func (j *job) draft(ctx context.Context, desired fieldset.Desired, live *cache.E
 	} else if current.ResourceVersion() != live.ResourceVersion() {
 		return nil, errOutdated
 	}
-	t := &draft{job: j, live: live, stored: j.stored(current)}
+	d := &draft{job: j, live: live, stored: j.stored(current)}
 	var whole struct {
 		Metadata struct{ ManagedFields []metav1.ManagedFieldsEntry }
 	}
-	t.stored.Values = nil
-	if err := errors.Join(utiljson.Unmarshal(data, &t.stored.Values), json.Unmarshal(data, &whole)); err != nil {
+	d.stored.Values = nil
+	if err := errors.Join(utiljson.Unmarshal(data, &d.stored.Values), json.Unmarshal(data, &whole)); err != nil {
 		return nil, fmt.Errorf("decoding %s: %w", j.kind.Resource.Describe(j.key), err)
 	}
 	entries := whole.Metadata.ManagedFields
-	t.stored.Others = j.allOthers(current, entries)
-	if t.Merged, err = j.merge(ctx, desired, t.stored); err != nil {
+	d.stored.Others = j.allOthers(current, entries)
+	if d.Merged, err = j.merge(ctx, desired, d.stored); err != nil {
 		return nil, err
-	} else if t.Repeated != nil {
-		return nil, j.repeatedKey(t.Repeated)
+	} else if d.Repeated != nil {
+		return nil, j.repeatedKey(d.Repeated)
 	}
-	if err := t.dropStaleDefaults(ctx); err != nil {
+	if err := d.dropStaleDefaults(ctx); err != nil {
 		return nil, err
 	}
 	ours := takeover{manager: j.manager}.isOurs
-	if i := slices.IndexFunc(entries, ours); i >= 0 && t.Release {
-		kept, _ := json.Marshal(t.stored.Mine.Retain(desired.Body)) // It came from JSON.
+	if i := slices.IndexFunc(entries, ours); i >= 0 && d.Release {
+		kept, _ := json.Marshal(d.stored.Mine.Retain(desired.Body)) // It came from JSON.
 		entries[i].FieldsV1.SetRawBytes(kept)
 	}
-	metadata := maps.Clone(object.Section(t.Object, "metadata"))
-	metadata["managedFields"], t.Object["metadata"] = entries, metadata
-	return t, nil
+	metadata := maps.Clone(object.Section(d.Object, "metadata"))
+	metadata["managedFields"], d.Object["metadata"] = entries, metadata
+	return d, nil
 }
 
 // allOthers also has the managers whose fields the cache lacks. A write to the status can own annotations.
@@ -86,15 +86,15 @@ func (j *job) repeatedKey(r *fieldset.Repeated) error {
 
 // dropStaleDefaults removes each of Remains that has nothing but defaults in it. The server
 // shows which those are: they come back if a dry run removes them from the stored object.
-func (t *draft) dropStaleDefaults(ctx context.Context) error {
+func (d *draft) dropStaleDefaults(ctx context.Context) error {
 	var stale []fieldset.Path
-	for _, p := range t.Remains {
-		leaves := p.Leaves(t.Object)
+	for _, p := range d.Remains {
+		leaves := p.Leaves(d.Object)
 		located := make([]fieldset.Path, len(leaves))
 		for i, leaf := range leaves {
-			located[i] = leaf.Locate(t.stored.Values, t.stored.Mine)
+			located[i] = leaf.Locate(d.stored.Values, d.stored.Mine)
 		}
-		data, err := t.try(ctx, fieldset.Without(t.stored.Values, located))
+		data, err := d.try(ctx, fieldset.Without(d.stored.Values, located))
 		if refused(err) {
 			continue
 		}
@@ -105,37 +105,37 @@ func (t *draft) dropStaleDefaults(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(located, func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(t.stored.Values)) }) {
+		if !slices.ContainsFunc(located, func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(d.stored.Values)) }) {
 			stale = append(stale, p)
 		}
 	}
 	if len(stale) > 0 {
-		t.Object = fieldset.Without(t.Object, stale)
-		t.Extras = slices.DeleteFunc(t.Extras, func(p fieldset.Path) bool { return p.In(t.Object) == nil })
+		d.Object = fieldset.Without(d.Object, stale)
+		d.Extras = slices.DeleteFunc(d.Extras, func(p fieldset.Path) bool { return p.In(d.Object) == nil })
 	}
 	return nil
 }
 
-func (t *draft) try(ctx context.Context, fields map[string]any) ([]byte, error) {
+func (d *draft) try(ctx context.Context, fields map[string]any) ([]byte, error) {
 	whole, _ := json.Marshal(fields) // It came from JSON.
-	data, err := t.kind.Resource.TryReplace(ctx, t.key, whole, pass.ReshapeManager(t.manager))
-	return data, t.failure(err)
+	data, err := d.kind.Resource.TryReplace(ctx, d.key, whole, pass.ReshapeManager(d.manager))
+	return data, d.failure(err)
 }
 
 // write stores the draft without the obstacles, and logs what other writers lose.
-func (t *draft) write(ctx context.Context, obstacles []fieldset.Path) (*cache.Entry, error) {
-	whole, _ := json.Marshal(fieldset.Without(t.Object, obstacles)) // It came from JSON.
-	now, err := t.kind.SendReplace(ctx, t.live, pass.ReshapeManager(t.manager), whole)
+func (d *draft) write(ctx context.Context, obstacles []fieldset.Path) (*cache.Entry, error) {
+	whole, _ := json.Marshal(fieldset.Without(d.Object, obstacles)) // It came from JSON.
+	now, err := d.kind.SendReplace(ctx, d.live, pass.ReshapeManager(d.manager), whole)
 	if err != nil {
-		return nil, t.failure(err)
+		return nil, d.failure(err)
 	}
-	t.wrote = true
-	t.logRemoved(ctx, obstacles, "the server refuses it beside ours")
-	t.logRemoved(ctx, t.Edited, "it is an item of ours whose key was edited")
+	d.wrote = true
+	d.logRemoved(ctx, obstacles, "the server refuses it beside ours")
+	d.logRemoved(ctx, d.Edited, "it is an item of ours whose key was edited")
 	return now, nil
 }
 
-func (t *draft) failure(err error) error {
+func (d *draft) failure(err error) error {
 	if apierrors.IsNotFound(err) {
 		return errOutdated
 	} else if !apierrors.IsInvalid(err) || causesOf(err)[0].Field != "patch" {
@@ -146,14 +146,14 @@ func (t *draft) failure(err error) error {
 	if quoted, notQuoted := strconv.QuotedPrefix(strings.TrimPrefix(message, "Invalid value: ")); notQuoted == nil {
 		_, message, _ = strings.Cut(message, quoted+": ")
 	}
-	return fmt.Errorf("cannot apply %s: %s", t.kind.Resource.Describe(t.key), message)
+	return fmt.Errorf("cannot apply %s: %s", d.kind.Resource.Describe(d.key), message)
 }
 
-func (t *draft) logRemoved(ctx context.Context, removed []fieldset.Path, why string) {
+func (d *draft) logRemoved(ctx context.Context, removed []fieldset.Path, why string) {
 	for _, p := range removed {
-		if managers := t.stored.Others.At(p).Managers(); len(managers) > 0 {
+		if managers := d.stored.Others.At(p).Managers(); len(managers) > 0 {
 			logr.FromContextOrDiscard(ctx).Info("Removed another writer's field from a child, since "+why,
-				"childKind", t.kind.Resource.GVK.Kind, "child", object.Name(t.key), "field", p.String(), "managers", managers)
+				"childKind", d.kind.Resource.GVK.Kind, "child", object.Name(d.key), "field", p.String(), "managers", managers)
 		}
 	}
 }

@@ -28,7 +28,7 @@ type job struct {
 	before *cache.Entry
 	wrote  bool
 	// counted is the field whose repair holdBack has counted.
-	counted        *contested
+	counted        *string
 	forgotVersions bool
 }
 
@@ -51,11 +51,12 @@ func (j *job) converge(ctx context.Context, body map[string]any) (Result, error)
 	}
 	if err != nil {
 		if j.counted != nil && !j.wrote {
-			j.memory().fights.failed(*j.counted)
+			j.memory().fights.failed(applied{j.key, j.manager}, *j.counted)
 		}
 		return Result{}, err
 	} else if j.child() {
 		j.memory().converged(j.key, j.manager)
+		j.rememberEmptyLists()
 	}
 	return Result{j.before, live}, nil
 }
@@ -167,7 +168,7 @@ func (j *job) apply(ctx context.Context, desired fieldset.Desired, live *cache.E
 	switch {
 	case err == nil:
 		j.wrote = true
-		j.rememberResult(desired, result)
+		j.rememberResult(ctx, desired, result)
 		return result, true, nil
 	case outdated(err):
 		return nil, false, err

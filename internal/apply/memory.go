@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
@@ -11,7 +12,7 @@ import (
 )
 
 // memory is what the applies to one Source have shown, and its cache cannot.
-// Forgetting any of it costs a request, and no more.
+// Forgetting it costs a request, or leaves in place what looks like another writer's addition.
 type memory struct {
 	source *source.Source
 	fights *fights
@@ -35,17 +36,24 @@ type outcome struct {
 	// checked sums up a request and the resourceVersion that it would not change, for
 	// an object whose contents are not cached.
 	checked fieldset.Fingerprint
-	// refused is like checked, for a request that the server refuses whatever is removed.
-	refused fieldset.Fingerprint
+	// refused sums up a request that the server refused at refusedAt, whatever was removed.
+	refused   fieldset.Fingerprint
+	refusedAt time.Time
+	// pinned sums up a request, and an object that admission does not let us correct any further.
+	pinned fieldset.Fingerprint
+	// emptyLists is what [fieldset.Desired.EmptyLists] was for the last apply.
+	emptyLists string
 }
 
 func (a Applier) memory() *memory {
 	return source.Local(a.kind.Source, func() *memory {
-		m := &memory{source: a.kind.Source, fights: &fights{byField: map[contested]*fight{}}, outcomes: map[object.Key]map[string]outcome{}, taken: map[object.Key]*cache.Entry{}}
+		m := &memory{source: a.kind.Source, fights: &fights{all: map[applied]*repairs{}}, outcomes: map[object.Key]map[string]outcome{}, taken: map[object.Key]*cache.Entry{}}
 		m.source.Store.Listen(nil, func(c cache.Change) {
 			if c.New == nil {
 				m.forget(c.Key)
-				m.noteDeletion(c.Old)
+				if !c.DuringWrite {
+					m.noteDeletion(c.Old)
+				}
 			} else if c.Old != nil {
 				m.noteChange(c.Old, c.New)
 			}
@@ -77,7 +85,7 @@ func (m *memory) noteDeletion(last *cache.Entry) {
 	m.mu.Unlock()
 	for _, manager := range managers {
 		if last != nil && last.AppliedByAny([]string{manager}) {
-			m.fights.deleted(contested{key: last.Key(), manager: manager})
+			m.fights.deleted(applied{last.Key(), manager})
 		}
 	}
 }
@@ -88,10 +96,18 @@ func (m *memory) noteChange(before, after *cache.Entry) {
 	defer m.mu.Unlock()
 	for _, manager := range m.managers {
 		was, applied := before.Applied(manager)
-		if now, _ := after.Applied(manager); applied && now != was && m.taken[before.Key()] == nil {
+		switch now, _ := after.Applied(manager); {
+		case !applied || now == was:
+		case slices.Equal(othersOf(before, manager), othersOf(after, manager)): // No one has added anything.
+			delete(m.taken, before.Key())
+		case m.taken[before.Key()] == nil:
 			m.taken[before.Key()] = before
 		}
 	}
+}
+
+func othersOf(e *cache.Entry, manager string) []cache.Claim {
+	return slices.DeleteFunc(slices.Collect(e.Claims()), func(c cache.Claim) bool { return c.Applied && c.Manager == manager })
 }
 
 // earlier returns what noteChange has kept of live, or nil.

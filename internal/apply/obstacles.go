@@ -22,7 +22,7 @@ import (
 
 // refused reports whether err is a verdict on the object's contents.
 func refused(err error) bool {
-	return apierrors.IsInvalid(err) || (apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)) && strings.Contains(err.Error(), "denied the request")
+	return apierrors.IsInvalid(err) || (apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)) && denied(err)
 }
 
 var aboutAChange = regexp.MustCompile(`immutable|may not change|cannot change|updates to statefulset spec`)
@@ -65,35 +65,47 @@ func distance(p fieldset.Path, cause metav1.StatusCause) int {
 	return len(named) - common
 }
 
-func (t *draft) mayRemove(s suspect, refusal error) bool {
+func (d *draft) mayRemove(s suspect, refusal error) bool {
 	const reachOfADefault = 2
 	parent, name := s.path.Tail()
 	marker := parent == "labels" || parent == "annotations" || name == "labels" || name == "annotations"
-	switch text := refusal.Error(); {
-	case s.owners == 0 && (t.stored.Mine != nil || len(t.stored.Others) > 0): // Without managedFields nothing shows that it is a default.
-		return s.distance <= reachOfADefault && !marker
-	case !t.child():
+	// Without managedFields, nothing shows that a field with no owner is a default.
+	isDefault := s.owners == 0 && (d.stored.Mine != nil || len(d.stored.Others) > 0)
+	switch {
+	case !isDefault && !d.child():
 		return false
-	case byAdmission.MatchString(text): // A policy is obeyed: removing its lock would only get round it.
-		return !marker && (s.distance < 0 || slices.Contains(word.FindAllString(text, -1), name))
+	case denied(refusal): // A policy is obeyed: removing its lock would only get round it.
+		return !marker && (s.distance < 0 || mentions(refusal, s.path))
+	case isDefault:
+		return !marker && s.distance <= reachOfADefault
 	}
-	return !marker || s.distance <= 0 && len(segments(causesOf(refusal)[0].Field)) > 0 || strings.Contains(refusal.Error(), name)
+	return !marker || s.distance < 0 || strings.Contains(refusal.Error(), name)
 }
 
 var (
-	byAdmission = regexp.MustCompile(`denied (the )?request`)
-	word        = regexp.MustCompile(`\w+`)
+	denial = regexp.MustCompile(`(?s)denied (?:the )?request:?(.*)`)
+	word   = regexp.MustCompile(`[\w-]+`)
 )
 
+// denied reports whether err comes from an admission webhook or policy.
+func denied(err error) bool { return err != nil && denial.MatchString(err.Error()) }
+
+// mentions reports whether a denial has the name of the field at p or, for a list item, the item's own name.
+func mentions(refusal error, p fieldset.Path) bool {
+	last := p[len(p)-1]
+	item, _ := last.Item.(map[string]any)
+	return slices.Contains(word.FindAllString(denial.FindStringSubmatch(refusal.Error())[1], -1), cmp.Or(last.Field, text(item, "name")))
+}
+
 // suspects returns groups of what may be removed, the likeliest first.
-func (t *draft) suspects(refusal error) (groups [][]fieldset.Path) {
+func (d *draft) suspects(refusal error) (groups [][]fieldset.Path) {
 	var all []suspect
-	for _, p := range t.Extras {
-		s := suspect{path: p, distance: math.MaxInt, owners: min(1, len(t.stored.Others.At(p)))}
+	for _, p := range d.Extras {
+		s := suspect{path: p, distance: math.MaxInt, owners: min(1, len(d.stored.Others.At(p)))}
 		for _, cause := range causesOf(refusal) {
 			s.distance = min(s.distance, distance(p, cause))
 		}
-		if t.mayRemove(s, refusal) {
+		if d.mayRemove(s, refusal) {
 			all = append(all, s)
 		}
 	}
@@ -110,13 +122,13 @@ func (t *draft) suspects(refusal error) (groups [][]fieldset.Path) {
 }
 
 // obstacles returns the least that has to go for the server to accept the draft, which may be nothing.
-func (t *draft) obstacles(ctx context.Context, refusal error) (_ []fieldset.Path, found bool, _ error) {
-	s := &search{refusal: refusal, blame: causesOf(refusal), parts: func(p fieldset.Path) []fieldset.Path { return t.stored.Others.Parts(p, t.Object) }}
+func (d *draft) obstacles(ctx context.Context, refusal error) (_ []fieldset.Path, found bool, _ error) {
+	s := &search{refusal: refusal, blame: causesOf(refusal), firstDenied: denied(refusal), parts: func(p fieldset.Path) []fieldset.Path { return d.stored.Others.Parts(p, d.Object) }}
 	s.try = func(without []fieldset.Path) error {
-		_, err := t.try(ctx, fieldset.Without(t.Object, without))
+		_, err := d.try(ctx, fieldset.Without(d.Object, without))
 		return err
 	}
-	return s.run(t.suspects(refusal))
+	return s.run(d.suspects(refusal))
 }
 
 // explain adds what a refusal can leave open: the fields that would change, and who else has a say.

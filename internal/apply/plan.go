@@ -57,14 +57,30 @@ func (j *job) planFully(ctx context.Context, live *cache.Entry) (*change, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &change{desired: desired, field: merged.Beyond, beyond: merged.Beyond != nil}
-	if found := desired.Differences(stored); len(found) > 0 && !j.rewritten(desired, stored) {
+	c, known := &change{desired: desired, field: merged.Beyond, beyond: merged.Beyond != nil}, j.memory().recall(j.key, j.manager)
+	found := desired.Differences(stored)
+	// If admission has made of the same request what is stored, it would do so again.
+	rewritten := found != nil && known.rewritten == desired.Fingerprint(stored.Mine, stored.Values)
+	contradicted := c.beyond && (found == nil || j.rules().contradictable()) && known.pinned != desired.At(specVersion(live))
+	_, current := j.mine(live)
+	unrecorded := !current && (stored.Mine != nil || found != nil)
+	switch {
+	case found != nil && !rewritten:
 		c.field = found[0]
-	} else if _, current := j.mine(live); (current || stored.Mine == nil && found == nil) && live.Err == nil && (!c.beyond || len(found) > 0 && !j.rules().contradictable()) {
+	case !contradicted && !unrecorded && live.Err == nil:
 		return nil, nil
 	}
 	c.rivals = stored.Others.At(c.field).Managers()
 	return c, nil
+}
+
+// specVersion changes with all of an object but its status, and for some kinds with that too.
+func specVersion(e *cache.Entry) []any {
+	obj := e.Object
+	if obj.GetGeneration() == 0 {
+		return []any{e.ResourceVersion()}
+	}
+	return []any{obj.GetUID(), obj.GetGeneration(), obj.GetLabels(), obj.GetAnnotations()}
 }
 
 // predict merges by what the cache has, and so can tell only whether the server's merge will do.
@@ -75,18 +91,18 @@ func (j *job) predict(ctx context.Context, desired fieldset.Desired, stored fiel
 	return j.merge(ctx, desired, stored)
 }
 
-func (j *job) rewritten(desired fieldset.Desired, stored fieldset.Stored) bool {
-	known := j.memory().recall(j.key, j.manager).rewritten
-	return known != fieldset.Fingerprint{} && known == desired.Fingerprint(stored.Mine, stored.Values)
-}
-
 // rememberResult notes what the next pass needs in order to skip the same apply, so
 // that a mutating webhook costs one request and not one in each pass.
-func (j *job) rememberResult(desired fieldset.Desired, result *cache.Entry) {
-	var o outcome
+func (j *job) rememberResult(ctx context.Context, desired fieldset.Desired, result *cache.Entry) {
+	o := outcome{emptyLists: j.desired.WereEmpty}
 	if result.Err == nil && !j.satisfied(desired, result) {
 		if stored := j.stored(result); len(desired.Differences(stored)) > 0 {
 			o.rewritten = desired.Fingerprint(stored.Mine, stored.Values)
+		}
+	}
+	if j.rules().contradictable() && result.Err == nil {
+		if merged, err := j.predict(ctx, desired, j.stored(result)); err == nil && merged.Beyond != nil {
+			o.pinned = desired.At(specVersion(result))
 		}
 	}
 	if !j.kind.Source.KeepsAllFields() {
@@ -94,6 +110,14 @@ func (j *job) rememberResult(desired fieldset.Desired, result *cache.Entry) {
 	}
 	if o != (outcome{}) {
 		j.memory().remember(j.key, j.manager, o)
+	}
+}
+
+func (j *job) rememberEmptyLists() {
+	if now := j.desired.EmptyLists(); now != "" || j.desired.WereEmpty != "" {
+		known := j.memory().recall(j.key, j.manager)
+		known.emptyLists = now
+		j.memory().remember(j.key, j.manager, known)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,45 +40,42 @@ func (j *job) reshape(ctx context.Context, desired fieldset.Desired, live *cache
 	if refusal != nil && j.hopeless(desired, live, refusal) {
 		return nil, refusal
 	}
-	t, err := j.draft(ctx, desired, live)
+	d, err := j.draft(ctx, desired, live)
 	if err != nil {
 		return nil, err
 	}
 	if refusal == nil {
-		now, err := t.write(ctx, nil)
+		now, err := d.write(ctx, nil)
 		if refusal = err; !refused(err) || j.hopeless(desired, live, err) {
 			return now, err
 		}
 	}
-	obstacles, found, err := t.obstacles(ctx, refusal)
+	obstacles, found, err := d.obstacles(ctx, refusal)
 	if err != nil {
 		return nil, err
 	} else if !found {
 		known := j.memory().recall(j.key, j.manager)
-		known.refused = refusalOf(desired, live, refusal)
+		known.refused, known.refusedAt = refusalOf(desired, live, refusal), time.Now()
 		j.memory().remember(j.key, j.manager, known)
 		return nil, refusal
 	}
-	return t.write(ctx, obstacles)
+	return d.write(ctx, obstacles)
 }
 
 // hopeless reports whether it is known that no removal would change the server's mind.
 func (j *job) hopeless(desired fieldset.Desired, live *cache.Entry, refusal error) bool {
-	return !removalMayHelp(refusal) || j.memory().recall(j.key, j.manager).refused == refusalOf(desired, live, refusal)
+	known := j.memory().recall(j.key, j.manager)
+	return !removalMayHelp(refusal) || known.refused == refusalOf(desired, live, refusal) && time.Since(known.refusedAt) < serverFactsLifetime
 }
 
-// refusalOf sums up a refusal. It leaves out the status, which changes often and is not in an apply's way.
+// refusalOf sums up a refusal.
 func refusalOf(desired fieldset.Desired, live *cache.Entry, refusal error) fieldset.Fingerprint {
-	obj, version := live.Object, live.ResourceVersion()
-	if obj.GetGeneration() > 0 {
-		version = fmt.Sprint(obj.GetUID(), obj.GetGeneration())
-	}
 	var fields []string
 	for _, cause := range causesOf(refusal) {
 		fields = append(fields, cause.Field)
 	}
 	slices.Sort(fields)
-	return desired.At([]any{version, obj.GetLabels(), obj.GetAnnotations(), fields})
+	return desired.At([]any{specVersion(live), fields})
 }
 
 // adopt follows a reshape, whose changes belong to [pass.ReshapeManager]. An apply takes over those that we name,
@@ -91,7 +89,7 @@ func (j *job) adopt(ctx context.Context, desired fieldset.Desired, live *cache.E
 	if live, err = j.send(ctx, desired.Body, live); err != nil {
 		return nil, false, err
 	}
-	if j.rememberResult(desired, live); !changed {
+	if j.rememberResult(ctx, desired, live); !changed {
 		return live, true, nil
 	}
 	live, err = j.inherit(ctx, live, func(entries managedFields) (managedFields, error) {

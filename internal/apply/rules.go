@@ -35,7 +35,7 @@ func (a Applier) rules() rules {
 	case "/Pod":
 		return workload{podSpec: []string{"spec"}}
 	case "/Service":
-		return service{}
+		return service{filledLists{"clusterIPs", "ipFamilies"}}
 	case "networking.k8s.io/NetworkPolicy":
 		return networkPolicy{}
 	case "rbac.authorization.k8s.io/ClusterRole":

@@ -11,20 +11,17 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
 )
 
-type service struct{}
-
-func (service) prepare(d *fieldset.Desired) { filledLists{"clusterIPs", "ipFamilies"}.prepare(d) }
-func (service) contradictable() bool        { return true }
+type service struct{ filledLists }
 
 // settle deals with the choices that the server keeps when an update leaves them out, as it does addresses.
 func (service) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
 	named, live, result := section(in.Body, "spec"), section(in.stored.Values, "spec"), section(merged.Object, "spec")
-	if text(result, "type") == "ExternalName" {
+	if result == nil || text(result, "type") == "ExternalName" {
 		return nil
 	}
-	headless, address, addresses := text(live, "clusterIP") == "None", fieldset.Fields("spec", "clusterIP"), fieldset.Fields("spec", "clusterIPs")
-	if headless && in.Child && text(named, "clusterIP") == "" && named["clusterIPs"] == nil &&
-		(in.stored.Mine.Has(address) || in.stored.Mine.Has(addresses) || in.stored.Mine != nil && len(in.stored.Others.At(address)) == 0) {
+	headless := text(live, "clusterIP") == "None"
+	wasOurs := in.stored.Mine.Has(fieldset.Fields("spec", "clusterIP")) || in.stored.Mine.Has(fieldset.Fields("spec", "clusterIPs"))
+	if headless && wasOurs && in.Child && text(named, "clusterIP") == "" && named["clusterIPs"] == nil {
 		return field.Invalid(field.NewPath("spec", "clusterIP"), "None", "field is immutable, so a headless Service cannot get an address; delete the Service, or name clusterIP: None")
 	}
 	policy := fieldset.Fields("spec", "ipFamilyPolicy")

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -22,29 +21,20 @@ func (w workload) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
 		return cmp.Or(text(spec, "serviceAccountName"), text(spec, "serviceAccount"))
 	}
 	var unnamed []fieldset.Path
-	ours, theirs := false, false
+	decided, shared := false, false
 	for _, name := range [...]string{"serviceAccountName", "serviceAccount"} {
 		p := fieldset.Fields(w.podSpec...).Field(name)
 		_, isNamed := named[name]
-		if ours = ours || isNamed || in.stored.Mine.Has(p) && result[name] == nil; !isNamed {
-			unnamed, theirs = append(unnamed, p), theirs || len(in.stored.Others.At(p)) > 0
+		dropped := in.stored.Mine.Has(p) && result[name] == nil
+		if decided = decided || isNamed || dropped; !isNamed {
+			unnamed, shared = append(unnamed, p), shared || len(in.stored.Others.At(p)) > 0
 		}
 	}
-	if len(unnamed) == 0 || account(result) == account(named) || theirs && !in.Child && len(unnamed) == 2 {
-		return nil
-	}
-	// The first release left accounts behind, with no owner. They go when the Pods are replaced anyway.
-	if ours || in.Child && !theirs && w.changesTemplate(in) {
+	leftToOthers := !in.Child && shared && len(unnamed) == 2
+	if decided && !leftToOthers && unnamed != nil && account(result) != account(named) {
 		merged.Object, merged.Beyond = fieldset.Without(merged.Object, unnamed), unnamed[0]
 	}
 	return nil
-}
-
-func (w workload) changesTemplate(in mergeInput) bool {
-	depth := len(w.podSpec)
-	return depth > 1 && in.stored.Mine != nil && slices.ContainsFunc(in.Differences(in.stored), func(p fieldset.Path) bool {
-		return len(p) > depth && p[:depth].Is(w.podSpec...)
-	})
 }
 
 type batchJob struct{ workload }
@@ -62,12 +52,20 @@ func (j batchJob) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
 
 type autoscaler struct{ filledLists }
 
-// settle removes the metric that we named in version v1. The server's merge would not, since its conversion adds a default.
+// settle removes what we named in the other API version, and the server's merge cannot follow there.
+// Its conversion adds a default metric, and keeps in annotations what v1 has no field for.
 func (autoscaler) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
-	metrics := fieldset.Fields("spec", "metrics")
-	if in.stored.Mine.Has(fieldset.Fields("spec", "targetCPUUtilizationPercentage")) && metrics.In(in.Body) == nil &&
-		metrics.In(merged.Object) != nil && (in.Child || len(in.stored.Others) == 0) {
-		merged.Object, merged.Beyond = fieldset.Without(merged.Object, []fieldset.Path{metrics}), metrics
+	const annotation = "autoscaling.alpha.kubernetes.io/"
+	target, metrics := fieldset.Fields("spec", "targetCPUUtilizationPercentage"), fieldset.Fields("spec", "metrics")
+	for _, pair := range [...]struct{ owned, stored fieldset.Path }{
+		{target, metrics},
+		{metrics, target},
+		{metrics, fieldset.Fields("metadata", "annotations", annotation+"metrics")},
+		{fieldset.Fields("spec", "behavior"), fieldset.Fields("metadata", "annotations", annotation+"behavior")},
+	} {
+		if in.stored.Mine.Has(pair.owned) && pair.stored.In(in.Body) == nil && pair.stored.In(merged.Object) != nil && (in.Child || len(in.stored.Others) == 0) {
+			merged.Object, merged.Beyond = fieldset.Without(merged.Object, []fieldset.Path{pair.stored}), pair.stored
+		}
 	}
 	return nil
 }

@@ -20,8 +20,11 @@ type search struct {
 	// refusal is the answer for what has been removed so far.
 	refusal error
 	// blame is the causes of the first refusal.
-	blame []metav1.StatusCause
-	tries int
+	blame       []metav1.StatusCause
+	firstDenied bool
+	tries       int
+	// denial is admission's refusal of an object that had passed validation.
+	denial error
 	// err is a failure that says nothing about the object, and ends the search.
 	err error
 }
@@ -40,7 +43,7 @@ func (s *search) run(groups [][]fieldset.Path) (removed []fieldset.Path, found b
 	if s.err != nil && !errors.Is(s.err, errTooManyTries) {
 		return nil, false, s.err
 	} else if s.err != nil || s.refusal != nil {
-		return nil, false, nil
+		return nil, false, s.denial
 	}
 	return removed, true, nil
 }
@@ -67,6 +70,8 @@ func (s *search) verdict(without ...[]fieldset.Path) error {
 	err := s.try(slices.Concat(without...))
 	if err != nil && !refused(err) {
 		s.err = err
+	} else if denied(err) && !s.firstDenied {
+		s.denial = err
 	}
 	return err
 }

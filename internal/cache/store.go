@@ -19,6 +19,8 @@ type Change struct {
 	Old, New *Entry
 	// OldFull is what [Store.FullObject] had for Old, or nil.
 	OldFull *Entry
+	// DuringWrite is set if a write of this process to the object was under way.
+	DuringWrite bool
 }
 
 // Store holds the view of one resource.
@@ -182,7 +184,7 @@ func (s *Store) setView(key object.Key, next *Entry) {
 
 // replaceAndNotify replaces old with next, and notifies listeners and subscribers.
 func (s *Store) replaceAndNotify(key object.Key, old, next *Entry) {
-	change := Change{Key: key, Old: old, New: next, OldFull: s.fullObjects[key]}
+	change := Change{Key: key, Old: old, New: next, OldFull: s.fullObjects[key], DuringWrite: len(s.writes[key]) > 0}
 	delete(s.fullObjects, key)
 	s.put(key, old, next)
 	for _, listener := range s.listeners {

@@ -13,13 +13,23 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
+	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/source"
 )
 
-// FollowVersions moves what the controller has stored in the object and its children to the API versions
-// that it now uses. Once a CRD drops a version, the garbage collector cannot follow an owner
-// reference that names it, and a managedFields entry that does makes every apply fail.
-func (o *Owner) FollowVersions(ctx context.Context) error {
+// Once a CRD drops an API version, the garbage collector cannot follow an owner reference
+// that names it, and a managedFields entry that does makes every apply fail.
+
+// Outdated is an object in which the controller has stored an API version that it no longer uses.
+type Outdated struct {
+	kind kind.Kind
+	key  object.Key
+	// reference is set if the owner reference is ours to change.
+	reference bool
+}
+
+// Outdated looks among the pass's object and its children.
+func (o *Owner) Outdated() (found []Outdated) {
 	owner := o.Pass.Found
 	if owner.Terminating() || o.Pass.Finalizing || owner.Object.GetUID() == "" {
 		return nil
@@ -28,13 +38,25 @@ func (o *Owner) FollowVersions(ctx context.Context) error {
 		for _, child := range s.Store.Owned(owner.Object.GetUID(), cache.Interest{}) {
 			// Another program may reconcile the same owner in another version.
 			theirs := !labelledBy(o.Pass, child) && child.LinkedBy(func(string) bool { return true })
-			if err := o.follow(ctx, kind.Of(o.Kind.Cluster, s), child, !theirs); err != nil {
-				return err
+			if candidate := (Outdated{kind.Of(o.Kind.Cluster, s), child.Key(), !theirs}); o.due(candidate, child) {
+				found = append(found, candidate)
 			}
 		}
 	}
-	if now := o.Kind.Source.Peek(owner.Key()); now.Is(owner.Object) {
-		return o.follow(ctx, o.Kind, now, false)
+	if candidate := (Outdated{kind: o.Kind, key: owner.Key()}); o.due(candidate, owner) {
+		found = append(found, candidate)
+	}
+	return found
+}
+
+// FollowVersions moves the objects to the versions in use, unless an apply has done so meanwhile.
+func (o *Owner) FollowVersions(ctx context.Context, outdated []Outdated) error {
+	for _, candidate := range outdated {
+		if now := candidate.kind.Source.Peek(candidate.key); now != nil && o.due(candidate, now) {
+			if err := o.follow(ctx, candidate, now); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -43,33 +65,44 @@ func (o *Owner) FollowVersions(ctx context.Context) error {
 // and more could go on for ever if two controllers use different versions of the owner.
 type followed struct{ sync.Map }
 
-func (o *Owner) follow(ctx context.Context, k kind.Kind, e *cache.Entry, reference bool) error {
-	apiVersion := e.Object.GetObjectKind().GroupVersionKind().GroupVersion().String()
-	// An apply moves its own entry, and the server converts the paths. Those of built-in kinds differ by version.
-	moves := func(manager, from string, applied bool) bool {
-		return from != apiVersion && (o.Pass.IsOurs(manager) && !(applied && k.Resource.BuiltIn()) || manager == witnessManager) && !inUse(k, from)
-	}
-	due := reference && o.renewedReferences(e) != nil
+func (c Outdated) followed() *followed {
+	return source.Local(c.kind.Source, func() *followed { return &followed{} })
+}
+
+func (o *Owner) due(c Outdated, e *cache.Entry) bool {
+	due := c.reference && o.renewedReferences(e) != nil
 	for claim := range e.Claims() {
-		due = due || moves(claim.Manager, claim.APIVersion, claim.Applied)
+		due = due || o.moves(c.kind, claim.Manager, claim.APIVersion, claim.Applied)
 	}
 	if !due {
-		return nil
+		return false
 	}
-	tried := source.Local(k.Source, func() *followed { return &followed{} })
-	if _, ok := tried.Load(e.Object.GetUID()); ok {
-		return nil
+	_, tried := c.followed().Load(e.Object.GetUID())
+	return !tried
+}
+
+// moves leaves what was applied to a built-in kind to the next apply, for which the server
+// converts the paths. Those differ from version to version.
+func (o *Owner) moves(k kind.Kind, manager, apiVersion string, applied bool) bool {
+	if version, _ := schema.ParseGroupVersion(apiVersion); version == k.Resource.GVK.GroupVersion() {
+		return false
 	}
+	ours := o.Pass.IsOurs(manager) && (!applied || !k.Resource.BuiltIn())
+	return (ours || manager == witnessManager) && !inUse(k, apiVersion)
+}
+
+func (o *Owner) follow(ctx context.Context, c Outdated, e *cache.Entry) error {
+	k := c.kind
 	retired, err := k.RetiredVersions(ctx, e)
 	if err != nil {
 		return err
 	}
 	_, err = k.EditManagedFields(ctx, e.Object, func(current *cache.Entry, entries []metav1.ManagedFieldsEntry) (change kind.Metadata, err error) {
-		if reference {
+		if c.reference {
 			change.OwnerReferences = o.renewedReferences(current)
 		}
-		change.ManagedFields, err = fieldset.Relabel(entries, apiVersion, func(e metav1.ManagedFieldsEntry) bool {
-			return slices.Contains(retired, e.APIVersion) || moves(e.Manager, e.APIVersion, e.Operation == metav1.ManagedFieldsOperationApply)
+		change.ManagedFields, err = fieldset.Relabel(entries, k.Resource.GVK.GroupVersion().String(), func(e metav1.ManagedFieldsEntry) bool {
+			return slices.Contains(retired, e.APIVersion) || o.moves(k, e.Manager, e.APIVersion, e.Operation == metav1.ManagedFieldsOperationApply)
 		})
 		return change, err
 	})
@@ -78,7 +111,7 @@ func (o *Owner) follow(ctx context.Context, k kind.Kind, e *cache.Entry, referen
 	} else if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	tried.Store(e.Object.GetUID(), true)
+	c.followed().Store(e.Object.GetUID(), true)
 	return nil
 }
 

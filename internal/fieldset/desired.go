@@ -18,6 +18,8 @@ type Desired struct {
 	BuiltIn, Unstructured bool
 	// Child is set if the object is ours, so that a field which we stop naming goes even if others share it.
 	Child bool
+	// WereEmpty is what EmptyLists returned for the apply before, if that is known.
+	WereEmpty string
 	// Untracked, if set, is a top-level field that the server sets at creation and keeps out of managedFields.
 	Untracked string
 	// Schema, if set, may cost a request, so it is called only where nothing else can tell. It may return nil.

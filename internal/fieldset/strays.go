@@ -2,8 +2,8 @@ package fieldset
 
 import (
 	"maps"
-	"reflect"
 	"slices"
+	"strings"
 )
 
 // unownable reports whether value has nothing but keyed lists that are empty. An apply of it owns nothing.
@@ -20,16 +20,50 @@ func (d Desired) unownable(p Path, value any) bool {
 	return len(asMap(value)) > 0
 }
 
-// withoutStrays takes out of a value that we do not name the empty keyed lists that can only come from an
-// earlier apply, since no one owns them or only a copy does. rest is nil if that is all there was.
+// place spells p without its items, which move.
+func (p Path) place() string {
+	return slices.DeleteFunc(slices.Clone(p), func(s Step) bool { return s.Item != nil }).String() + "\n"
+}
+
+// EmptyLists spells where d names empty keyed lists of a custom kind, for a later [Desired.WereEmpty].
+func (d Desired) EmptyLists() string {
+	var places []string
+	var walk func(p Path, value any)
+	walk = func(p Path, value any) {
+		if list := asList(value); list != nil && len(list) == 0 && d.unownable(p, list) {
+			places = append(places, p.place())
+		}
+		for name, member := range asMap(value) {
+			walk(p.Field(name), member)
+		}
+		for i, item := range asList(value) {
+			walk(p.Item(asList(value), i), item)
+		}
+	}
+	if !d.BuiltIn {
+		walk(make(Path, 0, 12), d.Body)
+	}
+	slices.Sort(places)
+	return strings.Join(places, "")
+}
+
+// stray reports whether an empty keyed list that we do not name has to go. No one can own one by
+// applying it, so it goes if we remember naming it, or if it keeps a default away and no one else wrote it.
+func (d Desired) stray(p Path, owners Owners) bool {
+	if strings.Contains("\n"+d.WereEmpty, "\n"+p.place()) {
+		return true
+	}
+	fallback, _ := d.schemaAt(p).Default()
+	return !IsEmpty(fallback) && !slices.ContainsFunc(owners, func(o Owner) bool { return !o.Copied })
+}
+
+// withoutStrays takes the stray lists out of a value that we do not name. rest is nil if that is all there was.
 func (d Desired) withoutStrays(p Path, value any, owners Owners) (rest any, had bool) {
-	if !d.Child || d.BuiltIn || isHeader(p[0].Field) || slices.ContainsFunc(owners, func(o Owner) bool { return !o.Copied && o.isLeaf() }) {
+	if !d.Child || d.BuiltIn || isHeader(p[0].Field) {
 		return value, false
 	}
-	if list, ok := unwrap(value).([]any); ok && len(list) == 0 && d.unownable(p, value) {
-		if fallback, _ := d.schemaAt(p).Default(); !reflect.DeepEqual(fallback, []any{}) {
-			return nil, true
-		}
+	if list := asList(value); list != nil && len(list) == 0 && d.unownable(p, list) && d.stray(p, owners) {
+		return nil, true
 	}
 	fields := asMap(value)
 	for name, member := range asMap(value) {

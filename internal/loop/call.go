@@ -47,7 +47,7 @@ func (r *passRun) call(reportHang bool, f func(context.Context, object.Object) e
 
 // callAndPrune calls Reconcile or a cleanup and, if that returns nil, deletes what Prune asked for.
 func (r *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(context.Context, object.Object) error) error {
-	restore := children.HideOwnerLabel(obj)
+	outdated, restore := r.owner.Outdated(), children.HideOwnerLabel(obj)
 	err := f(ctx, obj)
 	restore()
 	err = r.checkUnsaved(ctx, obj, err)
@@ -60,10 +60,10 @@ func (r *passRun) callAndPrune(ctx context.Context, obj object.Object, f func(co
 		if err := r.pass.Prune(ctx); err != nil {
 			return err
 		}
-		return r.owner.FollowVersions(ctx)
+		return r.owner.FollowVersions(ctx, outdated)
 	}
 	waiting := v.Poll && !v.Failed
-	if failure := r.owner.FollowVersions(ctx); failure != nil && waiting {
+	if failure := r.owner.FollowVersions(ctx, outdated); failure != nil && waiting {
 		return errors.Join(err, failure)
 	}
 	for _, pruner := range r.pass.Pruners() {

@@ -62,6 +62,7 @@ func (s applyStep) take(r *run) *failure {
 		}
 	}
 	r.ledger.applied(variant, before, r.live)
+	r.ledger.applier = r.program
 	r.applied, r.undisturbedBy = variant, r.program
 	return r.applyAgain("a second Apply writes")
 }

@@ -131,8 +131,8 @@ func (j judge) isExplained(path string, got fields) bool {
 		return true
 	case from == unknown && !f.leaf && len(got.below(path)) > 0:
 		return true // Its parts are judged.
-	case j.ledger.common[path] && !f.leaf && len(got.below(path)) == 0 && f.isEmpty() && !f.isItem() && reflect.TypeOf(f.value).Kind() == reflect.Slice:
-		return true // No apply can own an empty keyed list, so nothing shows that we shared it.
+	case j.ledger.applier != j.run.program && !f.leaf && !f.isItem() && reflect.DeepEqual(f.value, []any{}) && !j.want.has(path):
+		return true // No apply can own an empty keyed list, so after a restart nothing shows that it was ours.
 	case from == defaulted && path == j.kind.Derived:
 		return false
 	case from != ours:

@@ -26,6 +26,8 @@ type ledger struct {
 	shared bool
 	// common has the fields of ours that another writer had set to the same value before.
 	common map[string]bool
+	// applier is the program that made the last Apply.
+	applier *program
 	// rekeyed is an item of ours whose key was just edited, while the controller ran.
 	rekeyed *rekeyed
 }
