@@ -46,6 +46,9 @@ const (
 	Controllers Gap = gaps.Controllers
 	// APIs is met by a request for an API or a subresource that is not served, such as a Pod's log.
 	APIs Gap = gaps.APIs
+	// NewerFields is met by a write of a field that Kubernetes 1.34 lacks or has turned off, which
+	// is dropped. If the gap is accepted, such fields are stored, and not validated.
+	NewerFields Gap = gaps.NewerFields
 )
 
 // Notice says that a request has met a [Gap].

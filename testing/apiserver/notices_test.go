@@ -260,6 +260,17 @@ func TestWhatNeedsAConversionWebhookIsRefused(t *testing.T) {
 	c.create(g.path("v2"), g.object("v2", "name: h", "b: x"))
 }
 
+func TestAFieldOfANewerReleaseIsDroppedWithANoticeOrKeptOnRequest(t *testing.T) {
+	pod := podWith("volumes: [{name: model, image: {reference: 'weights:1'}}, {name: scratch, emptyDir: {mode: 448}}]", "")
+	for _, accepted := range [][]apiserver.Gap{{apiserver.ServiceAccounts}, {apiserver.ServiceAccounts, apiserver.NewerFields}} {
+		heard, c := noticing(t, apiserver.Options{Accept: accepted})
+		c.create(pods, pod)
+		stored, kept := fmt.Sprint(c.get(pods+"/p").is(200)), len(accepted) == 2
+		equal(t, "the image volume is stored", strings.Contains(stored, "weights:1"), kept)
+		equal(t, "notices", len(heard.take()), map[bool]int{false: 2}[kept])
+	}
+}
+
 func TestTheOtherGapsAreNoticedOnce(t *testing.T) {
 	get := func(path string) func(*cluster) { return func(c *cluster) { c.get(path).is(404) } }
 	post := func(path, body string) func(*cluster) { return func(c *cluster) { c.create(path+"?dryRun=All", body) } }

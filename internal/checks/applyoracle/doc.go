@@ -12,8 +12,8 @@
 // TestARestartWritesNothingToAnyBuiltInKind applies the objects in testdata/samples.
 //
 //	go test ./internal/checks/applyoracle                                  # a quick slice
-//	go test ./internal/checks/applyoracle -histories 5000 -limit 20m -timeout 30m
+//	go test ./internal/checks/applyoracle -run Past/real -histories 5000 -limit 20m -timeout 30m
 //	go test ./internal/checks/applyoracle -run Past -kind Service -histories 200
 //	go test ./internal/checks/applyoracle -run Past -seed 1234 -histories 1 # a replay
-//	go test ./internal/checks/applyoracle -run Past -memory                 # on testing/apiserver
+//	go test ./internal/checks/applyoracle -run Past/memory                  # only on testing/apiserver
 package applyoracle

@@ -15,20 +15,20 @@ var (
 	limit     = flag.Duration("limit", 0, "if set, begin no more histories after this long")
 	onlyKind  = flag.String("kind", "", "run only the seeds of this file in testdata/kinds, such as Service")
 	shrinks   = flag.Int("shrink", 3, "how many distinct failures to shrink")
-	inMemory  = flag.Bool("memory", false, "use the in-memory server in place of the real one")
 )
 
 func TestAChildIsWhatWasAskedForWhateverItsPast(t *testing.T) {
+	t.Run("real", func(t *testing.T) { searchHistories(t, realServer(t)) })
+	t.Run("memory", func(t *testing.T) { searchHistories(t, memoryServer(t)) })
+}
+
+func searchHistories(t *testing.T, s *server) {
 	kinds := readKinds(t)
 	chosen := func(k *kind) bool { return *onlyKind == "" || strings.EqualFold(k.name, *onlyKind) }
 	if !slices.ContainsFunc(kinds, chosen) {
 		t.Fatalf("testdata/kinds has no %s", *onlyKind)
 	}
-	newServer := realServer
-	if *inMemory {
-		newServer = memoryServer
-	}
-	s, began := newServer(t), time.Now()
+	began := time.Now()
 
 	const batchSize = 250
 	counts, failed := map[string]int{}, map[string][]*run{}

@@ -83,6 +83,7 @@ func (p place) volumeSource(v *corev1.Volume, podName string) {
 			p.at("name").is(dnsName, podName+"-"+v.Name)
 		}
 	}
+	u.arm("image", v.Image != nil) // It gets this far only where newer fields are kept.
 	p.missing(!u.chosen, "must specify a volume type")
 }
 

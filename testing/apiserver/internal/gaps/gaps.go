@@ -30,6 +30,7 @@ const (
 	Workloads         = "Workloads"
 	Controllers       = "Controllers"
 	APIs              = "APIs"
+	NewerFields       = "NewerFields"
 )
 
 const (

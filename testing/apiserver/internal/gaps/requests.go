@@ -21,6 +21,7 @@ import (
 
 // Before is called for each request for a served resource. An error refuses it.
 func (d *Detector) Before(q *registry.Request, req *http.Request) error {
+	q.KeepsNewer = slices.Contains(d.Accepted, NewerFields)
 	const useRBAC = "check permissions with ktest.RBAC, or " + useRealServer
 	header := req.Header
 	if user := header.Get(authenticationv1.ImpersonateUserHeader); user != "" && !slices.Contains(header.Values(authenticationv1.ImpersonateGroupHeader), "system:masters") {
@@ -69,6 +70,9 @@ func (d *Detector) conversion(q *registry.Request, method string) error {
 
 // After is called with the result of each request that Before let through.
 func (d *Detector) After(q *registry.Request, err error) {
+	for _, name := range q.Dropped {
+		d.advise(cause{NewerFields, name}, "Kubernetes 1.34 drops the field %s of a %s, and so does this server; for a newer cluster, accept this gap to keep it", name, q.Kind.Kind)
+	}
 	switch {
 	case q.Verb == "get" && apierrors.IsNotFound(err):
 		d.absent(q)

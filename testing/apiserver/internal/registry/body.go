@@ -62,7 +62,7 @@ func (q *Request) decode(body Body) (obj kinds.Object, err error) {
 		return nil, unsupportedMedia("application/json, application/yaml")
 	}
 	if err == nil {
-		err = cmp.Or(builtin.Unreadable(obj), q.judge(append(strict, dropUnknown(obj)...)))
+		err = cmp.Or(builtin.Unreadable(obj), q.judge(append(strict, q.dropUnknown(obj)...)))
 	}
 	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %s: %v", k.Kind, k.Version, k.Kind, err))

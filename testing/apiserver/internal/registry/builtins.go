@@ -42,8 +42,12 @@ func (r *Registry) plugins(q *Request, phase func(c builtin.Cluster, obj, old ru
 }
 
 // dropUnknown clears the fields that are newer than the modelled release, and complains as a decoder would.
-func dropUnknown(obj kinds.Object) (complaints []error) {
+func (q *Request) dropUnknown(obj kinds.Object) (complaints []error) {
+	if q.KeepsNewer {
+		return nil
+	}
 	for _, name := range builtin.DropUnknown(obj) {
+		q.Dropped = append(q.Dropped, name)
 		complaints = append(complaints, fmt.Errorf("unknown field %q: Kubernetes 1.34 does not have it", name))
 	}
 	return complaints
@@ -52,7 +56,11 @@ func dropUnknown(obj kinds.Object) (complaints []error) {
 // dropDisabled clears the fields behind a closed feature gate. A cluster does so in
 // silence, which would leave the author of a test guessing.
 func (q *Request) dropDisabled(obj, old kinds.Object) {
+	if q.KeepsNewer || q.system {
+		return
+	}
 	for _, name := range builtin.DropDisabled(obj, old) {
+		q.Dropped = append(q.Dropped, name)
 		if warning := fmt.Sprintf("dropped field %q: its feature gate is off in Kubernetes 1.34", name); !slices.Contains(q.Warnings, warning) {
 			q.Warnings = append(q.Warnings, warning)
 		}

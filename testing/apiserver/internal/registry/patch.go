@@ -73,7 +73,7 @@ func (q *Request) apply(live kinds.Object, patch []byte) (kinds.Object, error) {
 		return nil, err
 	}
 	obj := merged.(kinds.Object)
-	if unknown := dropUnknown(obj); unknown != nil {
+	if unknown := q.dropUnknown(obj); unknown != nil {
 		return nil, fmt.Errorf("failed to create typed patch object: %w", errors.Join(unknown...))
 	}
 	return obj, q.checkIdentity(k, obj)
@@ -87,7 +87,7 @@ func (q *Request) patch(live *store.Entry, patchType types.PatchType, patch []by
 	}
 	obj, strict, err := k.Decode(data)
 	if err == nil {
-		err = q.judge(append(strict, dropUnknown(obj)...))
+		err = q.judge(append(strict, q.dropUnknown(obj)...))
 	}
 	if err != nil {
 		quoted := data // The real server quotes the whole patched object, a Secret too.

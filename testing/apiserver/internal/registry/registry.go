@@ -66,6 +66,9 @@ type Request struct {
 	DryRun, Force                bool
 	// Warnings collects what the response should warn of.
 	Warnings []string
+	// KeepsNewer stores the fields that the modelled release would drop. Otherwise Dropped collects their names.
+	KeepsNewer bool
+	Dropped    []string
 
 	system  bool           // made by the server itself, and not admitted
 	changes *[]store.Event // what the server's controllers have yet to see
