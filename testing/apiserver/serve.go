@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,9 @@ import (
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/registry"
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/socket"
 )
+
+// collectorLag is ample for an informer on loopback to get an event, and too short to slow a suite.
+const collectorLag = 50 * time.Millisecond
 
 // Served is a [Server] on a loopback socket. It is safe for concurrent use.
 type Served struct {
@@ -41,6 +45,7 @@ func Serve(options Options, crds ...string) (*Served, error) {
 		notify(n)
 	}
 	s.server = New(options)
+	s.server.registry.CollectorLag = collectorLag
 	if err := s.start(crds); err != nil {
 		return nil, errors.Join(fmt.Errorf("serve the in-memory API server: %w", err), s.Stop())
 	}

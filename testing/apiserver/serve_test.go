@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -92,6 +93,30 @@ func TestAnInformerIsNotFilledFasterThanByARealServer(t *testing.T) {
 		if fill(); time.Since(began) < 25*time.Millisecond {
 			t.Errorf("a %s took only %v", name, time.Since(began))
 		}
+	}
+}
+
+// A controller that hears of the child first takes the owner for alive, and undoes what the collector did.
+func TestWatchersHaveTimeToSeeAnOwnerGoBeforeItsChildChanges(t *testing.T) {
+	for _, policy := range []string{"Orphan", "Foreground", "Background"} {
+		var mu sync.Mutex
+		first := map[string]time.Time{}
+		_, c := onSocket(t, apiserver.Options{Observe: func(c apiserver.Change) {
+			mu.Lock()
+			defer mu.Unlock()
+			if c.Before != nil && first[c.Before.GetName()].IsZero() {
+				first[c.Before.GetName()] = time.Now()
+			}
+		}})
+		owner := c.create(widgets, widget("name: w", ""))
+		c.create(configMaps, configMap("name: child, "+owner.owner(), ""))
+		c.delete(widgets+"/w", "{propagationPolicy: "+policy+"}").is(200)
+		equal(t, policy+": the child is kept", !gone(c.get(configMaps+"/child")), policy == "Orphan")
+		mu.Lock()
+		if lead := first["child"].Sub(first["w"]); lead < 50*time.Millisecond {
+			t.Errorf("%s: the child changed only %v after its owner", policy, lead)
+		}
+		mu.Unlock()
 	}
 }
 

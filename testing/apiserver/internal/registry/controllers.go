@@ -26,8 +26,11 @@ func (r *Registry) settle(ctx context.Context, q *Request) {
 	definer := as("kube-apiserver", "crd-controller")
 	services := as("kube-apiserver", "services")
 	protector := as("kube-controller-manager", "pvc-protection-controller")
-	for i := 0; i < len(*q.changes); i++ {
+	for i, aged := 0, 0; i < len(*q.changes); i++ {
 		event := (*q.changes)[i]
+		if i >= aged && collector.lagBehind(event) {
+			aged = len(*q.changes) // One wait serves all changes so far.
+		}
 		collector.collectGarbage(event)
 		sweeper.sweepNamespace(event)
 		definer.followDefinition(event)

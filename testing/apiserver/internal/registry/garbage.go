@@ -3,6 +3,7 @@ package registry
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,16 +22,33 @@ func owners(e *store.Entry) []metav1.OwnerReference {
 
 func inForeground(e *store.Entry) bool { return waitsFor(e, metav1.FinalizerDeleteDependents) }
 
+func startsToWait(event store.Event, finalizer string) bool {
+	return waitsFor(event.After, finalizer) && !waitsFor(event.Before, finalizer)
+}
+
+// lagBehind waits if the collector is about to change an owner's dependents, and reports whether it did.
+//
+// A cluster's collector needs a watch and some requests, so a controller nearly always hears of the
+// owner's deletion first. One that heard of a dependent first would adopt it again, or recreate it.
+func (a actor) lagBehind(event store.Event) bool {
+	going := event.After == nil || startsToWait(event, metav1.FinalizerOrphanDependents) || startsToWait(event, metav1.FinalizerDeleteDependents)
+	if a.CollectorLag == 0 || !going || !a.Store.HasDependent(event.Latest().Object.GetUID(), func(*store.Entry) bool { return true }) {
+		return false
+	}
+	time.Sleep(a.CollectorLag)
+	return true
+}
+
 // collectGarbage is the garbage collector's reaction to one change.
 func (a actor) collectGarbage(event store.Event) {
 	before, after, uid := event.Before, event.After, event.Latest().Object.GetUID()
 	switch {
-	case waitsFor(after, metav1.FinalizerOrphanDependents) && !waitsFor(before, metav1.FinalizerOrphanDependents):
+	case startsToWait(event, metav1.FinalizerOrphanDependents):
 		for _, dependent := range a.Store.Dependents(uid) {
 			a.disown(dependent, []types.UID{uid})
 		}
 		a.dropFinalizer(after, metav1.FinalizerOrphanDependents)
-	case after == nil, inForeground(after) && !inForeground(before):
+	case after == nil, startsToWait(event, metav1.FinalizerDeleteDependents):
 		for _, dependent := range a.Store.Dependents(uid) {
 			a.collect(dependent)
 		}

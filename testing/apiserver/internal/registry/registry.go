@@ -11,6 +11,7 @@ import (
 	"errors"
 	"reflect"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,6 +49,9 @@ type Hooks struct {
 type Registry struct {
 	Kinds kinds.Catalog
 	Store *store.Store
+	// CollectorLag is how long the garbage collector takes to notice that an owner is being
+	// deleted. The request waits meanwhile. Set it before the first request.
+	CollectorLag time.Duration
 
 	hooks     Hooks
 	addresses builtin.Addresses
