@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -70,6 +71,9 @@ func Default(obj runtime.Object) {
 		defaultSecret(o)
 	case *corev1.PersistentVolumeClaim:
 		defaultClaim(o)
+	case *storagev1.StorageClass:
+		fill(&o.ReclaimPolicy, new(corev1.PersistentVolumeReclaimDelete))
+		fill(&o.VolumeBindingMode, new(storagev1.VolumeBindingImmediate))
 	case *corev1.Namespace:
 		fill(&o.Status.Phase, corev1.NamespaceActive)
 		labelNamespace(o)

@@ -11,6 +11,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -46,6 +47,8 @@ func Validate(obj, old runtime.Object) field.ErrorList {
 			p.configMap(o, as(o, old))
 		case *corev1.PersistentVolumeClaim:
 			p.claim(o, as(o, old))
+		case *storagev1.StorageClass:
+			p.storageClass(o, as(o, old))
 		case *networkingv1.Ingress:
 			p.ingress(o, as(o, old))
 		case *networkingv1.NetworkPolicy:

@@ -12,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver/internal/kinds"
 )
@@ -29,7 +30,7 @@ func isValidated(obj kinds.Object) bool {
 	case *corev1.Namespace, *corev1.Event, *eventsv1.Event, *coordinationv1.Lease,
 		*corev1.Pod, *corev1.PodTemplate, *corev1.Service, *corev1.ServiceAccount, *corev1.ConfigMap, *corev1.Secret, *corev1.PersistentVolumeClaim,
 		*appsv1.ControllerRevision, *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet, *appsv1.DaemonSet, *batchv1.Job, *batchv1.CronJob,
-		*networkingv1.Ingress, *networkingv1.NetworkPolicy, *policyv1.PodDisruptionBudget,
+		*networkingv1.Ingress, *networkingv1.NetworkPolicy, *policyv1.PodDisruptionBudget, *storagev1.StorageClass,
 		*autoscalingv1.HorizontalPodAutoscaler, *autoscalingv2.HorizontalPodAutoscaler,
 		*rbacv1.Role, *rbacv1.RoleBinding, *rbacv1.ClusterRole, *rbacv1.ClusterRoleBinding,
 		*admission.MutatingWebhookConfiguration, *admission.ValidatingWebhookConfiguration:
