@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
@@ -85,9 +86,17 @@ func (e *Env) openStandIns() {
 	e.standIns.set, err = standin.New(e.ctx, e.config, standin.Options{
 		Roles: e.settings.standIns, Delay: e.settings.podsTake, Fails: e.standIns.fails,
 		Tell:  func(what string) { e.locked(func() { e.note(moment{at: time.Now(), standIn: what}) }) },
-		Wrote: func() { e.backend.yield() },
+		Wrote: func() { e.backend.yield() }, Advise: e.noticeStandInGap,
 	})
 	e.must(err)
+}
+
+// noticeStandInGap is silent in a run with faults, where what a Pod needs may only be late.
+func (e *Env) noticeStandInGap(text string) {
+	faulty := e.trial != nil && e.trial.clean != nil
+	if !faulty && !slices.Contains(e.settings.accepted, apiserver.Workloads) {
+		e.notice(apiserver.Notice{Gap: apiserver.Workloads, Text: text})
+	}
 }
 
 // FailPods makes the Pods fail that match, now or later, and settles. Their first container

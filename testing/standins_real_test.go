@@ -206,6 +206,9 @@ func jobLives(_ testing.TB, env *ktest.Env, agree func(string, func() string)) {
 	agree("create", func() (text string) {
 		for _, job := range ktest.List[*Job](env) {
 			text += fmt.Sprintln(outcomeOf(job), job.Status.CompletedIndexes, job.Status.StartTime != nil, job.Status.CompletionTime != nil)
+			for _, c := range job.Status.Conditions {
+				text += fmt.Sprintln(c.Type, c.Message)
+			}
 		}
 		return text + images(env)
 	})

@@ -39,7 +39,8 @@ const (
 	// ServiceAccounts is met by a Pod whose ServiceAccount does not exist.
 	ServiceAccounts Gap = gaps.ServiceAccounts
 	// Workloads is met by a read that finds no Pod or ReplicaSet although there are
-	// workloads, and by a deleted Pod that waits for its kubelet.
+	// workloads, and by a deleted Pod that waits for its kubelet. With the fixture's stand-ins,
+	// it is met by what they leave out, such as the schedule of a CronJob.
 	Workloads Gap = gaps.Workloads
 	// Controllers is met by a request for something else that Kubernetes' own controllers
 	// would have made or filled in, such as the default ServiceAccount.

@@ -14,7 +14,21 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const reasonResumed = "JobResumed"
+const (
+	reasonSuspended = "JobSuspended"
+	reasonResumed   = "JobResumed"
+)
+
+// jobMessage returns a cluster's message for a reason. Operators copy it into their own status.
+func jobMessage(reason string) string {
+	return map[string]string{
+		batchv1.JobReasonBackoffLimitExceeded: "Job has reached the specified backoff limit",
+		batchv1.JobReasonDeadlineExceeded:     "Job was active longer than specified deadline",
+		batchv1.JobReasonCompletionsReached:   "Reached expected number of succeeded pods",
+		reasonSuspended:                       "Job suspended",
+		reasonResumed:                         "Job resumed",
+	}[reason]
+}
 
 // jobs plays the Job controller.
 type jobs struct {
@@ -40,6 +54,7 @@ func (c jobs) sync(job *batchv1.Job) error {
 	r := c.runs[job.UID]
 	seeded := r == nil && (job.Status.StartTime != nil || len(job.Status.Conditions) > 0)
 	ended := holds(job.Status, batchv1.JobComplete) || holds(job.Status, batchv1.JobFailed)
+	c.set.adviseOnJob(job, ended)
 	if seeded || ended || terminating(job) || ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName {
 		return nil
 	}
@@ -63,7 +78,7 @@ func holds(status batchv1.JobStatus, kind batchv1.JobConditionType) bool {
 func (r *jobRun) setCondition(kind batchv1.JobConditionType, value bool, reason string) {
 	if holds(r.status, kind) != value {
 		r.status.Conditions = append(slices.DeleteFunc(r.status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind }),
-			batchv1.JobCondition{Type: kind, Status: conditionStatus(value), Reason: reason, LastProbeTime: now(), LastTransitionTime: now()})
+			batchv1.JobCondition{Type: kind, Status: conditionStatus(value), Reason: reason, Message: jobMessage(reason), LastProbeTime: now(), LastTransitionTime: now()})
 	}
 }
 
@@ -91,7 +106,7 @@ func (r *jobRun) step() error {
 	case holds(r.status, batchv1.JobFailureTarget), holds(r.status, batchv1.JobSuccessCriteriaMet):
 		return r.deletePods(alive...)
 	case ptr.Deref(spec.Suspend, false):
-		r.setCondition(batchv1.JobSuspended, true, "JobSuspended")
+		r.setCondition(batchv1.JobSuspended, true, reasonSuspended)
 		r.status.StartTime = nil
 		return r.withdraw(alive)
 	}

@@ -50,10 +50,20 @@ func unstarted(pod *corev1.Pod) bool {
 
 // mayStart reports whether no scheduling gate and no unbound claim holds a Pod back.
 func (s *Set) mayStart(pod *corev1.Pod) bool {
-	return len(pod.Spec.SchedulingGates) == 0 && !slices.ContainsFunc(claimsOf(pod), func(name string) bool {
-		claim, exists := s.claims.get(pod.Namespace, name)
-		return exists && claim.Status.Phase != corev1.ClaimBound
-	})
+	return s.obstacle(pod) == ""
+}
+
+// obstacle completes the sentence "The Pod waits for …". It is empty if the Pod may start.
+func (s *Set) obstacle(pod *corev1.Pod) string {
+	if gates := pod.Spec.SchedulingGates; len(gates) > 0 {
+		return "scheduling gate " + gates[0].Name
+	}
+	for _, name := range claimsOf(pod) {
+		if claim, exists := s.claims.get(pod.Namespace, name); exists && claim.Status.Phase != corev1.ClaimBound {
+			return "claim " + name + ", which is not bound"
+		}
+	}
+	return ""
 }
 
 func (k *kubelet) sync(pod *corev1.Pod) error {
@@ -69,6 +79,7 @@ func (k *kubelet) sync(pod *corev1.Pod) error {
 		l = life{k.healthy(pod), time.Time{}}
 	case known:
 	case !k.mayStart(pod):
+		k.pods.waitFor(pod, k.obstacle(pod))
 		return nil
 	case awaitsScheduler(pod):
 		return k.bind(pod)
@@ -81,11 +92,14 @@ func (k *kubelet) sync(pod *corev1.Pod) error {
 		return nil
 	}
 	k.Tell(fmt.Sprintf("Pod %s %s", pod.Name, next))
-	err := k.pods.updateStatus(pod, func(pod *corev1.Pod) { setStage(pod, next) })
-	if err == nil {
-		k.lives[pod.UID] = life{next, time.Now()}
+	if err := k.pods.updateStatus(pod, func(pod *corev1.Pod) { setStage(pod, next) }); err != nil {
+		return err
 	}
-	return err
+	k.lives[pod.UID] = life{next, time.Now()}
+	if l.stage == starting {
+		k.adviseOnStart(pod)
+	}
+	return nil
 }
 
 // next returns the stage that follows l, and whether it is time for that.

@@ -55,6 +55,8 @@ type Options struct {
 	Fails func(*corev1.Pod) bool
 	// Tell gets a line for the test's timeline.
 	Tell func(string)
+	// Advise is called, once for each cause, when the test meets something that is not modelled.
+	Advise func(string)
 	// Wrote is called after each write, to let the controllers under test react.
 	Wrote func()
 }
@@ -72,6 +74,7 @@ type Set struct {
 	statefulSets *table[*appsv1.StatefulSet]
 	daemonSets   *table[*appsv1.DaemonSet]
 	jobs         *table[*batchv1.Job]
+	cronJobs     *table[*batchv1.CronJob]
 	budgets      *table[*policyv1.PodDisruptionBudget]
 	nodes        *table[*corev1.Node]
 	// tables has dependents before their owners, and steps has them in the order of a round.
@@ -81,6 +84,8 @@ type Set struct {
 	made map[types.UID]metav1.Object
 	// names counts the names generated from each prefix.
 	names map[object.Key]int
+	// advised has the advice that has been given.
+	advised map[string]bool
 	// progress is set by a write in the present round.
 	progress bool
 
@@ -96,7 +101,7 @@ type address struct {
 // New returns stand-ins that write through config.
 func New(ctx context.Context, config *rest.Config, options Options) (*Set, error) {
 	s := &Set{
-		Options: options, ctx: ctx,
+		Options: options, ctx: ctx, advised: map[string]bool{},
 		made: map[types.UID]metav1.Object{}, names: map[object.Key]int{}, inbox: map[address]*unstructured.Unstructured{},
 	}
 	core, coreErr := newClient(config, corev1.SchemeGroupVersion)
@@ -114,9 +119,10 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Set, error
 	s.statefulSets = newTable[*appsv1.StatefulSet](s, apps, "statefulsets")
 	s.daemonSets = newTable[*appsv1.DaemonSet](s, apps, "daemonsets")
 	s.jobs = newTable[*batchv1.Job](s, batch, "jobs")
+	s.cronJobs = newTable[*batchv1.CronJob](s, batch, "cronjobs")
 	s.budgets = newTable[*policyv1.PodDisruptionBudget](s, policy, "poddisruptionbudgets")
 	s.nodes = newTable[*corev1.Node](s, core, "nodes")
-	s.steps = []anyTable{s.claims, s.pods, s.budgets, s.deployments, s.replicaSets, s.statefulSets, s.daemonSets, s.jobs, s.revisions}
+	s.steps = []anyTable{s.claims, s.pods, s.budgets, s.deployments, s.replicaSets, s.statefulSets, s.daemonSets, s.jobs, s.cronJobs, s.revisions}
 	for _, role := range options.Roles {
 		switch role {
 		case Deployments:
@@ -126,7 +132,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Set, error
 		case DaemonSets:
 			s.daemonSets.sync = newDaemonSets(s).sync
 		case Jobs:
-			s.jobs.sync = newJobs(s).sync
+			s.jobs.sync, s.cronJobs.sync = newJobs(s).sync, s.adviseOnCronJob
 		case Pods:
 			s.pods.sync = newKubelet(s).sync
 		case Claims:
@@ -200,6 +206,11 @@ func (s *Set) Round() (progress bool, err error) {
 	for _, t := range s.steps {
 		if err := t.step(); err != nil {
 			return false, err
+		}
+	}
+	if !s.progress { // A wait that the next round ends would only crowd the timeline.
+		for _, t := range s.steps {
+			t.tellWaits()
 		}
 	}
 	return s.progress, nil

@@ -86,6 +86,19 @@ func (s statefulSync) healthy(pod *corev1.Pod) bool {
 	return pod != nil && !terminating(pod) && s.available(pod)
 }
 
+// waitFor notes that a Pod that is not healthy holds up the rollout. It takes nil for one that was just made.
+func (s statefulSync) waitFor(pod *corev1.Pod) {
+	switch {
+	case pod == nil:
+	case terminating(pod):
+		s.statefulSets.waitFor(s.owner, "Pod "+pod.Name+", which is terminating")
+	case !ready(pod):
+		s.statefulSets.waitFor(s.owner, "Pod "+pod.Name+", which is not ready")
+	case !s.available(pod):
+		s.statefulSets.waitFor(s.owner, "Pod "+pod.Name+", which has not been ready for minReadySeconds")
+	}
+}
+
 // step makes missing Pods, then removes extra ones, and then replaces outdated ones.
 func (s statefulSync) step() error {
 	selected := selects[*corev1.Pod](s.owner.Spec.Selector)
@@ -125,8 +138,12 @@ func (s statefulSync) scaleUp(pods map[int]*corev1.Pod) (done bool, err error) {
 		case finished(pod):
 			err = s.deletePods(pod)
 		}
-		if err != nil || s.ordered() && !s.healthy(pod) {
+		if err != nil {
 			return false, err
+		}
+		if s.ordered() && !s.healthy(pod) {
+			s.waitFor(pod)
+			return false, nil
 		}
 	}
 	return true, nil
@@ -148,6 +165,7 @@ func (s statefulSync) scaleDown(pods map[int]*corev1.Pod) (done bool, err error)
 	case s.healthy(extra[0]) || int(count(extra[1:], s.healthy)) == len(extra)-1:
 		return false, s.deletePods(extra[0])
 	}
+	s.waitFor(extra[0])
 	return false, nil
 }
 
@@ -174,6 +192,7 @@ func (s statefulSync) roll(pods map[int]*corev1.Pod) error {
 			}
 		}
 		if outdated || !s.healthy(pod) {
+			s.waitFor(pod)
 			room--
 		}
 	}
@@ -206,6 +225,9 @@ func (s statefulSync) createReplica(ordinal int) (err error) {
 		volumes = append(volumes, corev1.Volume{Name: t.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: c.Name}}})
 	}
 	pod.Spec.Volumes = append(volumes, pod.Spec.Volumes...)
+	if err := s.keepClaims(pod); err != nil { // For those that an earlier StatefulSet left.
+		return err
+	}
 	return s.createPod(pod)
 }
 
@@ -221,29 +243,35 @@ func (s statefulSync) ensureClaim(template *claim, pod *corev1.Pod) (*claim, err
 	return s.claims.create(&claim{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: pod.Namespace, Name: name, Labels: labels, Annotations: template.Annotations,
-			Finalizers: template.Finalizers, OwnerReferences: template.OwnerReferences,
+			Finalizers: template.Finalizers, OwnerReferences: s.claimOwners(template.OwnerReferences, pod),
 		},
 		Spec: template.Spec,
 	})
 }
 
-// keepClaims gives a Pod's claims the owner that the retention policy asks for, unless another controls them.
-func (s statefulSync) keepClaims(pod *corev1.Pod) error {
+// claimOwners returns refs with the owner that the retention policy asks for, unless another controls the claim.
+func (s statefulSync) claimOwners(refs []metav1.OwnerReference, pod *corev1.Pod) []metav1.OwnerReference {
+	others := withoutOwner(withoutOwner(slices.Clone(refs), pod), s.owner)
 	policy := ptr.Deref(s.owner.Spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
-	var owner []metav1.OwnerReference
-	if policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && !s.wanted(s.ordinal(pod)) {
-		owner = s.pods.controllerRef(pod)
-	} else if policy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
-		owner = s.statefulSets.controllerRef(s.owner)
+	switch {
+	case slices.ContainsFunc(others, func(ref metav1.OwnerReference) bool { return ptr.Deref(ref.Controller, false) }):
+		return refs
+	case policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType && !s.wanted(s.ordinal(pod)):
+		return append(others, s.pods.controllerRef(pod)...)
+	case policy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType:
+		return append(others, s.statefulSets.controllerRef(s.owner)...)
 	}
+	return others
+}
+
+// keepClaims brings the owners of a Pod's claims up to date.
+func (s statefulSync) keepClaims(pod *corev1.Pod) error {
 	for _, t := range s.owner.Spec.VolumeClaimTemplates {
 		c, ok := s.claims.get(pod.Namespace, t.Name+"-"+pod.Name)
 		if !ok || terminating(c) {
 			continue
 		}
-		others := withoutOwner(withoutOwner(slices.Clone(c.OwnerReferences), pod), s.owner)
-		controlled := slices.ContainsFunc(others, func(ref metav1.OwnerReference) bool { return ptr.Deref(ref.Controller, false) })
-		if refs := slices.Concat(others, owner); !controlled && !equality.Semantic.DeepEqual(refs, c.OwnerReferences) {
+		if refs := s.claimOwners(c.OwnerReferences, pod); !equality.Semantic.DeepEqual(refs, c.OwnerReferences) {
 			if _, err := s.claims.update(c, func(c *claim) { c.OwnerReferences = refs }); err != nil {
 				return err
 			}

@@ -35,6 +35,8 @@ type table[T object.Object] struct {
 	timers   map[object.Key]time.Time
 	// refusals has the last refusal that each object's sync met, so that the timeline tells it once.
 	refusals map[object.Key]string
+	// waits has what each object's last sync waited for, and toldWaits what the timeline last said of that.
+	waits, toldWaits map[object.Key]string
 }
 
 // family is the objects with one controller or, with no UID, those in a namespace that have none.
@@ -58,6 +60,7 @@ type anyTable interface {
 	wakeIn(namespace string)
 	wakeFamily(family)
 	step() error
+	tellWaits()
 	next() time.Time
 }
 
@@ -68,6 +71,7 @@ func newTable[T object.Object](s *Set, client rest.Interface, resource string) *
 		gvk: version.WithKind(reflect.TypeFor[T]().Elem().Name()), apiVersion: version.String(),
 		objects: map[object.Key]T{}, families: map[family]map[object.Key]T{},
 		woken: map[object.Key]bool{}, timers: map[object.Key]time.Time{}, refusals: map[object.Key]string{},
+		waits: map[object.Key]string{}, toldWaits: map[object.Key]string{},
 	}
 	s.tables = append(s.tables, t)
 	return t
@@ -156,6 +160,8 @@ func (t *table[T]) remove(key object.Key) {
 	delete(t.families[familyOf(old)], key)
 	delete(t.timers, key)
 	delete(t.refusals, key)
+	delete(t.waits, key)
+	delete(t.toldWaits, key)
 	t.set.wakeFor(old)
 	for _, dependents := range t.set.tables {
 		dependents.wakeFamily(family{key.Namespace, old.GetUID()})
@@ -201,6 +207,19 @@ func (t *table[T]) next() (next time.Time) {
 	return next
 }
 
+// waitFor notes what keeps obj from its next step.
+func (t *table[T]) waitFor(obj T, what string) { t.waits[object.KeyOf(obj)] = what }
+
+// tellWaits puts the waits that are new on the timeline.
+func (t *table[T]) tellWaits() {
+	for _, key := range sortedKeys(t.waits) {
+		if t.waits[key] != t.toldWaits[key] {
+			t.set.Tell(fmt.Sprintf("%s %s waits for %s", t.gvk.Kind, key.Name, t.waits[key]))
+		}
+	}
+	t.toldWaits = maps.Clone(t.waits)
+}
+
 // step syncs each object that has been woken, once.
 func (t *table[T]) step() error {
 	if err := t.set.refresh(); err != nil {
@@ -217,6 +236,7 @@ func (t *table[T]) step() error {
 		}
 		delete(t.woken, key)
 		delete(t.timers, key)
+		delete(t.waits, key)
 		if obj, ok := t.objects[key]; ok {
 			if err := t.afterSync(key, t.syncOrCollect(obj)); err != nil {
 				return fmt.Errorf("the stand-in for %s %s: %w", t.gvk.Kind, object.Name(key), err)
