@@ -98,8 +98,8 @@ func Without(checks ...Check) Option {
 // There, settled means that the caches have reached the server's resourceVersions
 // and the queues are idle. Controllers reconcile only the test's own objects,
 // though their reads see those of other tests. A test skips when it needs what
-// only the in-memory server has: virtual time, [Admit], or a type with no CRD.
-// Goroutine leaks are not checked.
+// only the in-memory server has: virtual time, [Env.Invariant], [Admit], or a type
+// with no CRD. Goroutine leaks are not checked.
 //
 // What the test and its controllers create is removed afterwards, finalizers or not,
 // so that the test can run again on the same server.
