@@ -377,3 +377,14 @@ func TestAKeyThatAnEarlierProgramAppliedAsStringDataGoes(t *testing.T) {
 		a.wantSettled()
 	})
 }
+
+func TestAJobKeepsTheImmutableDefaultOfCompletions(t *testing.T) {
+	const job = `template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}`
+	withApplier(t, schema.GroupVersionKind{Group: "batch", Version: "v1", Kind: "Job"}, func(_ testing.TB, a *applier) {
+		a.apply(`spec: {completions: 1, ` + job + `}`)
+		a.edit(`spec: {parallelism: 2}`)
+		a.apply(`spec: {` + job + `}`)
+		a.wantField("spec.completions", "1")
+		a.wantSettled()
+	})
+}

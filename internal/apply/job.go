@@ -150,12 +150,12 @@ func (j *job) carryOut(ctx context.Context, c *change, live *cache.Entry, attemp
 		}
 	}
 	if c.beyond {
-		now, err := j.reshape(ctx, c.desired, live, nil)
-		if refused(err) && j.relent(live) {
+		switch now, err := j.reshape(ctx, c.desired, live, nil); {
+		case refused(err) && j.relent(live):
 			return live, false, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, false, j.explain(err, c.desired, live)
-		} else if now.ResourceVersion() != live.ResourceVersion() { // Otherwise defaults or admission have undone the patch.
+		case now.ResourceVersion() != live.ResourceVersion(): // Otherwise defaults or admission have undone the patch.
 			return j.adopt(ctx, c.desired, now)
 		}
 	}

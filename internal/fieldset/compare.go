@@ -203,11 +203,12 @@ func (c *comparison) omitted(p Path, value any) bool {
 }
 
 func (c *comparison) defaulted(p Path, value any) bool {
-	if !c.BuiltIn {
+	switch {
+	case !c.BuiltIn:
 		return false // Values has the defaults.
-	} else if isBuiltInDefault(p, value) {
+	case isBuiltInDefault(p, value):
 		return true
-	} else if !c.Unstructured {
+	case !c.Unstructured:
 		return false
 	}
 	// This covers the zero values that the server always encodes, and a Go type hides.

@@ -83,7 +83,7 @@ type shape struct {
 
 func (s shape) field(name string) shape {
 	atom, _ := s.types.Resolve(s.ref)
-	if f, ok := atom.Map.FindField(name); ok {
+	if f, ok := atom.FindField(name); ok {
 		return shape{s.types, f.Type}
 	}
 	return shape{s.types, atom.Map.ElementType}
@@ -105,7 +105,7 @@ func (s shape) collect(into fields, path fieldpath.Path, v any, index int) {
 	case isList:
 		each := shape{s.types, atom.List.ElementType}
 		for i, item := range slices.Backward(items) { // Of repeated keys the last counts.
-			if at := append(path.Copy(), each.element(item, atom.List.Keys)); !into.has(at.String()) {
+			if at := append(path.Copy(), each.element(item, atom.Keys)); !into.has(at.String()) {
 				each.collect(into, at, item, i)
 			}
 		}
@@ -120,7 +120,7 @@ func (s shape) element(item any, keys []string) fieldpath.PathElement {
 	var key value.FieldList
 	for _, name := range keys {
 		v, given := item.(object)[name]
-		if declared, _ := atom.Map.FindField(name); !given {
+		if declared, _ := atom.FindField(name); !given {
 			v = declared.Default
 		}
 		key = append(key, value.Field{Name: name, Value: value.NewValueInterface(v)})

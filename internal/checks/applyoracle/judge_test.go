@@ -307,7 +307,7 @@ func (j judge) obstacles(child object) (names []string) {
 	meta(replacement).SetFinalizers(meta(child).GetFinalizers())
 	result, err := j.run.child.dry().update("probe", replacement)
 	if refused(err) {
-		if details := err.(apierrors.APIStatus).Status().Details; details != nil { //nolint:errorlint // The client does not wrap it.
+		if details := err.(apierrors.APIStatus).Status().Details; details != nil {
 			for _, cause := range details.Causes {
 				names = append(names, cause.Field)
 			}

@@ -60,7 +60,7 @@ func (b budgets) sync(budget *policyv1.PodDisruptionBudget) error {
 		b.reports[budget.UID] = budget.Status
 	}
 	return b.reports.send(budget, status, func() error {
-		return b.Set.budgets.updateStatus(budget, func(budget *policyv1.PodDisruptionBudget) { budget.Status = status })
+		return b.budgets.updateStatus(budget, func(budget *policyv1.PodDisruptionBudget) { budget.Status = status })
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 // takes a run of them that are neighbours in the order of volumeSource.
 
 func (u *union) cloudDisks(v *corev1.VolumeSource) {
-	if s := v.GitRepo; u.arm("gitRepo", s != nil) { //nolint:staticcheck // deprecated, and still accepted
+	if s := v.GitRepo; u.arm("gitRepo", s != nil) {
 		u.at("gitRepo").needs("repository", s.Repository)
 		u.at("gitRepo", "directory").is(relativePath, s.Directory)
 	}

@@ -38,9 +38,10 @@ func defaultService(service *corev1.Service) {
 	s := &service.Spec
 	fill(&s.Type, corev1.ServiceTypeClusterIP)
 	fill(&s.SessionAffinity, corev1.ServiceAffinityNone)
-	if s.SessionAffinity == corev1.ServiceAffinityNone {
+	switch s.SessionAffinity {
+	case corev1.ServiceAffinityNone:
 		s.SessionAffinityConfig = nil
-	} else if s.SessionAffinity == corev1.ServiceAffinityClientIP {
+	case corev1.ServiceAffinityClientIP:
 		fill(&s.SessionAffinityConfig, &corev1.SessionAffinityConfig{})
 		fill(&s.SessionAffinityConfig.ClientIP, &corev1.ClientIPConfig{})
 		fill(&s.SessionAffinityConfig.ClientIP.TimeoutSeconds, new(corev1.DefaultClientIPServiceAffinitySeconds))
