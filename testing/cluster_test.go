@@ -139,3 +139,66 @@ func TestASharedNamespaceStaysWhileAnotherTestRuns(t *testing.T) {
 	_, err := outsider(t).CoreV1().Namespaces().Get(t.Context(), "twice-shared", metav1.GetOptions{})
 	equal(t, "the namespace is gone", apierrors.IsNotFound(err), true)
 }
+
+func TestACreatedNamespaceOrCRDStaysWhileAnotherTestRuns(t *testing.T) {
+	ktest.Run(t, func(_ testing.TB, outer *ktest.Env) {
+		ktest.Run(t, func(_ testing.TB, inner *ktest.Env) {
+			inner.Load("testdata/twice.yaml")
+			ktest.Create(inner, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "created-shared"}})
+			ktest.Create(outer, &ConfigMap{ObjectMeta: held("created-shared", "b")})
+		}, ktest.OnCluster(&plane))
+		equal(t, "the other test's object exists", ktest.Exists[*ConfigMap](outer, "created-shared/b"), true)
+		definitions := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+		_, err := outer.Dynamic().Resource(definitions).Get(outer.Context(), "repeats.twice.example.com", metav1.GetOptions{})
+		noError(t, err)
+	}, ktest.OnCluster(&plane))
+}
+
+func TestAnImpliedNamespaceStaysWithAnotherWritersObject(t *testing.T) {
+	maps := outsider(t).CoreV1().ConfigMaps("implied-shared")
+	var theirs *ConfigMap
+	ktest.Run(t, func(t testing.TB, env *ktest.Env) {
+		ktest.Create(env, &ConfigMap{ObjectMeta: held("implied-shared", "ours")})
+		var err error
+		theirs, err = maps.Create(env.Context(), configMap("theirs", "red"), metav1.CreateOptions{})
+		noError(t, err)
+	}, ktest.OnCluster(&plane))
+	_, err := maps.Get(t.Context(), "ours", metav1.GetOptions{})
+	equal(t, "the test's object is gone", apierrors.IsNotFound(err), true)
+	noError(t, maps.Delete(t.Context(), theirs.Name, metav1.DeleteOptions{}))
+}
+
+func TestWhatWasThereBeforeATestStays(t *testing.T) {
+	maps := outsider(t).CoreV1().ConfigMaps("kube-public")
+	names := []string{"adopted", "restored", "restored-by-client", "restored-collection"}
+	for _, name := range names {
+		_, err := maps.Create(t.Context(), configMap(name, "red"), metav1.CreateOptions{})
+		noError(t, err)
+	}
+	ktest.Run(t, func(t testing.TB, env *ktest.Env) {
+		create := func(name string) *ConfigMap {
+			return ktest.Create(env, &ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-public", Name: name}})
+		}
+		create("owner")
+		ktest.Delete[*ConfigMap](env, "kube-public/owner")
+		owner := create("owner")
+		ktest.Edit(env, "kube-public/adopted", func(c *ConfigMap) {
+			c.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}
+		})
+		ktest.Delete[*ConfigMap](env, "kube-public/restored")
+		client := env.Clientset().CoreV1().ConfigMaps("kube-public")
+		noError(t, client.Delete(env.Context(), "restored-by-client", metav1.DeleteOptions{}))
+		noError(t, client.DeleteCollection(env.Context(), metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "metadata.name=restored-collection"}))
+		for _, name := range names[1:] {
+			create(name)
+		}
+	}, ktest.OnCluster(&plane))
+	_, err := maps.Get(t.Context(), "owner", metav1.GetOptions{})
+	equal(t, "the owner is gone", apierrors.IsNotFound(err), true)
+	for _, name := range names {
+		c, err := maps.Get(t.Context(), name, metav1.GetOptions{})
+		noError(t, err)
+		equal(t, "owners for which "+name+" would be collected", len(c.OwnerReferences), 0)
+		noError(t, maps.Delete(t.Context(), name, metav1.DeleteOptions{}))
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/patch"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
+	"github.com/evenkeel-dev/evenkeel/testing/internal/traces"
 )
 
 // Create creates obj, settles, and returns the object as it is then. Its
@@ -86,7 +87,7 @@ func (e *Env) ensureNamespace(name string) {
 		return
 	}
 	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}
-	_, err := e.dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}).Create(e.ctx, namespace, metav1.CreateOptions{})
+	_, err := e.dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}).Create(traces.Implied(e.ctx), namespace, metav1.CreateOptions{})
 	if !apierrors.IsAlreadyExists(err) {
 		e.must(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 )
 
 const (
@@ -42,19 +43,64 @@ func newRemover(admin *rest.Config) (r remover, err error) {
 
 // removeAll takes objects in the order of their creation. Webhooks and policies go first, since they
 // could refuse the other deletes. The rest go oldest first, so that no owner makes a child again.
+// Implied namespaces go last, when they may be empty.
 func (r remover) removeAll(ctx context.Context, objects []Object) error {
+	var admission, others, implied []Object
+	for _, o := range objects {
+		switch {
+		case o.Resource.Group == "admissionregistration.k8s.io":
+			admission = append(admission, o)
+		case o.implied:
+			implied = append(implied, o)
+		default:
+			others = append(others, o)
+		}
+	}
 	var errs []error
-	for _, admission := range []bool{true, false} {
+	each := func(objects []Object, remove func(context.Context, Object) error) {
 		for _, o := range objects {
-			if admission != (o.Resource.Group == "admissionregistration.k8s.io") {
-				continue
-			}
-			if err := r.remove(ctx, o); err != nil {
+			if err := remove(ctx, o); err != nil {
 				errs = append(errs, fmt.Errorf("%s %s: %w", o.Resource.GroupResource(), o.Name, err))
 			}
 		}
 	}
+	each(slices.Concat(admission, others), r.remove)
+	each(implied, r.removeIfUnused)
 	return errors.Join(errs...)
+}
+
+// removeIfUnused removes a namespace that is empty, or that someone has deleted already.
+func (r remover) removeIfUnused(ctx context.Context, namespace Object) error {
+	obj, err := r.client.Resource(namespace.Resource).Get(ctx, namespace.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if obj.GetDeletionTimestamp() == nil {
+		if objects, err := r.contents(ctx, namespace.Name); len(objects) > 0 || err != nil {
+			return err
+		}
+	}
+	return r.remove(ctx, namespace)
+}
+
+// disown takes owners off o, so that the garbage collector leaves it when they go.
+func (r remover) disown(ctx context.Context, o Object, owners []types.UID) error {
+	client := r.client.Resource(o.Resource).Namespace(o.Namespace)
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		obj, err := client.Get(ctx, o.Name, metav1.GetOptions{})
+		if err != nil || obj.GetUID() != o.uid {
+			return err
+		}
+		obj.SetOwnerReferences(slices.DeleteFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return slices.Contains(owners, ref.UID) }))
+		_, err = client.Update(ctx, obj, metav1.UpdateOptions{})
+		return err
+	})
+	if err == nil || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return fmt.Errorf("the owner references of %s %s: %w", o.Resource.GroupResource(), o.Name, err)
 }
 
 // remove returns when o is gone.
@@ -95,17 +141,19 @@ func isUnreachable(err error) bool {
 func (r remover) release(ctx context.Context, o Object, obj *unstructured.Unstructured) error {
 	client := r.client.Resource(o.Resource).Namespace(o.Namespace)
 	switch o.Resource.GroupResource() {
-	case schema.GroupResource{Resource: "namespaces"}:
-		if err := r.emptyNamespace(ctx, o.Name); err != nil {
+	case namespaces():
+		objects, err := r.contents(ctx, o.Name)
+		if err = errors.Join(err, r.removeAll(ctx, objects)); err != nil {
 			return err
 		}
 		unstructured.RemoveNestedField(obj.Object, "spec", "finalizers")
 		if _, err := client.Update(ctx, obj, metav1.UpdateOptions{}, "finalize"); err != nil {
 			return err
 		}
-	case schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}:
+	case definitions():
 		// Objects that outlived their CRD would come back with the next one.
-		if err := r.empty(ctx, storedResource(obj), metav1.NamespaceAll); err != nil {
+		objects, err := r.list(ctx, storedResource(obj), metav1.NamespaceAll)
+		if err = errors.Join(err, r.removeAll(ctx, objects)); err != nil {
 			return err
 		}
 	}
@@ -125,34 +173,35 @@ func storedResource(crd *unstructured.Unstructured) schema.GroupVersionResource 
 	return resource
 }
 
-func (r remover) emptyNamespace(ctx context.Context, namespace string) error {
+func (r remover) contents(ctx context.Context, namespace string) (objects []Object, err error) {
 	// A group that cannot be discovered, such as a broken APIService, has nothing that could be deleted.
 	lists, err := r.discovery.ServerPreferredNamespacedResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
-		return err
+		return nil, err
 	}
 	var errs []error
 	for _, list := range lists {
 		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion) // It is the server's.
 		for _, resource := range list.APIResources {
 			if slices.Contains(resource.Verbs, "list") && slices.Contains(resource.Verbs, "delete") {
-				errs = append(errs, r.empty(ctx, groupVersion.WithResource(resource.Name), namespace))
+				found, err := r.list(ctx, groupVersion.WithResource(resource.Name), namespace)
+				objects, errs = append(objects, found...), append(errs, err)
 			}
 		}
 	}
-	return errors.Join(errs...)
+	return objects, errors.Join(errs...)
 }
 
-func (r remover) empty(ctx context.Context, resource schema.GroupVersionResource, namespace string) error {
+func (r remover) list(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]Object, error) {
 	list, err := r.client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil
+		return nil, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	objects := make([]Object, len(list.Items))
 	for i, item := range list.Items {
-		objects[i] = Object{resource, item.GetNamespace(), item.GetName(), item.GetUID()}
+		objects[i] = Object{Resource: resource, Namespace: item.GetNamespace(), Name: item.GetName(), uid: item.GetUID()}
 	}
-	return r.removeAll(ctx, objects)
+	return objects, nil
 }

@@ -3,32 +3,38 @@
 package traces
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
-	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-
-	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
-// Object names something that was created.
+// Object names something that a test has written.
 type Object struct {
 	Resource        schema.GroupVersionResource
 	Namespace, Name string
 	uid             types.UID
+	// implied is set for a namespace that was made only because an object named it.
+	implied bool
+}
+
+func (o Object) sameName(other Object) bool {
+	return o.Resource.GroupResource() == other.Resource.GroupResource() && o.Namespace == other.Namespace && o.Name == other.Name
+}
+
+// holdsOthers reports whether deleting o deletes objects that do not name it as an owner.
+func (o Object) holdsOthers() bool {
+	return o.Resource.GroupResource() == namespaces() || o.Resource.GroupResource() == definitions()
+}
+
+func namespaces() schema.GroupResource { return schema.GroupResource{Resource: "namespaces"} }
+
+func definitions() schema.GroupResource {
+	return schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 }
 
 // server is what the tests on one API server have in common.
@@ -37,6 +43,13 @@ type server struct {
 	mu      sync.Mutex
 	running int
 	shared  []Object
+	// made has the UID of each object that a test has created.
+	made sync.Map
+}
+
+func (s *server) hasMade(uid types.UID) bool {
+	_, ok := s.made.Load(uid)
+	return ok
 }
 
 // servers maps a URL to its *server. Tests have nothing else in common but the process.
@@ -47,8 +60,10 @@ type Test struct {
 	server  *server
 	remover remover
 
-	mu      sync.Mutex
-	created []Object
+	mu               sync.Mutex
+	created, deleted []Object
+	// owners has the owners of each object that the test has written, as of its last write.
+	owners map[Object][]types.UID
 }
 
 // Begin starts a test on the server that admin leads to. Call [Test.End] when it is over.
@@ -62,24 +77,26 @@ func Begin(admin *rest.Config) (*Test, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.running++
-	return &Test{server: s, remover: r}, nil
+	return &Test{server: s, remover: r, owners: map[Object][]types.UID{}}, nil
 }
 
-// End removes the test's private objects. A parallel test may be using the others, such as
-// a namespace with a fixed name, so the last test to end removes those.
+// End removes the test's private objects. A parallel test may be using the others, and any
+// namespace or CRD, so the last test to end removes those.
 func (t *Test) End(ctx context.Context, private func(Object) bool) error {
-	t.mu.Lock()
-	created := slices.Clone(t.created)
-	t.mu.Unlock()
+	created, adopted := t.traces()
+	var err error
+	for o, owners := range adopted {
+		err = errors.Join(err, t.remover.disown(ctx, o, owners))
+	}
 	var own, shared []Object
 	for _, o := range created {
-		if private(o) {
+		if private(o) && !o.holdsOthers() {
 			own = append(own, o)
 		} else {
 			shared = append(shared, o)
 		}
 	}
-	err := t.remover.removeAll(ctx, own)
+	err = errors.Join(err, t.remover.removeAll(ctx, own))
 
 	s := t.server
 	s.mu.Lock()
@@ -92,57 +109,22 @@ func (t *Test) End(ctx context.Context, private func(Object) bool) error {
 	return err
 }
 
-// Wrap returns a transport that records the objects that its requests create.
-func (t *Test) Wrap(next http.RoundTripper) http.RoundTripper { return recorder{t, next} }
-
-type recorder struct {
-	test *Test
-	next http.RoundTripper
-}
-
-func (r recorder) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := r.next.RoundTrip(req)
-	if err != nil || resp.StatusCode != http.StatusCreated || req.URL.Query().Has("dryRun") {
-		return resp, err
+// traces returns what is to be removed, and the objects that are to stay, with their owners among the former.
+func (t *Test) traces() (created []Object, adopted map[Object][]types.UID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	foreign := slices.DeleteFunc(slices.Clone(t.deleted), func(o Object) bool { return t.server.hasMade(o.uid) })
+	goes := map[types.UID]bool{}
+	for _, o := range t.created {
+		if restored := slices.ContainsFunc(foreign, o.sameName); !restored {
+			created, goes[o.uid] = append(created, o), true
+		}
 	}
-	asked, ok := wire.Parse(req)
-	if !ok || strings.Contains(asked.Resource, "/") {
-		return resp, nil
+	adopted = map[Object][]types.UID{}
+	for o, owners := range t.owners {
+		if owners = slices.DeleteFunc(slices.Clone(owners), func(uid types.UID) bool { return !goes[uid] }); len(owners) > 0 && !goes[o.uid] {
+			adopted[o] = owners
+		}
 	}
-	data, err := io.ReadAll(resp.Body)
-	resp.Body.Close()
-	if err != nil {
-		return nil, err
-	}
-	resp.Body = io.NopCloser(bytes.NewReader(data))
-	// A review is answered like a create, but has no UID.
-	if m := metadata(data); m.UID != "" {
-		resource := schema.GroupVersionResource{Group: asked.Group, Version: version(req, asked.Group), Resource: asked.Resource}
-		r.test.mu.Lock()
-		defer r.test.mu.Unlock()
-		r.test.created = append(r.test.created, Object{resource, m.Namespace, m.Name, m.UID})
-	}
-	return resp, nil
-}
-
-func version(req *http.Request, group string) string {
-	path := strings.Split(strings.Trim(req.URL.Path, "/"), "/")
-	if group == "" {
-		return path[1]
-	}
-	return path[2]
-}
-
-// metadata reads an object of any kind, in JSON or protobuf. It is empty if that fails.
-func metadata(data []byte) metav1.ObjectMeta {
-	var partial metav1.PartialObjectMetadata
-	if json.Unmarshal(data, &partial) == nil {
-		return partial.ObjectMeta
-	}
-	var envelope runtime.Unknown
-	// Every kind has its metadata in the first field.
-	if _, _, err := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme).Decode(data, nil, &envelope); err != nil || partial.Unmarshal(envelope.Raw) != nil {
-		return metav1.ObjectMeta{}
-	}
-	return partial.ObjectMeta
+	return created, adopted
 }
