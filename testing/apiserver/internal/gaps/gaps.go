@@ -68,6 +68,18 @@ func (d *Detector) skipped(c cause, sure bool, format string, args ...any) {
 	d.tell(c, sure && !d.TestAdmits, "in a cluster, %s, but here it has no effect; %s", fmt.Sprintf(format, args...), useAdmit)
 }
 
+// standInAgent is the user agent of the fixture's stand-ins for Kubernetes' controllers.
+const standInAgent = "ktest-stand-in"
+
+// skippedFor is skipped for a step that a workload can live with: its Pods get defaults or a sidecar, or wait for
+// their share of a quota. So for a stand-in's write it is advice, which must not hide the same for the test's own.
+func (d *Detector) skippedFor(w write, c cause, sure bool, format string, args ...any) {
+	if w.UserAgent == standInAgent {
+		c.name, sure = c.name+" for a stand-in", false
+	}
+	d.skipped(c, sure, format, args...)
+}
+
 // write is a request on its way through admission. Old is nil for a create, and obj for a delete.
 type write struct {
 	*registry.Request

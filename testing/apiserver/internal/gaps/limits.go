@@ -20,7 +20,7 @@ func (d *Detector) limitRanges(w write) {
 			for _, resources := range limited[item.Type] {
 				if effect := limitEffect(item, resources); effect != "" {
 					name := "LimitRange " + limits.Namespace + "/" + limits.Name
-					d.skipped(cause{LimitRanges, name}, true, "%s would change or refuse %s (%s)", name, w, effect)
+					d.skippedFor(w, cause{LimitRanges, name}, true, "%s would change or refuse %s (%s)", name, w, effect)
 				}
 			}
 		}

@@ -21,7 +21,7 @@ func (d *Detector) quotas(w write) {
 	for _, quota := range list[*corev1.ResourceQuota](d, "", "resourcequotas", w.Namespace) {
 		if problem := d.exceeds(w, &quota.Spec); problem != "" {
 			name := "ResourceQuota " + quota.Namespace + "/" + quota.Name
-			d.skipped(cause{Quotas, name}, true, "%s would refuse %s (%s)", name, w, problem)
+			d.skippedFor(w, cause{Quotas, name}, true, "%s would refuse %s (%s)", name, w, problem)
 		}
 	}
 }

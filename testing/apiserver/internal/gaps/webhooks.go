@@ -78,7 +78,7 @@ func (d *Detector) judged(w write, gap, by string, conditions []admission.MatchC
 	if len(conditions) > 0 {
 		proviso = " if its matchConditions hold"
 	}
-	d.skipped(cause{gap, by}, proviso == "", "%s would judge the %s of %s%s", by, strings.ToLower(string(w.operation())), what, proviso)
+	d.skippedFor(w, cause{gap, by}, proviso == "", "%s would judge the %s of %s%s", by, strings.ToLower(string(w.operation())), what, proviso)
 }
 
 func (w write) operation() admission.OperationType {
