@@ -2,7 +2,6 @@ package ktest
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/testing/apiserver"
 	"github.com/evenkeel-dev/evenkeel/testing/internal/standin"
-	"github.com/evenkeel-dev/evenkeel/testing/internal/wire"
 )
 
 // StandIn plays a part of a cluster that the test's API server lacks.
@@ -37,7 +35,8 @@ const (
 
 // StandIns runs every [StandIn]. They take one step whenever the controllers are idle, so
 // those see each stage of a rollout, and a helper returns when it has ended or stalled. A
-// status that the test stores stays until the stand-in has something new to report.
+// status that the test stores stays until the stand-in has something new to report, unless
+// its observedGeneration is behind.
 func StandIns() Option { return func(s *settings) { s.standIns = standin.Roles() } }
 
 // StandInsFor runs only the given stand-ins, and leaves the other kinds to the test or to
@@ -86,9 +85,23 @@ func (e *Env) openStandIns() {
 	e.standIns.set, err = standin.New(e.ctx, e.config, standin.Options{
 		Roles: e.settings.standIns, Delay: e.settings.podsTake, Fails: e.standIns.fails,
 		Tell:  func(what string) { e.locked(func() { e.note(moment{at: time.Now(), standIn: what}) }) },
-		Wrote: func() { e.backend.yield() }, Advise: e.noticeStandInGap,
+		Wrote: e.standInWrote, Advise: e.noticeStandInGap,
 	})
 	e.must(err)
+}
+
+// standInWrote lets the controllers react. What they write to follow a long rollout is no hot loop, so
+// its counts start again: a real one trips before the stand-ins' next write. The counts stay for
+// the objects that the stand-ins act on, since writing those can keep a rollout going for ever.
+func (e *Env) standInWrote() {
+	e.locked(func() {
+		for r := range e.watchdog.writes {
+			if resource, subresource, _ := strings.Cut(r.Resource, "/"); subresource == "status" || !e.standIns.set.Watches(r.Group, resource) {
+				e.watchdog.writes[r] = 0
+			}
+		}
+	})
+	e.backend.yield()
 }
 
 // noticeStandInGap is silent in a run with faults, where what a Pod needs may only be late.
@@ -156,12 +169,6 @@ func (e *Env) runStandIns() bool {
 	}
 	if next := s.set.Next(); !next.IsZero() && e.backend.virtualTime() {
 		s.alarm = time.AfterFunc(time.Until(next), func() { signal(e.progress) })
-	}
-	if progress {
-		// A status that follows a long rollout is no hot loop. One that is would trip within a round.
-		e.locked(func() {
-			maps.DeleteFunc(e.watchdog.writes, func(r wire.Request, _ int) bool { return strings.HasSuffix(r.Resource, "/status") })
-		})
 	}
 	return progress
 }

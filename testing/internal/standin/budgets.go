@@ -59,7 +59,7 @@ func (b budgets) sync(budget *policyv1.PodDisruptionBudget) error {
 	if len(budget.Status.DisruptedPods) > 0 { // An eviction has written the status, and has deleted its Pod by now.
 		b.reports[budget.UID] = budget.Status
 	}
-	return b.reports.send(budget, status, func() error {
+	return b.reports.send(budget, budget.Status.ObservedGeneration, status, func() error {
 		return b.budgets.updateStatus(budget, func(budget *policyv1.PodDisruptionBudget) { budget.Status = status })
 	})
 }

@@ -35,7 +35,7 @@ func (c daemonSets) sync(owner *appsv1.DaemonSet) error {
 	s := daemonSync{c.set, owner, templateHash(template), c.set.nodesFor(&template.Spec), availability(c.set.daemonSets, owner, owner.Spec.MinReadySeconds)}
 	return thenReport(s.step(), func() error {
 		status := s.status()
-		return c.reports.send(owner, status, func() error {
+		return c.reports.send(owner, owner.Status.ObservedGeneration, status, func() error {
 			return s.daemonSets.updateStatus(owner, func(owner *appsv1.DaemonSet) { owner.Status = status })
 		})
 	})

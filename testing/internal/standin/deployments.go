@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 )
 
@@ -59,13 +60,19 @@ func (c deployments) sync(d *appsv1.Deployment) error {
 			return nil // An empty status says as much as one with no ready Pod, and costs no write.
 		}
 		report := r.report(last)
-		return c.reports.send(d, report, func() error { return r.deployments.updateStatus(d, report.store) })
+		return c.reports.send(d, d.Status.ObservedGeneration, report, func() error { return r.deployments.updateStatus(d, report.store) })
 	})
 }
 
 func revisionNumber(rs *appsv1.ReplicaSet) int {
 	n, _ := strconv.Atoi(rs.Annotations[revisionAnnotation]) // One with none is the oldest.
 	return n
+}
+
+// freshName names the ReplicaSet of the present template. The Deployment's name is cut to leave room for the hash.
+func (r rollout) freshName() string {
+	name, suffix := r.owner.Name, "-"+r.hash
+	return strings.TrimSuffix(name[:min(len(name), validation.DNS1123SubdomainMaxLength-len(suffix))], ".") + suffix
 }
 
 // sets returns the ReplicaSet of the present template, which may be nil, and the others from the oldest on.
@@ -220,7 +227,7 @@ func (r rollout) ensureFresh(fresh *appsv1.ReplicaSet, old []*appsv1.ReplicaSet,
 		template.Labels, selector.MatchLabels = with(template.Labels, label, r.hash), with(selector.MatchLabels, label, r.hash)
 		_, err := r.replicaSets.create(&appsv1.ReplicaSet{
 			ObjectMeta: metav1.ObjectMeta{
-				Namespace: d.Namespace, Name: d.Name + "-" + r.hash, OwnerReferences: r.deployments.controllerRef(d),
+				Namespace: d.Namespace, Name: r.freshName(), OwnerReferences: r.deployments.controllerRef(d),
 				Labels: template.Labels, Annotations: map[string]string{revisionAnnotation: strconv.Itoa(number)},
 			},
 			Spec: appsv1.ReplicaSetSpec{Replicas: &size, MinReadySeconds: d.Spec.MinReadySeconds, Selector: &selector, Template: template},

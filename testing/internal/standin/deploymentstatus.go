@@ -81,7 +81,7 @@ func (r rollout) report(last deploymentReport) deploymentReport {
 func (r rollout) progressing(last, next deploymentReport) appsv1.DeploymentCondition {
 	was, is, before := last.Status, next.Status, last.condition(appsv1.DeploymentProgressing)
 	say := func(status corev1.ConditionStatus, reason, what string) appsv1.DeploymentCondition {
-		return last.follow(appsv1.DeploymentProgressing, status, reason, fmt.Sprintf("ReplicaSet %q %s.", r.owner.Name+"-"+r.hash, what))
+		return last.follow(appsv1.DeploymentProgressing, status, reason, fmt.Sprintf("ReplicaSet %q %s.", r.freshName(), what))
 	}
 	allUpdated, sameRevision := is.Replicas == is.UpdatedReplicas, last.Revision == next.Revision
 	moved := !sameRevision || is.UpdatedReplicas > was.UpdatedReplicas || is.Replicas-is.UpdatedReplicas < was.Replicas-was.UpdatedReplicas ||

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -51,6 +52,26 @@ func (s *Set) adviseOnStart(pod *corev1.Pod) {
 		if apierrors.IsNotFound(err) { // Advice must not fail a test, so any other error is dropped.
 			missing(source.kind, source.name)
 		}
+	}
+}
+
+// adviseOnRefusals is for when the stand-ins have stalled, since a refusal before that may pass.
+func (t *table[T]) adviseOnRefusals() {
+	for _, key := range sortedKeys(t.refusals) {
+		t.set.advise(fmt.Sprintf("%s %s is held up, since %s; create what is missing first, or correct the workload", t.gvk.Kind, key.Name, t.refusals[key]))
+	}
+}
+
+// adviseOnGates is for when the stand-ins have stalled, so the controllers under test have had their chance to open a gate.
+func (s *Set) adviseOnGates() {
+	closed := map[corev1.PodConditionType]bool{}
+	for _, pod := range s.pods.objects {
+		if gate := closedGate(pod); gate != "" && s.Plays(Pods) && active(pod) && !unstarted(pod) {
+			closed[gate] = true
+		}
+	}
+	for _, gate := range slices.Sorted(maps.Keys(closed)) {
+		s.advise(fmt.Sprintf("a Pod is not ready, since nothing has set the condition of its readiness gate %s; set it to True with ktest.EditStatus, or run the controller that does", gate))
 	}
 }
 

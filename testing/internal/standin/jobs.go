@@ -65,7 +65,8 @@ func (c jobs) sync(job *batchv1.Job) error {
 	r.job = job
 	return thenReport(r.step(), func() error {
 		status := r.report()
-		return c.reports.send(job, status, func() error {
+		// A Job's status has no observedGeneration, so it is never behind.
+		return c.reports.send(job, job.Generation, status, func() error {
 			return r.jobs.updateStatus(job, func(job *batchv1.Job) { job.Status = status })
 		})
 	})

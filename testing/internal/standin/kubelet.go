@@ -14,16 +14,17 @@ import (
 )
 
 // kubelet schedules, starts, crashes and stops Pods. It writes a status only when a Pod
-// moves to another stage, so one that the test has stored stays until then.
+// moves to another stage or image, so one that the test has stored stays until then.
 type kubelet struct {
 	*Set
 	lives map[types.UID]life
 }
 
-// life is the stage that a Pod has been in since some time.
+// life is the stage that a Pod has been in since some time, and the images that it runs.
 type life struct {
-	stage stage
-	since time.Time
+	stage  stage
+	since  time.Time
+	images []string
 }
 
 // stage completes the sentence "The Pod …".
@@ -76,7 +77,7 @@ func (k *kubelet) sync(pod *corev1.Pod) error {
 	l, known := k.lives[pod.UID]
 	switch {
 	case !unstarted(pod) && (!known || l.stage == starting): // The test has stored a status.
-		l = life{k.healthy(pod), time.Time{}}
+		l = life{k.healthy(pod), time.Time{}, imagesOf(pod)}
 	case known:
 	case !k.mayStart(pod):
 		k.pods.waitFor(pod, k.obstacle(pod))
@@ -84,22 +85,46 @@ func (k *kubelet) sync(pod *corev1.Pod) error {
 	case awaitsScheduler(pod):
 		return k.bind(pod)
 	default:
-		l = life{starting, time.Now()}
+		l = life{stage: starting, since: time.Now()}
 	}
 	k.lives[pod.UID] = l
 	next, due := k.next(pod, l)
 	if !due {
-		return nil
+		return k.followImages(pod, l)
 	}
 	k.Tell(fmt.Sprintf("Pod %s %s", pod.Name, next))
 	if err := k.pods.updateStatus(pod, func(pod *corev1.Pod) { setStage(pod, next) }); err != nil {
 		return err
 	}
-	k.lives[pod.UID] = life{next, time.Now()}
+	k.lives[pod.UID] = life{next, time.Now(), imagesOf(pod)}
 	if l.stage == starting {
 		k.adviseOnStart(pod)
 	}
 	return nil
+}
+
+// followImages reports an image that was changed in place. It counts no restart, since
+// their number would depend on which of a controller's edits a run under Explore skips.
+func (k *kubelet) followImages(pod *corev1.Pod, l life) error {
+	images := imagesOf(pod)
+	if l.stage == starting || slices.Equal(l.images, images) {
+		return nil
+	}
+	follow := func(statuses []corev1.ContainerStatus, containers []corev1.Container) {
+		for _, c := range containers {
+			if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == c.Name }); i >= 0 {
+				statuses[i].Image = c.Image
+			}
+		}
+	}
+	err := k.pods.updateStatus(pod, func(pod *corev1.Pod) {
+		follow(pod.Status.InitContainerStatuses, pod.Spec.InitContainers)
+		follow(pod.Status.ContainerStatuses, pod.Spec.Containers)
+	})
+	if err == nil {
+		k.lives[pod.UID] = life{l.stage, l.since, images}
+	}
+	return err
 }
 
 // next returns the stage that follows l, and whether it is time for that.
@@ -126,12 +151,27 @@ func (k *kubelet) next(pod *corev1.Pod, l life) (next stage, due bool) {
 
 // healthy returns the stage of a Pod whose containers run.
 func (*kubelet) healthy(pod *corev1.Pod) stage {
-	for _, gate := range pod.Spec.ReadinessGates {
-		if podCondition(pod, gate.ConditionType).Status != corev1.ConditionTrue {
-			return gated
-		}
+	if closedGate(pod) != "" {
+		return gated
 	}
 	return running
+}
+
+// closedGate returns the first readiness gate whose condition is not true, or "".
+func closedGate(pod *corev1.Pod) corev1.PodConditionType {
+	for _, gate := range pod.Spec.ReadinessGates {
+		if podCondition(pod, gate.ConditionType).Status != corev1.ConditionTrue {
+			return gate.ConditionType
+		}
+	}
+	return ""
+}
+
+func imagesOf(pod *corev1.Pod) (images []string) {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		images = append(images, c.Image)
+	}
+	return images
 }
 
 func (k *kubelet) bind(pod *corev1.Pod) error {
@@ -150,7 +190,7 @@ func (k *kubelet) stop(pod *corev1.Pod) error {
 		return nil // Only finalizers hold it.
 	}
 	if k.lives[pod.UID].stage != stopping {
-		k.lives[pod.UID] = life{stopping, time.Now()}
+		k.lives[pod.UID] = life{stage: stopping, since: time.Now()}
 	}
 	if !k.pods.reached(pod, k.lives[pod.UID].since.Add(min(k.Delay, grace))) {
 		return nil

@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
@@ -42,6 +43,8 @@ func with(m map[string]string, key, value string) map[string]string {
 // newPod returns a Pod of owner's, with no name yet.
 func newPod[O object.Object](owners *table[O], owner O, template *corev1.PodTemplateSpec) *corev1.Pod {
 	template = template.DeepCopy()
+	// In a cluster, admission does this. Test servers lack that plugin, and refuse a projected token without an account.
+	template.Spec.ServiceAccountName = cmp.Or(template.Spec.ServiceAccountName, "default")
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: owner.GetNamespace(), GenerateName: owner.GetName() + "-", OwnerReferences: owners.controllerRef(owner),

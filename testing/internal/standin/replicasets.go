@@ -63,7 +63,7 @@ func (c replicaSets) report(rs *appsv1.ReplicaSet, stepErr error) error {
 			}}
 		}
 	}
-	return c.reports.send(rs, status, func() error {
+	return c.reports.send(rs, rs.Status.ObservedGeneration, status, func() error {
 		return s.replicaSets.updateStatus(rs, func(rs *appsv1.ReplicaSet) { rs.Status = status })
 	})
 }

@@ -149,6 +149,11 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Set, error
 // Plays reports whether a role was chosen.
 func (s *Set) Plays(role Role) bool { return slices.Contains(s.Roles, role) }
 
+// Watches reports whether the stand-ins react to the objects of a resource.
+func (s *Set) Watches(group, resource string) bool {
+	return slices.ContainsFunc(s.tables, func(t anyTable) bool { return t.serves(group, resource) })
+}
+
 func (s *Set) tableOf(apiVersion, kind string) anyTable {
 	for _, t := range s.tables {
 		if t.holds(apiVersion, kind) {
@@ -211,7 +216,9 @@ func (s *Set) Round() (progress bool, err error) {
 	if !s.progress { // A wait that the next round ends would only crowd the timeline.
 		for _, t := range s.steps {
 			t.tellWaits()
+			t.adviseOnRefusals()
 		}
+		s.adviseOnGates()
 	}
 	return s.progress, nil
 }

@@ -57,7 +57,7 @@ func (c statefulSets) sync(owner *appsv1.StatefulSet) error {
 	s.end = s.first + int(*owner.Spec.Replicas)
 	return thenReport(s.step(), func() error {
 		status := s.status()
-		return c.reports.send(owner, status, func() error {
+		return c.reports.send(owner, owner.Status.ObservedGeneration, status, func() error {
 			return s.statefulSets.updateStatus(owner, func(owner *appsv1.StatefulSet) { owner.Status = status })
 		})
 	})

@@ -53,6 +53,7 @@ func familyOf(obj metav1.Object) family {
 type anyTable interface {
 	kind() schema.GroupVersionKind
 	holds(apiVersion, kind string) bool
+	serves(group, resource string) bool
 	keys() []object.Key
 	find(namespace string, ref *metav1.OwnerReference) (metav1.Object, bool)
 	load(object.Key, *unstructured.Unstructured) error
@@ -61,6 +62,7 @@ type anyTable interface {
 	wakeFamily(family)
 	step() error
 	tellWaits()
+	adviseOnRefusals()
 	next() time.Time
 }
 
@@ -81,6 +83,10 @@ func (t *table[T]) kind() schema.GroupVersionKind { return t.gvk }
 
 func (t *table[T]) holds(apiVersion, kind string) bool {
 	return kind == t.gvk.Kind && apiVersion == t.apiVersion
+}
+
+func (t *table[T]) serves(group, resource string) bool {
+	return resource == t.resource && group == t.gvk.Group
 }
 
 func (t *table[T]) empty() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }

@@ -133,9 +133,9 @@ func (r reports[S]) seeded(obj metav1.Object, observedGeneration int64) bool {
 	return !reported && observedGeneration == obj.GetGeneration()
 }
 
-// send calls write if status is news.
-func (r reports[S]) send(obj metav1.Object, status S, write func() error) error {
-	if last, ok := r[obj.GetUID()]; ok && equality.Semantic.DeepEqual(last, status) {
+// send calls write if status is news, or if the stored one does not answer the object's spec.
+func (r reports[S]) send(obj metav1.Object, observedGeneration int64, status S, write func() error) error {
+	if last, ok := r[obj.GetUID()]; ok && observedGeneration >= obj.GetGeneration() && equality.Semantic.DeepEqual(last, status) {
 		return nil
 	}
 	if err := write(); err != nil {
