@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -47,6 +48,12 @@ func (j *job) draft(ctx context.Context, desired fieldset.Desired, live *cache.E
 		return nil, fmt.Errorf("decoding %s: %w", j.kind.Resource.Describe(j.key), err)
 	}
 	entries := whole.Metadata.ManagedFields
+	if len(entries) == 0 && !j.beganTracking {
+		// The server records who writes what only after an apply, so one that names nothing comes first.
+		j.beganTracking = true
+		_, err := j.send(ctx, map[string]any{}, live)
+		return nil, cmp.Or(err, errOutdated)
+	}
 	d.stored.Others = j.allOthers(current, entries)
 	if d.Merged, err = j.merge(ctx, desired, d.stored); err != nil {
 		return nil, err
@@ -57,8 +64,10 @@ func (j *job) draft(ctx context.Context, desired fieldset.Desired, live *cache.E
 		return nil, err
 	}
 	ours := takeover{manager: j.manager}.isOurs
-	if i := slices.IndexFunc(entries, ours); i >= 0 && d.Release {
-		kept, _ := json.Marshal(d.stored.Mine.Retain(desired.Body)) // It came from JSON.
+	// We give up what we no longer name, or the next apply would remove the defaults that take its place.
+	// In another API version, only the server can tell which fields those are.
+	if i := slices.IndexFunc(entries, ours); i >= 0 && (d.Release || entries[i].APIVersion == j.apiVersion()) {
+		kept, _ := json.Marshal(d.stored.Mine.Retain(fieldset.With(desired.Body, d.Holds))) // It came from JSON.
 		entries[i].FieldsV1.SetRawBytes(kept)
 	}
 	metadata := maps.Clone(object.Section(d.Object, "metadata"))

@@ -28,8 +28,9 @@ type job struct {
 	before *cache.Entry
 	wrote  bool
 	// counted is the field whose repair holdBack has counted.
-	counted        *string
-	forgotVersions bool
+	counted *string
+	// These are set once the job has done what it may do only once.
+	forgotVersions, beganTracking bool
 }
 
 func (a Applier) newJob(p *pass.Pass, key object.Key, req Request) *job {

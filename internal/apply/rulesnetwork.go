@@ -21,13 +21,20 @@ func (service) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
 	}
 	headless := text(live, "clusterIP") == "None"
 	wasOurs := in.stored.Mine.Has(fieldset.Fields("spec", "clusterIP")) || in.stored.Mine.Has(fieldset.Fields("spec", "clusterIPs"))
-	if headless && wasOurs && in.Child && text(named, "clusterIP") == "" && named["clusterIPs"] == nil {
+	address, was := text(named, "clusterIP"), text(live, "clusterIP")
+	switch dropped := wasOurs && address == "" && named["clusterIPs"] == nil && (result["clusterIP"] == nil || result["clusterIPs"] == nil); {
+	case headless && dropped && named != nil:
 		return field.Invalid(field.NewPath("spec", "clusterIP"), "None", "field is immutable, so a headless Service cannot get an address; delete the Service, or name clusterIP: None")
+	case address != "" && was != "" && address != was: // Some such changes make the server panic.
+		return field.Invalid(field.NewPath("spec", "clusterIPs").Index(0), address, "field is immutable")
 	}
-	policy := fieldset.Fields("spec", "ipFamilyPolicy")
-	if in.stored.Mine.Has(policy) && result["ipFamilyPolicy"] == nil && text(live, "ipFamilyPolicy") != "SingleStack" && (!headless || result["selector"] != nil) {
+	policy, fresh := fieldset.Fields("spec", "ipFamilyPolicy"), "SingleStack"
+	if headless && fieldset.IsEmpty(result["selector"]) {
+		fresh = "RequireDualStack"
+	}
+	if in.stored.Mine.Has(policy) && result["ipFamilyPolicy"] == nil && text(live, "ipFamilyPolicy") != fresh {
 		result = maps.Clone(result)
-		result["ipFamilyPolicy"], merged.Object["spec"], merged.Beyond = "SingleStack", result, policy
+		result["ipFamilyPolicy"], merged.Object["spec"], merged.Beyond = fresh, result, policy
 	}
 	return nil
 }

@@ -30,6 +30,9 @@ func (w workload) settle(in mergeInput, merged *fieldset.Merged) *field.Error {
 			unnamed, shared = append(unnamed, p), shared || len(in.stored.Others.At(p)) > 0
 		}
 	}
+	if len(unnamed) == 1 {
+		merged.Holds = unnamed
+	}
 	leftToOthers := !in.Child && shared && len(unnamed) == 2
 	if decided && !leftToOthers && unnamed != nil && account(result) != account(named) {
 		merged.Object, merged.Beyond = fieldset.Without(merged.Object, unnamed), unnamed[0]

@@ -13,6 +13,8 @@ type Merged struct {
 	Beyond Path
 	// Release is set if a later apply would undo that, unless we first give up what we no longer name.
 	Release bool
+	// Holds are members that we no longer name, but must own until we own their alias.
+	Holds []Path
 	// Extras are the values in Object that the apply does not name, each as large as can be.
 	Extras []Path
 	// Remains are the objects that we stopped naming, and that stay for members which only a manager

@@ -80,6 +80,15 @@ func Without(fields map[string]any, paths []Path) map[string]any {
 	return copied
 }
 
+// With returns a deep copy of an object that has a value at each of the paths, whose parents exist.
+func With(fields map[string]any, paths []Path) map[string]any {
+	copied := asMap(plain(fields))
+	for _, p := range paths {
+		asMap(p[:len(p)-1].In(copied))[p[len(p)-1].Field] = ""
+	}
+	return copied
+}
+
 type removed struct{}
 
 func sweep(value any) any {

@@ -133,6 +133,8 @@ func (j judge) isExplained(path string, got fields) bool {
 		return true // Its parts are judged.
 	case j.ledger.applier != j.run.program && !f.leaf && !f.isItem() && reflect.DeepEqual(f.value, []any{}) && !j.want.has(path):
 		return true // No apply can own an empty keyed list, so after a restart nothing shows that it was ours.
+	case from == ours && reflect.DeepEqual(f.value, object{}) && j.was.agree(got, path) && j.run.applied != nil && !reflect.DeepEqual(j.kind.named(j.run.applied)[path].value, object{}):
+		return true // What we named in it was gone already, or was an empty keyed list, so no one owns it.
 	case from == defaulted && path == j.kind.Derived:
 		return false
 	case from != ours:

@@ -72,6 +72,11 @@ func (r *run) advance(p *program) {
 		switch cause := recover().(type) {
 		case nil:
 		case error:
+			if strings.Contains(cause.Error(), "INTERNAL_ERROR") { // kube-apiserver panics on some of the oracle's own probes of Services.
+				r.counts["server panics"]++
+				r.next = len(r.steps)
+				return
+			}
 			r.failure = &failure{rule: "the oracle could not go on", detail: cause.Error()}
 		default:
 			panic(cause)
