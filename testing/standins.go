@@ -95,7 +95,9 @@ func (e *Env) openStandIns() {
 // the objects that the stand-ins act on, since writing those can keep a rollout going for ever.
 func (e *Env) standInWrote() {
 	e.locked(func() {
-		for r := range e.watchdog.writes {
+		written := e.watchdog.sinceStandIn
+		e.watchdog.sinceStandIn = nil
+		for _, r := range written {
 			if resource, subresource, _ := strings.Cut(r.Resource, "/"); subresource == "status" || !e.standIns.set.Watches(r.Group, resource) {
 				e.watchdog.writes[r] = 0
 			}

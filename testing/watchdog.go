@@ -32,6 +32,8 @@ type watchdog struct {
 	passes  map[passKey]int
 	retries map[passKey]int
 	changes []change // the latest by the controllers, since anyone else changed their object
+	// sinceStandIn has the keys of writes that were counted since the stand-ins last wrote.
+	sinceStandIn []wire.Request
 	// withheld is set by a step after which settling retries nothing.
 	withheld bool
 
@@ -53,7 +55,7 @@ type passKey struct {
 
 func (w *watchdog) reset() {
 	w.writes, w.passes, w.retries, w.changes = map[wire.Request]int{}, map[passKey]int{}, map[passKey]int{}, nil
-	w.withheld = false
+	w.withheld, w.sinceStandIn = false, nil
 }
 
 func (w *watchdog) record(c change) {
@@ -139,6 +141,7 @@ func (e *Env) throttle(r wire.Request) (refused bool) {
 	e.mu.Lock()
 	e.tick()
 	e.watchdog.writes[r]++
+	e.watchdog.sinceStandIn = append(e.watchdog.sinceStandIn, r)
 	count := e.watchdog.writes[r]
 	e.mu.Unlock()
 	if count > maxWrites {
