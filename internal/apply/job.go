@@ -14,8 +14,8 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
-// job is one call of Apply or Withdraw. It goes in steps, each of which looks at the object
-// afresh and sends at most one write, so that it can be taken up again after a crash.
+// job is one call of Apply or Withdraw. It goes in steps, each of which decides from the stored
+// object alone what to write next, so that another job can go on from there after a crash.
 type job struct {
 	Applier
 	Request

@@ -10,10 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/evenkeel-dev/evenkeel/internal/pass"
-
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
 // merge returns the object that the job should leave.
