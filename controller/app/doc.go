@@ -26,5 +26,6 @@
 // [Program.Run] is Main without signals, klog and the exit. Or take the parts:
 // [LoadKubeconfig] finds the cluster, [SignalContext] handles signals, a [Monitor]
 // is the handler for metrics, probes and the debug page, and an [Endpoint] serves
-// any handler behind TLS and the cluster's RBAC.
+// any handler behind TLS and the cluster's RBAC. If the program already
+// serves a registry, as controller-runtime does, use [Monitor.MergedWith].
 package app

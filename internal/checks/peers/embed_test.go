@@ -22,17 +22,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/controller/app"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
 	"github.com/evenkeel-dev/evenkeel/testing/controlplane"
 )
 
+var plane = controlplane.Shared{Options: controlplane.Options{CRDs: []string{"testdata"}}}
+
 func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.FromSlogHandler(slog.DiscardHandler))
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(plane.StopAfter(m))
 }
 
 func embed(mgr ctrl.Manager, setup func(*controller.Manager) error) error {
@@ -40,6 +44,7 @@ func embed(mgr ctrl.Manager, setup func(*controller.Manager) error) error {
 	if err != nil {
 		return err
 	}
+	metrics.Registry = app.MonitorOf(m).MergedWith(metrics.Registry)
 	if err := m.Setup(setup); err != nil {
 		return err
 	}
@@ -117,6 +122,7 @@ func startReplica(t *testing.T, config *rest.Config, scheme *runtime.Scheme, nam
 	})
 	noError(t, err)
 	noError(t, addCounter(mgr, name))
+	restoreRegistry(t)
 	noError(t, embed(mgr, publisher(name)))
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -131,8 +137,6 @@ func startReplica(t *testing.T, config *rest.Config, scheme *runtime.Scheme, nam
 }
 
 func TestEvenkeelRunsInsideAControllerRuntimeManagerUnderItsLease(t *testing.T) {
-	plane := controlplane.Shared{Options: controlplane.Options{CRDs: []string{"testdata"}}}
-	t.Cleanup(plane.Stop)
 	cp, ctx, scheme := plane.Get(t), t.Context(), runtime.NewScheme()
 	namespace := cp.Namespace(t)
 	noError(t, errors.Join(AddToScheme(scheme), corev1.AddToScheme(scheme)))
@@ -166,6 +170,12 @@ func TestEvenkeelRunsInsideAControllerRuntimeManagerUnderItsLease(t *testing.T) 
 	}
 	noError(t, first.stop())
 	retitle("three", "second")
+}
+
+// restoreRegistry undoes what embed does to controller-runtime's global, when the test ends.
+func restoreRegistry(t *testing.T) {
+	before := metrics.Registry
+	t.Cleanup(func() { metrics.Registry = before })
 }
 
 func await(t *testing.T, what string, holds func() bool) {

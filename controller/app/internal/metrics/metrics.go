@@ -37,15 +37,27 @@ func (l errorLog) Println(args ...any) {
 	l.log.Error(errors.New(strings.TrimSpace(fmt.Sprintln(args...))), "Cannot gather a metric")
 }
 
+// newHistogram has native buckets beside the classic ones, with controller-runtime's settings. A
+// Prometheus that takes native histograms drops the classic series, so a query needs all alike.
+func newHistogram(name, help string, buckets []float64, labels []string) *prometheus.HistogramVec {
+	return prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: name, Help: help, Buckets: buckets,
+		NativeHistogramBucketFactor: 1.1, NativeHistogramMaxBucketNumber: 100, NativeHistogramMinResetDuration: time.Hour,
+	}, labels)
+}
+
+const (
+	requestsName        = "rest_client_requests_total"
+	requestDurationName = "rest_client_request_duration_seconds"
+)
+
 // observeRequests uses client-go's names, but not its hooks, which are global.
 func observeRequests(m *manager.Manager) (total *prometheus.CounterVec, duration *prometheus.HistogramVec) {
 	total = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "rest_client_requests_total", Help: "Requests to the API server, by status code and method.",
+		Name: requestsName, Help: "Requests to the API server, by status code and method.",
 	}, []string{"code", "method", "host"})
-	duration = prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "rest_client_request_duration_seconds", Help: "How long the API server took to begin its response.",
-		Buckets: []float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60},
-	}, []string{"verb", "host"})
+	duration = newHistogram(requestDurationName, "How long the API server took to begin its response.",
+		[]float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60}, []string{"verb", "host"})
 	m.ObserveRequests(func(req *http.Request, code int, took time.Duration) {
 		label := "<error>"
 		if code != 0 {

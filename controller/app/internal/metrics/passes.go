@@ -36,7 +36,7 @@ func newPassMetrics(m *manager.Manager) *passMetrics {
 		return vec
 	}
 	histogram := func(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
-		vec := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, append([]string{"controller"}, labels...))
+		vec := newHistogram(name, help, buckets, append([]string{"controller"}, labels...))
 		p.all = append(p.all, vec.MetricVec)
 		return vec
 	}
