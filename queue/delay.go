@@ -57,7 +57,8 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 }
 
 // AddRateLimited counts a failure of key, and calls [Queue.AddAfter] with the
-// backoff for that many.
+// backoff for that many, or with the wait that [Options.RetryQPS] asks for if
+// that is longer.
 func (q *Queue[K]) AddRateLimited(key K) {
 	group := q.groupOf(key)
 	q.mu.Lock()
@@ -65,7 +66,7 @@ func (q *Queue[K]) AddRateLimited(key K) {
 	if !q.shuttingDown {
 		e := q.entryFor(key, group)
 		e.failures++
-		q.addAfter(e, q.opts.Backoff.Delay(e.failures))
+		q.addAfter(e, q.retryDelay(e))
 	}
 }
 

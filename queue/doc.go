@@ -18,7 +18,9 @@
 //
 // A [Queue] has the methods of client-go's workqueue.TypedRateLimitingInterface,
 // with the same meanings, so a controller adopts it by changing the line that
-// makes its queue.
+// makes its queue. This one keeps client-go's overall limit on retries:
+//
+//	q := queue.New(queue.Options[string]{RetryQPS: 10})
 //
 // # Guarantees
 //
@@ -32,7 +34,8 @@
 //     goes to a Low key.
 //   - Within a priority, groups take turns. Within a group, keys go in the order
 //     in which they became ready at that priority.
-//   - A key's backoff depends on its own failures alone.
+//   - A key's backoff depends on its own failures alone. Only [Options.RetryQPS]
+//     makes it wait for the retries of others.
 //
 // # Cost
 //

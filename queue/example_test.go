@@ -32,9 +32,10 @@ func Example() {
 	// old/resync
 }
 
-// A controller written for client-go's queue needs only this constructor.
+// A controller written for client-go's queue needs only this constructor. RetryQPS
+// keeps the overall limit of client-go's default rate limiter.
 func ExampleNew() {
-	var q workqueue.TypedRateLimitingInterface[string] = queue.New(queue.Options[string]{})
+	var q workqueue.TypedRateLimitingInterface[string] = queue.New(queue.Options[string]{RetryQPS: 10})
 	defer q.ShutDown()
 
 	q.AddRateLimited("default/site")

@@ -4,6 +4,8 @@ import (
 	"container/list"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Priority decides which ready keys go first.
@@ -27,6 +29,11 @@ type Options[K comparable] struct {
 
 	// Backoff gives the delays of [Queue.AddRateLimited].
 	Backoff Backoff
+
+	// RetryQPS, if positive, limits [Queue.AddRateLimited] to that many retries a
+	// second over all keys, after a burst of ten seconds' worth. client-go's
+	// default is 10. Other adds are never held up.
+	RetryQPS float64
 
 	// Waited, if set, is told how long each key was ready. [Queue.Get] calls it on
 	// the worker's goroutine before it returns, with the queue unlocked.
@@ -59,6 +66,7 @@ type Queue[K comparable] struct {
 	delays       delayHeap[K]
 	delaysSet    uint64
 	timer        *time.Timer
+	retries      *rate.Limiter
 }
 
 // entry is all that the queue knows about a key. The key is ready when it is
@@ -80,7 +88,7 @@ type entry[K comparable] struct {
 
 // New returns an empty queue.
 func New[K comparable](opts Options[K]) *Queue[K] {
-	q := &Queue[K]{opts: opts}
+	q := &Queue[K]{opts: opts, retries: retryLimiter(opts.RetryQPS)}
 	q.hasWork.L, q.drained.L = &q.mu, &q.mu
 	return q
 }
