@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -38,13 +39,13 @@ func TestEventsNeverBlockAPassAndTheirBacklogIsBounded(t *testing.T) {
 		r.suffer(mishap(silence).at("/events"))
 		r.control("widget", Config{}, func(ctx context.Context, w *Widget) error {
 			for i := range 5000 {
-				reconcile.Event(ctx, "Step", "step %d", i)
+				reconcile.Event(ctx, "Step"+strconv.Itoa(i), "a step")
 			}
 			return copySize(ctx, w)
 		})
 		r.start()
 		equal(s, "size", s.get("a").Status.Size, 1)
-		equal(s, "drops logged", r.logs.count("Dropped an Event", "more slowly"), 1)
+		equal(s, "drops logged", r.logs.count("Dropped an Event", "too many different reasons"), 1)
 	})
 }
 

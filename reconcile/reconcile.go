@@ -79,7 +79,8 @@ func Previous[T Object](ctx context.Context) (previous T, ok bool) {
 
 // Event sends a Normal Kubernetes Event about the pass's object. It never
 // blocks. A repeat within six minutes raises the count of one Event, and
-// messages are cut at 1 KiB.
+// messages are cut at 1 KiB. Writes are limited for each object and overall.
+// Keep the reason fixed: many messages with one reason are combined into one Event.
 func Event(ctx context.Context, reason, format string, args ...any) {
 	pass.Event(ctx, "Normal", reason, fmt.Sprintf(format, args...))
 }

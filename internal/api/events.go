@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"time"
 
@@ -39,7 +41,7 @@ func (e *Events) Create(ctx context.Context, namespace, name string, event []byt
 
 // Patch sends a merge patch.
 func (e *Events) Patch(ctx context.Context, namespace, name string, patch []byte) error {
-	err := e.send(ctx, write{method: http.MethodPatch, path: "/api/v1/namespaces/" + namespace + "/events/" + name, contentType: string(types.MergePatchType), body: patch})
+	err := e.send(ctx, eventPatch(namespace, name, patch))
 	return notfound.Check(err, namespace, name)
 }
 
@@ -63,10 +65,32 @@ func (e *Events) send(ctx context.Context, w write) error {
 }
 
 func (e *Events) sendOnce(ctx context.Context, w write) error {
+	return e.exchange(ctx, w, func(string, []byte) bool { return true })
+}
+
+// Read decodes a stored Event into result. It sends an empty patch, since controllers have no permission to get Events.
+func (e *Events) Read(ctx context.Context, namespace, name string, result any) error {
+	var malformed error
+	err := e.exchange(ctx, eventPatch(namespace, name, []byte("{}")), func(_ string, body []byte) bool {
+		malformed = json.Unmarshal(body, result)
+		return true
+	})
+	return cmp.Or(notfound.Check(err, namespace, name), malformed)
+}
+
+func eventPatch(namespace, name string, patch []byte) write {
+	return write{method: http.MethodPatch, path: "/api/v1/namespaces/" + namespace + "/events/" + name, contentType: string(types.MergePatchType), body: patch}
+}
+
+func (e *Events) exchange(ctx context.Context, w write, decode func(contentType string, body []byte) bool) error {
 	w.accept = runtime.ContentTypeJSON
-	replay, err := e.client.send(ctx, w, func(string, []byte) bool { return true })
+	replay, err := e.client.send(ctx, w, decode)
 	if replay == nil {
 		return err
 	}
-	return e.replay.Verb(w.method).Resource("events").MaxRetries(0).Do(replay).Error()
+	result := e.replay.Verb(w.method).Resource("events").MaxRetries(0).Do(replay)
+	if body, err := result.Raw(); err == nil { // A success that came with a warning.
+		decode(runtime.ContentTypeJSON, body)
+	}
+	return result.Error()
 }

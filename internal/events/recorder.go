@@ -1,7 +1,7 @@
 // Package events sends Kubernetes Events in the background.
 //
-// client-go's recorders cannot be flushed, and one of them drops a Warning
-// when an object has had too many Normal Events.
+// client-go's recorders cannot be flushed, fold repeats only up to 4,096 Events, have no
+// overall limit, and one of them drops a Warning when an object has had too many Normal Events.
 package events
 
 import (
@@ -10,58 +10,35 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/types"
+	"golang.org/x/time/rate"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/clip"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
 const (
 	senders = 4
-	// maxUnsent bounds memory while the server is slow. Beyond it Events are dropped.
-	maxUnsent = 4096
-	// repeatInterval is the least time between two writes of one Event.
-	repeatInterval = 5 * time.Second
-	maxAttempts    = 8
-	maxReason      = 128
-	maxMessage     = 1024
+	// overallRate and overallBurst limit the requests a second for all objects together.
+	overallRate, overallBurst = 50, 2000
+	// outagePause is how long a sender rests after the server has failed it.
+	outagePause = time.Second
+	maxAttempts = 8
+	maxReason   = 128
+	maxMessage  = 1024
 )
 
-// Subject is the object that an Event is about.
-type Subject struct {
-	APIVersion string    `json:"apiVersion"`
-	Kind       string    `json:"kind"`
-	Namespace  string    `json:"namespace,omitempty"`
-	Name       string    `json:"name"`
-	UID        types.UID `json:"uid"`
-}
-
-// Event is one occurrence to report. Equal Events become one Kubernetes Event with a count.
-type Event struct {
-	Controller            string
-	Subject               Subject
-	Type, Reason, Message string
-}
-
-// series counts the occurrences of one Event.
-type series struct {
-	name        string
-	count, sent int32
-	first, last time.Time
-	written     time.Time
-}
-
-// Recorder queues Events and sends them.
+// Recorder queues Events and sends them. First writes go before those that only raise a count.
 type Recorder struct {
-	client *api.Events
-	log    logr.Logger
-	queue  *queue.Queue[Event]
+	client  *api.Events
+	log     logr.Logger
+	queue   *queue.Queue[*series]
+	overall *rate.Limiter
 
 	mu       sync.Mutex
-	unsent   map[Event]*series
-	sent     recent
-	stamp    int64 // makes names unique when the clock has not moved
+	ledger   *ledger
+	hurry    chan struct{} // closed and replaced to end the senders' waits
 	dropped  int
 	loggedAt time.Time
 	flushed  chan struct{} // set by a stop, and closed when nothing is unsent
@@ -74,11 +51,13 @@ func NewRecorder(client *api.Client, log logr.Logger) (*Recorder, error) {
 		return nil, err
 	}
 	return &Recorder{
-		client: core,
-		log:    log,
-		unsent: map[Event]*series{},
-		queue: queue.New(queue.Options[Event]{
-			Group:   func(e Event) string { return e.Subject.Namespace },
+		client:  core,
+		log:     log,
+		overall: rate.NewLimiter(overallRate, overallBurst),
+		ledger:  newLedger(),
+		hurry:   make(chan struct{}),
+		queue: queue.New(queue.Options[*series]{
+			Group:   func(s *series) string { return s.group },
 			Backoff: queue.Backoff{Base: 500 * time.Millisecond, Max: 30 * time.Second},
 		}),
 	}, nil
@@ -87,35 +66,23 @@ func NewRecorder(client *api.Client, log logr.Logger) (*Recorder, error) {
 // Record queues e. It never waits for the server.
 func (r *Recorder) Record(e Event) {
 	e.Reason, e.Message = clip.Text(e.Reason, maxReason), clip.Text(e.Message, maxMessage)
-	now := time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.flushed != nil {
 		return
 	}
-	s := r.unsent[e]
-	if s == nil {
-		if len(r.unsent) >= maxUnsent {
-			r.drop(e, errBacklog)
-			return
-		}
-		if s = r.sent.take(e, now); s == nil {
-			r.stamp = max(r.stamp+1, now.UnixNano())
-			s = &series{name: eventName(e.Subject.Name, r.stamp), first: now}
-		}
-		r.unsent[e] = s
-		r.schedule(e, s)
+	if s, err := r.ledger.record(e, time.Now()); err != nil {
+		r.drop(e, err)
+	} else if s != nil {
+		r.schedule(s, s.wait)
 	}
-	s.count++
-	s.last = now
 }
 
-func (r *Recorder) schedule(e Event, s *series) {
-	if wait := time.Until(s.written.Add(repeatInterval)); wait > 0 && r.flushed == nil {
-		r.queue.AddAfter(e, wait)
-	} else {
-		r.queue.Add(e)
+func (r *Recorder) schedule(s *series, wait time.Duration) {
+	if r.flushed != nil {
+		wait = 0
 	}
+	r.queue.Schedule(s, wait, s.priority)
 }
 
 // Start starts sending. stop returns when no goroutine is left.
@@ -125,12 +92,15 @@ func (r *Recorder) Start(ctx context.Context) (stop func()) {
 	for range senders {
 		running.Go(func() {
 			for ctx.Err() == nil {
-				e, shutdown := r.queue.Get()
+				s, shutdown := r.queue.Get()
 				if shutdown {
 					return
 				}
-				r.deliver(ctx, e)
-				r.queue.Done(e)
+				r.awaitTurn(ctx, s)
+				rest := r.deliver(ctx, s)
+				if r.queue.Done(s); rest != nil {
+					idle.Await(ctx, outagePause, rest)
+				}
 			}
 		})
 	}
@@ -141,7 +111,7 @@ func (r *Recorder) Start(ctx context.Context) (stop func()) {
 	}
 }
 
-// Flush sends what is left, for at most the given time. Later Events are dropped.
+// Flush sends what is left, within the overall limit and for at most the given time. Later Events are dropped.
 func (r *Recorder) Flush(within time.Duration) {
 	limit := time.NewTimer(within)
 	defer limit.Stop()
@@ -155,67 +125,100 @@ func (r *Recorder) Flush(within time.Duration) {
 func (r *Recorder) Discard() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for e := range r.unsent {
-		r.queue.Forget(e)
+	for _, s := range r.ledger.unsent {
+		r.queue.Forget(s)
+		r.queue.Cancel(s)
+		r.ledger.release(s)
 	}
-	clear(r.unsent)
 }
 
-// SendNow sends the delayed Events now, and reports whether any Event is unsent.
+// SendNow sends the unsent Events with no regard to any limit, and reports whether there are any. It is for tests.
 func (r *Recorder) SendNow() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for e := range r.unsent {
-		r.queue.Schedule(e, 0, queue.Normal)
+	for _, s := range r.ledger.unsent {
+		s.urgent = true
 	}
-	return len(r.unsent) > 0
+	r.endDelays()
+	return len(r.ledger.unsent) > 0
 }
 
 func (r *Recorder) flush() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.flushed = make(chan struct{})
-	if len(r.unsent) == 0 {
+	if len(r.ledger.unsent) == 0 {
 		close(r.flushed)
 	}
-	for e := range r.unsent {
-		r.queue.Add(e)
-	}
+	r.endDelays()
 	return r.flushed
 }
 
-func (r *Recorder) deliver(ctx context.Context, e Event) {
+func (r *Recorder) endDelays() {
+	for _, s := range r.ledger.unsent {
+		r.schedule(s, 0)
+	}
+	close(r.hurry)
+	r.hurry = make(chan struct{})
+}
+
+func (r *Recorder) isUnsent(s *series) bool { return r.ledger.unsent[s.key] == s }
+
+// awaitTurn waits until the overall limit allows a request for s.
+func (r *Recorder) awaitTurn(ctx context.Context, s *series) {
 	r.mu.Lock()
-	s := r.unsent[e]
-	if s == nil {
-		r.mu.Unlock()
+	exempt, hurry := s.urgent || !r.isUnsent(s), r.hurry
+	r.mu.Unlock()
+	if exempt {
 		return
 	}
-	snapshot := *s
-	r.mu.Unlock()
+	if wait := r.overall.Reserve().Delay(); wait > 0 {
+		idle.Await(ctx, wait, hurry)
+	}
+}
 
-	err := r.send(ctx, e, snapshot)
+// deliver writes s once. If the sender should rest, it returns the channel that ends the rest early.
+func (r *Recorder) deliver(ctx context.Context, s *series) (rest <-chan struct{}) {
+	r.mu.Lock()
+	snapshot, unsent, hurry := *s, r.isUnsent(s), r.hurry
+	r.mu.Unlock()
+	if !unsent || ctx.Err() != nil {
+		return nil
+	}
+
+	earlier, err := r.send(ctx, snapshot)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.unsent[e] != s { // Discarded meanwhile.
-		return
+	switch {
+	case !r.isUnsent(s): // Discarded meanwhile.
+	case api.IsServerDown(err) && r.flushed == nil:
+		if r.queue.NumRequeues(s) < maxAttempts {
+			r.queue.AddRateLimited(s)
+		} else {
+			r.finish(s, err)
+		}
+		return hurry
+	case err != nil:
+		r.finish(s, err)
+	case earlier > 0:
+		s.count, s.sent, s.mayExist = s.count+earlier, earlier, false
+		r.schedule(s, 0)
+	default:
+		s.sent, s.mayExist = snapshot.count, false
+		r.finish(s, nil)
 	}
-	if api.IsServerDown(err) && r.flushed == nil && r.queue.NumRequeues(e) < maxAttempts {
-		r.queue.AddRateLimited(e)
-		return
-	}
-	r.queue.Forget(e)
-	s.written = time.Now()
+	return nil
+}
+
+func (r *Recorder) finish(s *series, err error) {
+	r.queue.Forget(s)
 	if err != nil {
-		r.drop(e, err)
-	} else if s.sent = snapshot.count; s.sent < s.count {
-		r.schedule(e, s)
-		return
+		r.drop(s.Event, err)
 	}
-	r.sent.add(e, s)
-	delete(r.unsent, e)
-	if r.flushed != nil && len(r.unsent) == 0 {
+	if next := r.ledger.finish(s, err == nil, time.Now()); next != nil {
+		r.schedule(next, next.wait)
+	} else if r.flushed != nil && len(r.ledger.unsent) == 0 {
 		close(r.flushed)
 	}
 }

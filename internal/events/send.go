@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -13,8 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
-
-var errBacklog = errors.New("the API server takes Events more slowly than passes make them")
 
 const sendTimeout = 10 * time.Second
 
@@ -29,7 +26,6 @@ type event struct {
 	InvolvedObject Subject `json:"involvedObject"`
 	Type           string  `json:"type"`
 	Reason         string  `json:"reason"`
-	Message        string  `json:"message"`
 	FirstTimestamp string  `json:"firstTimestamp"`
 	Source         struct {
 		Component string `json:"component"`
@@ -42,29 +38,42 @@ type event struct {
 type repeats struct {
 	Count         int32  `json:"count"`
 	LastTimestamp string `json:"lastTimestamp"`
+	Message       string `json:"message"`
 }
 
-func (r *Recorder) send(ctx context.Context, e Event, s series) error {
+// send writes s. If it finds the Event of a forgotten series instead, it only returns the count of that.
+func (r *Recorder) send(ctx context.Context, s series) (earlier int32, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	namespace := cmp.Or(e.Subject.Namespace, metav1.NamespaceDefault)
-	counted := repeats{s.count, s.last.UTC().Format(time.RFC3339)}
+	namespace, name := cmp.Or(s.Subject.Namespace, metav1.NamespaceDefault), eventName(s.Subject.Name, s.suffix)
+	counted := repeats{s.count, s.last.UTC().Format(time.RFC3339), s.Message}
 	if s.sent > 0 {
-		if err := r.client.Patch(ctx, namespace, s.name, encode(counted)); !apierrors.IsNotFound(err) { // Events expire.
-			return explain("patch", err)
+		if err := r.client.Patch(ctx, namespace, name, encode(counted)); !apierrors.IsNotFound(err) { // Events expire.
+			return 0, explain("patch", err)
 		}
+		r.chargeRequest()
 	}
 	full := event{
-		APIVersion: "v1", Kind: "Event", InvolvedObject: e.Subject, Type: e.Type, Reason: e.Reason, Message: e.Message,
-		FirstTimestamp: s.first.UTC().Format(time.RFC3339), ReportingComponent: e.Controller, repeats: counted,
+		APIVersion: "v1", Kind: "Event", InvolvedObject: s.Subject, Type: s.Type, Reason: s.Reason,
+		FirstTimestamp: s.first.UTC().Format(time.RFC3339), ReportingComponent: s.Controller, repeats: counted,
 	}
-	full.Metadata.Name, full.Source.Component = s.name, e.Controller
-	err := r.client.Create(ctx, namespace, s.name, encode(full))
-	if apierrors.IsAlreadyExists(err) { // An earlier attempt's response was lost.
-		return explain("patch", r.client.Patch(ctx, namespace, s.name, encode(counted)))
+	full.Metadata.Name, full.Source.Component = name, s.Controller
+	if err := r.client.Create(ctx, namespace, name, encode(full)); !apierrors.IsAlreadyExists(err) {
+		return 0, explain("create", err)
 	}
-	return explain("create", err)
+	if s.mayExist {
+		var stored event
+		r.chargeRequest()
+		if err := r.client.Read(ctx, namespace, name, &stored); err != nil || stored.Count > 0 && stored.FirstTimestamp != full.FirstTimestamp {
+			return stored.Count, explain("patch", err)
+		}
+	}
+	r.chargeRequest()
+	return 0, explain("patch", r.client.Patch(ctx, namespace, name, encode(counted))) // An earlier attempt's response was lost.
 }
+
+// chargeRequest counts a further request of one write against the overall limit. The next write waits for it.
+func (r *Recorder) chargeRequest() { r.overall.Reserve() }
 
 func explain(verb string, err error) error {
 	switch {
@@ -77,8 +86,8 @@ func explain(verb string, err error) error {
 }
 
 // eventName follows client-go's form, where the subject's name allows.
-func eventName(subject string, stamp int64) string {
-	suffix := "." + strconv.FormatInt(stamp, 16)
+func eventName(subject string, number uint64) string {
+	suffix := "." + strconv.FormatUint(number, 16)
 	if name := subject + suffix; len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name
 	}
