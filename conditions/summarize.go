@@ -27,16 +27,22 @@ type Want struct {
 func Summarize(list []metav1.Condition, conditionType string, want Want) metav1.Condition {
 	var wrong, unknown []metav1.Condition
 	var generations []int64
+	byType := make(map[string]int, len(list))
+	for i, c := range slices.Backward(list) { // As in Get, the first of a repeated type counts.
+		byType[c.Type] = i
+	}
 	for i, name := range slices.Concat(want.True, want.False) {
 		good, bad := metav1.ConditionTrue, metav1.ConditionFalse
 		if i >= len(want.True) {
 			good, bad = bad, good
 		}
-		c, found := Get(list, name)
+		at, found := byType[name]
 		if name == conditionType || !found && good == metav1.ConditionFalse {
 			continue
 		}
+		var c metav1.Condition
 		if found {
+			c = list[at]
 			generations = append(generations, c.ObservedGeneration)
 		} else {
 			c = Unknown(name, "NotReported", "not reported yet")

@@ -47,7 +47,7 @@ type Removals struct {
 	addresses []any
 
 	mu    sync.Mutex
-	types []string
+	types map[string]bool
 }
 
 // Watch records the removals from the lists, until Stop.
@@ -84,7 +84,7 @@ func (r *Removals) Has(conditionType string) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Contains(r.types, conditionType)
+	return r.types[conditionType]
 }
 
 // Removing notes that a type is about to be removed from list, which may lack it.
@@ -97,6 +97,9 @@ func Removing(list *[]metav1.Condition, conditionType string) {
 		r := found.(*Removals)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.types = append(r.types, conditionType)
+		if r.types == nil {
+			r.types = map[string]bool{}
+		}
+		r.types[conditionType] = true
 	}
 }

@@ -3,10 +3,11 @@ package status
 import (
 	"crypto/sha256"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
@@ -46,14 +47,30 @@ func (u *Update) noteOwnTypes(base, ours map[string]any) {
 		later, _ := kind.StatusFields(e.Object) // It came from the server.
 		versions = append(versions, later)
 	}
-	for _, c := range conditionsIn(ours) {
-		says := func(other map[string]any) bool {
-			return !slices.ContainsFunc([]string{"type", "status", "reason", "message"}, func(field string) bool { return !reflect.DeepEqual(c[field], other[field]) })
+	said := map[statement]bool{}
+	for _, version := range versions {
+		for _, c := range conditionsIn(version) {
+			said[statementOf(c)] = true
 		}
-		if !slices.ContainsFunc(versions, func(version map[string]any) bool { return slices.ContainsFunc(conditionsIn(version), says) }) {
+	}
+	for _, c := range conditionsIn(ours) {
+		if !said[statementOf(c)] {
 			u.reporter.ownTypes.add(typeOf(c))
 		}
 	}
+}
+
+// statement is the type, status, reason and message of a condition in JSON form.
+type statement [4]any
+
+func statementOf(condition map[string]any) (s statement) {
+	for i, field := range [...]string{"type", "status", "reason", "message"} {
+		switch s[i] = condition[field]; s[i].(type) {
+		case map[string]any, []any: // A CRD may allow these, and they cannot be in a map's key.
+			s[i] = fmt.Sprintf("%#v", s[i])
+		}
+	}
+	return s
 }
 
 // conditionsIn returns the items of status.conditions in the JSON form of an object.
@@ -75,13 +92,14 @@ func (u *Update) attributeConditions(e *cache.Entry) {
 	}
 	_, named, _ := strings.Cut(manager, cache.ConditionsInfix)
 	marks, byOther := strings.Split(named, ","), u.isOtherManager(manager)
+	wasOurs, wasTheirs := sets.New(u.memory.writers.ours...), sets.New(u.memory.writers.theirs...)
 	var now writers
 	for _, conditionType := range conditionTypes(e) {
-		switch was := u.memory.writers; {
+		switch {
 		case u.reporter.Conditions != nil && keptByLoop(conditionType):
-		case u.reporter.ownTypes.has(conditionType), slices.Contains(was.ours, conditionType):
+		case u.reporter.ownTypes.has(conditionType), wasOurs.Has(conditionType):
 			now.ours = append(now.ours, conditionType)
-		case byOther, slices.Contains(was.theirs, conditionType), slices.Contains(marks, foreignMark(conditionType)), slices.Contains(marks, pass.AndMore):
+		case byOther, wasTheirs.Has(conditionType), slices.Contains(marks, foreignMark(conditionType)), slices.Contains(marks, pass.AndMore):
 			now.theirs = append(now.theirs, conditionType)
 		default:
 			now.ours = append(now.ours, conditionType)

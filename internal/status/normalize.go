@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,7 +53,7 @@ func (u *Update) Begin(obj object.Object) {
 type conditionEdits struct {
 	authors authors
 	// stamped are the other conditions that it set, and whose generation the loop keeps.
-	stamped []string
+	stamped map[string]bool
 }
 
 // normalizeConditions passes every changed condition through conditions.Set, so that
@@ -63,36 +62,57 @@ func (u *Update) normalizeConditions(found *cache.Entry, obj object.Object) (res
 	if u.reporter.Conditions == nil {
 		return result
 	}
-	before, list := u.conditionsOf(found), u.reporter.Conditions(obj)
+	list := u.reporter.Conditions(obj)
 	result.authors = u.findAuthors(*list)
-	tidy := slices.Grow((*list)[:0:0], len(*list))
-	for _, c := range *list {
-		was, existed := conditions.Get(before, c.Type)
-		if _, repeated := conditions.Get(tidy, c.Type); existed && !repeated {
-			tidy = append(tidy, was)
+	*list, result.stamped = tidyConditions(u.conditionsOf(found), *list, result.authors)
+	object.CopyObservedGeneration(obj, found.Object)
+	return result
+}
+
+// tidyConditions returns the conditions that a pass left, each type once, in the order
+// that they had before. New ones go last.
+func tidyConditions(before, left []metav1.Condition, by authors) (tidy []metav1.Condition, stamped map[string]bool) {
+	tidy = slices.Clone(before)
+	place, stays := make(map[string]int, len(before)), make([]bool, len(before))
+	for i, was := range before {
+		if _, repeated := place[was.Type]; !repeated {
+			// A reconciler that builds its status afresh has not asked for the loop's part to change.
+			place[was.Type], stays[i] = i, keptByLoop(was.Type)
+		}
+	}
+	for _, c := range left {
+		var was metav1.Condition
+		at, placed := place[c.Type]
+		if placed && at < len(before) {
+			was, stays[at] = before[at], true
 		}
 		switch i := slices.Index(loopTypes[:], c.Type); {
-		case c == was, i >= 0 && result.authors[i] == byLoop:
+		case c == was, i >= 0 && by[i] == byLoop:
 			continue
 		case i < 0 && c.ObservedGeneration == 0:
-			result.stamped = append(result.stamped, c.Type)
+			if stamped == nil {
+				stamped = map[string]bool{}
+			}
+			stamped[c.Type] = true
 			fallthrough
 		case i >= 0:
 			c.ObservedGeneration = was.ObservedGeneration // report moves it on.
 		}
-		conditions.Set(&tidy, c)
+		if !placed {
+			at, place[c.Type] = len(tidy), len(tidy)
+			tidy, stays = append(tidy, metav1.Condition{Type: c.Type}), append(stays, true)
+		}
+		alone := tidy[at : at+1] // Set would search the whole list.
+		conditions.Set(&alone, c)
 	}
-	// A reconciler that builds its status afresh has not asked for the loop's part to change.
-	for _, was := range before {
-		if _, kept := conditions.Get(tidy, was.Type); !kept && keptByLoop(was.Type) {
-			tidy = append(tidy, was)
+	kept := tidy[:0]
+	for i, c := range tidy {
+		if stays[i] {
+			kept = append(kept, c)
 		}
 	}
-	place := func(c metav1.Condition) uint { // New ones, at -1, go last.
-		return uint(slices.IndexFunc(before, func(was metav1.Condition) bool { return was.Type == c.Type }))
+	if len(kept) == 0 {
+		return left[:0:0], stamped // It stays nil if it was.
 	}
-	slices.SortStableFunc(tidy, func(a, b metav1.Condition) int { return cmp.Compare(place(a), place(b)) })
-	*list = tidy
-	object.CopyObservedGeneration(obj, found.Object)
-	return result
+	return kept, stamped
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
@@ -121,7 +122,8 @@ func (k *keeper) keep(path fieldpath.Path, base, ours, blank any) any {
 			k.keptField = true
 			return base
 		case isList:
-			return orNone(slices.DeleteFunc(slices.Clone(list), func(item any) bool { return !theirsAlone(mine, theirs, item) }), ours)
+			isTheirs := theirsAlone(mine, theirs)
+			return orNone(slices.DeleteFunc(slices.Clone(list), func(item any) bool { return !isTheirs(item) }), ours)
 		}
 	}
 	was, wasMap := base.(map[string]any)
@@ -147,45 +149,69 @@ func orNone[C []any | map[string]any](kept C, none any) any {
 	return kept
 }
 
-// theirsAlone judges an item of a keyed list or a set.
-func theirsAlone(ours, theirs claim, item any) bool {
+// theirsAlone returns a test for the items of a keyed list or a set.
+func theirsAlone(ours, theirs claim) func(item any) bool {
 	if theirs.below == nil {
-		return false
+		return func(any) bool { return false }
 	}
-	element := fieldpath.ValueElement(value.NewValueInterface(item))
 	var key value.FieldList // All keys of a list have the same fields.
 	theirs.below.Children.Iterate(func(sample fieldpath.PathElement) {
 		if key == nil && sample.Key != nil {
 			key = slices.Clone(*sample.Key)
 		}
 	})
-	if fields, ok := item.(map[string]any); ok && key != nil {
-		for i := range key {
-			key[i].Value = value.NewValueInterface(fields[key[i].Name])
+	return func(item any) bool {
+		element := fieldpath.ValueElement(value.NewValueInterface(item))
+		if fields, ok := item.(map[string]any); ok && key != nil {
+			for i := range key {
+				key[i].Value = value.NewValueInterface(fields[key[i].Name])
+			}
+			element = fieldpath.PathElement{Key: &key}
 		}
-		element = fieldpath.PathElement{Key: &key}
+		path := fieldpath.Path{element}
+		return claimAt(theirs.below, path).exists() && !claimAt(ours.below, path).exists()
 	}
-	path := fieldpath.Path{element}
-	return claimAt(theirs.below, path).exists() && !claimAt(ours.below, path).exists()
 }
 
 // keepConditions puts other managers' conditions back in their places.
 func (k *keeper) keepConditions(path fieldpath.Path, base []any, ours any) any {
 	given, _ := ours.([]any)
-	result := slices.Clone(given)
+	var isTheirs func(item any) bool
+	return orNone(putBack(base, given, func(item any) bool {
+		if k.removals.Has(typeOf(item)) {
+			return false
+		} else if isTheirs == nil { // Not sooner, since it can cost a request.
+			isTheirs = k.theirConditions(path)
+		}
+		return isTheirs(item)
+	}), ours)
+}
+
+// theirConditions returns a test for the conditions at path that only other managers wrote.
+func (k *keeper) theirConditions(path fieldpath.Path) func(item any) bool {
+	if _, atomic := k.pass.Found.ConditionsOwner(); atomic && len(path) <= 2 {
+		theirs := sets.New(k.memory.writers.theirs...)
+		return func(item any) bool { return theirs.Has(typeOf(item)) && !k.reporter.ownTypes.has(typeOf(item)) }
+	}
+	mine, theirs := k.claims(path)
+	if theirs.itself && theirs.below == nil && !mine.exists() {
+		return func(any) bool { return true }
+	}
+	return theirsAlone(mine, theirs)
+}
+
+// putBack returns given, with each condition of base that it lacks and that keeps accepts, as near as can be to its old index.
+func putBack(base, given []any, keeps func(item any) bool) []any {
+	present := make(map[string]bool, len(given))
+	for _, item := range given {
+		present[typeOf(item)] = true
+	}
+	result := make([]any, 0, len(given))
 	for i, item := range base {
-		conditionType := typeOf(item)
-		if slices.ContainsFunc(given, func(other any) bool { return typeOf(other) == conditionType }) || k.removals.Has(conditionType) {
-			continue
-		}
-		kept := slices.Contains(k.memory.writers.theirs, conditionType) && !k.reporter.ownTypes.has(conditionType)
-		if _, atomic := k.pass.Found.ConditionsOwner(); !atomic || len(path) > 2 {
-			mine, theirs := k.claims(path)
-			kept = theirsAlone(mine, theirs, item) || theirs.itself && theirs.below == nil && !mine.exists()
-		}
-		if kept {
-			result = slices.Insert(result, min(i, len(result)), item)
+		if !present[typeOf(item)] && keeps(item) {
+			ahead := min(i-len(result), len(given))
+			result, given = append(append(result, given[:ahead]...), item), given[ahead:]
 		}
 	}
-	return orNone(result, ours)
+	return append(result, given...)
 }

@@ -37,7 +37,7 @@ func (u *Update) report(obj object.Object, result error, own conditionEdits, gen
 		}
 		for i, c := range *list {
 			j := slices.Index(loopTypes[:], c.Type)
-			if j >= 0 && decided.authors[j] != unknown || slices.Contains(own.stamped, c.Type) {
+			if j >= 0 && decided.authors[j] != unknown || own.stamped[c.Type] {
 				(*list)[i].ObservedGeneration = generation
 			}
 		}
