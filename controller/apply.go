@@ -125,7 +125,8 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 // cause. "Not found", [ErrOutOfScope] and an optional kind's missing CRD are
 // answers, so return an error or Waiting where they should not delete anything.
 //
-// Outside a pass it does nothing.
+// It subscribes to which children there are and who manages them, but not to their
+// contents, and keeps the predicates of [Kind.When]. Outside a pass it does nothing.
 func (k *Kind[T]) Prune(ctx context.Context) {
 	if p := pass.From(ctx); p != nil && k.err == nil {
 		children.Of(k.inner).Prune(p)

@@ -59,9 +59,7 @@ func (s *Store) FullObjectKeys(namespace string) (keys []object.Key) {
 
 func (s *Store) dropUnsubscribedFullObjects() {
 	for key := range s.fullObjects {
-		subscribed := false
-		s.topics.each(s.topicsOf(Change{Key: key, New: s.get(key)}), func(*subscription, bool) { subscribed = true })
-		if !subscribed {
+		if len(s.topicsOf(Change{Key: key, New: s.get(key)}).topics) == 0 {
 			delete(s.fullObjects, key)
 		}
 	}

@@ -171,11 +171,12 @@ func (i *Index) Lookup(key any, in Interest) LookupResult {
 	if i.entries == nil || len(i.entries[pendingKey]) > 0 {
 		return LookupResult{Removed: i.entries == nil, Pending: i.entries != nil}
 	}
-	s.topics.subscribe(in, i.topic(key), nil)
-	s.topics.subscribe(in, i.topic(pendingKey), nil)
+	s.topics.subscribe(in, i.topic(key))
+	s.topics.subscribe(in, i.topic(pendingKey))
 	result := LookupResult{Entries: i.entriesFor(key)}
+	in.Subscriber.count(len(result.Entries))
 	if failed := i.entriesFor(failedKey); len(failed) > 0 {
-		s.topics.subscribe(in, i.topic(failedKey), nil)
+		s.topics.subscribe(in, i.topic(failedKey))
 		result.Err = failed[0].indexKeys.in(i).err
 	}
 	return result

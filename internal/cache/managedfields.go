@@ -217,3 +217,18 @@ func (e *Entry) Claims() iter.Seq[Claim] {
 		}
 	}
 }
+
+// keepsOwnership reports whether c is an ordinary update after which the object has the same link
+// to its owner and, apart from subresources, the same managers. Their fields may differ.
+func (c Change) keepsOwnership() bool {
+	covers := func(a, b *Entry) bool {
+		return !slices.ContainsFunc(b.managers, func(m managedFields) bool {
+			return !m.subresource && !slices.ContainsFunc(a.managers, func(other managedFields) bool {
+				return !other.subresource && other.manager == m.manager && other.apply == m.apply && other.ownerLink == m.ownerLink
+			})
+		})
+	}
+	referenced := func(e *Entry) bool { return metav1.GetControllerOfNoCopy(e.Object) != nil }
+	// Without managedFields, as from a borrowed informer, there is no telling.
+	return c.ordinary() && len(c.New.managers) > 0 && referenced(c.Old) == referenced(c.New) && covers(c.Old, c.New) && covers(c.New, c.Old)
+}

@@ -18,8 +18,10 @@ type Predicate struct {
 // Applies reports whether the predicate gets to decide on c. It does only for an
 // ordinary update. That excludes new contents under the same or an older
 // resourceVersion, which a predicate on the generation would miss.
-func (p *Predicate) Applies(c Change) bool {
-	return p != nil && c.Old != nil && c.New.Is(c.Old.Object) && c.Old.Terminating() == c.New.Terminating() &&
+func (p *Predicate) Applies(c Change) bool { return p != nil && c.ordinary() }
+
+func (c Change) ordinary() bool {
+	return c.Old != nil && c.New.Is(c.Old.Object) && c.Old.Terminating() == c.New.Terminating() &&
 		c.Old.Err == nil && c.New.Err == nil && !c.Rewrite()
 }
 

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -30,7 +29,8 @@ type Change struct {
 type Store struct {
 	mu      sync.RWMutex
 	view    map[string]map[string]*Entry // by namespace and name
-	byOwner map[types.UID][]*Entry
+	byOwner map[types.UID]family
+	byLabel *labelIndex // nil until a list needs it
 	size    int
 
 	// indexes is replaced under mu and never edited, so that it can be read unlocked.
@@ -51,7 +51,7 @@ type Store struct {
 func NewStore() *Store {
 	return &Store{
 		view:        map[string]map[string]*Entry{},
-		byOwner:     map[types.UID][]*Entry{},
+		byOwner:     map[types.UID]family{},
 		fullObjects: map[object.Key]*Entry{},
 		partitions:  map[string]*Partition{},
 		overlays:    map[object.Key]*overlay{},
@@ -65,26 +65,12 @@ func NewStore() *Store {
 func (s *Store) Get(key object.Key, in Interest) *Entry {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	s.topics.subscribe(in, keyTopic(key), nil)
+	s.topics.subscribe(in, keyTopic(key))
+	in.Subscriber.count(1)
 	return s.get(key)
 }
 
 func (s *Store) get(key object.Key) *Entry { return s.view[key.Namespace][key.Name] }
-
-// List returns the objects that match selector, which may be nil, in one
-// namespace or, if that is empty, in all. They are sorted by key.
-func (s *Store) List(namespace string, selector labels.Selector, in Interest) []*Entry {
-	var found []*Entry
-	s.mu.RLock()
-	s.topics.subscribe(in, listTopic(namespace, selector), selector)
-	s.each(namespace, func(e *Entry) {
-		if matches(selector, e) {
-			found = append(found, e)
-		}
-	})
-	s.mu.RUnlock()
-	return Sorted(found)
-}
 
 func (s *Store) each(namespace string, visit func(*Entry)) {
 	if namespace != "" {
@@ -105,7 +91,7 @@ func (s *Store) each(namespace string, visit func(*Entry)) {
 func (s *Store) Subscribe(key object.Key, seen *Entry, in Interest) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	s.topics.subscribe(in, keyTopic(key), nil)
+	s.topics.subscribe(in, keyTopic(key))
 	if seen != nil && seen.Unwatched() || s.partitionFor(key.Namespace) == nil {
 		seen = nil
 	}
@@ -114,24 +100,10 @@ func (s *Store) Subscribe(key object.Key, seen *Entry, in Interest) {
 	}
 }
 
-// SubscribeToList subscribes like List, for a reader that asks the server next.
-func (s *Store) SubscribeToList(namespace string, selector labels.Selector, in Interest) {
-	s.topics.subscribe(in, listTopic(namespace, selector), selector)
-}
-
 // cleanUp drops expired state. Bookmarks trigger it, about once a minute.
 func (s *Store) cleanUp() {
 	s.expireUnconfirmed()
 	s.dropUnsubscribedFullObjects()
-}
-
-// Owned returns the objects that owner controls, sorted by key.
-func (s *Store) Owned(owner types.UID, in Interest) []*Entry {
-	s.mu.RLock()
-	s.topics.subscribe(in, ownerTopic(owner), nil)
-	found := slices.Clone(s.byOwner[owner])
-	s.mu.RUnlock()
-	return Sorted(found)
 }
 
 // Len returns the number of objects.
@@ -199,6 +171,9 @@ func (s *Store) replaceSilently(old, next *Entry) { s.put(old.Key(), old, next) 
 func (s *Store) put(key object.Key, old, next *Entry) {
 	s.putByName(key, old, next)
 	s.putByOwner(old, next)
+	if s.byLabel != nil {
+		s.byLabel.update(key, old, next)
+	}
 	for _, index := range s.allIndexes() {
 		index.update(old, next)
 	}
@@ -206,6 +181,9 @@ func (s *Store) put(key object.Key, old, next *Entry) {
 
 func (s *Store) notifySubscribers(c *changeTopics) {
 	s.topics.each(c, func(sub *subscription, stays bool) {
+		if stays && sub.Mode == Pruned && c.keepsOwnership() {
+			return
+		}
 		n := Notice{From: s, Change: c.Change, Mode: sub.Mode}
 		if stays {
 			n.Predicate = sub.Predicate
@@ -214,7 +192,7 @@ func (s *Store) notifySubscribers(c *changeTopics) {
 	})
 }
 
-// putByName and putByOwner overwrite where they can: a large map keeps rehashing if keys
+// putByName overwrites where it can: a large map keeps rehashing if keys
 // are deleted and added again.
 func (s *Store) putByName(key object.Key, old, next *Entry) {
 	names := s.view[key.Namespace]
@@ -232,27 +210,6 @@ func (s *Store) putByName(key object.Key, old, next *Entry) {
 	if names[key.Name] = next; old == nil {
 		s.size++
 	}
-}
-
-func (s *Store) putByOwner(old, next *Entry) {
-	if next != nil {
-		if owner := object.ControllerUID(next.Object); owner != "" {
-			s.byOwner[owner] = append(s.byOwner[owner], next)
-		}
-	}
-	if old == nil {
-		return
-	}
-	owner := object.ControllerUID(old.Object)
-	if rest := slices.DeleteFunc(s.byOwner[owner], func(child *Entry) bool { return child == old }); len(rest) > 0 {
-		s.byOwner[owner] = rest
-	} else {
-		delete(s.byOwner, owner)
-	}
-}
-
-func matches(selector labels.Selector, e *Entry) bool {
-	return e != nil && (selector == nil || selector.Matches(labels.Set(e.Object.GetLabels())))
 }
 
 // Sorted sorts entries by key, and returns them.

@@ -4,9 +4,8 @@ import (
 	"hash/maphash"
 	"slices"
 	"sync"
+	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -19,8 +18,11 @@ type Mode uint8
 const (
 	// Read: the pass read the object, and may have acted on it.
 	Read Mode = iota
-	// Managed: the pass applies or prunes the object, and sees the result of that.
+	// Managed: the pass applies or deletes the object, and sees the result of that.
 	Managed
+	// Pruned: the pass prunes among the objects. It is like Managed, but only an edit
+	// of who owns or manages one is reported.
+	Pruned
 	// Self: the object that is being reconciled.
 	Self
 )
@@ -46,6 +48,7 @@ type Notice struct {
 // Subscriber holds the subscriptions of one pass, in any number of Stores.
 type Subscriber struct {
 	notify func(Notice)
+	read   atomic.Int64
 
 	mu     sync.Mutex
 	subs   []*subscription
@@ -55,6 +58,15 @@ type Subscriber struct {
 // NewSubscriber returns a Subscriber that calls notify for each change.
 func NewSubscriber(notify func(Notice)) *Subscriber {
 	return &Subscriber{notify: notify}
+}
+
+// ObjectsRead returns how many objects the Stores have returned to s, counting each time.
+func (s *Subscriber) ObjectsRead() int { return int(s.read.Load()) }
+
+func (s *Subscriber) count(objects int) {
+	if s != nil {
+		s.read.Add(int64(objects))
+	}
 }
 
 // Close ends all subscriptions, and refuses later ones. s may be nil.
@@ -72,8 +84,8 @@ func (s *Subscriber) Close() {
 }
 
 // topic is the key under which subscriptions are stored, so that a change finds those
-// that it may affect without scanning the rest. It is a hash, to keep subscriptions
-// small. A collision would only cost a needless pass.
+// that it may affect without scanning the rest. A list's is a serial number. Any other is
+// a hash, to keep subscriptions small. A collision would only cost a needless pass.
 type topic uint64
 
 type class uint8
@@ -94,41 +106,17 @@ func topicOf[T comparable](c class, subject T) topic {
 	return topic(maphash.Comparable(seed, subject)<<classBits | uint64(c))
 }
 
-func (t topic) is(c class) bool { return class(t&(1<<classBits-1)) == c }
-
 func keyTopic(key object.Key) topic    { return topicOf(classKey, key) }
 func ownerTopic(owner types.UID) topic { return topicOf(classOwner, owner) }
 
 const unreadyTopic = topic(classUnready)
-
-func labelTopic(namespace, name, value string) topic {
-	return topicOf(classList, [...]string{namespace, name, value})
-}
-
-// listTopic narrows a list's topic to one label that every match must have, if there is one.
-func listTopic(namespace string, selector labels.Selector) topic {
-	t := labelTopic(namespace, "", "")
-	if selector == nil {
-		return t
-	}
-	requirements, _ := selector.Requirements()
-	for _, r := range requirements {
-		switch values := r.ValuesUnsorted(); r.Operator() {
-		case selection.Equals, selection.DoubleEquals, selection.In:
-			if len(values) == 1 {
-				t = labelTopic(namespace, r.Key(), values[0])
-			}
-		}
-	}
-	return t
-}
 
 // subscription is a node in its topic's linked list, so that unsubscribing takes constant time.
 type subscription struct {
 	Interest
 	in         *topics
 	topic      topic
-	selector   labels.Selector
+	list       *filedQuery // nil for any other read
 	prev, next *subscription
 }
 
@@ -136,10 +124,22 @@ type subscription struct {
 type topics struct {
 	mu    sync.Mutex
 	first map[topic]*subscription
-	lists int
+	lists queryTree
 }
 
-func (t *topics) subscribe(in Interest, to topic, selector labels.Selector) {
+func (t *topics) subscribe(in Interest, to topic) {
+	t.whileOpen(in, func() { t.add(in, to, nil) })
+}
+
+func (t *topics) subscribeToList(in Interest, q query) {
+	t.whileOpen(in, func() {
+		list := t.lists.file(q)
+		t.add(in, list.topic, list)
+	})
+}
+
+// whileOpen calls subscribe, with the locks that add needs, if in has a Subscriber that is not closed.
+func (t *topics) whileOpen(in Interest, subscribe func()) {
 	s := in.Subscriber
 	if s == nil {
 		return
@@ -151,19 +151,20 @@ func (t *topics) subscribe(in Interest, to topic, selector labels.Selector) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	subscribe()
+}
+
+func (t *topics) add(in Interest, to topic, list *filedQuery) {
 	head := t.first[to]
-	if head != nil && head.Interest == in && head.selector == nil {
+	if head != nil && head.Interest == in {
 		return // The same read, repeated.
 	}
-	sub := &subscription{Interest: in, in: t, topic: to, selector: selector, next: head}
+	sub := &subscription{Interest: in, in: t, topic: to, list: list, next: head}
 	if head != nil {
 		head.prev = sub
 	}
 	t.first[to] = sub
-	if to.is(classList) {
-		t.lists++
-	}
-	s.subs = append(s.subs, sub)
+	in.Subscriber.subs = append(in.Subscriber.subs, sub)
 }
 
 func (t *topics) remove(sub *subscription) {
@@ -178,10 +179,9 @@ func (t *topics) remove(sub *subscription) {
 	case sub.next != nil:
 		t.first[sub.topic] = sub.next
 	default:
-		delete(t.first, sub.topic)
-	}
-	if sub.topic.is(classList) {
-		t.lists--
+		if delete(t.first, sub.topic); sub.list != nil {
+			t.lists.remove(sub.list)
+		}
 	}
 }
 
@@ -190,6 +190,8 @@ type changeTopics struct {
 	Change
 	topics []topic
 	sides  []side
+	// positions is nil while there are few topics.
+	positions map[topic]int
 }
 
 // side says whether the old object, the new one or both match a topic.
@@ -201,10 +203,22 @@ const (
 )
 
 func (c *changeTopics) add(to topic, on side) {
-	if i := slices.Index(c.topics, to); i >= 0 {
+	i, found := c.positions[to]
+	if c.positions == nil {
+		i = slices.Index(c.topics, to)
+		found = i >= 0
+	}
+	if found {
 		c.sides[i] |= on
-	} else {
-		c.topics, c.sides = append(c.topics, to), append(c.sides, on)
+		return
+	}
+	if c.topics, c.sides = append(c.topics, to), append(c.sides, on); len(c.topics) <= fewObjects {
+		return
+	} else if c.positions == nil {
+		c.positions = map[topic]int{}
+	}
+	for i := len(c.positions); i < len(c.topics); i++ {
+		c.positions[c.topics[i]] = i
 	}
 }
 
@@ -229,14 +243,8 @@ func (s *Store) topicsOf(change Change) *changeTopics {
 				add(index.topic(key))
 			}
 		}
-		if t.lists == 0 {
-			continue
-		}
-		for _, namespace := range [...]string{"", change.Key.Namespace} {
-			add(labelTopic(namespace, "", ""))
-			for name, value := range e.Object.GetLabels() {
-				add(labelTopic(namespace, name, value))
-			}
+		for _, list := range t.lists.matching(e) {
+			c.add(list, sideOld<<i)
 		}
 	}
 	return c
@@ -249,17 +257,13 @@ func (t *topics) each(c *changeTopics, visit func(sub *subscription, stays bool)
 	defer t.mu.Unlock()
 	for i, to := range c.topics {
 		for sub := t.first[to]; sub != nil; sub = sub.next {
-			was := c.sides[i]&sideOld != 0 && matches(sub.selector, c.Old)
-			is := c.sides[i]&sideNew != 0 && matches(sub.selector, c.New)
-			if was || is {
-				visit(sub, was && is)
-			}
+			visit(sub, c.sides[i] == sideOld|sideNew)
 		}
 	}
 }
 
 // AwaitReady subscribes a reader whose read failed because the cache was not ready.
-func (s *Store) AwaitReady(in Interest) { s.topics.subscribe(in, unreadyTopic, nil) }
+func (s *Store) AwaitReady(in Interest) { s.topics.subscribe(in, unreadyTopic) }
 
 // WakeUnready notifies the subscribers of AwaitReady, so that they try again.
 func (s *Store) WakeUnready() {

@@ -19,7 +19,7 @@ import (
 // Prune has the children of this kind that p does not keep deleted when p succeeds.
 func (c Children) Prune(p *pass.Pass) {
 	if c.kind.Source.Serves(p) {
-		p.MarkForPruning(pruner{c.kind.Plain()})
+		p.MarkForPruning(pruner{c.kind.Plain()}, c.kind.Reader.Predicate)
 	}
 }
 
@@ -60,10 +60,22 @@ func (c Children) Keep(p *pass.Pass, child object.Object) {
 // pruner is a [pass.Pruner]. Its handle is a plain one, so all those of a Source are equal.
 type pruner Children
 
+// find returns the children of p's object, and subscribes p to them with the predicate of each handle that has asked.
+func (c pruner) find(ctx context.Context, p *pass.Pass) ([]*cache.Entry, error) {
+	filtered := Children(c)
+	for i, predicate := range p.PruningPredicates(c) {
+		if i > 0 { // The read subscribes with the last one.
+			filtered.kind.Reader.SubscribeToChildren(ctx, p.Found.Object.GetUID(), cache.Pruned)
+		}
+		filtered.kind.Reader.Predicate = predicate
+	}
+	return filtered.find(ctx, p, cache.Pruned)
+}
+
 // classify returns the children that the controller has applied or inherited and p has not
 // kept. Apart from those, it returns the ones that were only created and that p has looked for.
 func (c pruner) classify(ctx context.Context, p *pass.Pass) (unwanted, createdOnce []*cache.Entry, _ error) {
-	found, err := Children(c).find(ctx, p, cache.Managed)
+	found, err := c.find(ctx, p)
 	if c.kind.Source.Absent(err) {
 		return nil, nil, nil
 	}
@@ -124,8 +136,12 @@ func (c pruner) deleteAll(ctx context.Context, p *pass.Pass, unwanted []*cache.E
 			heldBack = append(heldBack, object.Name(child.Key()))
 			continue
 		}
-		// The resourceVersion proves that it is still ours. After a conflict, the change starts another pass.
-		if err := Children(c).delete(ctx, child, new(child.ResourceVersion()), "Pruned", "the controller no longer applies it"); !apierrors.IsConflict(err) {
+		// The resourceVersion proves that it is still ours.
+		if err := Children(c).delete(ctx, child, new(child.ResourceVersion()), "Pruned", "the controller no longer applies it"); apierrors.IsConflict(err) {
+			// The change starts another pass, even if it is one that pruning otherwise ignores.
+			c.kind.Source.Store.Subscribe(child.Key(), child, p.Interest(cache.Managed))
+			c.kind.Source.Poll(ctx) // Without ordered resourceVersions, Subscribe cannot tell that it has come already.
+		} else {
 			errs = append(errs, err)
 		}
 	}

@@ -35,6 +35,9 @@ func (o *Owner) Outdated() (found []Outdated) {
 		return nil
 	}
 	for _, s := range o.Kind.Cluster.Sources.All() {
+		if !s.Store.MayOwnUsing(owner.Object.GetUID(), func(use cache.VersionUse) bool { return o.outdates(kind.Of(o.Kind.Cluster, s), use) }) {
+			continue
+		}
 		for _, child := range s.Store.Owned(owner.Object.GetUID(), cache.Interest{}) {
 			// Another program may reconcile the same owner in another version.
 			theirs := !labelledBy(o.Pass, child) && child.LinkedBy(func(string) bool { return true })
@@ -47,6 +50,14 @@ func (o *Owner) Outdated() (found []Outdated) {
 		found = append(found, candidate)
 	}
 	return found
+}
+
+// outdates reports whether use may make a child of kind k outdated.
+func (o *Owner) outdates(k kind.Kind, use cache.VersionUse) bool {
+	if use.Reference {
+		return use.APIVersion != o.Kind.Resource.GVK.GroupVersion().String()
+	}
+	return o.moves(k, use.Manager, use.APIVersion, use.Applied)
 }
 
 // FollowVersions moves the objects to the versions in use, unless an apply has done so meanwhile.

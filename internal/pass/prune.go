@@ -25,6 +25,8 @@ type Pruner interface {
 // pruning is what decides which children a pass deletes. Pass.mu guards it.
 type pruning struct {
 	pruners []Pruner
+	// predicates has, for each of those, the predicates of the handles that asked for it.
+	predicates [][]*cache.Predicate
 	// kept goes by kind and not by handle, since one kind can have several.
 	kept     map[kindKey]bool
 	keptUIDs map[types.UID]bool
@@ -157,13 +159,24 @@ func (p *Pass) Incomplete() error {
 	return p.pruning.missed
 }
 
-// MarkForPruning asks for the children of kind that are not kept to go.
-func (p *Pass) MarkForPruning(kind Pruner) {
+// MarkForPruning asks for the children of kind that are not kept to go. predicate, which
+// may be nil, is that of the handle that asks.
+func (p *Pass) MarkForPruning(kind Pruner, predicate *cache.Predicate) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.Contains(p.pruning.pruners, kind) {
-		p.pruning.pruners = append(p.pruning.pruners, kind)
+	marked := &p.pruning
+	if i := slices.Index(marked.pruners, kind); i < 0 {
+		marked.pruners, marked.predicates = append(marked.pruners, kind), append(marked.predicates, []*cache.Predicate{predicate})
+	} else if !slices.Contains(marked.predicates[i], predicate) {
+		marked.predicates[i] = append(marked.predicates[i], predicate)
 	}
+}
+
+// PruningPredicates returns those that MarkForPruning was given with kind, which must be marked.
+func (p *Pass) PruningPredicates(kind Pruner) []*cache.Predicate {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pruning.predicates[slices.Index(p.pruning.pruners, kind)]
 }
 
 // Pruners returns the marked kinds.

@@ -64,7 +64,7 @@ func (s *Source) AwaitChildren(ctx context.Context, p *pass.Pass, namespace stri
 
 // SubscribeToChildren has the pass woken when an object names owner as its controller.
 func (r Reader) SubscribeToChildren(ctx context.Context, owner types.UID, why cache.Mode) {
-	r.Source.Store.Owned(owner, r.interest(ctx, why))
+	r.Source.Store.SubscribeToOwned(owner, r.interest(ctx, why))
 }
 
 // Children follows AwaitChildren. It returns the objects that name owner as their
