@@ -108,6 +108,7 @@ func deadlinesOf(c manager.ControllerState) (hungAt []time.Time) {
 
 func (m managed) retryNow() (retried bool) {
 	for _, l := range m.env.loops() {
+		retried = l.SkipPauses() || retried
 		for _, key := range l.BackingOff() {
 			if m.env.grantRetry(l.Name, key) {
 				l.FireTimer(key)

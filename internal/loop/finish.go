@@ -77,6 +77,7 @@ func (r *passRun) schedule(verdict errors.Verdict, notes pass.Notes, trialDue bo
 		l.wake(r.key, Cause{What: "the server is back"}, queue.Normal)
 	}
 	s.running = nil
+	l.startPause(r.key, s, r.subscriber.ObjectsRead())
 	return timer, s.history
 }
 

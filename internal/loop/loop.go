@@ -69,6 +69,8 @@ type history struct {
 	waitingSince                   time.Time
 	requestFailed, hadChildren     bool
 	previous                       *cache.Entry
+	// pace is nil unless the last pass was large.
+	pace *pace
 	passMemory
 }
 

@@ -142,7 +142,7 @@ func (l *Loop) subscriberFor(key object.Key, s *keyState, r *passState) *cache.S
 			n.ownPredicate = l.predicateFor(c)
 		}
 		switch {
-		case notice.Own && (r.loopWrites || notice.Mode == cache.Managed), !notice.Own && n.superseded():
+		case notice.Own && (r.loopWrites || notice.Mode == cache.Managed || notice.Mode == cache.Pruned), !notice.Own && n.superseded():
 			return
 		case notice.Own:
 			n.effect = (*Loop).passChangedItsRead
@@ -151,7 +151,7 @@ func (l *Loop) subscriberFor(key object.Key, s *keyState, r *passState) *cache.S
 		case ownKind && l.isReportOfFailure(c):
 			n.effect = (*Loop).readSiblingFailed
 		default:
-			n.effect = (*Loop).wakeForChange
+			n.effect = (*Loop).readChanged
 		}
 		l.handle(n)
 	})
@@ -232,5 +232,6 @@ func (l *Loop) siblingFailed(key object.Key, s *keyState, cause Cause) {
 		l.wake(key, cause, queue.Normal)
 	} else if s.timer == "" || s.timer == Resync {
 		l.setTimer(key, s, Timer{Retry, l.Backoff.Delay(s.failures)})
+		l.awaitPause(key, s) // The timer has replaced that wait.
 	}
 }

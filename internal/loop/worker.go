@@ -36,7 +36,7 @@ func (l *Loop) isDue(key object.Key) bool {
 	s := l.objects[key]
 	if s == nil {
 		return false
-	} else if s.cause.What != "" {
+	} else if s.cause.What != "" || s.pace.holds() {
 		return true
 	}
 	_, pending := l.queue.Due(key)
@@ -81,7 +81,7 @@ func (l *Loop) begin(key object.Key) *passRun {
 	l.mu.Lock()
 	s := l.stateOf(key)
 	r := &passRun{
-		loop: l, key: key, state: s, cause: s.cause, waited: s.waited, observers: l.host.Observers(),
+		loop: l, key: key, state: s, cause: cmp.Or(s.cause, s.pace.begin()), waited: s.waited, observers: l.host.Observers(),
 		running: &passState{since: time.Now(), recoveries: l.recoveries, loopWrites: true},
 	}
 	r.cause.What = cmp.Or(r.cause.What, s.timer)
