@@ -101,6 +101,8 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	if live.Partial && live.Err == nil {
 		if j.memory().recall(j.key, j.manager).checked == j.desired.At(live.ResourceVersion()) {
 			return live, true, nil
+		} else if change := j.planUnseen(live); change != nil {
+			return j.applyUnseen(ctx, change, live)
 		}
 		full, err := j.kind.Source.Fetch(ctx, j.key)
 		if err != nil || full.ResourceVersion() != live.ResourceVersion() {
@@ -173,7 +175,7 @@ func (j *job) apply(ctx context.Context, desired fieldset.Desired, live *cache.E
 		return result, true, nil
 	case outdated(err):
 		return nil, false, err
-	case strings.Contains(err.Error(), "invalid group/version") && j.forgetVersions():
+	case namesRetiredVersion(err) && j.forgetVersions():
 		return live, false, nil
 	case !refused(err):
 		return nil, false, err
@@ -188,6 +190,10 @@ func (j *job) apply(ctx context.Context, desired fieldset.Desired, live *cache.E
 		return nil, false, j.explain(err, desired, live)
 	}
 	return j.adopt(ctx, desired, result)
+}
+
+func namesRetiredVersion(err error) bool {
+	return strings.Contains(err.Error(), "invalid group/version")
 }
 
 func (j *job) withdraw(ctx context.Context) error {

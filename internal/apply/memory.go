@@ -36,6 +36,9 @@ type outcome struct {
 	// checked sums up a request and the resourceVersion that it would not change, for
 	// an object whose contents are not cached.
 	checked fieldset.Fingerprint
+	// converged is for the same objects, and mustSee is set if the next write cannot do without their contents.
+	converged converged
+	mustSee   bool
 	// refused sums up a request that the server refused at refusedAt, whatever was removed.
 	refused   fieldset.Fingerprint
 	refusedAt time.Time
