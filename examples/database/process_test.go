@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func TestTheDeployedProgramDoesWhatTheTutorialSays(t *testing.T) {
+func TestTheDeployedProgramDoesWhatTheTutorialSaysOnEachRelease(t *testing.T) {
 	plane := controlplane.Shared{Options: controlplane.Options{CRDs: []string{"deploy"}, Controllers: []string{"garbagecollector"}}}
 	t.Cleanup(plane.Stop)
 	cp := plane.Get(t)

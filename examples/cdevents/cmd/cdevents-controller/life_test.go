@@ -65,7 +65,7 @@ func (c *cluster) runPods(namespace string) {
 	}
 }
 
-func TestTheDeployedBinaryFollowsRealRolloutsThroughChangesOfLeader(t *testing.T) {
+func TestTheDeployedBinaryFollowsRealRolloutsThroughChangesOfLeaderOnEachRelease(t *testing.T) {
 	cp := plane.Get(t)
 	c, namespace, sink := deploy(t, cp), cp.Namespace(t), &collector{}
 	server := httptest.NewServer(sink)

@@ -32,7 +32,7 @@ func writesIn(t *testing.T, requests []controlplane.Request) (writes []string) {
 	return writes
 }
 
-func TestNewFooCostsThreeWritesAndARestartNone(t *testing.T) {
+func TestNewFooCostsThreeWritesAndARestartNoneOnEachRelease(t *testing.T) {
 	c := deploy(t)
 	requests := c.requests()
 	p := c.start(c.account, "--leader-elect", quickStart)
@@ -67,7 +67,7 @@ func TestNewFooCostsThreeWritesAndARestartNone(t *testing.T) {
 	}
 }
 
-func TestRightsCoverARenameAndADeletion(t *testing.T) {
+func TestRightsCoverARenameAndADeletionOnEachRelease(t *testing.T) {
 	c := deploy(t)
 	requests := c.requests()
 	p := c.start(c.account, "--leader-elect", quickStart)

@@ -19,7 +19,7 @@ func (c *cluster) applications(url string) {
 	must(0, c.plane.InstallCRDs(c.Context(), root+"hooks/application/controller.yaml"))(c) // Waits until it is served.
 }
 
-func TestTheProgramServesThePagesControllerWithProbesMetricsAndAStandby(t *testing.T) {
+func TestTheProgramServesThePagesControllerWithProbesMetricsAndAStandbyOnEachRelease(t *testing.T) {
 	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("this test needs python3")
 	}
