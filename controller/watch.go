@@ -104,21 +104,32 @@ func Watch[T reconcile.Object](m *Manager, addToScheme func(*runtime.Scheme) err
 
 // WatchKind is [Watch] for a kind with no Go type.
 func WatchKind(m *Manager, gvk schema.GroupVersionKind, opts ...WatchOptions[*unstructured.Unstructured]) *Kind[*unstructured.Unstructured] {
+	return declareUnstructured(m, api.Identity{GVK: gvk}, opts)
+}
+
+func declareUnstructured(m *Manager, id api.Identity, opts []WatchOptions[*unstructured.Unstructured]) *Kind[*unstructured.Unstructured] {
 	return declare(m, opts, func(r *api.Resource) bool {
-		return r.GVK == gvk && r.GoType() == reflect.TypeFor[*unstructured.Unstructured]()
-	}, func(c *api.Client) (*api.Resource, error) { return c.Unstructured(gvk) })
+		return r.Identity == id && r.GoType() == reflect.TypeFor[*unstructured.Unstructured]()
+	}, func(c *api.Client) (*api.Resource, error) {
+		r, err := c.Unstructured(id.GVK)
+		if err == nil {
+			r.Identity = id
+		}
+		return r, err
+	})
 }
 
 // WatchResource is [WatchKind] for a resource, whose kind it asks the server for.
-// If the server has none, the error matches [ErrUnavailable].
+// If the server has none, the error matches [ErrUnavailable]. Where a kind has several
+// resources, this chooses one; [Watch] and WatchKind take the one that can be listed and watched.
 func WatchResource(ctx context.Context, m *Manager, gvr schema.GroupVersionResource, opts ...WatchOptions[*unstructured.Unstructured]) (*Kind[*unstructured.Unstructured], error) {
-	gvk, err := m.inner().Cluster().Client.KindOf(ctx, gvr)
+	id, err := m.inner().Cluster().Sources.Identify(ctx, gvr)
 	if errors.Is(err, api.ErrNotServed) {
 		return nil, fmt.Errorf("resource %s %w: %w", gvr.GroupResource(), ErrUnavailable, err)
 	} else if err != nil {
 		return nil, err
 	}
-	k := WatchKind(m, gvk, opts...)
+	k := declareUnstructured(m, id, opts)
 	if k.err != nil {
 		return nil, k.err
 	}

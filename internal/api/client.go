@@ -32,6 +32,8 @@ type Client struct {
 	timeoutQuery string
 	// anyURL is the URL label of writes in client-go's metrics, as for a path that client-go cannot template.
 	anyURL url.URL
+
+	discovered resourceLists
 }
 
 // NewClient returns a Client for config, which it does not modify.

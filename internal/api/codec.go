@@ -2,8 +2,10 @@ package api
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -61,19 +63,33 @@ type jsonDecoder struct {
 }
 
 func (d jsonDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if list, ok := into.(*page); ok && typed.Decode(data, list) {
-		return list, nil, nil
-	} else if ok {
-		*list = page{}
-	}
 	if into != nil {
-		return into, nil, utiljson.Unmarshal(data, into)
+		return into, nil, decodeInto(data, into)
 	}
 	obj, err := d.resource.decodeJSON(data)
 	if err != nil || obj.GetName() == "" && obj.GetObjectKind().GroupVersionKind().Kind == "Status" {
 		return d.Serializer.Decode(data, defaults, &metav1.Status{})
 	}
 	return obj, nil, nil
+}
+
+func decodeInto(data []byte, into runtime.Object) error {
+	if list, ok := into.(*page); !ok || !typed.Decode(data, list) {
+		if ok {
+			*list = page{}
+		}
+		if err := utiljson.Unmarshal(data, into); err != nil {
+			return err
+		}
+	}
+	// Any JSON object decodes as an empty list, which would empty a cache. An aggregated server may omit the kind.
+	if _, status := into.(*metav1.Status); !status && !strings.HasSuffix(into.GetObjectKind().GroupVersionKind().Kind, "List") {
+		var members map[string]json.RawMessage
+		if json.Unmarshal(data, &members) != nil || members["items"] == nil {
+			return errors.New("the response is not a list")
+		}
+	}
+	return nil
 }
 
 func (r *Resource) decodeJSON(data []byte) (object.Object, error) {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,8 +47,18 @@ func (r *Resource) Info(ctx context.Context) (*Info, error) {
 // Known returns what the last successful discovery found, or nil.
 func (r *Resource) Known() *Info { return r.info.Load() }
 
-// served returns the resources of r's group and version.
-func (r *Resource) served(ctx context.Context, name string) ([]metav1.APIResource, error) {
+// served returns the resources of r's group and version, as they were at some time after since.
+// An error is about the named resource.
+func (r *Resource) served(ctx context.Context, name string, since Moment) (resourceList, error) {
+	list, err := r.client.discovered.get(ctx, r.GVK.GroupVersion(), since, func() ([]metav1.APIResource, error) { return r.askServed(ctx, name) })
+	if shared, ok := errors.AsType[*Error](err); ok {
+		own := *shared
+		own.target, err = name, &own
+	}
+	return list, err
+}
+
+func (r *Resource) askServed(ctx context.Context, name string) ([]metav1.APIResource, error) {
 	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	var list metav1.APIResourceList
@@ -95,7 +106,7 @@ func (r *Resource) document(ctx context.Context, name, path, kind string, into r
 		err = fmt.Errorf("%s is not an %s", path, kind)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot list %s: %s does not answer like a Kubernetes API server (%w); check the kubeconfig", name, r.client.config.Host, err)
+		return &Error{verb: "list", target: name, remedy: "check the kubeconfig", cause: fmt.Errorf("%s does not answer like a Kubernetes API server (%w)", r.client.config.Host, err)}
 	}
 	return nil
 }
@@ -104,29 +115,40 @@ func (r *Resource) document(ctx context.Context, name, path, kind string, into r
 // and scope that r knows.
 func (r *Resource) noLongerServed(ctx context.Context) bool {
 	known := r.Known()
-	served, err := r.served(ctx, known.Resource.String())
-	return err == nil && !slices.ContainsFunc(served, func(found metav1.APIResource) bool {
-		return found.Name == known.Resource.Resource && found.Namespaced == known.Namespaced
-	})
+	served, err := r.served(ctx, known.Resource.String(), r.client.Now())
+	found, listed := served.byName[known.Resource.Resource]
+	return err == nil && (!listed || found.Namespaced != known.Namespaced)
 }
 
-// KindOf asks the server for the kind of a resource.
-func (c *Client) KindOf(ctx context.Context, resource schema.GroupVersionResource) (schema.GroupVersionKind, error) {
-	name := resource.GroupResource().String()
+// Identity names a resource by its kind.
+type Identity struct {
+	GVK schema.GroupVersionKind
+	// Alternate is the resource's name if the kind has several, and this is not the one
+	// that the kind alone stands for.
+	Alternate string
+}
+
+// Identify asks the server for the kind of a resource, unless an answer that came after since has it.
+func (c *Client) Identify(ctx context.Context, resource schema.GroupVersionResource, since Moment) (Identity, error) {
+	name, now := resource.GroupResource().String(), c.Now()
 	probe, err := c.Unstructured(resource.GroupVersion().WithKind(resource.Resource))
 	if err != nil {
-		return schema.GroupVersionKind{}, err
+		return Identity{}, err
 	}
-	served, err := probe.served(ctx, name)
-	for _, found := range served {
-		if found.Name == resource.Resource && !strings.Contains(found.Name, "/") {
-			return resource.GroupVersion().WithKind(found.Kind), nil
+	for _, since := range []Moment{since, now} {
+		served, err := probe.served(ctx, name, since)
+		if err != nil {
+			return Identity{}, err
+		}
+		if found, listed := served.byName[resource.Resource]; listed && !strings.Contains(found.Name, "/") {
+			id := Identity{GVK: resource.GroupVersion().WithKind(found.Kind)}
+			if served.resourceOf(id.GVK) != found.Name {
+				id.Alternate = found.Name
+			}
+			return id, nil
 		}
 	}
-	if err == nil {
-		err = &Error{verb: "list", target: name, remedy: "install its CRD, with version " + resource.Version, cause: ErrNotServed}
-	}
-	return schema.GroupVersionKind{}, err
+	return Identity{}, &Error{verb: "list", target: name, remedy: "install its CRD, with version " + resource.Version, cause: ErrNotServed}
 }
 
 // Gone reports whether the resource is served in no API version. ErrNotServed is about
@@ -140,7 +162,7 @@ func (c *Client) Gone(ctx context.Context, resource schema.GroupResource) (bool,
 	defer cancel()
 	versions, err := probe.versions(limited, resource.String())
 	for _, version := range versions {
-		if _, err := c.KindOf(ctx, resource.WithVersion(version)); !errors.Is(err, ErrNotServed) {
+		if _, err := c.Identify(ctx, resource.WithVersion(version), c.Now()); !errors.Is(err, ErrNotServed) {
 			return false, err
 		}
 	}
@@ -161,24 +183,21 @@ func (r *Resource) Retired(ctx context.Context, apiVersion string) (bool, error)
 
 // Discover asks the server about the resource, which a CRD update can change.
 func (r *Resource) Discover(ctx context.Context) (*Info, error) {
-	served, err := r.served(ctx, r.guessedName())
+	return r.DiscoverSince(ctx, r.client.Now())
+}
+
+// DiscoverSince is Discover, but takes the answer to any request that began after since.
+func (r *Resource) DiscoverSince(ctx context.Context, since Moment) (*Info, error) {
+	served, err := r.served(ctx, r.guessedName(), since)
 	if err != nil {
 		return nil, err
 	}
-	for _, found := range served {
-		if found.Kind != r.GVK.Kind || strings.Contains(found.Name, "/") {
-			continue
-		}
-		info := &Info{
-			Resource:   schema.GroupResource{Group: r.GVK.Group, Resource: found.Name},
-			Namespaced: found.Namespaced,
-			HasStatus:  slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == found.Name+"/status" }),
-			HasScale:   slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == found.Name+"/scale" }),
-		}
-		r.info.Store(info)
-		return info, nil
+	info := served.info(r.GVK.GroupKind(), cmp.Or(r.Alternate, served.resourceOf(r.GVK)))
+	if info == nil {
+		return nil, r.notServed("list")
 	}
-	return nil, r.notServed("list")
+	r.info.Store(info)
+	return info, nil
 }
 
 func (r *Resource) notServed(verb string) error {

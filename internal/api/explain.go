@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,8 @@ func (r *Resource) explain(verb, target string, err error) error {
 				e.remedy += " (a cached kind needs get, list and watch)"
 			}
 		}
+	case apierrors.IsMethodNotSupported(err) && verb == "watch":
+		e.remedy = "declare a kind that cannot be watched with mode Uncached"
 	case apierrors.IsUnauthorized(err):
 		e.remedy = "check the credentials in the kubeconfig or the service account"
 	case errors.Is(err, notfound.ErrStray):
@@ -83,6 +86,7 @@ func (r *Resource) guessedName() string {
 		return info.Resource.String()
 	}
 	guess, _ := meta.UnsafeGuessKindToResource(r.GVK)
+	guess.Resource = cmp.Or(r.Alternate, guess.Resource)
 	return guess.GroupResource().String()
 }
 

@@ -28,17 +28,14 @@ type Collection struct {
 
 func (r *Resource) collection(c Collection, opts metav1.ListOptions) *rest.Request {
 	opts.LabelSelector, opts.FieldSelector = c.Labels, c.Fields
-	client := r.rest
-	if c.Metadata {
-		client = r.metadata
-	}
-	request := r.requestBy(client, http.MethodGet, c.Namespace).SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	request := r.request(http.MethodGet, c.Namespace).SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 	if c.Metadata {
 		as := ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 		if opts.Watch {
 			as = ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 		}
-		request.SetHeader("Accept", runtime.ContentTypeProtobuf+as+","+runtime.ContentTypeJSON+as)
+		// An aggregated server may have only whole objects, of which we decode the metadata.
+		request.SetHeader("Accept", runtime.ContentTypeProtobuf+as+","+runtime.ContentTypeJSON+as+","+runtime.ContentTypeJSON)
 	}
 	return request
 }

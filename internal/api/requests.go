@@ -44,7 +44,8 @@ func (r *Resource) decode(ctx context.Context, result rest.Result, verb string, 
 	if err != nil {
 		return nil, r.failed(ctx, verb, r.Describe(key), key, err)
 	}
-	return obj, nil
+	body, _ := result.Raw()
+	return r.response(obj, body), nil
 }
 
 // Get reads the newest version of an object. It also returns the JSON, which
@@ -134,7 +135,7 @@ func (r *Resource) decodePlain(contentType string, body []byte) (obj object.Obje
 	if err != nil || obj == nil || obj.GetName() == "" {
 		return nil
 	}
-	return obj
+	return r.response(obj, body)
 }
 
 // Addressable reports whether key is valid in a URL, so that an object could have it.

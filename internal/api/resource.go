@@ -18,22 +18,24 @@ import (
 
 // Resource sends the requests for one kind.
 type Resource struct {
-	GVK schema.GroupVersionKind
+	Identity
 	// Uncached is set, before any request, if the kind is never watched.
 	Uncached bool
 
-	client         *Client
-	disclosure     disclosure
-	rest, metadata *rest.RESTClient
+	client     *Client
+	disclosure disclosure
+	rest       *rest.RESTClient
 	// replay decodes the responses that Client.send does not accept.
 	replay *rest.RESTClient
 	// prefix is the path of the group and version.
 	prefix string
 	goType reflect.Type
 	// listType is needed only for protobuf.
-	listType reflect.Type
-	protobuf bool
-	info     atomic.Pointer[Info]
+	listType  reflect.Type
+	protobuf  bool
+	info      atomic.Pointer[Info]
+	streaming streamingSupport
+	keepsJSON atomic.Bool
 }
 
 // Resource returns the Resource for goType, a pointer to a struct that
@@ -76,14 +78,14 @@ func (c *Client) Unstructured(kind schema.GroupVersionKind) (*Resource, error) {
 	if kind.Version == "" || kind.Kind == "" || len(rest.IsValidPathSegmentName(kind.Group))+len(rest.IsValidPathSegmentName(kind.Version)) > 0 {
 		return nil, fmt.Errorf("group %q, version %q and kind %q do not name a kind; only the core group's name is empty, and none has a slash", kind.Group, kind.Version, kind.Kind)
 	}
-	r := &Resource{GVK: kind, client: c, goType: reflect.TypeFor[unstructured.Unstructured]()}
+	r := &Resource{Identity: Identity{GVK: kind}, client: c, goType: reflect.TypeFor[unstructured.Unstructured]()}
 	return r, r.connect(runtime.NewScheme())
 }
 
 // Singleton returns the placeholder Resource of a controller that reconciles no real
 // kind. It cannot send requests.
 func Singleton(kind string) *Resource {
-	r := &Resource{GVK: schema.GroupVersionKind{Kind: kind}, goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
+	r := &Resource{Identity: Identity{GVK: schema.GroupVersionKind{Kind: kind}}, goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
 	r.info.Store(&Info{Resource: schema.GroupResource{Resource: strings.ToLower(kind)}})
 	return r
 }
@@ -99,9 +101,6 @@ func (r *Resource) connect(scheme *runtime.Scheme) (err error) {
 	r.disclosure = r.client.disclosureFor(r.GVK.GroupKind())
 	r.disclosure.configure(config)
 	if r.rest, err = restClient(config, r.client.http, version, codecs, r.protobuf); err == nil {
-		r.metadata, err = restClient(config, r.client.http, version, codecs.NegotiatedSerializer, true)
-	}
-	if err == nil {
 		r.replay, err = replayingClient(config, version, codecs)
 	}
 	return err

@@ -37,6 +37,9 @@ const (
 func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOptions, filter DecodeFilter) (watch.Interface, error) {
 	ctx = r.disclosure.context(ctx)
 	opts.Watch = true
+	if opts.SendInitialEvents != nil && r.streaming.fails() {
+		return nil, errNoStreaming
+	}
 	// A watch lasts for minutes, but its headers come at once.
 	watching, cancel := context.WithCancel(ctx)
 	timeout := time.AfterFunc(responseTimeout, cancel)
@@ -52,6 +55,9 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 		return nil, r.collectionFailed(ctx, "watch", c, err)
 	}
 	s := &stream{resource: r, metadata: c.Metadata, filter: filter, events: make(chan watch.Event, eventsAhead), cancel: cancel}
+	if opts.SendInitialEvents != nil {
+		s.trial = r.streaming.try(cancel)
+	}
 	context.AfterFunc(watching, func() { body.Close() })
 	go s.run(watching, bufio.NewReaderSize(body, 16<<10))
 	return s, nil
@@ -63,6 +69,8 @@ type stream struct {
 	filter   DecodeFilter
 	events   chan watch.Event
 	cancel   context.CancelFunc
+	// trial is set during the initial events of a server that has yet to show that it marks their end.
+	trial *streamingTrial
 }
 
 func (s *stream) ResultChan() <-chan watch.Event { return s.events }
@@ -71,13 +79,16 @@ func (s *stream) Stop()                          { s.cancel() }
 func (s *stream) run(ctx context.Context, body *bufio.Reader) {
 	defer close(s.events)
 	defer s.cancel()
+	defer s.trial.stop()
 	next := s.nextProtobuf
 	// The length that begins a protobuf frame is below maxEvent, so its first byte is 0.
 	if first, err := body.Peek(1); err == nil && first[0] != 0 {
 		next = s.nextJSON
 	}
 	for {
+		s.trial.resume()
 		event, err := next(body)
+		s.trial = s.trial.after(event, err)
 		if ctx.Err() != nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {
 			return // The reflector resumes where it was.
 		}
@@ -120,59 +131,45 @@ func eventType(name []byte) (watch.EventType, error) {
 
 var errHugeEvent = fmt.Errorf("an event is larger than %d MiB", maxEvent>>20)
 
-// readLine returns a line that is valid until the next read.
-func readLine(body *bufio.Reader) ([]byte, error) {
-	line, err := body.ReadSlice('\n')
-	var long []byte
-	for ; errors.Is(err, bufio.ErrBufferFull); line, err = body.ReadSlice('\n') {
-		if long = append(long, line...); len(long) > maxEvent {
-			return nil, errHugeEvent
-		}
-	}
-	if long != nil {
-		line = append(long, line...)
-	}
-	return line, err
-}
-
-// nextJSON reads an event of one line, as kube-apiserver writes it.
 func (s *stream) nextJSON(body *bufio.Reader) (watch.Event, error) {
-	line, err := readLine(body)
-	if rest, ok := bytes.CutPrefix(line, []byte(`{"type":"`)); ok && err == nil {
-		name, rest, found := bytes.Cut(rest, []byte(`","object":`))
-		if data, closed := bytes.CutSuffix(bytes.TrimSpace(rest), []byte("}")); found && closed {
-			if event, err := s.eventFromJSON(name, data); err == nil {
-				return event, nil
-			}
+	data, err := buffered(body)
+	if err != nil {
+		return watch.Event{}, err
+	}
+	// kube-apiserver writes a line for each event, so most need no scan for their end.
+	if line, _, whole := bytes.Cut(data, []byte("\n")); whole && !bytes.Contains(line, []byte("}{")) {
+		if event, ok := s.usualEvent(line); ok {
+			_, err = body.Discard(len(line) + 1)
+			return event, err
 		}
 	}
-	// Another server, or a proxy, may format the JSON in any way. An error ends the stream.
-	rest := io.MultiReader(bytes.NewReader(bytes.Clone(line)), io.LimitReader(byteByByte{body}, maxEvent))
-	if err != nil {
-		rest = io.MultiReader(bytes.NewReader(line), failing{err})
+	if data, err = readObject(body); err != nil {
+		return watch.Event{}, err
+	} else if event, ok := s.usualEvent(data); ok {
+		return event, nil
 	}
+	// Another server, or a proxy, may format the JSON in any way.
 	var event struct {
 		Type   string
 		Object json.RawMessage
 	}
-	decoder := json.NewDecoder(rest)
-	if err := decoder.Decode(&event); err != nil {
+	if err := json.Unmarshal(data, &event); err != nil {
 		return watch.Event{}, err
-	}
-	if more, _ := io.ReadAll(decoder.Buffered()); len(bytes.TrimSpace(more)) > 0 {
-		return watch.Event{}, errors.New("two events are on one line")
 	}
 	return s.eventFromJSON([]byte(event.Type), event.Object)
 }
 
-// byteByByte keeps a json.Decoder from reading into the next event.
-type byteByByte struct{ io.Reader }
-
-func (b byteByByte) Read(p []byte) (int, error) { return b.Reader.Read(p[:min(len(p), 1)]) }
-
-type failing struct{ err error }
-
-func (f failing) Read([]byte) (int, error) { return 0, f.err }
+// usualEvent decodes an event that has kube-apiserver's layout.
+func (s *stream) usualEvent(data []byte) (_ watch.Event, ok bool) {
+	rest, opened := bytes.CutPrefix(data, []byte(`{"type":"`))
+	name, rest, found := bytes.Cut(rest, []byte(`","object":`))
+	data, closed := bytes.CutSuffix(rest, []byte("}"))
+	if !opened || !found || !closed {
+		return watch.Event{}, false
+	}
+	event, err := s.eventFromJSON(name, data)
+	return event, err == nil
+}
 
 func (s *stream) eventFromJSON(name, data []byte) (event watch.Event, err error) {
 	if event.Type, err = eventType(name); err != nil {

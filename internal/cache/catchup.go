@@ -2,6 +2,7 @@ package cache
 
 import (
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
@@ -15,6 +16,8 @@ type MetadataList struct {
 	ResourceVersion string
 	newest          string
 	uids            map[types.UID]bool
+	// opaque is set if an object has no UID, or no resourceVersion that can be ordered.
+	opaque bool
 }
 
 // Add records a listed object.
@@ -23,20 +26,32 @@ func (c *MetadataList) Add(obj object.Object) {
 		c.uids = map[types.UID]bool{}
 	}
 	c.uids[obj.GetUID()] = true
+	c.opaque = c.opaque || obj.GetUID() == "" || !orderable(obj.GetResourceVersion())
 	if Older(c.newest, obj.GetResourceVersion()) {
 		c.newest = obj.GetResourceVersion()
 	}
 }
 
+// Comparable reports whether the list can show how far a watch has come. That of an aggregated
+// API server may lack what it takes, and then only a relist brings a cache up to date.
+func (c *MetadataList) Comparable() bool {
+	return !c.opaque && orderable(c.ResourceVersion) && !Older(c.ResourceVersion, c.newest)
+}
+
+func orderable(rv string) bool {
+	_, err := resourceversion.CompareResourceVersion(rv, rv)
+	return err == nil
+}
+
 // CatchUp advances the Partition to the list's resourceVersion, and drops the objects that the list
-// lacks. It reports false if the watch must first deliver more events, or reconnect.
+// lacks. It reports false if the watch must first deliver more events, reconnect or relist.
 func (p *Partition) CatchUp(c *MetadataList) bool {
 	p.store.mu.Lock()
 	defer p.store.mu.Unlock()
 	if p.closed {
 		return true
 	}
-	if p.continuity != continuous || Older(p.resourceVersion, c.newest) {
+	if p.continuity != continuous || !c.Comparable() || Older(p.resourceVersion, c.newest) {
 		return false
 	}
 	if Older(p.resourceVersion, c.ResourceVersion) {

@@ -183,6 +183,8 @@ func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.In
 		switch {
 		case opts.SendInitialEvents != nil:
 			w, err = i.streamList(ctx, opts)
+		case opts.ResourceVersion == "" || opts.ResourceVersion == "0":
+			w, err = i.openUnversioned(ctx, opts)
 		case broke:
 			w, err = i.reopen(ctx, opts, unreachable && time.Since(began) > restartTime)
 		default:

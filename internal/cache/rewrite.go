@@ -10,7 +10,8 @@ import (
 // advance. The API server applies defaults on each read, so a new default does
 // that. So does a restore from a backup.
 func (c Change) Rewrite() bool {
-	return c.Old != nil && c.New.Is(c.Old.Object) && (c.Old.ResourceVersion() == c.New.ResourceVersion() || Older(c.New.ResourceVersion(), c.Old.ResourceVersion()))
+	return c.Old != nil && c.New.Is(c.Old.Object) && c.New.ResourceVersion() != "" &&
+		(c.Old.ResourceVersion() == c.New.ResourceVersion() || Older(c.New.ResourceVersion(), c.Old.ResourceVersion()))
 }
 
 // sameContents reports whether two entries with one resourceVersion look the same to every reader.

@@ -220,7 +220,9 @@ func Sorted(entries []*Entry) []*Entry {
 	return entries
 }
 
-// same reports whether a and b, which may be nil, have the same UID and resourceVersion.
+// same reports whether a and b, which may be nil, have the same UID and resourceVersion. An aggregated
+// server may give objects no resourceVersion, and then only their whole contents can tell.
 func same(a, b *Entry) bool {
-	return a == b || a != nil && b.Is(a.Object) && a.ResourceVersion() == b.ResourceVersion()
+	return a == b || a != nil && b.Is(a.Object) && a.ResourceVersion() == b.ResourceVersion() &&
+		(a.ResourceVersion() != "" || !a.Partial && !b.Partial && sameContents(a, b))
 }

@@ -91,7 +91,7 @@ func (w *watch) copyFromInformer(keys ...object.Key) error {
 		var e *cache.Entry
 		if exists && reflect.TypeOf(item) != s.Resource.GoType() {
 			return fmt.Errorf("the borrowed informer holds %T, not %v; pass the informer of this kind", item, s.Resource.GoType())
-		} else if exists && s.Options.selects(item.(object.Object)) {
+		} else if exists && s.selects(item.(object.Object), nil) {
 			e = s.Store.Indexed(s.entries.wrap(object.ShallowCopy(item.(object.Object))))
 		}
 		w.partition.Observe(key, e, resourceVersion)

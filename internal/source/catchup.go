@@ -79,10 +79,11 @@ func (ws *watchSet) behind(namespace string) error {
 	if ws.source.Options.NamespaceLabels == nil && ws.source.set.Layout == nil {
 		return nil
 	}
-	for _, w := range ws.covering(namespace) {
+	for w := ws.firstOf(&ws.troubles.behind, namespace); w != nil; w = ws.firstOf(&ws.troubles.behind, namespace) {
 		if err := w.behind.Load(); err != nil {
 			return *err
 		}
+		ws.refile(w) // It has just caught up.
 	}
 	return nil
 }
@@ -96,6 +97,7 @@ func (w *watch) retryCatchUp(ctx context.Context) {
 		// A later catch-up that gives up leaves another error, which this one must not clear.
 		cause := w.behind.Load()
 		if cause == nil || !w.catchUp(ctx, w.informers.everything(), cache.NewHealth(nil)) && w.behind.CompareAndSwap(cause, nil) {
+			w.source.watches.refile(w)
 			return
 		}
 	}
@@ -147,6 +149,7 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 			if w.behind.Swap(&err) == nil {
 				s.log.Error(err, "Cannot catch up with this cache after the election; serving the rest")
 			}
+			s.watches.refile(w)
 			return true
 		default:
 			if state.Failed(err); !logged {
@@ -166,14 +169,17 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 	return false
 }
 
-// listMetadata also asks for a relist, if the server's resourceVersion has gone back.
+// listMetadata also asks for a relist, if the list cannot be compared with the cache, or
+// the server's resourceVersion has gone back.
 func (w *watch) listMetadata(ctx context.Context, shards selection) (_ *cache.MetadataList, err error) {
 	known, list, collection := w.partition.NewestResourceVersion(), &cache.MetadataList{}, w.collection(shards)
 	collection.Metadata = true
 	if list.ResourceVersion, err = w.source.Resource.List(ctx, collection, list.Add); err != nil {
 		return nil, err
 	}
-	if list.ResourceVersion != "" && cache.Older(list.ResourceVersion, known) {
+	if !list.Comparable() {
+		w.informers.relist()
+	} else if cache.Older(list.ResourceVersion, known) {
 		w.partition.Rewind(list.ResourceVersion)
 		w.informers.relist()
 	}

@@ -79,7 +79,7 @@ func (r Reader) Children(ctx context.Context, owner types.UID, namespace string,
 		found = s.Store.Owned(owner, r.interest(ctx, why))
 	}
 	found = slices.DeleteFunc(found, func(e *cache.Entry) bool { return !counts(e) })
-	if s.Options.Fields != nil && slices.ContainsFunc(found, func(e *cache.Entry) bool { return !s.Options.selects(e.Object) }) {
+	if s.Options.Fields != nil && slices.ContainsFunc(found, func(e *cache.Entry) bool { return !s.Peek(e.Key()).Is(e.Object) }) {
 		r.Poll(ctx)
 	}
 	return found, err

@@ -41,17 +41,26 @@ func (c *converter) metadataOf(from metav1.Object) object.Object {
 }
 
 // response is wrap for the response to a get or a write, which the cache may not cover.
-func (c *converter) response(obj object.Object) *cache.Entry {
+// stored is its JSON, or nil.
+func (c *converter) response(obj object.Object, stored []byte) *cache.Entry {
 	e := c.wrap(obj)
-	if c.markCoverage(e); c.source.Options.partial() || c.source.Options.Mode == Uncached {
+	if c.markCoverage(e, stored); c.source.Options.partial() || c.source.Options.Mode == Uncached {
 		return e
 	}
 	return c.compact(e)
 }
 
-func (c *converter) markCoverage(e *cache.Entry) {
+func (c *converter) markCoverage(e *cache.Entry, stored []byte) {
 	s := c.source
-	e.OutOfScope, e.OtherShard = !s.Options.selects(e.Object), s.Shards.excludes(s.Shards.wanted(), e)
+	e.OutOfScope = !s.Options.matchesLabels(e.Object.GetLabels()) || !s.selectsFields(e.Object, stored) && !c.cached(e)
+	e.OtherShard = s.Shards.excludes(s.Shards.wanted(), e)
+}
+
+// cached reports whether the cache has this very version. Then the server has selected it, which
+// counts for more than our judgement: an aggregated server can give a field any meaning.
+func (c *converter) cached(e *cache.Entry) bool {
+	known := c.source.Peek(e.Key())
+	return known.Is(e.Object) && known.ResourceVersion() == e.ResourceVersion() && e.ResourceVersion() != ""
 }
 
 // compact saves memory in an entry that is about to be cached, and that no one else has yet.

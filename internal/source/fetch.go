@@ -34,7 +34,7 @@ func (s *Source) FetchJSON(ctx context.Context, key object.Key) (e *cache.Entry,
 	case err != nil:
 		return nil, nil, s.ReadFailed(ctx, err)
 	}
-	e = s.entries.response(obj)
+	e = s.entries.response(api.SplitJSON(obj))
 	record(s.mode.toStore(e))
 	s.mode.fetched(e)
 	return e, stored, nil

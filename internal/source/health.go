@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -27,13 +26,14 @@ func (ws *watchSet) updateHealth() {
 	if !ws.complete {
 		return
 	}
-	s, synced, problem := ws.source, true, ws.namespacesErr
-	for _, w := range ws.covering("") {
-		_, failure := w.health.Problem()
-		problem = cmp.Or(problem, failure)
-		// One selected namespace without the permission must not keep the others from being served.
-		synced = synced && (w.health.IsSynced() || failure != nil && s.Options.NamespaceLabels != nil && !api.IsServerDown(failure))
+	s, problem := ws.source, ws.namespacesErr
+	ws.mu.Lock()
+	for w := ws.troubles.failing.first(); w != nil && problem == nil; w = ws.troubles.failing.first() {
+		_, problem = w.health.Problem()
+		ws.troubles.file(w, true) // It may have just recovered.
 	}
+	synced := ws.troubles.unsynced.size() == 0
+	ws.mu.Unlock()
 	if synced || problem != nil || s.Health.IsSynced() {
 		s.Health.Set(synced, problem)
 	}
@@ -48,15 +48,9 @@ func (s *Source) OnlySomeForbidden() bool {
 	if s.Options.NamespaceLabels == nil || !ws.complete || ws.namespacesErr != nil {
 		return false
 	}
-	served := false
-	for _, w := range ws.covering("") {
-		_, problem := w.health.Problem()
-		if api.IsServerDown(problem) {
-			return false
-		}
-		served = served || problem == nil
-	}
-	return served
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return ws.troubles.down.size() == 0 && ws.troubles.failing.size() < len(ws.byNamespace)
 }
 
 // repeatAfter is how often a failure that goes on is logged again.

@@ -119,6 +119,14 @@ func (in *informers) selects(good func(selection) bool) bool {
 	return cached == nil || good(*cached) && good(in.running)
 }
 
+// settledOn reports whether the watch has no other selection than s, neither cached nor on its way.
+func (in *informers) settledOn(s selection) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	cached := in.cached.Load()
+	return in.started == 0 || in.running == s && (cached == nil || *cached == s)
+}
+
 // goal says which list ends a catch-up by itself.
 type goal struct {
 	// after is the last informer whose list is too early.

@@ -12,7 +12,6 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
-	"github.com/evenkeel-dev/evenkeel/internal/shard"
 )
 
 var (
@@ -45,13 +44,15 @@ func (s *Source) checkReady(ctx context.Context, namespace string) error {
 		health = s.Health
 	}
 	err := cmp.Or(health.Wait(ctx), s.watches.behind(namespace))
-	watches := s.watches.covering(namespace)
-	if err == nil && len(watches) == 0 && namespace != "" {
+	if err == nil && namespace != "" && !s.Watches(namespace) {
 		return fmt.Errorf("namespace %s %w (%s in %s); widen WatchOptions.Namespaces or, if that is not set, --namespace",
 			namespace, ErrOutOfScope, s.Resource.GVK.Kind, s.Options.describeNamespaces())
 	}
-	for i := 0; i < len(watches) && err == nil; i++ {
-		err = watches[i].awaitReady(ctx, id)
+	if err == nil {
+		err = s.watches.awaitReady(ctx, namespace)
+	}
+	if err == nil && id != nil {
+		err = s.Shards.await(ctx, namespace, id)
 	}
 	switch {
 	case err == nil:
@@ -62,12 +63,19 @@ func (s *Source) checkReady(ctx context.Context, namespace string) error {
 	return s.unavailable(err)
 }
 
-// awaitReady waits for the first list, and for the objects of a shard, which may be nil.
-func (w *watch) awaitReady(ctx context.Context, id *shard.ID) error {
-	err := w.health.Wait(ctx)
-	if err == nil && id != nil {
-		err = w.source.Shards.await(ctx, w, id)
+// awaitReady waits for the first list of a namespace or, if that is empty, of each.
+func (ws *watchSet) awaitReady(ctx context.Context, namespace string) error {
+	for w := ws.firstOf(&ws.troubles.unready, namespace); w != nil; w = ws.firstOf(&ws.troubles.unready, namespace) {
+		if err := w.awaitReady(ctx); err != nil {
+			return err
+		}
+		ws.refile(w) // Its Health releases readers before it reports the change.
 	}
+	return nil
+}
+
+func (w *watch) awaitReady(ctx context.Context) error {
+	err := w.health.Wait(ctx)
 	if err == nil && w.source.Options.Optional {
 		// A CRD or a permission can be taken away again. An outage is no reason to stop reading.
 		if _, problem := w.health.Problem(); !api.IsServerDown(problem) {

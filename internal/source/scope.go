@@ -3,10 +3,8 @@ package source
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -28,31 +26,9 @@ func (o Options) matchesLabels(set map[string]string) bool {
 	return o.Labels == nil || o.Labels.Matches(labels.Set(set))
 }
 
-// selects reports whether a full object matches the selectors, as the server would judge it.
-func (o Options) selects(obj object.Object) bool {
-	if matches := o.matchesLabels(obj.GetLabels()); !matches || o.Fields == nil {
-		return matches
-	}
-	content, _ := object.Fields(obj) // It came from the server.
-	for _, r := range o.Fields.Requirements() {
-		value, found, _ := unstructured.NestedFieldNoCopy(content, o.fieldPath(r.Field)...)
-		equal := found && fmt.Sprint(value) == r.Value || !found && slices.Contains([]string{"", "false", "0"}, r.Value)
-		if equal == (r.Operator == operator.NotEquals) {
-			return false
-		}
-	}
-	return true
-}
-
-// fieldPath knows the two selectable fields that are not named as they are stored.
-func (o Options) fieldPath(field string) []string {
-	switch o.kind.String() + " " + field {
-	case "Job.batch status.successful":
-		field = "status.succeeded"
-	case "Event source":
-		field = "source.component"
-	}
-	return strings.Split(field, ".")
+// selects reports whether a full object matches the selectors. See [Source.selectsFields].
+func (s *Source) selects(obj object.Object, stored []byte) bool {
+	return s.Options.matchesLabels(obj.GetLabels()) && s.selectsFields(obj, stored)
 }
 
 // withRequiredLabels returns a copy of given, with the labels that the selector
@@ -78,6 +54,10 @@ func (o Options) withRequiredLabels(given map[string]string) map[string]string {
 func (o Options) describeNamespaces() string {
 	if o.NamespaceLabels != nil {
 		return fmt.Sprintf("namespaces labelled %q", o.NamespaceLabels)
+	}
+	const named = 10
+	if more := len(o.Namespaces) - named; more > 0 {
+		return fmt.Sprintf("namespaces %s and %d more", strings.Join(o.Namespaces[:named], ", "), more)
 	}
 	return "namespaces " + strings.Join(o.Namespaces, ", ")
 }

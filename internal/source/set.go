@@ -68,6 +68,18 @@ func (set *Set) Declare(opts Options, matches func(*api.Resource) bool, connect 
 	}
 }
 
+// Identify returns the kind of a resource. Before the start, one answer of the server's
+// serves all the resources of a group.
+func (set *Set) Identify(ctx context.Context, resource schema.GroupVersionResource) (api.Identity, error) {
+	var since api.Moment
+	set.mu.Lock()
+	if set.running != nil {
+		since = set.Client.Now()
+	}
+	set.mu.Unlock()
+	return set.Client.Identify(ctx, resource, since)
+}
+
 // findOrAdd returns nil if there is no such Source, and no resource to make one from.
 func (set *Set) findOrAdd(opts Options, matches func(*api.Resource) bool, resource *api.Resource) *Source {
 	set.mu.Lock()
@@ -88,10 +100,23 @@ func (set *Set) findOrAdd(opts Options, matches func(*api.Resource) bool, resour
 		s.Shards.selection.Store(&selection{set.Layout.ObjectLabel, set.held})
 	}
 	set.sources = append(slices.Clip(set.sources), s)
+	set.keepJSONForSelectors(resource.Identity)
 	if set.running != nil && !set.stopped {
 		set.start(s)
 	}
 	return s
+}
+
+// keepJSONForSelectors lets a field selector judge the writes through every declaration of its resource. It needs set.mu.
+func (set *Set) keepJSONForSelectors(id api.Identity) {
+	if !slices.ContainsFunc(set.sources, func(s *Source) bool { return s.Options.Fields != nil && s.Resource.Identity == id }) {
+		return
+	}
+	for _, s := range set.sources {
+		if s.Resource.Identity == id {
+			s.Resource.KeepJSON()
+		}
+	}
 }
 
 // Singleton returns a Source that no server has, with one object that has no UID.
@@ -133,9 +158,7 @@ func (set *Set) Start(ctx context.Context) (stop func()) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	set.running = ctx
-	for _, s := range set.sources {
-		set.start(s)
-	}
+	set.start(set.sources...)
 	return func() {
 		set.mu.Lock()
 		set.stopped = true
@@ -145,15 +168,18 @@ func (set *Set) Start(ctx context.Context) (stop func()) {
 	}
 }
 
-// start needs set.mu.
-func (set *Set) start(s *Source) {
-	ctx, cancel := context.WithCancel(set.running)
-	s.stop = cancel
-	set.goroutines.Go(func() {
-		defer cancel()
-		s.watches.run(ctx)
-		s.Health.Stopped(s.notRunning())
-	})
+// start needs set.mu. Sources that start together share their discovery.
+func (set *Set) start(sources ...*Source) {
+	now := set.Client.Now()
+	for _, s := range sources {
+		ctx, cancel := context.WithCancel(set.running)
+		s.stop = cancel
+		set.goroutines.Go(func() {
+			defer cancel()
+			s.watches.run(ctx, now)
+			s.Health.Stopped(s.notRunning())
+		})
+	}
 }
 
 // background runs f until the Set stops, unless it has.

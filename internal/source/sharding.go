@@ -34,6 +34,8 @@ type Sharding struct {
 	// layout is nil without shards.
 	layout    *shard.Layout
 	selection atomic.Pointer[selection]
+	// settled is the last value of selection that every watch was seen to have listed.
+	settled atomic.Pointer[selection]
 	// primary is set if a sharded controller reconciles the kind, and pinned by CacheAll.
 	primary, hasChildren, pinned atomic.Bool
 	// mu orders the changes of selection.
@@ -116,7 +118,7 @@ func (sh *Sharding) awaitAll(ctx context.Context, namespace, why string) error {
 		return nil
 	}
 	sh.CacheAll(why)
-	for _, w := range sh.source.watches.covering(namespace) {
+	for _, w := range sh.unsettled(namespace) {
 		if err := w.awaitList(ctx, func() bool { return w.informers.selects(selection.all) }); err != nil {
 			sh.source.wakeWhenReady(ctx)
 			return sh.source.unavailable(fmt.Errorf("listing all of it: %w", err))
@@ -125,15 +127,34 @@ func (sh *Sharding) awaitAll(ctx context.Context, namespace, why string) error {
 	return nil
 }
 
-// await waits until a watch has the objects of a shard, unless that is lost.
-func (sh *Sharding) await(ctx context.Context, w *watch, id *shard.ID) error {
-	err := w.awaitList(ctx, func() bool {
-		return w.informers.selects(func(s selection) bool { return s.covers(id) || !sh.wanted().covers(id) })
+// unsettled returns the watches of a namespace, where "" stands for all, that have yet to list the wanted selection.
+func (sh *Sharding) unsettled(namespace string) []*watch {
+	wanted := sh.selection.Load()
+	if sh.settled.Load() == wanted {
+		return nil
+	}
+	watches := slices.DeleteFunc(sh.source.watches.covering(namespace), func(w *watch) bool {
+		return w.informers.settledOn(ptr.Deref(wanted, selection{}))
 	})
-	if err == nil && !sh.wanted().covers(id) {
+	if namespace == "" && len(watches) == 0 {
+		sh.settled.Store(wanted) // A watch that is added later begins with it.
+	}
+	return watches
+}
+
+// await waits until the watches of a namespace, where "" stands for all, have the objects of a shard, unless that is lost.
+func (sh *Sharding) await(ctx context.Context, namespace string, id *shard.ID) error {
+	for _, w := range sh.unsettled(namespace) {
+		if err := w.awaitList(ctx, func() bool {
+			return w.informers.selects(func(s selection) bool { return s.covers(id) || !sh.wanted().covers(id) })
+		}); err != nil {
+			return err
+		}
+	}
+	if !sh.wanted().covers(id) {
 		return fmt.Errorf("this replica no longer holds shard %d", id.Number)
 	}
-	return err
+	return nil
 }
 
 // awaitChildren returns once the cache has the shards in which p's object can have

@@ -111,12 +111,12 @@ func (s *Source) KeepsAllFields() bool { return !s.Options.partial() }
 
 // Covers reports whether a full object belongs in the cache as things stand.
 func (s *Source) Covers(obj object.Object) bool {
-	return s.Options.Mode != Uncached && s.Watches(obj.GetNamespace()) && s.Options.selects(obj) &&
+	return s.Options.Mode != Uncached && s.Watches(obj.GetNamespace()) && s.selects(obj, nil) &&
 		(!s.Shards.Split() || !s.Shards.excludes(s.Shards.wanted(), s.entries.wrap(object.ShallowCopy(obj))))
 }
 
 // Watches reports whether a namespace is in the scope.
-func (s *Source) Watches(namespace string) bool { return len(s.watches.covering(namespace)) > 0 }
+func (s *Source) Watches(namespace string) bool { return s.watches.covers(namespace) }
 
 // OpenWatches returns how many watches of its own s keeps open when all is well.
 func (s *Source) OpenWatches() int { return len(s.watches.own()) }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 )
 
@@ -23,6 +24,7 @@ type watchSet struct {
 
 	mu          sync.Mutex
 	byNamespace map[string]*watch
+	troubles    troubles
 
 	// healthMu orders the changes of the Source's Health, and guards the rest.
 	healthMu sync.Mutex
@@ -32,20 +34,34 @@ type watchSet struct {
 	namespacesErr error
 }
 
+// discover returns what the server has said of the resource after since, or nil if ctx ends first.
+func (ws *watchSet) discover(ctx context.Context, since api.Moment, health *cache.Health) *api.Info {
+	var retries cache.Retries
+	for {
+		info, err := ws.source.Resource.DiscoverSince(ctx, since)
+		if err == nil {
+			return info
+		}
+		if retries.Wait(ctx, health, err); ctx.Err() != nil {
+			return nil
+		}
+		if errors.Is(err, api.ErrNotServed) {
+			since = ws.source.set.Client.Now()
+		}
+	}
+}
+
 // run keeps the cache filled until ctx ends.
-func (ws *watchSet) run(ctx context.Context) {
+func (ws *watchSet) run(ctx context.Context, started api.Moment) {
 	s := ws.source
 	discovery := s.loggingHealth(s.log, func(problem error) {
 		if problem != nil {
 			s.Health.Failed(problem)
 		}
 	})
-	var retries cache.Retries
-	info, err := s.Resource.Discover(ctx)
-	for ; err != nil; info, err = s.Resource.Discover(ctx) {
-		if retries.Wait(ctx, discovery, err); ctx.Err() != nil {
-			return
-		}
+	info := ws.discover(ctx, started, discovery)
+	if info == nil {
+		return
 	}
 
 	var running sync.WaitGroup
@@ -71,12 +87,16 @@ func (ws *watchSet) add(ctx context.Context, running *sync.WaitGroup, namespace 
 	if namespace != "" {
 		w.log = w.log.WithValues("namespace", namespace)
 	}
-	w.health = s.loggingHealth(w.log, func(error) { ws.updateHealth() })
+	w.health = s.loggingHealth(w.log, func(error) {
+		ws.refile(w)
+		ws.updateHealth()
+	})
 	if s.Options.Mode != Uncached {
 		w.partition = s.Store.AddPartition(namespace)
 	}
 	ws.mu.Lock()
 	ws.byNamespace[namespace] = w
+	ws.troubles.file(w, true)
 	ws.mu.Unlock()
 	running.Go(func() {
 		defer w.health.Stopped(errUnwatched)
@@ -96,6 +116,7 @@ func (ws *watchSet) remove(namespace string) {
 	ws.mu.Lock()
 	w := ws.byNamespace[namespace]
 	delete(ws.byNamespace, namespace)
+	ws.troubles.file(w, false)
 	ws.mu.Unlock()
 	if w.stop(); w.partition != nil {
 		w.partition.Close()
@@ -103,11 +124,23 @@ func (ws *watchSet) remove(namespace string) {
 	ws.updateHealth()
 }
 
+// watchOf returns the one watch that covers a namespace, or nil. It needs ws.mu.
+func (ws *watchSet) watchOf(namespace string) *watch {
+	return cmp.Or(ws.byNamespace[""], ws.byNamespace[namespace])
+}
+
+// covers reports whether covering would return any.
+func (ws *watchSet) covers(namespace string) bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return ws.watchOf(namespace) != nil || namespace == "" && len(ws.byNamespace) > 0
+}
+
 // covering returns the watch that covers a namespace, if any, or all for "".
 func (ws *watchSet) covering(namespace string) []*watch {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if w := cmp.Or(ws.byNamespace[""], ws.byNamespace[namespace]); w != nil {
+	if w := ws.watchOf(namespace); w != nil {
 		return []*watch{w}
 	} else if namespace != "" {
 		return nil

@@ -39,8 +39,10 @@ type Write struct {
 	source *Source
 	key    object.Key
 	base   *cache.Entry
+	// stored is the JSON of the response, if a field selector needs it.
+	stored []byte
 	// sameType can store the response, and inFlight has a write for each of them.
-	// otherType cannot, as with another API version, and have to fetch the object.
+	// otherType cannot, as with another API version or resource, and have to fetch the object.
 	sameType, otherType []*Source
 	inFlight            []*cache.Write
 }
@@ -51,7 +53,7 @@ func (s *Source) BeginWrite(ctx context.Context, key object.Key, base *cache.Ent
 	for _, other := range s.set.All() {
 		switch {
 		case other == s || other.GroupKind() != s.GroupKind():
-		case other.Resource.GVK == s.Resource.GVK && other.Resource.GoType() == s.Resource.GoType() && other.Options.KeepManagedFields == s.Options.KeepManagedFields:
+		case other.Resource.Identity == s.Resource.Identity && other.Resource.GoType() == s.Resource.GoType() && other.Options.KeepManagedFields == s.Options.KeepManagedFields:
 			w.sameType = append(w.sameType, other)
 		default:
 			w.otherType = append(w.otherType, other)
@@ -79,7 +81,8 @@ func (w *Write) Response(obj object.Object) *cache.Entry {
 	if w.markUnconfirmed(w.otherType); obj == nil {
 		return nil
 	}
-	return w.source.entries.response(obj)
+	obj, w.stored = api.SplitJSON(obj)
+	return w.source.entries.response(obj, w.stored)
 }
 
 // Stored ends a write whose result holds no change but its own.
@@ -99,20 +102,20 @@ func (w *Write) Removed() {
 
 func (w *Write) end(result *cache.Entry, record func(write *cache.Write, base, stored *cache.Entry)) {
 	for i, s := range w.sameType {
-		full := w.asSeenBy(s, result)
-		if record(w.inFlight[i], w.asSeenBy(s, w.base), s.toStore(full)); full != nil {
+		full := w.asSeenBy(s, result, w.stored)
+		if record(w.inFlight[i], w.asSeenBy(s, w.base, nil), s.toStore(full)); full != nil {
 			s.mode.fetched(full)
 		}
 	}
 }
 
 // asSeenBy returns an entry, which may be nil, as the selectors and shards of s judge it.
-func (w *Write) asSeenBy(s *Source, e *cache.Entry) *cache.Entry {
+func (w *Write) asSeenBy(s *Source, e *cache.Entry, stored []byte) *cache.Entry {
 	if e == nil || s == w.source {
 		return e
 	}
 	judged := *e
-	s.entries.markCoverage(&judged)
+	s.entries.markCoverage(&judged, stored)
 	return &judged
 }
 
