@@ -172,7 +172,7 @@ func TestResultsDecideTheConditionsAndTheNextPass(t *testing.T) {
 		"waiting and again": {errors.Waiting("Booting", "soon"), time.Hour, "FTF", "Booting", time.Hour, time.Hour},
 		"plain error":       {errBoom, time.Hour, "FTT", "Retrying", 10 * ms, 11 * ms},
 		"requeue after":     {errors.RequeueAfter(errBoom, time.Minute), 0, "FTT", "Retrying", time.Minute, time.Minute},
-		"retry-after":       {apierrors.NewTooManyRequests("busy", 7), 0, "FTT", "Retrying", 7 * time.Second, 7 * time.Second},
+		"retry-after":       {apierrors.NewTooManyRequests("busy", 7), 0, "FTT", "Retrying", 7 * time.Second, 7700 * ms},
 		"permanent":         {fmt.Errorf("wrapped: %w", errors.Permanent(errBoom)), time.Hour, "FFT", "Failed", 0, 0},
 		"skip":              {errors.Skip, time.Hour, "---", "", 0, 0},
 		"conflict":          {conflict, 0, "---", "", 10 * ms, 11 * ms},

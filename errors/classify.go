@@ -11,7 +11,7 @@ import (
 
 // Verdict is what an error asks of the loop. The zero Verdict is success.
 // Where a joined error sets several of Backoff, Poll and After, the soonest
-// applies.
+// applies, unless RetryAfter is set.
 type Verdict struct {
 	// Failed is set for a failure, as opposed to waiting, a skip or a conflict.
 	Failed bool
@@ -26,6 +26,9 @@ type Verdict struct {
 	Poll bool
 	// After, if positive, asks for a retry after that time.
 	After time.Duration
+	// RetryAfter, if positive, is the longest wait that an API server has asked for.
+	// The retry should come after the longer of that and the object's backoff.
+	RetryAfter time.Duration
 
 	// Reason is the reason of the worst part of the error, if it has one.
 	Reason string
@@ -65,6 +68,7 @@ func (e *ReconcileError) verdict() Verdict {
 	switch e.Class {
 	case ClassTemporary:
 		v = temporary()
+		v.RetryAfter = inner.RetryAfter
 	case ClassPermanent:
 		v = Verdict{Failed: true}
 	case ClassRequeueAfter:
@@ -83,7 +87,8 @@ func serverVerdict(status metav1.Status) Verdict {
 	case status.Reason == metav1.StatusReasonConflict:
 		return Verdict{Conflict: true, Backoff: true}
 	case status.Details != nil && status.Details.RetryAfterSeconds > 0:
-		return Verdict{Failed: true, After: time.Duration(status.Details.RetryAfterSeconds) * time.Second}
+		wait := time.Duration(status.Details.RetryAfterSeconds) * time.Second
+		return Verdict{Failed: true, After: wait, RetryAfter: wait}
 	}
 	return temporary()
 }
@@ -106,6 +111,7 @@ func joinedVerdict(parts []error) Verdict {
 		}
 		worse.Backoff = worse.Backoff || other.Backoff
 		worse.Poll = worse.Poll || other.Poll
+		worse.RetryAfter = max(worse.RetryAfter, other.RetryAfter)
 		if worse.After == 0 || (other.After > 0 && other.After < worse.After) {
 			worse.After = other.After
 		}

@@ -14,8 +14,9 @@
 // temporary failures. That ends at the eighth in a row, or earlier if the next retry
 // would come more than 5 s after the first failed pass began.
 //
-// An error from the API server that carries Retry-After counts as [RequeueAfter]. Its other errors
-// are temporary, Invalid too, since a webhook or a CRD can be fixed with no change to the object.
+// The API server's errors are temporary, Invalid too, since a webhook or a CRD can be fixed with no
+// change to the object. If one carries Retry-After, the retry waits for the longer of that and the
+// backoff, whatever else is joined with it.
 //
 // The class survives wrapping with %w, and the outermost class wins. A joined
 // error takes the soonest retry of its parts. It is Degraded if any part is a

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/client-go/util/flowcontrol"
@@ -22,11 +23,13 @@ import (
 
 // Client is one Manager's connection to the API server.
 type Client struct {
-	config  *rest.Config
-	http    *http.Client
-	dialer  *connrotation.Dialer
-	timeout time.Duration
-	log     logr.Logger
+	config   *rest.Config
+	http     *http.Client
+	dialer   *connrotation.Dialer
+	timeout  time.Duration
+	log      logr.Logger
+	throttle *throttle
+	slowLog  rate.Sometimes
 	// base and timeoutQuery are the parts that all writes' URLs have in common.
 	base         *url.URL
 	timeoutQuery string
@@ -38,7 +41,7 @@ type Client struct {
 
 // NewClient returns a Client for config, which it does not modify.
 func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, error) {
-	c := &Client{config: rest.CopyConfig(config), timeout: config.Timeout, log: log}
+	c := &Client{config: rest.CopyConfig(config), timeout: config.Timeout, log: log, throttle: newThrottle(log), slowLog: rate.Sometimes{Interval: time.Minute}}
 	config = c.config
 
 	config.Timeout = 0 // On the HTTP client it would cut watches too.
@@ -65,7 +68,7 @@ func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, erro
 	c.dialer = connrotation.NewDialer(config.Dial)
 	config.Dial = c.dialer.DialContext
 
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return guarded{guard, next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return throttled{c.throttle, guarded{guard, next}} })
 
 	var err error
 	if c.http, err = rest.HTTPClientFor(config); err == nil {
@@ -81,7 +84,7 @@ func NewClient(config *rest.Config, log logr.Logger, guard Guard) (*Client, erro
 }
 
 // Config returns a configuration for other clients that shares the Client's
-// guard and rate limit. Close closes their connections too.
+// guard, throttle and rate limit. Close closes their connections too.
 func (c *Client) Config() *rest.Config {
 	config := rest.CopyConfig(c.config)
 	config.Timeout = c.timeout

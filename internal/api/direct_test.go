@@ -189,7 +189,7 @@ func TestAnEventIsSentAgainWhenTheServerSays(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 			defer cancel()
 			err = events.Create(ctx, "n", "e", []byte("{}"))
-			if got := fmt.Sprintf("%d requests in %v, throttled: %t", server.requests, time.Since(began), apierrors.IsTooManyRequests(err)); got != c.want {
+			if got := fmt.Sprintf("%d requests in %v, throttled: %t", server.requests, time.Since(began).Truncate(time.Second), apierrors.IsTooManyRequests(err)); got != c.want {
 				t.Errorf("got %s (%v), want %s", got, err, c.want)
 			}
 		})

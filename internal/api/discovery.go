@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,10 +16,6 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
-
-// responseTimeout is short so that a server that never responds is reported within seconds. It
-// applies to discovery and a watch's headers, which are cheap for the server.
-const responseTimeout = 8 * time.Second
 
 // ErrNotServed matches the error for a kind that the server does not serve in that API
 // version. It is based on discovery, never on a 404 alone.
@@ -95,6 +90,7 @@ func (r *Resource) versions(ctx context.Context, name string) (versions []string
 
 // document reads the discovery document of the given kind at path.
 func (r *Resource) document(ctx context.Context, name, path, kind string, into runtime.Object) error {
+	defer r.logIfSlow("list", name)()
 	result := r.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
 	if err := result.Error(); err != nil {
 		return r.explain("list", name, notfound.Check(err, "", ""))

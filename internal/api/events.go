@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 )
 
@@ -45,20 +42,11 @@ func (e *Events) Patch(ctx context.Context, namespace, name string, patch []byte
 	return notfound.Check(err, namespace, name)
 }
 
-// send honours Retry-After as client-go would. An Event has a fixed name and an absolute
+// send repeats a request that gets a Retry-After. An Event has a fixed name and an absolute
 // count, so sending it twice does no harm.
 func (e *Events) send(ctx context.Context, w write) error {
-	const maxRetries = 10
-	for retries := 0; ; retries++ {
-		err := e.sendOnce(ctx, w)
-		if err == nil || retries == maxRetries {
-			return err
-		}
-		seconds, _ := apierrors.SuggestsClientDelay(err)
-		if seconds <= 0 {
-			return err
-		}
-		if idle.Sleep(ctx, time.Duration(seconds)*time.Second); ctx.Err() != nil {
+	for failures := 1; ; failures++ {
+		if err := e.sendOnce(ctx, w); RetryDelay(err, 0) == 0 || !awaitRetry(ctx, failures, err) {
 			return err
 		}
 	}

@@ -91,7 +91,7 @@ func (r *Resource) guessedName() string {
 }
 
 // IsServerDown reports whether err means that the server is down, overloaded or unreachable, and
-// not that the request was wrong. A write that failed in this way may have been stored.
+// not that the request was wrong.
 func IsServerDown(err error) bool {
 	if _, refused := errors.AsType[*Refused](err); refused || err == nil || errors.Is(err, ErrNotServed) {
 		return false
@@ -103,3 +103,7 @@ func IsServerDown(err error) bool {
 	code := status.Status().Code
 	return code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests
 }
+
+// MayBeStored reports whether a write that failed with err may have been stored all the same.
+// A 429 says that the server has not carried out the request.
+func MayBeStored(err error) bool { return IsServerDown(err) && !apierrors.IsTooManyRequests(err) }

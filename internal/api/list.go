@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"reflect"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -42,15 +43,30 @@ func (r *Resource) collection(c Collection, opts metav1.ListOptions) *rest.Reque
 
 // List does a consistent, paginated list, and returns its resourceVersion. visit may keep its argument.
 func (r *Resource) List(ctx context.Context, c Collection, visit func(object.Object)) (resourceVersion string, err error) {
+	return r.list(ctx, c, pageSize, visit)
+}
+
+// ListPatiently is List for a caller with no deadline, whose list can take so long that the server
+// compacts the resourceVersion of its pages. The next try would take as long, so it then calls
+// restart, and lists everything in one response.
+func (r *Resource) ListPatiently(ctx context.Context, c Collection, restart func(), visit func(object.Object)) (resourceVersion string, err error) {
+	if resourceVersion, err = r.List(ctx, c, visit); !apierrors.IsResourceExpired(err) {
+		return resourceVersion, err
+	}
+	restart()
+	return r.list(ctx, c, 0, visit)
+}
+
+func (r *Resource) list(ctx context.Context, c Collection, limit int64, visit func(object.Object)) (resourceVersion string, err error) {
 	ctx = r.disclosure.context(ctx)
-	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
+	for opts := (metav1.ListOptions{Limit: limit}); ; {
 		var list runtime.Object = &page{}
 		if c.Metadata {
 			list = &metav1.PartialObjectMetadataList{}
 		} else if r.protobuf {
 			list = reflect.New(r.listType).Interface().(runtime.Object)
 		}
-		err := r.collection(c, opts).Timeout(r.client.timeout).Do(ctx).Into(list)
+		err := r.getPage(ctx, c, opts).Into(list)
 		if err == nil {
 			err = r.visitItems(list, visit)
 		}
@@ -60,6 +76,17 @@ func (r *Resource) List(ctx context.Context, c Collection, visit func(object.Obj
 		position := list.(metav1.ListInterface)
 		if opts.Continue = position.GetContinue(); opts.Continue == "" {
 			return position.GetResourceVersion(), nil
+		}
+	}
+}
+
+// getPage asks again for a later page that a struggling server fails, since a failed list
+// wastes all pages so far. A failure of the first is for the caller to report and retry.
+func (r *Resource) getPage(ctx context.Context, c Collection, opts metav1.ListOptions) rest.Result {
+	for failures := 1; ; failures++ {
+		result := r.collection(c, opts).Timeout(r.client.timeout).Do(ctx)
+		if err := result.Error(); opts.Continue == "" || !IsServerDown(err) || !awaitRetry(ctx, failures, err) {
+			return result
 		}
 	}
 }

@@ -24,7 +24,7 @@ func (r *Resource) request(method, namespace string) *rest.Request {
 }
 
 // requestBy starts a request that client-go does not retry: a silent retry hides an
-// outage from a list, and can store a write twice.
+// outage from a list, can store a write twice, and multiplies the caller's own retries.
 func (r *Resource) requestBy(client *rest.RESTClient, method, namespace string) *rest.Request {
 	info := r.Known()
 	return client.Verb(method).NamespaceIfScoped(namespace, info.Namespaced && namespace != "").Resource(info.Resource.Resource).MaxRetries(0)
@@ -52,7 +52,7 @@ func (r *Resource) decode(ctx context.Context, result rest.Result, verb string, 
 // has the fields that the Go type does not know.
 func (r *Resource) Get(ctx context.Context, key object.Key) (object.Object, []byte, error) {
 	ctx = r.disclosure.context(ctx)
-	result := r.named(http.MethodGet, key).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(2).Do(ctx)
+	result := r.named(http.MethodGet, key).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 	obj, err := r.decode(ctx, result, "get", key)
 	stored, _ := result.Raw()
 	return obj, stored, err

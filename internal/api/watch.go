@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -40,15 +39,20 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 	if opts.SendInitialEvents != nil && r.streaming.fails() {
 		return nil, errNoStreaming
 	}
+	request := r.collection(c, opts).Throttle(nil)
+	admitted, err := r.client.throttle.admitAhead(ctx, request.URL().Path) // That wait is not the server's.
+	if err != nil {
+		return nil, r.collectionFailed(ctx, "watch", c, err)
+	}
 	// A watch lasts for minutes, but its headers come at once.
-	watching, cancel := context.WithCancel(ctx)
-	timeout := time.AfterFunc(responseTimeout, cancel)
-	body, err := r.collection(c, opts).Throttle(nil).Stream(watching)
-	if !timeout.Stop() {
+	watching, cancel := context.WithCancel(admitted)
+	timeout, answered := time.AfterFunc(responseTimeout, cancel), r.logIfSlow("watch", r.guessedName())
+	body, err := request.Stream(watching)
+	if answered(); !timeout.Stop() {
 		if err == nil {
 			body.Close()
 		}
-		err = &url.Error{Err: fmt.Errorf("no answer in %v", responseTimeout)}
+		err = noAnswer(responseTimeout)
 	}
 	if err != nil {
 		cancel()

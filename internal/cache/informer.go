@@ -47,6 +47,8 @@ type Informer struct {
 	Log    logr.Logger
 
 	retries Retries
+	// relists begins with each list that is stored, and rewatches with each watch.
+	relists, rewatches churn
 	// streamed is set while the open watch is a streaming list (sendInitialEvents).
 	streamed bool
 	// listing is set from the start of a list until it is stored.
@@ -70,8 +72,7 @@ func (i *Informer) Run(ctx context.Context) {
 	}
 	reflector := i.reflector(&toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.watch}, sink{i}, quiet)
 	defer i.close()
-	for short, known := 0, true; ctx.Err() == nil; known = false {
-		started := time.Now()
+	for known := true; ctx.Err() == nil; known = false {
 		var err error
 		if !known { // The CRD may have changed.
 			_, err = i.Resource.Discover(ctx)
@@ -82,16 +83,12 @@ func (i *Informer) Run(ctx context.Context) {
 		if ctx.Err() == nil {
 			i.Partition.interrupt()
 		}
-		switch {
-		case err != nil && !errors.Is(err, errRelist):
+		due := time.Now().Add(i.relists.beforeList())
+		if err != nil && !errors.Is(err, errRelist) {
 			i.retries.Wait(ctx, i.Health, err)
-		case time.Since(started) < time.Second:
-			// A watch that breaks at once must not cause a hot loop of relists.
-			short++
-			idle.Sleep(ctx, rejectionBackoff().Delay(short))
-		default:
-			short = 0
 		}
+		idle.Sleep(ctx, time.Until(due))
+		i.rewatches = churn{} // These pauses stand for the next watch's too.
 	}
 }
 
@@ -149,7 +146,8 @@ func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	i.beginList()
 	list := &internalversion.List{}
 	var err error
-	list.ResourceVersion, err = i.Resource.List(ctx, i.Collection, func(obj object.Object) { list.Items = append(list.Items, i.listedEntry(obj)) })
+	restart := func() { list.Items = nil }
+	list.ResourceVersion, err = i.Resource.ListPatiently(ctx, i.Collection, restart, func(obj object.Object) { list.Items = append(list.Items, i.listedEntry(obj)) })
 	return list, err
 }
 
@@ -176,8 +174,13 @@ func (i *Informer) close() {
 // watch retries through an outage itself, because the reflector would neither report the
 // outage nor stop when ctx ends.
 func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	began, unreachable := time.Now(), false
-	for broke := i.last.broke(); ; broke = true {
+	began, unreachable, broke := time.Now(), false, i.last.broke()
+	if broke {
+		i.Partition.interrupt()
+	}
+	i.pauseBeforeWatch(ctx)
+	defer i.rewatches.begin()
+	for ; ; broke = true {
 		var w watch.Interface
 		var err error
 		switch {
@@ -205,6 +208,18 @@ func (i *Informer) watch(ctx context.Context, opts metav1.ListOptions) (watch.In
 		i.Partition.interrupt()
 		unreachable = unreachable || !apierrors.IsTooManyRequests(err)
 		i.retries.Wait(ctx, i.Health, err)
+	}
+}
+
+// pauseBeforeWatch is needed because the reflector asks again at once after most ways in
+// which a watch or a streaming list can end.
+func (i *Informer) pauseBeforeWatch(ctx context.Context) {
+	pause := i.rewatches.beforeWatch
+	if i.Listing() {
+		pause = i.rewatches.afterBrokenList
+	}
+	if d := pause(); d > 0 {
+		idle.Sleep(ctx, d)
 	}
 }
 

@@ -37,10 +37,7 @@ func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
 		delay = rejectionBackoff().Delay(r.rejections)
 	}
 	health.Failed(err)
-	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-		delay = max(delay, time.Duration(seconds)*time.Second)
-	}
-	idle.Sleep(ctx, delay)
+	idle.Sleep(ctx, api.RetryDelay(err, delay))
 }
 
 // An outage is retried often, so that work resumes soon after it. A rejection, such as a missing

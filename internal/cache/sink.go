@@ -53,6 +53,7 @@ func (s sink) Replace(objs []any, rv string) error {
 		s.Restored()
 	}
 	s.listing.Store(false)
+	s.relists.begin()
 	s.Listed()
 	// After a plain list, the cache is healthy only once the server has accepted the watch too.
 	if s.streamed {

@@ -103,7 +103,11 @@ func (w *Write) end(made Change, record func(), own func(Change) bool) {
 }
 
 // unconfirmedWrite marks a key for which the view may be stale, as after a write with an unknown outcome.
-type unconfirmedWrite struct{ since time.Time }
+type unconfirmedWrite struct {
+	since time.Time
+	// read is nil unless one is under way.
+	read *sharedRead
+}
 
 // unconfirmedLifetime bounds the memory of unconfirmed keys that no one reads. A working
 // watch has delivered such a write long before.

@@ -156,7 +156,7 @@ func (c pruner) deleteAll(ctx context.Context, p *pass.Pass, unwanted []*cache.E
 // delete is for the deletes that no line of the reconciler names, so it logs and sends an Event.
 func (c Children) delete(ctx context.Context, child *cache.Entry, resourceVersion *string, reason, why string) error {
 	deleted, err := c.kind.DeleteEntry(ctx, child, kind.DeleteOptions{}, resourceVersion)
-	if api.IsServerDown(err) { // Only the response may have been lost.
+	if api.MayBeStored(err) { // Only the response may have been lost.
 		now, fetchErr := c.kind.Source.Fetch(ctx, child.Key())
 		deleted = fetchErr != nil || !now.Is(child.Object) || now.Terminating()
 	}

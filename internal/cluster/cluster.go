@@ -23,7 +23,7 @@ type Options struct {
 	Namespaces []string
 	Fence      *Fence
 	// Recovered is called when a watch works again after a failure.
-	Recovered func()
+	Recovered func(brokeAt time.Time)
 	// AfterRequest is called for each request that was sent. code is 0 if no response came.
 	AfterRequest func(req *http.Request, code int, took time.Duration)
 }

@@ -172,7 +172,7 @@ func (e *Elector) write(ctx context.Context, lease *coordinationv1.Lease) error 
 	switch {
 	case err == nil:
 		e.observe(stored)
-	case api.IsServerDown(err):
+	case api.MayBeStored(err):
 		e.mayHold = true
 	}
 	return err

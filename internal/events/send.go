@@ -13,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-const sendTimeout = 10 * time.Second
+// sendTimeout outlasts the 15 s for which Priority and Fairness can queue a request.
+const sendTimeout = 20 * time.Second
 
 // event is the core/v1 Event, spelled out here so that a program with no use for
 // k8s.io/api/core does not link it.

@@ -40,6 +40,7 @@ func (k Kind) Create(ctx context.Context, obj object.Object, prepare func(object
 		if !generate || !apierrors.IsAlreadyExists(err) || attempt == MaxAttempts {
 			return created, err
 		}
+		Pause(ctx, attempt)
 	}
 }
 

@@ -39,6 +39,7 @@ func (k Kind) Delete(ctx context.Context, target object.Object, options DeleteOp
 		if _, err = k.DeleteEntry(ctx, current, options, new(current.ResourceVersion())); !apierrors.IsConflict(err) || attempt == MaxAttempts {
 			return err
 		}
+		Pause(ctx, attempt)
 		if current, _, err = k.locate(ctx, target); apierrors.IsNotFound(err) {
 			return nil
 		} else if err != nil {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
@@ -28,7 +29,8 @@ func (r *passRun) finish(err error) {
 		err = errors.Skip // An election brings the next pass.
 	}
 	verdict, notes := errors.Classify(err), r.pass.Notes()
-	notes.RequestFailed = notes.RequestFailed || r.readFailed
+	notes.RequestFailed = notes.RequestFailed || r.readErr != nil
+	notes.ServerTrouble = notes.ServerTrouble || api.IsServerTrouble(r.readErr)
 	timer, history := r.schedule(verdict, notes, r.status.End())
 	if r.logResult(err, verdict, timer, history); r.ignored {
 		return
@@ -73,12 +75,11 @@ func (r *passRun) schedule(verdict errors.Verdict, notes pass.Notes, trialDue bo
 	if trialDue {
 		l.wake(r.key, Cause{What: "a condition that the reconciler may be keeping"}, queue.Normal)
 	}
-	if timer.Why == Retry && notes.RequestFailed && r.running.recoveries != l.recoveries {
-		l.wake(r.key, Cause{What: "the server is back"}, queue.Normal)
-	}
+	ended := s.history
+	r.noteOutcome(timer, notes.ServerTrouble)
 	s.running = nil
 	l.startPause(r.key, s, r.subscriber.ObjectsRead())
-	return timer, s.history
+	return timer, ended
 }
 
 func (r *passRun) logResult(err error, v errors.Verdict, timer Timer, h history) {
@@ -113,6 +114,7 @@ func (r *passRun) forget() {
 	l.awaitEvents(r.key)
 	l.locked(func() {
 		l.setTimer(r.key, s, Timer{})
+		delete(l.outages.stalled, r.key)
 		s.running, s.history, s.outOfScope, s.lostChildren = nil, history{}, false, nil
 		if s.cause.What == "" { // Otherwise a new object has the name, and is queued.
 			delete(l.objects, r.key)

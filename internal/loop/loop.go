@@ -32,10 +32,10 @@ type Loop struct {
 	urgent atomic.Int32
 
 	// mu is taken under a Store's lock, so nothing that holds it may call a Store.
-	mu         sync.Mutex
-	objects    map[object.Key]*keyState
-	listening  bool
-	recoveries int
+	mu        sync.Mutex
+	objects   map[object.Key]*keyState
+	listening bool
+	outages   outages
 	// initial are the objects found at the start that have not had a pass.
 	initial        map[object.Key]bool
 	firstRoundDone func()
@@ -69,6 +69,8 @@ type history struct {
 	waitingSince                   time.Time
 	requestFailed, hadChildren     bool
 	previous                       *cache.Entry
+	// notBefore is when the last pass's Retry-After ends.
+	notBefore time.Time
 	// pace is nil unless the last pass was large.
 	pace *pace
 	passMemory
@@ -87,8 +89,9 @@ type passMemory struct {
 
 // passState is what has happened during a pass that decides whether another follows.
 type passState struct {
-	since      time.Time
-	recoveries int
+	since time.Time
+	// outagesEnded is the loop's count when the pass began.
+	outagesEnded int
 	// loopWrites is set while the user's code is not running, so that any write is the loop's own.
 	loopWrites bool
 	// ownChange: the reconciler changed something that it had read.

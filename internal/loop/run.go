@@ -48,8 +48,8 @@ type passRun struct {
 	// outOfScope is set for an object outside the kind's scope, which can only get cleanup.
 	outOfScope bool
 	// replaced is set once another worker has taken this one's place, at the pass's deadline.
-	replaced   bool
-	readFailed bool
+	replaced bool
+	readErr  error
 }
 
 // read returns the key's object, or nil. With an error, that is what the cache has.
@@ -70,7 +70,7 @@ func (r *passRun) read() (*cache.Entry, error) {
 		current, err = s.Fetch(ctx, r.key) // If this fails, the next sweep finds it again.
 		r.outOfScope = current != nil && s.Peek(r.key) == nil
 	}
-	r.readFailed = err != nil
+	r.readErr = err
 	return current, err
 }
 

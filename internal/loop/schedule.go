@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 	"github.com/evenkeel-dev/evenkeel/queue"
@@ -45,6 +46,12 @@ func (l *Loop) next(s *keyState, v errors.Verdict, asked pass.Notes) Timer {
 		s.waitingSince = time.Time{}
 	} else if s.waitingSince.IsZero() {
 		s.waitingSince = time.Now()
+	}
+
+	if s.notBefore = (time.Time{}); v.RetryAfter > 0 {
+		least := api.Jittered(v.RetryAfter)
+		s.notBefore = time.Now().Add(least)
+		return Timer{Retry, max(least, l.Backoff.Delay(s.failures))}
 	}
 
 	var t Timer

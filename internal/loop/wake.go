@@ -28,20 +28,6 @@ func (l *Loop) WakeAll(why string) {
 	}
 }
 
-// Recovered retries the passes whose requests failed, now that an outage has
-// ended. Their backoffs have grown as long as the outage was.
-func (l *Loop) Recovered() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.recoveries++
-	for key, s := range l.objects {
-		if s.requestFailed && s.timer == Retry && s.running == nil {
-			s.failures = 1
-			l.wake(key, Cause{What: "the server is back"}, queue.Normal)
-		}
-	}
-}
-
 // BackingOff returns the keys whose next pass waits for a backoff.
 func (l *Loop) BackingOff() []object.Key {
 	if l.queue.Stats().Delayed == 0 {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/loop"
@@ -290,10 +291,10 @@ func (m *Manager) Declared(closeKind func()) {
 	}
 }
 
-func (m *Manager) recovered() {
+func (m *Manager) recovered(brokeAt time.Time) {
 	for _, c := range m.Controllers() {
 		for _, l := range c.Loops() {
-			l.Recovered()
+			l.Recovered(brokeAt)
 		}
 	}
 }

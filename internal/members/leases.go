@@ -73,7 +73,7 @@ func newLeases(config *rest.Config, namespace, prefix string, log logr.Logger) (
 	}
 	l := &leases{
 		namespace: namespace, prefix: prefix, changed: make(chan struct{}, 1), seen: map[string]observation{}, undone: map[string]observation{},
-		sources: &source.Set{Client: client, Log: log, Recovered: func() {}},
+		sources: &source.Set{Client: client, Log: log, Recovered: func(time.Time) {}},
 	}
 	l.source, err = l.sources.Declare(source.Options{Namespaces: []string{namespace}}, func(*api.Resource) bool { return false }, func(c *api.Client) (*api.Resource, error) {
 		return c.Resource(reflect.TypeFor[*coordinationv1.Lease](), coordinationv1.AddToScheme)

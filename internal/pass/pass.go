@@ -102,6 +102,8 @@ type Notes struct {
 	HasChildren bool
 	// RequestFailed is set if a request failed for a reason other than a race.
 	RequestFailed bool
+	// ServerTrouble is set if that reason was a server that is overloaded, failing or unreachable.
+	ServerTrouble bool
 	Steps         []Step
 }
 

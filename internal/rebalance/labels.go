@@ -81,7 +81,7 @@ func (r *Rebalancer) CorrectLabels(ctx context.Context, writable func() context.
 }
 
 func (r *Rebalancer) correct(ctx context.Context, m mislabelled) (corrected, done bool) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 40*time.Second) // The server can queue each of two requests for 15 s.
 	defer cancel()
 	e, err := m.source.Fetch(ctx, m.key)
 	if e != nil {

@@ -117,7 +117,7 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 	s, pauses := w.source, queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
 	var list *cache.MetadataList
 	var listFor int // the informer whose selection list has
-	start, logged := time.Now(), false
+	start, logged, failures := time.Now(), false, 0
 	select {
 	case <-w.health.Attempted():
 	case <-ctx.Done():
@@ -130,11 +130,13 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 			list, listFor = nil, listed
 		}
 		var err error
+		var listFailed bool
 		switch cached := *w.informers.cached.Load(); {
 		case started > listed || cached != s.Shards.wanted(): // An informer's list is on its way.
 			_, err = w.health.Problem()
 		case list == nil:
 			list, err = w.listMetadata(ctx, cached)
+			listFailed = err != nil
 		}
 		// A list of an earlier selection would drop objects, and make the next list look stale.
 		if list != nil && w.informers.whileRunning(listed, func() bool { return w.partition.CatchUp(list) }) {
@@ -160,9 +162,14 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 		if _, problem := w.health.Problem(); s.Options.Optional && problem != nil && !api.IsServerDown(problem) {
 			return false // Reads are refused until its watch works again.
 		}
+		pause := pauses.Delay(attempt)
+		if listFailed {
+			failures++
+			pause = api.RetryDelay(err, queue.Backoff{Base: 100 * time.Millisecond, Max: 2 * time.Second}.Delay(failures))
+		}
 		select {
 		case <-nextList:
-		case <-time.After(pauses.Delay(attempt)):
+		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
@@ -174,7 +181,8 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 func (w *watch) listMetadata(ctx context.Context, shards selection) (_ *cache.MetadataList, err error) {
 	known, list, collection := w.partition.NewestResourceVersion(), &cache.MetadataList{}, w.collection(shards)
 	collection.Metadata = true
-	if list.ResourceVersion, err = w.source.Resource.List(ctx, collection, list.Add); err != nil {
+	restart := func() { *list = cache.MetadataList{} }
+	if list.ResourceVersion, err = w.source.Resource.ListPatiently(ctx, collection, restart, list.Add); err != nil {
 		return nil, err
 	}
 	if !list.Comparable() {

@@ -44,16 +44,26 @@ func (s *Source) FetchJSON(ctx context.Context, key object.Key) (e *cache.Entry,
 func (s *Source) Peek(key object.Key) *cache.Entry { return s.Store.Get(key, cache.Interest{}) }
 
 // confirm fetches the objects to which a write may have happened without our knowing.
+// Workers that need the same one share a request.
 func (s *Source) confirm(ctx context.Context, keys ...object.Key) error {
 	for _, key := range keys {
-		if !s.Store.IsUnconfirmed(key) {
-			continue
-		} else if _, err := s.Fetch(ctx, key); err != nil {
+		fetch := func() error {
+			_, err := s.Fetch(ctx, key)
+			return err
+		}
+		if err := s.Store.Confirm(ctx, key, fetch, failsForAll); err != nil {
+			if failsForAll(err) {
+				NoteFailure(ctx, err)
+			}
 			return err
 		}
 	}
 	return nil
 }
+
+// failsForAll reports whether one pass's failed read is the answer for the others too. A pass that
+// finds an optional kind unavailable has to ask for its own poll.
+func failsForAll(err error) bool { return api.IsServerDown(err) && !errors.Is(err, ErrUnavailable) }
 
 // Current returns the object for a pass over key, or nil if there is none in scope.
 func (s *Source) Current(ctx context.Context, key object.Key, in cache.Interest) (*cache.Entry, error) {

@@ -60,8 +60,11 @@ const repeatAfter = time.Minute
 // must be changed by one goroutine at a time.
 func (s *Source) loggingHealth(log logr.Logger, changed func(problem error)) *cache.Health {
 	var logged string
-	var loggedAt, busySince time.Time
+	var loggedAt, busySince, brokeAt time.Time
 	return cache.NewHealth(func(problem error, first bool) {
+		if problem != nil && brokeAt.IsZero() {
+			brokeAt = time.Now()
+		}
 		expected := s.Options.Optional && !api.IsServerDown(problem)
 		switch {
 		case apierrors.IsTooManyRequests(problem) && busySince.IsZero():
@@ -71,8 +74,8 @@ func (s *Source) loggingHealth(log logr.Logger, changed func(problem error)) *ca
 			if logged != "" || busySince.IsZero() {
 				log.Info("The cache is being kept up to date again")
 			}
-			logged, busySince = "", time.Time{}
-			defer s.set.Recovered()
+			defer s.set.Recovered(brokeAt)
+			logged, busySince, brokeAt = "", time.Time{}, time.Time{}
 			defer s.Store.WakeUnready()
 		case problem == nil:
 			busySince = time.Time{}

@@ -132,7 +132,9 @@ func (s *Source) ReadFailed(ctx context.Context, err error) error {
 // has just restarted also refuses the permissions and kinds that it is still loading.
 func NoteFailure(ctx context.Context, err error) {
 	if api.IsServerDown(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || errors.Is(err, api.ErrNotServed) {
-		pass.From(ctx).Note(func(n *pass.Notes) { n.RequestFailed = true })
+		pass.From(ctx).Note(func(n *pass.Notes) {
+			n.RequestFailed, n.ServerTrouble = true, n.ServerTrouble || api.IsServerTrouble(err)
+		})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,7 +32,7 @@ type Set struct {
 	// Namespaces is the default scope.
 	Namespaces []string
 	// Recovered is called when a watch works again after a failure.
-	Recovered func()
+	Recovered func(brokeAt time.Time)
 	// Layout is nil without shards. With them, Mislabelled is called for each object
 	// whose label names the wrong shard.
 	Layout      *shard.Layout

@@ -68,7 +68,7 @@ func (s *Source) BeginWrite(ctx context.Context, key object.Key, base *cache.Ent
 // Failed ends a write that returned err. If that leaves the outcome open, or shows
 // that the cache lags, the next read asks the server.
 func (w *Write) Failed(err error) {
-	if api.IsServerDown(err) || apierrors.IsAlreadyExists(err) {
+	if api.MayBeStored(err) || apierrors.IsAlreadyExists(err) {
 		w.markUnconfirmed(slices.Concat(w.otherType, w.sameType))
 	}
 	for _, write := range w.inFlight {

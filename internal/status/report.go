@@ -81,7 +81,9 @@ func (u *Update) inGrace(result error) bool {
 	found := u.pass.Found
 	ready, _ := conditions.Get(u.conditionsOf(found), conditions.Ready)
 	delay := v.After
-	if backoff := u.reporter.Backoff.Delay(u.pass.Attempt); v.Backoff && (delay == 0 || backoff < delay) {
+	if backoff := u.reporter.Backoff.Delay(u.pass.Attempt); v.RetryAfter > 0 {
+		delay = max(backoff, v.RetryAfter)
+	} else if v.Backoff && (delay == 0 || backoff < delay) {
 		delay = backoff
 	}
 	return ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == found.Object.GetGeneration() &&

@@ -72,7 +72,7 @@ func Run(t *testing.T, name string, f func(*testing.T, *Rig)) {
 }
 
 func (r *Rig) connect(config *rest.Config) *cluster.Cluster {
-	c, err := cluster.New(config, cluster.Options{Fence: &cluster.Fence{}, Recovered: func() {}, AfterRequest: func(*http.Request, int, time.Duration) {}})
+	c, err := cluster.New(config, cluster.Options{Fence: &cluster.Fence{}, Recovered: func(time.Time) {}, AfterRequest: func(*http.Request, int, time.Duration) {}})
 	r.OK(err)
 	return c
 }
