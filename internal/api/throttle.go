@@ -1,11 +1,9 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -125,22 +123,15 @@ func (t *throttle) shed(round int) {
 // webhook's verdict, and a watch cache that is being filled.
 var notAboutLoad = regexp.MustCompile(`DisruptionBudget|disruption budget|admission webhook|storage is \(re\)initializing`)
 
-// shedsLoad reports whether a 429 asks all requests to slow down. It leaves the body to be read again.
+// shedsLoad reports whether a 429 asks all requests to slow down.
 func shedsLoad(resp *http.Response) bool {
-	if resp.Body == nil {
-		return true
-	}
-	head, _ := io.ReadAll(io.LimitReader(resp.Body, 2<<10)) // The next reader meets any error too.
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), resp.Body), resp.Body}
+	head, _ := peek(resp)
 	return !notAboutLoad.Match(head)
 }
 
 // IsServerTrouble is IsServerDown, less the 429s that are about one object or kind.
 func IsServerTrouble(err error) bool {
-	return IsServerDown(err) && !(apierrors.IsTooManyRequests(err) && notAboutLoad.MatchString(err.Error()))
+	return IsServerDown(err) && (!apierrors.IsTooManyRequests(err) || !notAboutLoad.MatchString(err.Error()))
 }
 
 // throttled is the transport that applies a throttle, and tells it of each answer.
@@ -162,6 +153,9 @@ func (t throttled) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	round := t.server.currentRound()
 	resp, err := t.next.RoundTrip(req)
+	if err == nil && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError) {
+		keepRetryAfter(resp)
+	}
 	switch {
 	case err != nil && (!IsServerDown(err) || errors.Is(req.Context().Err(), context.Canceled)):
 	case err != nil || resp.StatusCode >= http.StatusInternalServerError:
