@@ -26,6 +26,8 @@ type trouble struct {
 	fault mishap
 	// down is set if the server is gone, with its watches and Leases.
 	down bool
+	// delay is how long an answer takes, also one that is under way when the trouble ends.
+	delay time.Duration
 }
 
 // storm simulates two controllers whose Widgets are edited at a steady rate, whatever the server does.
@@ -53,15 +55,15 @@ func (s *storm) troubles() []trouble {
 	}
 	busy, slow := shedding(1+s.random.IntN(3)), time.Duration(2+s.random.IntN(14))*time.Second
 	return []trouble{
-		{"all shed", busy, false},
-		{"most shed", busy.where(mostly), false},
-		{"writes shed", busy.where(isWrite), false},
-		{"little capacity", busy.where(func(*http.Request) bool { return !capacity.Allow() }), false},
-		{"500", refusing(http.StatusInternalServerError, "etcdserver: no leader"), false},
-		{"slow", mishap(passing).after(slow), false},
-		{"queued and shed", busy.where(mostly).after(slow), false},
-		{"503", refusing(http.StatusServiceUnavailable, "starting"), true},
-		{"unreachable", unreachable, true},
+		{name: "all shed", fault: busy},
+		{name: "most shed", fault: busy.where(mostly)},
+		{name: "writes shed", fault: busy.where(isWrite)},
+		{name: "little capacity", fault: busy.where(func(*http.Request) bool { return !capacity.Allow() })},
+		{name: "500", fault: refusing(http.StatusInternalServerError, "etcdserver: no leader")},
+		{name: "slow", fault: mishap(passing).after(slow), delay: slow},
+		{name: "queued and shed", fault: busy.where(mostly).after(slow), delay: slow},
+		{name: "503", fault: refusing(http.StatusServiceUnavailable, "starting"), down: true},
+		{name: "unreachable", fault: unreachable, down: true},
 	}
 }
 
@@ -120,8 +122,7 @@ func (s *storm) weather(t trouble, healthy float64) {
 	}
 	took := time.Since(start)
 	s.Logf("%s: %.1f requests a second in health, %.1f with edits, %.1f in %v without; converged in %v", t.name, healthy, edited, idle, lull, took)
-	// A request that the server has queued stays so for up to 15 s.
-	if max(edited, idle) > healthy*0.6 || took > 20*time.Second {
+	if max(edited, idle) > healthy*0.6 || took > 10*time.Second+t.delay {
 		s.Errorf("%s: too many requests, or too slow a recovery", t.name)
 	}
 	elapse(time.Duration(s.random.IntN(40)) * time.Second)
