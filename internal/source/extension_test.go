@@ -214,7 +214,7 @@ func (x *extension) watch(req *http.Request, names []string) io.ReadCloser {
 // connect returns a Set for x that has not started.
 func (x *extension) connect(t testing.TB) *source.Set {
 	c, err := cluster.New(&rest.Config{Host: "http://extension", Transport: x}, cluster.Options{
-		Fence: &cluster.Fence{}, Recovered: func() {}, AfterRequest: func(*http.Request, int, time.Duration) {},
+		Fence: &cluster.Fence{}, Recovered: func(time.Time) {}, AfterRequest: func(*http.Request, int, time.Duration) {},
 	})
 	check(t, err)
 	return c.Sources
