@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -125,14 +124,11 @@ func (st *stage) expectFor(hold time.Duration, what string, patterns ...string) 
 	var since time.Time
 	for ; ; <-poll.C {
 		theirs, ours := st.sides[0].snapshot(st.resources), st.sides[1].snapshot(st.resources)
-		unmet := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {
-			pattern, negated := strings.CutPrefix(pattern, "!")
-			return slices.ContainsFunc(theirs, regexp.MustCompile(pattern).MatchString) != negated
-		})
-		switch agree := slices.Equal(theirs, ours) && len(unmet) == 0; {
+		failed := unmet(patterns, theirs)
+		switch agree := slices.Equal(theirs, ours) && len(failed) == 0; {
 		case !agree && (time.Now().After(deadline) || st.t.Failed()):
 			st.t.Fatalf("%s: kube-controller-manager (-) and this program (+) differ in:\n%s\nand its objects fail the patterns %q:\n%s",
-				what, cmp.Diff(words(theirs), words(ours)), unmet, strings.Join(theirs, "\n"))
+				what, cmp.Diff(words(theirs), words(ours)), failed, strings.Join(theirs, "\n"))
 		case !agree:
 			since = time.Time{}
 		case since.IsZero(): // Look once more, in case both are in the middle of something.
