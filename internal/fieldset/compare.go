@@ -27,8 +27,24 @@ func (d Desired) Differences(stored Stored) []Path {
 	if d.Values == nil && c.found == nil { // What the cache cannot show may differ.
 		return []Path{nil}
 	}
-	slices.SortFunc(c.found, func(a, b Path) int { return strings.Compare(a.String(), b.String()) })
+	sortByName(c.found)
 	return c.found
+}
+
+// sortByName spells each path once, and not for each comparison.
+func sortByName(paths []Path) {
+	type spelt struct {
+		name string
+		path Path
+	}
+	all := make([]spelt, len(paths))
+	for i, p := range paths {
+		all[i] = spelt{p.String(), p}
+	}
+	slices.SortFunc(all, func(a, b spelt) int { return strings.Compare(a.name, b.name) })
+	for i, s := range all {
+		paths[i] = s.path
+	}
 }
 
 type comparison struct {

@@ -84,6 +84,10 @@ func (m *merger) dropMembers(p Path, live map[string]any, owned Ownership) (rest
 		m.dropMember(p, kept, name, owned)
 	}
 	onlySharers := m.Child && p[0].Field != "metadata"
+	sharers := map[string]bool{}
+	for _, o := range owned.Others {
+		sharers[o.Manager] = onlySharers && (sharers[o.Manager] || o.Copied || overlap(o.Owned, owned.Mine))
+	}
 	for name := range kept {
 		theirs := owned.Others.field(name)
 		stays = stays || len(theirs) > 0 || owned.Mine.field(name) != nil
@@ -92,9 +96,7 @@ func (m *merger) dropMembers(p Path, live map[string]any, owned Ownership) (rest
 			m.release(p)
 		}
 		for _, owner := range theirs {
-			onlySharers = onlySharers && slices.ContainsFunc(owned.Others, func(o Owner) bool {
-				return o.Manager == owner.Manager && (o.Copied || overlap(o.Owned, owned.Mine))
-			})
+			onlySharers = onlySharers && sharers[owner.Manager]
 		}
 	}
 	switch {

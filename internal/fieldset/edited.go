@@ -14,7 +14,11 @@ func (m *merger) lost(p Path, named, live []any, keys []string) (items []map[str
 	}
 	mine, before := m.earlier.Mine.at(p), named // They have most likely not changed.
 	if m.earlier.Values != nil {
-		before = asList(p.Locate(m.earlier.Values, m.earlier.Mine).In(m.earlier.Values))
+		if m.earlierLists == nil {
+			m.earlierLists = map[*Owned][]any{}
+			m.earlier.Mine.lists(m.earlier.Values, m.earlierLists)
+		}
+		before = m.earlierLists[mine]
 	}
 	stored := map[*Owned]bool{}
 	for _, item := range live {
@@ -32,18 +36,25 @@ func (m *merger) lost(p Path, named, live []any, keys []string) (items []map[str
 	return items
 }
 
-// withoutEdited takes out of rest the item that has appeared since, and has all the given values, if there is just one.
-func (m *merger) withoutEdited(p Path, rest []slot, live []any, values map[string]any) []slot {
-	var copies []int
-	for i, s := range rest {
-		if at := p.Item(live, s.live); s.named < 0 && !m.earlier.Mine.Has(at) && len(m.earlier.Others.At(at)) == 0 && Contains(live[s.live], values) {
-			copies = append(copies, i)
-		}
-	}
-	if len(copies) != 1 {
+// withoutEdited takes out of rest, for each of lost, the item that has appeared since and has all its values, if there is just one.
+func (m *merger) withoutEdited(p Path, rest []slot, live []any, lost []map[string]any) []slot {
+	if len(lost) == 0 {
 		return rest
 	}
-	m.beyond(p)
-	m.Edited = append(m.Edited, slices.Clone(p.Item(live, rest[copies[0]].live)))
-	return slices.Delete(rest, copies[0], copies[0]+1)
+	var appeared []any
+	var indexes []int
+	for _, s := range rest {
+		if at := p.Item(live, s.live); s.named < 0 && !m.earlier.Mine.Has(at) && len(m.earlier.Others.At(at)) == 0 {
+			appeared, indexes = append(appeared, live[s.live]), append(indexes, s.live)
+		}
+	}
+	byContent, edited := newContentIndex(appeared), make([]bool, len(live))
+	for _, values := range lost {
+		if i, ok := byContent.search(values).only(func(i int) bool { return edited[indexes[i]] }); ok {
+			edited[indexes[i]] = true
+			m.beyond(p)
+			m.Edited = append(m.Edited, slices.Clone(p.Item(live, indexes[i])))
+		}
+	}
+	return slices.DeleteFunc(rest, func(s slot) bool { return edited[s.live] })
 }

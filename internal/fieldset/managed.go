@@ -10,17 +10,28 @@ import (
 
 // Of returns all the fields that the managedFields entries own which counts accepts.
 func Of(entries []metav1.ManagedFieldsEntry, counts func(metav1.ManagedFieldsEntry) bool) (*fieldpath.Set, error) {
-	all := fieldpath.NewSet()
+	var sets []*fieldpath.Set
 	for _, e := range entries {
 		if counts(e) && e.FieldsV1 != nil {
 			var owned fieldpath.Set
 			if err := owned.FromJSON(e.FieldsV1.GetRawReader()); err != nil {
 				return nil, fmt.Errorf("the fields of manager %s: %w", e.Manager, err)
 			}
-			all = all.Union(&owned)
+			sets = append(sets, &owned)
 		}
 	}
-	return all, nil
+	return union(sets), nil
+}
+
+// union joins halves, since each step copies its result, and each item of a list may have a manager of its own.
+func union(sets []*fieldpath.Set) *fieldpath.Set {
+	switch len(sets) {
+	case 0:
+		return fieldpath.NewSet()
+	case 1:
+		return sets[0]
+	}
+	return union(sets[:len(sets)/2]).Union(union(sets[len(sets)/2:]))
 }
 
 // Set makes e own exactly the given fields.

@@ -45,6 +45,8 @@ type merger struct {
 	Merged
 	keeps   func(Path) bool
 	earlier *Stored
+	// earlierLists, once needed, has the earlier value of each list in which we owned items.
+	earlierLists map[*Owned][]any
 }
 
 func (o Ownership) field(name string) Ownership {

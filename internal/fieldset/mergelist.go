@@ -62,9 +62,7 @@ func (m *merger) items(p Path, named, live []any, keys []string, owned Ownership
 			live[j], rest = item, append(rest, slot{-1, j})
 		}
 	}
-	for _, values := range m.lost(p, named, live, keys) {
-		rest = m.withoutEdited(p, rest, live, values)
-	}
+	rest = m.withoutEdited(p, rest, live, m.lost(p, named, live, keys))
 
 	slots := interleave(rest, stored)
 	merged := make([]any, len(slots))

@@ -1,9 +1,7 @@
 package fieldset
 
 import (
-	"cmp"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -21,8 +19,8 @@ type Owned struct {
 	itself bool
 	// keys are the sorted names of the fields that identify items. A set has none.
 	keys []string
-	// buckets has the items by the value of their first key.
-	buckets map[any][]*ownedItem
+	// index is nil if there are no items.
+	index *itemIndex
 	// selection is the tree of fields, in the form that package typed takes.
 	selection typed.Selection
 }
@@ -71,36 +69,16 @@ func parseNode(tree map[string]any) *Owned {
 			return nil
 		}
 	}
-	node.index()
+	if len(node.items) > 0 {
+		node.index = newItemIndex(node.items, node.keys)
+	}
 	return node
-}
-
-func (o *Owned) index() {
-	if len(o.items) > 0 {
-		o.buckets = make(map[any][]*ownedItem, len(o.items))
-	}
-	for _, item := range o.items {
-		bucket := o.bucketOf(item.identity)
-		o.buckets[bucket] = append(o.buckets[bucket], item)
-	}
-}
-
-// bucketOf returns nil for an item that has to be compared with all.
-func (o *Owned) bucketOf(item any) any {
-	if len(o.keys) > 0 {
-		item = asMap(item)[o.keys[0]]
-	}
-	switch item := unwrap(item).(type) {
-	case string, int64:
-		return item
-	}
-	return nil
 }
 
 // WithOwner returns a copy of o in which the owner reference with the UID mark has uid instead.
 func (o *Owned) WithOwner(mark, uid string) *Owned {
 	metadata := o.field("metadata")
-	if metadata.field("ownerReferences") == nil {
+	if !metadata.field("ownerReferences").hasItems() {
 		return o
 	}
 	with := func(parent *Owned, name string, child *Owned) *Owned {
@@ -116,7 +94,7 @@ func (o *Owned) WithOwner(mark, uid string) *Owned {
 			references.items[i] = &ownedItem{map[string]any{"uid": uid}, strings.Replace(item.element, mark, uid, 1), item.Owned}
 		}
 	}
-	references.index()
+	references.index = newItemIndex(references.items, references.keys)
 	return with(o, "metadata", with(metadata, "ownerReferences", &references))
 }
 
@@ -129,7 +107,7 @@ func (o *Owned) field(name string) *Owned {
 
 // item returns the node of a list's item that has all of its key fields.
 func (o *Owned) item(value any) *Owned {
-	if found := o.find(value, false, nil); found != nil {
+	if found := o.find(value, false); found != nil {
 		return found.Owned
 	}
 	return nil
@@ -143,7 +121,9 @@ func (o *Owned) at(p Path) *Owned {
 	for _, step := range p {
 		if step.Item == nil {
 			o = o.field(step.Field)
-		} else if found := cmp.Or(o.find(step.Item, false, nil), o.find(step.Item, true, nil)); found != nil {
+		} else if found := o.find(step.Item, false); found != nil {
+			o = found.Owned
+		} else if found = o.find(step.Item, true); found != nil {
 			o = found.Owned
 		} else {
 			return nil
@@ -155,50 +135,31 @@ func (o *Owned) at(p Path) *Owned {
 // Has reports whether o owns the value at p, or a part of it.
 func (o *Owned) Has(p Path) bool { return o.at(p) != nil }
 
-// assign returns the owned item for each of list, or nil. An item may omit a key field that has a
-// default, such as a port's protocol, so items with complete keys are matched first.
-func (o *Owned) assign(list []any) []*ownedItem {
-	items := make([]*ownedItem, len(list))
-	taken := make(map[*ownedItem]bool, len(list))
-	for _, lenient := range [...]bool{false, true} {
-		for i, value := range list {
-			if items[i] == nil {
-				items[i] = o.find(value, lenient, taken)
-				taken[items[i]] = true
-			}
-		}
-	}
-	return items
-}
+// assign returns the owned item for each of list, or nil.
+func (o *Owned) assign(list []any) []*ownedItem { return o.indexOrNil().assign(list) }
 
-func (o *Owned) find(value any, lenient bool, taken map[*ownedItem]bool) *ownedItem {
+func (o *Owned) find(value any, lenient bool) *ownedItem { return o.indexOrNil().find(value, lenient) }
+
+func (o *Owned) indexOrNil() *itemIndex {
 	if o == nil {
 		return nil
 	}
-	candidates := o.items
-	if bucket := o.bucketOf(value); bucket != nil {
-		candidates = o.buckets[bucket]
-	}
-	for _, candidate := range candidates {
-		if !taken[candidate] && o.matches(candidate, value, lenient) {
-			return candidate
-		}
-	}
-	return nil
+	return o.index
 }
 
-func (o *Owned) matches(candidate *ownedItem, value any, lenient bool) bool {
-	if len(o.keys) == 0 {
-		return reflect.DeepEqual(candidate.identity, value)
+// lists adds to found the value in v of each list in which o owns items.
+func (o *Owned) lists(v any, found map[*Owned][]any) {
+	for name, child := range o.members() {
+		child.lists(asMap(v)[name], found)
 	}
-	for _, name := range o.keys {
-		want := asMap(candidate.identity)[name]
-		// A Go type hides a key that is zero.
-		if got, present := asMap(value)[name]; present && !reflect.DeepEqual(unwrap(got), want) || !present && !lenient && !IsEmpty(want) {
-			return false
+	if o.hasItems() {
+		found[o] = asList(v)
+		for i, item := range o.assign(asList(v)) {
+			if item != nil {
+				item.lists(asList(v)[i], found)
+			}
 		}
 	}
-	return true
 }
 
 // project returns the part of v that o owns. Lists keep their order, which an

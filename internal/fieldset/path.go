@@ -77,8 +77,8 @@ func (p Path) Locate(value any, mine *Owned) Path {
 	located := slices.Clone(p)
 	for i, step := range p {
 		if step.Item != nil {
-			list, node := asList(located[:i].In(value)), mine.at(p[:i])
-			located[i].Index = max(0, slices.IndexFunc(list, func(item any) bool { return node.item(item) == mine.at(p[:i+1]) }))
+			list, node, wanted := asList(located[:i].In(value)), mine.at(p[:i]), mine.at(p[:i+1])
+			located[i].Index = max(0, slices.IndexFunc(list, func(item any) bool { return node.item(item) == wanted }))
 		}
 	}
 	return located

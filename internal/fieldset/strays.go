@@ -3,6 +3,8 @@ package fieldset
 import (
 	"maps"
 	"slices"
+	"sort"
+	"strconv"
 	"strings"
 )
 
@@ -20,9 +22,9 @@ func (d Desired) unownable(p Path, value any) bool {
 	return len(asMap(value)) > 0
 }
 
-// place spells p without its items, which move.
+// place spells p without its items, which move, as one line.
 func (p Path) place() string {
-	return slices.DeleteFunc(slices.Clone(p), func(s Step) bool { return s.Item != nil }).String() + "\n"
+	return strconv.Quote(slices.DeleteFunc(slices.Clone(p), func(s Step) bool { return s.Item != nil }).String()) + "\n"
 }
 
 // EmptyLists spells where d names empty keyed lists of a custom kind, for a later [Desired.WereEmpty].
@@ -44,13 +46,23 @@ func (d Desired) EmptyLists() string {
 		walk(make(Path, 0, 12), d.Body)
 	}
 	slices.Sort(places)
-	return strings.Join(places, "")
+	return strings.Join(slices.Compact(places), "")
+}
+
+// hasLine searches text whose lines are sorted.
+func hasLine(text, line string) bool {
+	lineAt := func(i int) string {
+		start := strings.LastIndexByte(text[:i], '\n') + 1
+		return text[start : i+strings.IndexByte(text[i:], '\n')+1]
+	}
+	_, found := sort.Find(len(text), func(i int) int { return strings.Compare(line, lineAt(i)) })
+	return found
 }
 
 // stray reports whether an empty keyed list that we do not name has to go. No one can own one by
 // applying it, so it goes if we remember naming it, or if it keeps a default away and no one else wrote it.
 func (d Desired) stray(p Path, owners Owners) bool {
-	if strings.Contains("\n"+d.WereEmpty, "\n"+p.place()) {
+	if hasLine(d.WereEmpty, p.place()) {
 		return true
 	}
 	fallback, _ := d.schemaAt(p).Default()

@@ -1,7 +1,6 @@
 package fieldset
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/evenkeel-dev/evenkeel/internal/typed"
@@ -104,24 +103,6 @@ func sweep(value any) any {
 		return slices.DeleteFunc(value, func(item any) bool { return item == removed{} })
 	}
 	return value
-}
-
-// Contains reports whether live has all the values of part, and perhaps further members and items.
-func Contains(live, part any) bool {
-	switch part := unwrap(part).(type) {
-	case map[string]any:
-		for name, value := range part {
-			if !Contains(asMap(live)[name], value) {
-				return false
-			}
-		}
-		return live != nil || len(part) > 0
-	case []any:
-		return !slices.ContainsFunc(part, func(want any) bool {
-			return !slices.ContainsFunc(asList(live), func(item any) bool { return Contains(item, want) })
-		})
-	}
-	return reflect.DeepEqual(unwrap(live), unwrap(part)) || IsEmpty(live) && IsEmpty(part)
 }
 
 func hasOnlyEmptyLists(value any) bool {

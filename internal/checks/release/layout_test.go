@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"testing"},
 	{"testing/internal/rbac", "testing/internal/endstate", "testing/internal/traces"},
 	{"testing/internal/..."},
-	{"internal/checks/rig"},
+	{"internal/checks/rig", "internal/checks/scale"},
 	{"testing/apiserver/...", "testing/controlplane"},
 	{"internal/credentials"},
 	{"internal/checks/widget"},
