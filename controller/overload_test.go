@@ -236,7 +236,7 @@ func TestAStalledObjectIsRetriedSoonAfterTroubleThatBrokeNoWatch(t *testing.T) {
 				r.start()
 				r.suffer(c.fault)
 				s.createMany(c.objects)
-				elapse(400 * time.Second)
+				elapse(200 * time.Second) // Less than a watch lasts.
 				r.mend()
 				elapse(12 * time.Second)
 				equal(s, "children", s.countMaps(), c.objects)
