@@ -18,6 +18,8 @@ const (
 	Progressing = "Progressing"
 	// Degraded is true when something has gone wrong.
 	Degraded = "Degraded"
+	// Paused is true while the controller leaves the object alone, and otherwise absent.
+	Paused = "Paused"
 )
 
 // True returns a condition with status True and a formatted message.

@@ -2,10 +2,13 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/apply"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
@@ -18,6 +21,10 @@ import (
 // when the object in the way changes or goes, or after [WatchOptions.Poll] if the
 // kind's selectors hide it.
 var ErrNotOwned = children.ErrNotOwned
+
+// ErrHeld matches the error with which an Apply with [Yield] reports the fields that it has left
+// to other writers. That error is permanent: the next pass comes when the object changes.
+var ErrHeld = apply.ErrHeld
 
 // Outcome says what an Apply did.
 type Outcome string
@@ -52,17 +59,25 @@ const (
 	// is written with the controller's permissions, so check first that whoever
 	// wrote the owner may put objects there.
 	Remote
+	// Shared is Unowned, but the share is taken back where a child would be deleted: by [Kind.Prune]
+	// once no pass applies it, and under a finalizer when the owner goes. Others' fields stay. A ConfigMap
+	// or Secret that a share has created is deleted with the last one, if nothing else is in it.
+	Shared
+	// Yield, with Shared or Unowned, leaves out each field to which another writer has given another
+	// value. Apply stores the rest, and then returns an error that matches [ErrHeld].
+	Yield
 )
 
 func relation(ownership []Ownership) children.Relation {
-	return children.Relation{Unowned: slices.Contains(ownership, Unowned), Adopt: slices.Contains(ownership, Adopt), Remote: slices.Contains(ownership, Remote)}
+	has := func(o Ownership) bool { return slices.Contains(ownership, o) }
+	return children.Relation{Unowned: has(Unowned) || has(Shared), Adopt: has(Adopt), Remote: has(Remote), Shared: has(Shared), Yield: has(Yield)}
 }
 
 // Apply makes obj exist as a child of the pass's object, by server-side apply,
 // and returns it as stored. If it returns nil, the child is what a fresh Apply of
 // obj would have made, whatever its past; docs/apply.md lists the exceptions, such
 // as what other writers added. Otherwise the error names the field. It takes the
-// fields that obj names from other field managers, also with [Unowned]. It sends
+// fields that obj names from other field managers, unless it has [Yield]. It sends
 // nothing if nothing differs, and subscribes to the object.
 //
 // obj names every field that is not zero, every pointer and list that is not nil,
@@ -90,20 +105,39 @@ func (k *Kind[T]) apply(ctx context.Context, req apply.Request) (T, Outcome, err
 	if k.err != nil {
 		return none, Unchanged, k.err
 	}
-	applied, err := apply.Of(k.inner).Apply(ctx, req)
+	req.Replace = k.replace
+	applied, err := apply.Of(k.inner).Apply(k.writing(ctx), req)
 	if err != nil {
 		return none, Unchanged, err
 	}
 	outcome := Updated
 	if applied.Before == nil {
 		outcome = Created
-	} else if applied.Before.ResourceVersion() == applied.After.ResourceVersion() {
+	} else if !applied.Changed {
 		outcome = Unchanged
 	}
 	return applied.After.Copy().(T), outcome, nil
 }
 
-// Withdraw removes the fields that the pass's object has applied with [Unowned]
+// Replacing returns a handle on the same kind whose Apply replaces a child if the server refuses
+// to change an immutable field of it, and for no other refusal. policy says what becomes of the child's
+// dependents: metav1.DeletePropagationOrphan keeps them. An object that is no child is never replaced.
+//
+// The old child is deleted only after a dry run has shown that the new one would be accepted. The
+// new one keeps the replica count, unless Apply names one, and other writers' additions, also across
+// a crash. While the old one is terminating, Apply returns an errors.Waiting, and afterwards [Created].
+// docs/apply.md lists the permissions that this needs.
+func (k *Kind[T]) Replacing(policy metav1.DeletionPropagation) *Kind[T] {
+	replacing := *k
+	switch replacing.replace = policy; policy {
+	case metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground:
+	default:
+		replacing.err = errors.Permanent(fmt.Errorf("cannot replace with the propagation policy %q: use Orphan, Background or Foreground", policy))
+	}
+	return &replacing
+}
+
+// Withdraw removes the fields that the pass's object has applied with [Unowned] or [Shared]
 // to the named object, where no one else has set them too. A replica count keeps its
 // value. It asks the server, and writes only if there are such fields. The namespace
 // defaults as in Apply.
@@ -111,13 +145,14 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 	if k.err != nil {
 		return k.err
 	}
-	return apply.Of(k.inner).Withdraw(ctx, object.Key{Namespace: namespace, Name: name})
+	return apply.Of(k.inner).Withdraw(k.writing(ctx), object.Key{Namespace: namespace, Name: name})
 }
 
 // Prune asks for the children of this kind to be deleted that this controller
 // applied for the pass's object before, and neither applies nor keeps in this
 // pass. That happens when Reconcile or a cleanup returns nil, and after no other
-// result. Each deletion is logged, and gets an Event on the owner.
+// result. Each deletion is logged, and gets an Event on the owner. Shares that were
+// applied with [Shared] are withdrawn by the same rules.
 //
 // Nothing is deleted in a namespace where an Apply of any kind failed, even if its
 // error was ignored. Nor is anything deleted after a read that got no answer, or that
@@ -128,8 +163,8 @@ func (k *Kind[T]) Withdraw(ctx context.Context, namespace, name string) error {
 // It subscribes to which children there are and who manages them, but not to their
 // contents, and keeps the predicates of [Kind.When]. Outside a pass it does nothing.
 func (k *Kind[T]) Prune(ctx context.Context) {
-	if p := pass.From(ctx); p != nil && k.err == nil {
-		children.Of(k.inner).Prune(p)
+	if p := pass.From(ctx); p != nil && k.err == nil && !k.dryRun {
+		apply.Of(k.inner).Prune(p)
 	}
 }
 
@@ -139,13 +174,13 @@ func (k *Kind[T]) Prune(ctx context.Context) {
 //
 // Until the pass has applied or kept a child of this kind, it deletes nothing at once.
 func (k *Kind[T]) PruneNow(ctx context.Context) error {
-	if k.err != nil {
+	if k.err != nil || k.dryRun {
 		return k.err
 	}
-	return children.Of(k.inner).PruneNow(ctx)
+	return apply.Of(k.inner).PruneNow(ctx)
 }
 
-// Keep spares a child, as a read returned it, from this pass's [Kind.Prune] and [Kind.PruneNow].
+// Keep spares a child or a share, as a read returned it, from this pass's [Kind.Prune] and [Kind.PruneNow].
 func (k *Kind[T]) Keep(ctx context.Context, child T) {
 	if p := pass.From(ctx); p != nil && k.err == nil {
 		children.Of(k.inner).Keep(p, child)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/evenkeel-dev/evenkeel/internal/children"
@@ -23,6 +24,9 @@ type Kind[T reconcile.Object] struct {
 	// err is why the kind could not be declared.
 	err         error
 	declaration *declaration
+	dryRun      bool
+	// replace is how Apply deletes a child in order to replace it, or empty if it must not.
+	replace metav1.DeletionPropagation
 
 	_ [0]func() // not comparable, so that a field of any type can be added
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
@@ -20,7 +21,9 @@ import (
 // Create does not subscribe: look for the object with Get or Owned first. They
 // see it from then on, also if its response is lost.
 func (k *Kind[T]) Create(ctx context.Context, obj T, ownership ...Ownership) (T, error) {
-	return k.write(func() (*cache.Entry, error) { return children.Of(k.inner).Create(ctx, obj, relation(ownership)) })
+	return k.write(ctx, func(ctx context.Context) (*cache.Entry, error) {
+		return children.Of(k.inner).Create(ctx, obj, relation(ownership))
+	})
 }
 
 // Update calls mutate on a copy of the newest known version of obj, and saves
@@ -37,7 +40,7 @@ func (k *Kind[T]) Create(ctx context.Context, obj T, ownership ...Ownership) (T,
 // error is a NotFound, also if another has its name now. With no UID, it means
 // whichever object has the name.
 func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, error) {
-	return k.write(func() (*cache.Entry, error) {
+	return k.write(ctx, func(ctx context.Context) (*cache.Entry, error) {
 		return k.inner.Update(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
 	})
 }
@@ -47,7 +50,7 @@ func (k *Kind[T]) Update(ctx context.Context, obj T, mutate func(T) error) (T, e
 // it gets the saved change too. Where Update would fail over a list item's unknown
 // fields, UpdateStatus replaces the item.
 func (k *Kind[T]) UpdateStatus(ctx context.Context, obj T, mutate func(T) error) (T, error) {
-	return k.write(func() (*cache.Entry, error) {
+	return k.write(ctx, func(ctx context.Context) (*cache.Entry, error) {
 		return k.inner.UpdateStatus(ctx, obj, func(obj object.Object) error { return mutate(obj.(T)) })
 	})
 }
@@ -55,7 +58,7 @@ func (k *Kind[T]) UpdateStatus(ctx context.Context, obj T, mutate func(T) error)
 // Patch sends a JSON, merge or strategic merge patch, and returns the object as
 // stored. It finds obj as [Kind.Update] does, but always sends a request.
 func (k *Kind[T]) Patch(ctx context.Context, obj T, patchType types.PatchType, patch []byte) (T, error) {
-	return k.write(func() (*cache.Entry, error) { return k.inner.Patch(ctx, obj, patchType, patch) })
+	return k.write(ctx, func(ctx context.Context) (*cache.Entry, error) { return k.inner.Patch(ctx, obj, patchType, patch) })
 }
 
 // DeleteOptions adjusts [Kind.Delete].
@@ -73,6 +76,17 @@ type DeleteOptions struct {
 // Delete deletes obj, found as by [Kind.Update], and never another object of its name. It is no
 // error if obj is gone already. It takes at most one DeleteOptions.
 func (k *Kind[T]) Delete(ctx context.Context, obj T, options ...DeleteOptions) error {
+	return k.remove(ctx, k.inner.Delete, obj, options)
+}
+
+// Evict is [Kind.Delete] for a Pod, within its disruption budget. If that allows no
+// disruption now, the error is an errors.Waiting, which apimachinery's errors.IsTooManyRequests
+// matches. It needs the permission to create pods/eviction.
+func (k *Kind[T]) Evict(ctx context.Context, pod T, options ...DeleteOptions) error {
+	return k.remove(ctx, k.inner.Evict, pod, options)
+}
+
+func (k *Kind[T]) remove(ctx context.Context, do func(context.Context, object.Object, kind.DeleteOptions) error, obj T, options []DeleteOptions) error {
 	switch {
 	case k.err != nil:
 		return k.err
@@ -83,15 +97,41 @@ func (k *Kind[T]) Delete(ctx context.Context, obj T, options ...DeleteOptions) e
 	if len(options) == 1 {
 		o = kind.DeleteOptions{PropagationPolicy: options[0].PropagationPolicy, GracePeriodSeconds: options[0].GracePeriodSeconds}
 	}
-	return k.inner.Delete(ctx, obj, o)
+	return do(k.writing(ctx), obj, o)
 }
 
-func (k *Kind[T]) write(do func() (*cache.Entry, error)) (T, error) {
+// Scale sets the replica count of obj, found as by [Kind.Update], through its scale subresource,
+// on which it needs get and patch. It reads the count from the server, and writes only if that differs.
+func (k *Kind[T]) Scale(ctx context.Context, obj T, replicas int32) error {
+	if k.err != nil {
+		return k.err
+	}
+	return k.inner.Scale(k.writing(ctx), obj, replicas)
+}
+
+// DryRun returns a handle on the same kind whose writes the server judges, with its validation
+// and admission, and does not store. They return what would have been stored, and need the same
+// permissions. No read sees them, and they count for nothing in pruning, which this handle never does.
+func (k *Kind[T]) DryRun() *Kind[T] {
+	dry := *k
+	dry.dryRun = true
+	return &dry
+}
+
+// writing returns the context for a write through k.
+func (k *Kind[T]) writing(ctx context.Context) context.Context {
+	if k.dryRun {
+		return api.WithDryRun(ctx)
+	}
+	return ctx
+}
+
+func (k *Kind[T]) write(ctx context.Context, do func(context.Context) (*cache.Entry, error)) (T, error) {
 	var none T
 	if k.err != nil {
 		return none, k.err
 	}
-	stored, err := do()
+	stored, err := do(k.writing(ctx))
 	if err != nil {
 		return none, err
 	} else if stored.Err != nil {

@@ -15,8 +15,8 @@ import (
 type Verdict struct {
 	// Failed is set for a failure, as opposed to waiting, a skip or a conflict.
 	Failed bool
-	// Skip is set if nothing is to be saved or retried.
-	Skip bool
+	// Skip is set if nothing is to be retried or, unless Paused is set too, saved.
+	Skip, Paused bool
 	// Conflict is set if a write lost a race, and nothing else went wrong.
 	Conflict bool
 
@@ -77,6 +77,8 @@ func (e *ReconcileError) verdict() Verdict {
 		v = Verdict{Poll: true}
 	case ClassSkip:
 		v = Verdict{Skip: true}
+	case ClassPaused:
+		v = Verdict{Skip: true, Paused: true}
 	}
 	v.Reason = cmp.Or(e.Reason, inner.Reason)
 	return v
@@ -116,7 +118,7 @@ func joinedVerdict(parts []error) Verdict {
 			worse.After = other.After
 		}
 		if worse.severity() == other.severity() {
-			worse.Reason = cmp.Or(worse.Reason, other.Reason)
+			worse.Reason, worse.Paused = cmp.Or(worse.Reason, other.Reason), worse.Paused || other.Paused
 		}
 		joined = worse
 	}

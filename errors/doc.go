@@ -8,6 +8,7 @@
 //	RequeueAfter(err, d)     after d                                 False  True         True
 //	Permanent(err)           none                                    False  False        True
 //	Skip                     none, and nothing is saved              as before
+//	Paused(...)              none, and the condition Paused is set   as before
 //	a write conflict         after a backoff                         as before
 //
 // An object that is Ready at its current generation keeps its conditions through
@@ -20,8 +21,8 @@
 //
 // The class survives wrapping with %w, and the outermost class wins. A joined
 // error takes the soonest retry of its parts. It is Degraded if any part is a
-// failure, and Progressing if any is retried or polled. [Skip] and a conflict
-// count only when nothing else is joined with them. Wrapping nil gives nil, so
+// failure, and Progressing if any is retried or polled. [Skip], [Paused] and a
+// conflict count only when nothing else is joined with them. Wrapping nil gives nil, so
 // `return errors.Permanent(validate(obj))` is safe.
 //
 // The standard library's names are forwarded, so one import serves a file. A

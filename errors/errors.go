@@ -15,6 +15,7 @@ const (
 	ClassRequeueAfter
 	ClassWaiting
 	ClassSkip
+	ClassPaused
 )
 
 // ReconcileError is an error with instructions for the loop.
@@ -47,8 +48,16 @@ func (e *ReconcileError) Unwrap() error {
 	return e.Err
 }
 
-// Skip ends a pass over a paused object: nothing is saved, and no retry follows.
+// Skip ends a pass that has nothing to do or to say: nothing is saved, and no retry follows.
 var Skip error = &ReconcileError{Err: New("skipped"), Class: ClassSkip}
+
+// Paused ends a pass over an object that someone has paused. As after [Skip], nothing is pruned
+// or retried, and Ready, Progressing, Degraded and observedGeneration still describe the last pass
+// that did its work. But the status is saved, with the condition Paused and this message.
+// The next other result that is saved removes that condition.
+func Paused(format string, args ...any) error {
+	return &ReconcileError{Err: fmt.Errorf(format, args...), Class: ClassPaused}
+}
 
 // Temporary marks err as worth retrying with a backoff. Plain errors are
 // treated that way already; use it to overrule a class inside err.

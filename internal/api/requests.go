@@ -62,7 +62,7 @@ func (r *Resource) Get(ctx context.Context, key object.Key) (object.Object, []by
 func (r *Resource) Create(ctx context.Context, obj object.Object, manager string) (object.Object, error) {
 	ctx = r.disclosure.context(ctx)
 	request := r.request(http.MethodPost, obj.GetNamespace()).Timeout(r.client.timeout).Param("fieldManager", manager)
-	return r.decode(ctx, request.Body(obj).Do(ctx), "create", object.KeyOf(obj))
+	return r.decode(ctx, doWrite(ctx, request.Body(obj)), "create", object.KeyOf(obj))
 }
 
 // Patch patches an object, or its subresource if that is not empty. An apply
@@ -73,6 +73,9 @@ func (r *Resource) Patch(ctx context.Context, key object.Key, subresource string
 	verb := "patch"
 	if patchType == types.ApplyPatchType {
 		verb, w.query = "apply", w.query+"&force=true"
+	}
+	if IsDryRun(ctx) {
+		w.query += "&dryRun=" + metav1.DryRunAll
 	}
 	if subresource != "" {
 		verb, subresource = "patch the "+subresource+" of", "/"+subresource
@@ -103,7 +106,7 @@ func (r *Resource) Patch(ctx context.Context, key object.Key, subresource string
 // apply: it needs only the permission to patch, and an unknown field is an error.
 func (r *Resource) Replace(ctx context.Context, key object.Key, whole []byte, manager string) (object.Object, error) {
 	ctx = r.disclosure.context(ctx)
-	return r.decode(ctx, r.replacement(key, whole, manager).Do(ctx), "apply", key)
+	return r.decode(ctx, doWrite(ctx, r.replacement(key, whole, manager)), "apply", key)
 }
 
 // TryReplace returns the JSON that Replace would store, by a dry run.
@@ -112,6 +115,19 @@ func (r *Resource) TryReplace(ctx context.Context, key object.Key, whole []byte,
 	result := r.replacement(key, whole, manager).Param("dryRun", metav1.DryRunAll).Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, r.failed(ctx, "apply", r.Describe(key), key, err)
+	}
+	return result.Raw()
+}
+
+// TryCreate returns the JSON that creating the whole object would store, by a dry run. The
+// server finds that the name is taken only after validation and admission have passed.
+func (r *Resource) TryCreate(ctx context.Context, key object.Key, whole []byte, manager string) ([]byte, error) {
+	ctx = r.disclosure.context(ctx)
+	result := r.request(http.MethodPost, key.Namespace).Timeout(r.client.timeout).
+		Param("fieldManager", manager).Param("fieldValidation", metav1.FieldValidationStrict).Param("dryRun", metav1.DryRunAll).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(whole).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, r.failed(ctx, "create", r.Describe(key), key, err)
 	}
 	return result.Raw()
 }
@@ -147,7 +163,7 @@ func Addressable(key object.Key) bool {
 // always does for one that is still terminating.
 func (r *Resource) Delete(ctx context.Context, key object.Key, opts metav1.DeleteOptions) (object.Object, error) {
 	ctx = r.disclosure.context(ctx)
-	opts.APIVersion, opts.Kind = "v1", "DeleteOptions"
+	opts.APIVersion, opts.Kind, opts.DryRun = "v1", "DeleteOptions", dryRun(ctx)
 	body, err := json.Marshal(opts)
 	if err != nil {
 		return nil, fmt.Errorf("encoding delete options: %w", err)

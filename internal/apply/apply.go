@@ -5,8 +5,10 @@ package apply
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/clip"
@@ -31,12 +33,16 @@ type Request struct {
 	// Typed is the value of the kind's own Go type that those come from, if they do.
 	Typed    object.Object
 	Relation children.Relation
+	// Replace, if set, is how to delete a child whose immutable field has changed.
+	Replace metav1.DeletionPropagation
 }
 
 // Result is the object before and after an apply.
 type Result struct {
 	// Before is nil if the object was created.
 	Before, After *cache.Entry
+	// Changed is set if the two differ.
+	Changed bool
 }
 
 // Apply carries out a Request in the pass that ctx carries, and tells that pass what not to prune.
@@ -44,6 +50,8 @@ func (a Applier) Apply(ctx context.Context, req Request) (Result, error) {
 	p, err := a.kind.InPass(ctx, "Apply")
 	if err != nil {
 		return Result{}, err
+	} else if api.IsDryRun(ctx) {
+		return a.rehearse(ctx, p, req)
 	}
 	s, child, succeeded := a.kind.Source, !req.Relation.Unowned, false
 	var namespace *string // nil until it is known
@@ -67,9 +75,14 @@ func (a Applier) Apply(ctx context.Context, req Request) (Result, error) {
 	if s.Serves(p) {
 		p.Keep(s.GroupKind(), key)
 	}
+	if req.Relation.Shared {
+		if err := a.holdOwner(ctx, p); err != nil {
+			return Result{}, err
+		}
+	}
 	result, err := a.newJob(p, key, req).converge(ctx, body)
 	if err != nil {
-		return result, err
+		return Result{}, err
 	}
 	if child {
 		p.Note(func(n *pass.Notes) { n.HasChildren = true })
@@ -81,7 +94,7 @@ func (a Applier) Apply(ctx context.Context, req Request) (Result, error) {
 	}
 	p.Saw(result.After)
 	result.After = s.AsRead(result.After)
-	if succeeded = result.After.Err == nil; succeeded && child {
+	if succeeded = result.After.Err == nil; succeeded && (child || req.Relation.Shared) {
 		p.Want(s.GroupKind())
 	}
 	return result, result.After.Err
@@ -93,17 +106,9 @@ func managerFor(p *pass.Pass, relation children.Relation) string {
 	if !relation.Unowned {
 		return p.FieldManager
 	}
-	return clip.Unique(p.FieldManager+"/"+object.Name(p.Found.Key()), pass.MaxFieldManager)
+	return shareManager(p.FieldManager, p)
 }
 
-// Withdraw gives up the fields that the pass's object has applied to an object that is not its child.
-func (a Applier) Withdraw(ctx context.Context, key object.Key) error {
-	p, err := a.kind.InPass(ctx, "Withdraw")
-	if err != nil {
-		return err
-	}
-	if key, err = a.kind.Place(ctx, key); err != nil {
-		return err
-	}
-	return a.newJob(p, key, Request{Relation: children.Relation{Unowned: true}}).withdraw(ctx)
+func shareManager(fieldManager string, p *pass.Pass) string {
+	return clip.Unique(fieldManager+"/"+object.Name(p.Found.Key()), pass.MaxFieldManager)
 }

@@ -63,7 +63,7 @@ func (j *job) desire(ctx context.Context, body map[string]any) error {
 			d.Values, _ = j.throughGoType(body)
 		}
 	}
-	j.desired = d
+	j.asked, j.desired = d, d
 	return nil
 }
 
@@ -84,12 +84,12 @@ func (j *job) desireAgain(ctx context.Context) bool {
 	if j.desired.BuiltIn || j.Fields == nil || !j.schemas().renew(ctx, j.desired.Schema()) {
 		return false
 	}
-	refusedBody := j.desired.At(nil)
+	refusedBody := j.asked.At(nil)
 	body, err := j.Fields()
 	if err == nil {
 		_, err = j.complete(ctx, j.pass, body, j.Relation)
 	}
-	return err == nil && j.desire(ctx, body) == nil && j.desired.At(nil) != refusedBody
+	return err == nil && j.desire(ctx, body) == nil && j.asked.At(nil) != refusedBody
 }
 
 // relent reports whether the job has blank values that live does without, and then leaves them out.
@@ -98,6 +98,6 @@ func (j *job) relent(live *cache.Entry) bool {
 		return false
 	}
 	before := j.desired.At(nil)
-	j.desired = j.desired.Lenient(j.stored(live))
+	j.asked, j.desired = j.asked.Lenient(j.stored(live)), j.desired.Lenient(j.stored(live))
 	return j.desired.At(nil) != before
 }

@@ -17,6 +17,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -31,23 +32,30 @@ type draft struct {
 	stored fieldset.Stored
 }
 
-// draft gets the object, since the cache lacks its managedFields and what the Go type does not know.
-func (j *job) draft(ctx context.Context, desired fieldset.Desired, live *cache.Entry) (*draft, error) {
+// fetchWhole gets the version live, since the cache lacks its managedFields and what the Go type does not know.
+func (j *job) fetchWhole(ctx context.Context, live *cache.Entry) (current *cache.Entry, values map[string]any, _ managedFields, _ error) {
 	current, data, err := j.kind.Source.FetchJSON(ctx, j.key)
 	if err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	} else if current.ResourceVersion() != live.ResourceVersion() {
-		return nil, errOutdated
+		return nil, nil, nil, errOutdated
+	}
+	var whole struct {
+		Metadata struct{ ManagedFields managedFields }
+	}
+	if err := errors.Join(utiljson.Unmarshal(data, &values), json.Unmarshal(data, &whole)); err != nil {
+		return nil, nil, nil, fmt.Errorf("decoding %s: %w", j.kind.Resource.Describe(j.key), err)
+	}
+	return current, values, whole.Metadata.ManagedFields, nil
+}
+
+func (j *job) draft(ctx context.Context, desired fieldset.Desired, live *cache.Entry) (*draft, error) {
+	current, values, entries, err := j.fetchWhole(ctx, live)
+	if err != nil {
+		return nil, err
 	}
 	d := &draft{job: j, live: live, stored: j.stored(current)}
-	var whole struct {
-		Metadata struct{ ManagedFields []metav1.ManagedFieldsEntry }
-	}
-	d.stored.Values = nil
-	if err := errors.Join(utiljson.Unmarshal(data, &d.stored.Values), json.Unmarshal(data, &whole)); err != nil {
-		return nil, fmt.Errorf("decoding %s: %w", j.kind.Resource.Describe(j.key), err)
-	}
-	entries := whole.Metadata.ManagedFields
+	d.stored.Values = values
 	if len(entries) == 0 && !j.beganTracking {
 		// The server records who writes what only after an apply, so one that names nothing comes first.
 		j.beganTracking = true
@@ -138,9 +146,10 @@ func (d *draft) write(ctx context.Context, obstacles []fieldset.Path) (*cache.En
 	if err != nil {
 		return nil, d.failure(err)
 	}
-	d.wrote = true
-	d.logRemoved(ctx, obstacles, "the server refuses it beside ours")
-	d.logRemoved(ctx, d.Edited, "it is an item of ours whose key was edited")
+	if d.wrote = true; !api.IsDryRun(ctx) {
+		d.logRemoved(ctx, obstacles, "the server refuses it beside ours")
+		d.logRemoved(ctx, d.Edited, "it is an item of ours whose key was edited")
+	}
 	return now, nil
 }
 
@@ -152,8 +161,8 @@ func (d *draft) failure(err error) error {
 	}
 	// The object did not decode. The server quotes all of it before the cause.
 	message := causesOf(err)[0].Message
-	if quoted, notQuoted := strconv.QuotedPrefix(strings.TrimPrefix(message, "Invalid value: ")); notQuoted == nil {
-		_, message, _ = strings.Cut(message, quoted+": ")
+	if value, notQuoted := strconv.QuotedPrefix(strings.TrimPrefix(message, "Invalid value: ")); notQuoted == nil {
+		_, message, _ = strings.Cut(message, value+": ")
 	}
 	return fmt.Errorf("cannot apply %s: %s", d.kind.Resource.Describe(d.key), message)
 }

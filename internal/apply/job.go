@@ -22,13 +22,18 @@ type job struct {
 	pass    *pass.Pass
 	key     object.Key
 	manager string
-	desired fieldset.Desired
+	// asked is all that the request names, and desired the part of it that this step applies.
+	asked, desired fieldset.Desired
+	// held is why desired lacks fields that other writers have set, or nil.
+	held error
 
 	// before is the object as it was before the first write that may have changed a value.
 	before *cache.Entry
 	wrote  bool
 	// counted is the field whose repair holdBack has counted.
 	counted *string
+	// recorded is the resourceVersion of the child that a record of its replacement was made from.
+	recorded string
 	// These are set once the job has done what it may do only once.
 	forgotVersions, beganTracking bool
 }
@@ -39,7 +44,8 @@ func (a Applier) newJob(p *pass.Pass, key object.Key, req Request) *job {
 
 func (j *job) child() bool { return !j.Relation.Unowned }
 
-func (j *job) converge(ctx context.Context, body map[string]any) (Result, error) {
+// begin returns the object that the job meets, which may be nil.
+func (j *job) begin(ctx context.Context, body map[string]any) (*cache.Entry, error) {
 	live, err := j.kind.Reader.Target(ctx, j.key, j.child())
 	if live != nil {
 		err = j.keepCopiedMark(ctx, j.pass, body, live)
@@ -47,6 +53,18 @@ func (j *job) converge(ctx context.Context, body map[string]any) (Result, error)
 	if err == nil {
 		err = j.desire(ctx, body)
 	}
+	return live, err
+}
+
+func (j *job) converge(ctx context.Context, body map[string]any) (Result, error) {
+	if !j.child() {
+		release, err := j.awaitTurn(ctx)
+		if err != nil {
+			return Result{}, err
+		}
+		defer release()
+	}
+	live, err := j.begin(ctx, body)
 	if err == nil {
 		live, err = j.repeat(ctx, live, j.step)
 	}
@@ -59,7 +77,7 @@ func (j *job) converge(ctx context.Context, body map[string]any) (Result, error)
 		j.memory().converged(j.key, j.manager)
 		j.rememberEmptyLists()
 	}
-	return Result{j.before, live}, nil
+	return Result{j.before, live, j.before.ResourceVersion() != live.ResourceVersion()}, j.held
 }
 
 // step returns the object as it is afterwards, which is nil if it is gone.
@@ -87,9 +105,11 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	if j.child() {
 		if err := j.children.Claim(ctx, j.pass, j.key, live, j.Relation); err != nil {
 			return nil, false, err
+		} else if now, err := j.resumeReplacement(ctx, live); err != nil || now != live {
+			return now, false, err
 		}
 	}
-	if live == nil {
+	if j.narrow(live); live == nil {
 		if err := j.holdBack(ctx, &change{}); err != nil {
 			return nil, false, err
 		}
@@ -110,6 +130,9 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 		}
 		live = full
 	}
+	if err := j.yield(ctx, live); err != nil {
+		return nil, false, err
+	}
 	change, err := j.plan(ctx, live)
 	if err != nil {
 		return nil, false, err
@@ -122,7 +145,11 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	if err := j.holdBack(ctx, change); err != nil {
 		return nil, false, err
 	}
-	return j.carryOut(ctx, change, live, attempt)
+	now, done, err := j.carryOut(ctx, change, live, attempt)
+	if j.replaces(err) {
+		now, err = j.replace(ctx, live, err)
+	}
+	return now, done, err
 }
 
 // takeOver makes the changes to managedFields that must come before any other. It returns live if there are none.
@@ -132,13 +159,22 @@ func (j *job) takeOver(ctx context.Context, live *cache.Entry, attempt int) (*ca
 	} else if len(retired) > 0 {
 		return j.leaveVersions(ctx, live, retired)
 	}
-	if reshaped := []string{pass.ReshapeManager(j.manager)}; live.WrittenBy(j.manager, reshaped) {
-		return j.inherit(ctx, live, takeover{j.manager, reshaped, j.apiVersion()}.all)
+	if aliases := j.aliases(); live.WrittenBy(j.manager, aliases) {
+		return j.inherit(ctx, live, takeover{j.manager, aliases, j.apiVersion()}.all)
 	}
 	if j.child() && j.inherits(live, attempt) {
 		return j.inheritAll(ctx, j.pass, live)
 	}
 	return live, nil
+}
+
+// aliases returns the other field managers whose fields are all the job's own.
+func (j *job) aliases() []string {
+	aliases := []string{pass.ReshapeManager(j.manager)}
+	if j.Relation.Shared { // The controller's earlier names have had shares for the same object.
+		aliases = append(aliases, shareManagers(j.pass)[1:]...)
+	}
+	return aliases
 }
 
 // inherits stops saying so after a while, since an earlier manager that still writes must not use up every attempt.
@@ -194,31 +230,6 @@ func (j *job) apply(ctx context.Context, desired fieldset.Desired, live *cache.E
 
 func namesRetiredVersion(err error) bool {
 	return strings.Contains(err.Error(), "invalid group/version")
-}
-
-func (j *job) withdraw(ctx context.Context) error {
-	live, err := j.kind.Source.Fetch(ctx, j.key) // A finalizer may be removed next, so the cache will not do.
-	if err != nil {
-		return err
-	}
-	j.desired = j.describe(ctx, map[string]any{})
-	_, err = j.repeat(ctx, live, func(ctx context.Context, live *cache.Entry, attempt int) (*cache.Entry, bool, error) {
-		if live == nil {
-			return nil, true, nil
-		}
-		if _, applied := live.Applied(j.manager); !applied && !live.WrittenBy(j.manager, []string{pass.ReshapeManager(j.manager)}) {
-			return live, true, nil
-		}
-		if now, err := j.takeOver(ctx, live, attempt); err != nil || now != live {
-			return now, false, err
-		}
-		merged, err := j.predict(ctx, j.desired, j.stored(live))
-		if err != nil {
-			return nil, false, err
-		}
-		return j.carryOut(ctx, &change{desired: j.desired, beyond: merged.Beyond != nil}, live, attempt)
-	})
-	return err
 }
 
 func (a Applier) apiVersion() string { return a.kind.Resource.GVK.GroupVersion().String() }

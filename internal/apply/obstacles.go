@@ -2,7 +2,6 @@ package apply
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"regexp"
@@ -25,12 +24,20 @@ func refused(err error) bool {
 	return apierrors.IsInvalid(err) || (apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)) && denied(err)
 }
 
-var aboutAChange = regexp.MustCompile(`immutable|may not change|cannot change|updates to statefulset spec`)
+var (
+	aboutAChange = regexp.MustCompile(`(?i)immutable|(may not|cannot|can not|must not) (change|be (changed|modified|updated))|updates to .* forbidden|failed rule: (self == oldSelf|oldSelf == self)$`)
+	quoted       = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+)
+
+// forbidsChange reports whether a cause is about the change of a value, and not the value. That may be quoted in it.
+func forbidsChange(c metav1.StatusCause) bool {
+	return aboutAChange.MatchString(quoted.ReplaceAllString(c.Message, ""))
+}
 
 // removalMayHelp is false if the server refuses a change as such, or the object's size. Neither is a clash.
 func removalMayHelp(refusal error) bool {
 	return slices.ContainsFunc(causesOf(refusal), func(c metav1.StatusCause) bool {
-		return !aboutAChange.MatchString(c.Message) && c.Type != metav1.CauseTypeTooLong && c.Type != metav1.CauseTypeTooMany
+		return !forbidsChange(c) && c.Type != metav1.CauseTypeTooLong && c.Type != metav1.CauseTypeTooMany
 	})
 }
 
@@ -121,13 +128,10 @@ func (d *draft) suspects(refusal error) (groups [][]fieldset.Path) {
 	return groups
 }
 
-// obstacles returns the least that has to go for the server to accept the draft, which may be nothing.
-func (d *draft) obstacles(ctx context.Context, refusal error) (_ []fieldset.Path, found bool, _ error) {
+// obstacles returns the least that has to go for try to accept the draft, which may be nothing.
+func (d *draft) obstacles(refusal error, try func(map[string]any) error) (_ []fieldset.Path, found bool, _ error) {
 	s := &search{refusal: refusal, blame: causesOf(refusal), firstDenied: denied(refusal), parts: func(p fieldset.Path) []fieldset.Path { return d.stored.Others.Parts(p, d.Object) }}
-	s.try = func(without []fieldset.Path) error {
-		_, err := d.try(ctx, fieldset.Without(d.Object, without))
-		return err
-	}
+	s.try = func(without []fieldset.Path) error { return try(fieldset.Without(d.Object, without)) }
 	return s.run(d.suspects(refusal))
 }
 

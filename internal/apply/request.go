@@ -28,7 +28,11 @@ func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any
 	given, err := object.Header(body)
 	switch want := resource.GVK; {
 	case relation.Unowned && relation.Adopt:
-		err = fmt.Errorf("cannot apply a %s as both Unowned and Adopt", want.Kind)
+		err = fmt.Errorf("cannot apply a %s as both Unowned and Adopt, or both Shared and Adopt", want.Kind)
+	case relation.Yield && !relation.Unowned:
+		err = fmt.Errorf("cannot apply a %s with Yield alone, since a child's fields are its owner's; add Shared or Unowned", want.Kind)
+	case relation.Shared && !a.kind.Source.Serves(p):
+		err = fmt.Errorf("cannot apply a %s as Shared, since its Kind was declared on another Manager; use Unowned, and Withdraw", want.Kind)
 	case err != nil:
 		err = fmt.Errorf("cannot apply a %s: %w", want.Kind, err)
 	case given.Kind != "" && given.Kind != want.Kind || given.APIVersion != "" && given.APIVersion != want.GroupVersion().String():
@@ -44,6 +48,8 @@ func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any
 		if err = a.children.Mark(ctx, p, key, given, relation); err == nil {
 			err = replaceMetadata(body, given)
 		}
+	} else if err == nil && relation.Shared {
+		a.markShare(p, body)
 	}
 	if err != nil {
 		return key, err
@@ -82,20 +88,12 @@ func tidyMetadata(body map[string]any) {
 func (j *job) send(ctx context.Context, named map[string]any, live *cache.Entry) (*cache.Entry, error) {
 	a, key := j.Applier, j.key
 	// No stored object has resourceVersion 1, so with it the apply can only create.
-	metadata := map[string]any{"name": key.Name, "resourceVersion": "1"}
-	if key.Namespace != "" {
-		metadata["namespace"] = key.Namespace
-	}
+	metadata := map[string]any{"resourceVersion": "1"}
 	if live != nil {
 		// The resourceVersion proves that it is still ours. The UID keeps a deleted object from coming back.
 		metadata["resourceVersion"], metadata["uid"] = live.ResourceVersion(), live.Object.GetUID()
 	}
-	given, _ := named["metadata"].(map[string]any)
-	maps.Copy(metadata, given)
-	whole := maps.Clone(named)
-	whole["apiVersion"], whole["kind"] = a.kind.Resource.GVK.ToAPIVersionAndKind()
-	whole["metadata"] = metadata
-	body, err := fieldset.Encode(whole)
+	body, err := fieldset.Encode(j.whole(named, metadata))
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", a.kind.Resource.Describe(key), err)
 	}
@@ -107,6 +105,20 @@ func (j *job) send(ctx context.Context, named map[string]any, live *cache.Entry)
 		a.kind.Source.Poll(ctx) // No event would tell of drift.
 	}
 	return result, err
+}
+
+// whole returns named with what identifies the object, and with the given metadata, which it takes over.
+func (j *job) whole(named, metadata map[string]any) map[string]any {
+	given, _ := named["metadata"].(map[string]any)
+	maps.Copy(metadata, given)
+	if metadata["name"] = j.key.Name; j.key.Namespace != "" {
+		metadata["namespace"] = j.key.Namespace
+	}
+	whole := map[string]any{}
+	maps.Copy(whole, named)
+	whole["apiVersion"], whole["kind"] = j.kind.Resource.GVK.ToAPIVersionAndKind()
+	whole["metadata"] = metadata
+	return whole
 }
 
 var errOutdated = errors.New("the object has changed")

@@ -49,7 +49,10 @@ func (j *job) reshape(ctx context.Context, desired fieldset.Desired, live *cache
 			return now, err
 		}
 	}
-	obstacles, found, err := d.obstacles(ctx, refusal)
+	obstacles, found, err := d.obstacles(refusal, func(fields map[string]any) error {
+		_, err := d.try(ctx, fields)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	} else if !found {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 )
 
 // Health says whether a cache has synced and its watch is working.
@@ -14,6 +16,8 @@ type Health struct {
 	synced   chan struct{}
 	answered chan struct{}
 	answer   func()
+	// retry cuts short the pause after a failure.
+	retry chan struct{}
 
 	mu      sync.Mutex
 	problem error
@@ -25,10 +29,13 @@ func NewHealth(changed func(problem error, first bool)) *Health {
 	if changed == nil {
 		changed = func(error, bool) {}
 	}
-	h := &Health{changed: changed, synced: make(chan struct{}), answered: make(chan struct{})}
+	h := &Health{changed: changed, synced: make(chan struct{}), answered: make(chan struct{}), retry: make(chan struct{}, 1)}
 	h.answer = sync.OnceFunc(func() { close(h.answered) })
 	return h
 }
+
+// RetryNow ends the pause after a failure whose cause is known to be gone.
+func (h *Health) RetryNow() { idle.Wake(h.retry) }
 
 // Synced is closed once the cache has been filled and is being watched.
 func (h *Health) Synced() <-chan struct{} { return h.synced }

@@ -37,7 +37,7 @@ func (r *Retries) Wait(ctx context.Context, health *Health, err error) {
 		delay = rejectionBackoff().Delay(r.rejections)
 	}
 	health.Failed(err)
-	idle.Sleep(ctx, api.RetryDelay(err, delay))
+	idle.Await(ctx, api.RetryDelay(err, delay), health.retry)
 }
 
 // An outage is retried often, so that work resumes soon after it. A rejection, such as a missing

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -30,6 +31,10 @@ type Relation struct {
 	Adopt bool
 	// Remote allows a child outside the namespace of its owner.
 	Remote bool
+	// Shared, with Unowned, has the fields that are applied taken back as a child would be deleted.
+	Shared bool
+	// Yield, with Unowned, changes no value that another writer has set.
+	Yield bool
 }
 
 // Children is the children of one kind. It has no state of its own.
@@ -43,6 +48,8 @@ func (c Children) Create(ctx context.Context, obj object.Object, relation Relati
 	p := pass.From(ctx)
 	if relation.Adopt {
 		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Adopt, since Create takes no existing object; use Apply, or leave Adopt out", c.kind.Resource.GVK.Kind))
+	} else if relation.Shared || relation.Yield {
+		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Shared or Yield, since only an apply has a share of an object; use Apply", c.kind.Resource.GVK.Kind))
 	} else if p == nil || relation.Unowned {
 		return c.kind.Create(ctx, obj, nil)
 	}
@@ -100,10 +107,10 @@ func (c Children) whyNoChild(p *pass.Pass, key object.Key, refs []metav1.OwnerRe
 
 // holdOwner comes before the write of a child. For a remote one it stores the owner's finalizer.
 func (c Children) holdOwner(ctx context.Context, p *pass.Pass, key object.Key) error {
-	if object.Referable(p.Found.Object, key.Namespace) {
+	if object.Referable(p.Found.Object, key.Namespace) || api.IsDryRun(ctx) {
 		return nil
 	}
-	return p.Owner.Hold(ctx, c.finalizer(p))
+	return p.Owner.Hold(ctx, c.Finalizer(p, RemoteChildren))
 }
 
 // NamespaceFor returns where p writes an object that names the given namespace.

@@ -19,23 +19,32 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/source"
 )
 
-// finalizerDomain is stored in clusters, so it never changes. A finalizer for remote
-// children is named "<resource>.<group>.children.evenkeel.dev/<controller>". It names
-// their kind because the controller may no longer write that kind after a restart.
-const finalizerDomain = ".children.evenkeel.dev/"
+// Duty is what the loop does under one of its own finalizers. Such a finalizer is named
+// "<resource>.<group><duty><controller>". It names the kind that it is for because the
+// controller may no longer write that kind after a restart.
+type Duty string
 
-func (c Children) finalizer(p *pass.Pass) string {
-	return c.kind.Resource.Known().Resource.String() + finalizerSuffix(p.Controller)
+// These are stored in clusters, so they never change.
+const (
+	RemoteChildren Duty = ".children.evenkeel.dev/"
+	Shares         Duty = ".shares.evenkeel.dev/"
+)
+
+var duties = [...]Duty{RemoteChildren, Shares}
+
+// Finalizer returns the name of p's controller's finalizer for this kind, which must have been discovered.
+func (c Children) Finalizer(p *pass.Pass, duty Duty) string {
+	return c.kind.Resource.Known().Resource.String() + duty.suffix(p.Controller)
 }
 
-func finalizerSuffix(controller string) string {
+func (d Duty) suffix(controller string) string {
 	const maxName = 63
-	return finalizerDomain + clip.Unique(strings.ReplaceAll(controller, "/", "."), maxName)
+	return string(d) + clip.Unique(strings.ReplaceAll(controller, "/", "."), maxName)
 }
 
-// IsFinalizerOf reports whether name is one of a controller's finalizers for remote children.
+// IsFinalizerOf reports whether name is one of a controller's finalizers for remote children or shares.
 func IsFinalizerOf(name, controller string) bool {
-	return strings.HasSuffix(name, finalizerSuffix(controller))
+	return slices.ContainsFunc(duties[:], func(d Duty) bool { return strings.HasSuffix(name, d.suffix(controller)) })
 }
 
 // Finalizers tells the finalizers that one controller is responsible for.
@@ -53,55 +62,63 @@ func (f Finalizers) Removes(name string) bool {
 	return f.IsUsers(name) || IsFinalizerOf(name, f.Controller)
 }
 
-// ForChildren returns the controller's finalizer for remote children that name is or,
-// as a retired one from before a rename, stands for. Otherwise it returns "".
+// ForChildren returns the controller's finalizer for remote children or shares that name
+// is or, as a retired one from before a rename, stands for. Otherwise it returns "".
 func (f Finalizers) ForChildren(name string) string {
-	resource, _, ok := strings.Cut(name, finalizerDomain)
-	if !ok || !f.Removes(name) || f.IsUsers(resource+finalizerSuffix(f.Controller)) {
-		return ""
+	for _, duty := range duties {
+		if resource, _, ok := strings.Cut(name, string(duty)); ok && f.Removes(name) && !f.IsUsers(resource+duty.suffix(f.Controller)) {
+			return resource + duty.suffix(f.Controller)
+		}
 	}
-	return resource + finalizerSuffix(f.Controller)
+	return ""
 }
 
 // Finalize deletes the owner's remote children or, in an orphaning delete, lets go of them.
 func (o *Owner) Finalize(ctx context.Context) error {
+	return o.EachKind(ctx, RemoteChildren, func(k kind.Kind) error {
+		var found []*cache.Entry // From the server, since a cache may lack a child.
+		err := k.Source.EachMetadata(ctx, object.OwnerLabel+"="+string(o.Pass.Found.Object.GetUID()), func(e *cache.Entry) { found = append(found, e) })
+		if source.NoteFailure(ctx, err); err != nil {
+			return err
+		}
+		var errs []error // One namespace that refuses must not keep the children in all others.
+		for _, e := range found {
+			errs = append(errs, Of(k).finalize(ctx, o.Pass, e))
+		}
+		return errors.Join(errs...)
+	})
+}
+
+// EachKind calls do with each declaration of each kind for which the object has a finalizer with that duty.
+func (o *Owner) EachKind(ctx context.Context, duty Duty, do func(kind.Kind) error) error {
 	for _, name := range o.Pass.Found.Object.GetFinalizers() {
-		if o.Finalizers.ForChildren(name) == "" {
+		if resource, _, ok := strings.Cut(name, string(duty)); !ok || o.Finalizers.ForChildren(name) == "" {
 			continue
-		} else if err := o.finalizeKind(ctx, name); err != nil {
+		} else if err := o.eachDeclaration(ctx, schema.ParseGroupResource(resource), name, do); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// finalizeKind lists on the server, since a cache may lack a child.
-func (o *Owner) finalizeKind(ctx context.Context, finalizer string) error {
-	name, _, _ := strings.Cut(finalizer, finalizerDomain)
-	resource, cluster := schema.ParseGroupResource(name), o.Kind.Cluster
-	// With their CRD gone, so are the children. But another API version may still serve them.
+func (o *Owner) eachDeclaration(ctx context.Context, resource schema.GroupResource, finalizer string, do func(kind.Kind) error) error {
+	cluster := o.Kind.Cluster
+	// With their CRD gone, so are the objects. But another API version may still serve them.
 	gone := func() bool { gone, _ := cluster.Client.Gone(ctx, resource); return gone }
 	declared := false
-	var errs []error // One namespace that refuses must not keep the children in all others.
+	var errs []error
 	for _, s := range cluster.Sources.All() {
 		if info := s.Resource.Known(); info == nil || info.Resource != resource {
 			declared = declared || info == nil && s.Resource.GVK.Group == resource.Group && gone()
 			continue
 		}
 		declared = true
-		var found []*cache.Entry
-		err := s.EachMetadata(ctx, object.OwnerLabel+"="+string(o.Pass.Found.Object.GetUID()), func(e *cache.Entry) { found = append(found, e) })
-		if errors.Is(err, api.ErrNotServed) && gone() {
-			continue
-		} else if source.NoteFailure(ctx, err); err != nil {
-			return err
-		}
-		for _, e := range found {
-			errs = append(errs, Of(kind.Of(cluster, s)).finalize(ctx, o.Pass, e))
+		if err := do(kind.Of(cluster, s)); !errors.Is(err, api.ErrNotServed) || !gone() {
+			errs = append(errs, err)
 		}
 	}
 	if !declared {
-		return fmt.Errorf("cannot delete the object's %s: that kind is not declared or not served; Watch it in Setup, or remove finalizer %s by hand", resource, finalizer)
+		return fmt.Errorf("cannot clean up the object's %s: that kind is not declared or not served; Watch it in Setup, or remove finalizer %s by hand", resource, finalizer)
 	}
 	return errors.Join(errs...)
 }

@@ -67,15 +67,20 @@ func (o *Owner) storeWitness(ctx context.Context, edit func(*cache.Entry) ([]str
 		if err != nil || current.Terminating() || hasWitness(current) && slices.Equal(finalizers, current.Object.GetFinalizers()) {
 			return kind.Metadata{}, err
 		}
-		witness := metav1.ManagedFieldsEntry{
-			// The server merges old Update entries, and leaves those of applies alone.
-			Manager: witnessManager, Operation: metav1.ManagedFieldsOperationApply,
-			APIVersion: o.Kind.Resource.GVK.GroupVersion().String(), FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{},
-		}
-		witness.FieldsV1.SetRawBytes([]byte(witnessFields))
 		entries = slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == witnessManager })
-		return kind.Metadata{ManagedFields: append(entries, witness), Finalizers: finalizers}, nil
+		return kind.Metadata{ManagedFields: append(entries, o.claim(witnessManager, []byte(witnessFields))), Finalizers: finalizers}, nil
 	})
+}
+
+// claim returns an entry for the object's managedFields.
+func (o *Owner) claim(manager string, fields []byte) metav1.ManagedFieldsEntry {
+	entry := metav1.ManagedFieldsEntry{
+		// The server merges old Update entries, and leaves those of applies alone.
+		Manager: manager, Operation: metav1.ManagedFieldsOperationApply,
+		APIVersion: o.Kind.Resource.GVK.GroupVersion().String(), FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{},
+	}
+	entry.FieldsV1.SetRawBytes(fields)
+	return entry
 }
 
 // Orphaning reports whether the object, which is terminating, is to leave its children behind.

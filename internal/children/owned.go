@@ -35,7 +35,7 @@ func (c Children) find(ctx context.Context, p *pass.Pass, why cache.Mode) ([]*ca
 		return nil, err
 	}
 	// Without the finalizer it has no remote children.
-	namespace, remote := s.NamespaceOr(owner.GetNamespace()), p.Owner.Holds(c.finalizer(p))
+	namespace, remote := s.NamespaceOr(owner.GetNamespace()), p.Owner.Holds(c.Finalizer(p, RemoteChildren))
 	err := source.ErrOutOfScope
 	if remote {
 		namespace = ""

@@ -13,6 +13,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -28,6 +29,8 @@ type Owner struct {
 	HadChildren bool
 
 	confirmed atomic.Bool
+	// asking lets parallel writes of children share one request about the object.
+	asking idle.Lock
 }
 
 // Confirm returns [pass.ErrOwnerGone] if the object should get no more children. If it
@@ -35,6 +38,12 @@ type Owner struct {
 // a child's deletion can arrive before that of the owner which caused it.
 func (o *Owner) Confirm(ctx context.Context) error {
 	s, found := o.Kind.Source, o.Pass.Found
+	if o.HadChildren && !o.confirmed.Load() {
+		if err := o.asking.Acquire(ctx); err != nil {
+			return err
+		}
+		defer o.asking.Release()
+	}
 	now := s.Peek(found.Key())
 	if o.HadChildren && !o.confirmed.Load() || now == nil && !s.Complete() {
 		var err error
@@ -54,17 +63,24 @@ func (o *Owner) Gone() error {
 	return fmt.Errorf("will not write a child of %s: %w", o.Kind.Resource.Describe(o.Pass.Found.Key()), pass.ErrOwnerGone)
 }
 
-// Hold stores a finalizer for remote children, in the middle of the pass.
+// Hold stores a finalizer for remote children or shares, in the middle of the pass.
 func (o *Owner) Hold(ctx context.Context, name string) error {
 	found := o.Pass.Found
 	switch {
 	case o.Finalizers.IsUsers(name): // It would be removed, and the child left behind.
-		return errors.Permanent(fmt.Errorf("a child outside its owner's namespace needs finalizer %s, which is in Finalizer.Retired; take it out of there, or write the child with controller.Unowned", name))
+		return errors.Permanent(fmt.Errorf("a share, or a child outside its owner's namespace, needs finalizer %s, which is in Finalizer.Retired; take it out of there, or write the object with controller.Unowned", name))
 	case o.Holds(name):
 		return nil
 	case o.Pass.Finalizing || found.Terminating(): // No later change would bring a pass, so this is no routine race.
-		return errors.Permanent(fmt.Errorf("%s is being deleted or given up, so it cannot get finalizer %s, which a child outside its namespace needs; write that with controller.Unowned, and delete it yourself",
+		return errors.Permanent(fmt.Errorf("%s is being deleted or given up, so it cannot get finalizer %s, which a share or a child outside its namespace needs; write that with controller.Unowned, and clean it up yourself",
 			o.Kind.Resource.Describe(found.Key()), name))
+	}
+	if err := o.asking.Acquire(ctx); err != nil {
+		return err
+	}
+	defer o.asking.Release()
+	if o.Holds(name) {
+		return nil
 	}
 	_, err := o.storeWitness(ctx, func(current *cache.Entry) ([]string, error) {
 		obj := object.ShallowCopy(current.Object)
@@ -79,16 +95,20 @@ func (o *Owner) Hold(ctx context.Context, name string) error {
 	return err
 }
 
-// Holds reports whether the object has a finalizer for remote children. A retired one
+// Holds reports whether the object has such a finalizer. A retired one
 // counts as the one that it stands for, since an object that is being deleted can get no new one.
 func (o *Owner) Holds(name string) bool {
-	now := o.Kind.Source.Peek(o.Pass.Found.Key())
-	if !now.Is(o.Pass.Found.Object) {
-		now = o.Pass.Found
-	}
-	return slices.ContainsFunc(now.Object.GetFinalizers(), func(held string) bool {
+	return slices.ContainsFunc(o.latest().Object.GetFinalizers(), func(held string) bool {
 		return held == name || o.Finalizers.IsUsers(held) && o.Finalizers.ForChildren(held) == name
 	})
+}
+
+// latest returns the newest known version of the object.
+func (o *Owner) latest() *cache.Entry {
+	if now := o.Kind.Source.Peek(o.Pass.Found.Key()); now.Is(o.Pass.Found.Object) {
+		return now
+	}
+	return o.Pass.Found
 }
 
 // HideOwnerLabel takes the owner label off a pass's copy until restore is called,

@@ -120,22 +120,36 @@ func (c pruner) finish(ctx context.Context, p *pass.Pass, due func(*cache.Entry)
 	return c.deleteAll(ctx, p, slices.DeleteFunc(unwanted, func(child *cache.Entry) bool { return !due(child) }))
 }
 
-func (c pruner) deleteAll(ctx context.Context, p *pass.Pass, unwanted []*cache.Entry) error {
-	if len(unwanted) == 0 {
-		return nil
-	}
-	if cause := p.Incomplete(); cause != nil {
+// Due returns those of the unwanted objects that p may prune, given what has failed in it.
+func (c Children) Due(ctx context.Context, p *pass.Pass, unwanted []*cache.Entry) (due []*cache.Entry, _ error) {
+	if cause := p.Incomplete(); cause != nil && len(unwanted) > 0 {
 		// The cause is not wrapped: its class, and a NotFound in it, are not this error's.
-		return errors.WithReason(fmt.Errorf("will not prune %s, since a read in this pass was incomplete: %s",
+		return nil, errors.WithReason(fmt.Errorf("will not prune %s, since a read in this pass was incomplete: %s",
 			c.kind.Resource.Describe(unwanted[0].Key()), cause.Error()), "IncompleteRead")
 	}
-	var errs []error
 	var heldBack []string
 	for _, child := range unwanted {
 		if p.ApplyFailedIn(child.Key().Namespace) {
 			heldBack = append(heldBack, object.Name(child.Key()))
-			continue
+		} else {
+			due = append(due, child)
 		}
+	}
+	if len(heldBack) > 0 {
+		c.kind.Source.Poll(ctx) // The reconciler may have ignored the failure, so that no retry follows.
+		logr.FromContextOrDiscard(ctx).Info("Not pruning in a namespace where an Apply failed in this pass; mend that Apply, leave it out, or Delete the child",
+			"childKind", c.kind.Resource.GVK.Kind, "child", heldBack[0], "children", len(heldBack))
+	}
+	return due, nil
+}
+
+func (c pruner) deleteAll(ctx context.Context, p *pass.Pass, unwanted []*cache.Entry) error {
+	due, err := Children(c).Due(ctx, p, unwanted)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, child := range due {
 		// The resourceVersion proves that it is still ours.
 		if err := Children(c).delete(ctx, child, new(child.ResourceVersion()), "Pruned", "the controller no longer applies it"); apierrors.IsConflict(err) {
 			// The change starts another pass, even if it is one that pruning otherwise ignores.
@@ -144,11 +158,6 @@ func (c pruner) deleteAll(ctx context.Context, p *pass.Pass, unwanted []*cache.E
 		} else {
 			errs = append(errs, err)
 		}
-	}
-	if len(heldBack) > 0 {
-		c.kind.Source.Poll(ctx) // The reconciler may have ignored the failure, so that no retry follows.
-		logr.FromContextOrDiscard(ctx).Info("Not pruning in a namespace where an Apply failed in this pass; mend that Apply, leave it out, or Delete the child",
-			"childKind", c.kind.Resource.GVK.Kind, "child", heldBack[0], "children", len(heldBack))
 	}
 	return errors.Join(errs...)
 }

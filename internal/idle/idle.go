@@ -1,4 +1,4 @@
-// Package idle has sleeps that a context or another goroutine can interrupt.
+// Package idle has sleeps and locks that a context or another goroutine can interrupt.
 package idle
 
 import (

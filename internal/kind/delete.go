@@ -18,6 +18,20 @@ type DeleteOptions struct {
 	GracePeriodSeconds *int64
 }
 
+// of returns the options for the object that current is a version of.
+func (o DeleteOptions) of(current *cache.Entry, resourceVersion *string) metav1.DeleteOptions {
+	opts := metav1.DeleteOptions{
+		Preconditions:      &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: resourceVersion},
+		GracePeriodSeconds: o.GracePeriodSeconds,
+	}
+	if o.PropagationPolicy != "" {
+		opts.PropagationPolicy = &o.PropagationPolicy
+	} else if !current.Terminating() { // Else it would replace the policy of the first delete.
+		opts.PropagationPolicy = new(metav1.DeletePropagationBackground) // The server's default orphans a Job's Pods.
+	}
+	return opts
+}
+
 // Delete deletes target, and never another object of its name. It is no error if target is gone.
 func (k Kind) Delete(ctx context.Context, target object.Object, options DeleteOptions) error {
 	current, _, err := k.locate(ctx, target)
@@ -58,15 +72,7 @@ func shortensGrace(grace *int64, e *cache.Entry) bool {
 // DeleteEntry deletes the object that current is a version of, with resourceVersion
 // as a precondition unless that is nil. It reports false and no error if it had gone already.
 func (k Kind) DeleteEntry(ctx context.Context, current *cache.Entry, options DeleteOptions, resourceVersion *string) (deleted bool, _ error) {
-	opts := metav1.DeleteOptions{
-		Preconditions:      &metav1.Preconditions{UID: new(current.Object.GetUID()), ResourceVersion: resourceVersion},
-		GracePeriodSeconds: options.GracePeriodSeconds,
-	}
-	if options.PropagationPolicy != "" {
-		opts.PropagationPolicy = &options.PropagationPolicy
-	} else if !current.Terminating() { // Else it would replace the policy of the first delete.
-		opts.PropagationPolicy = new(metav1.DeletePropagationBackground) // The server's default orphans a Job's Pods.
-	}
+	opts := options.of(current, resourceVersion)
 	_, err := k.send(ctx, write{
 		verb: "delete", key: current.Key(), base: current, removed: goneAfterDelete,
 		do: func(string) (object.Object, error) { return k.Resource.Delete(ctx, current.Key(), opts) },

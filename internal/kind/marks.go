@@ -2,6 +2,7 @@ package kind
 
 import (
 	"maps"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,7 +13,7 @@ import (
 // IsMark reports whether a label or annotation is a mark: one that the library sets.
 // Each is about the one object that has it, and must not travel with copied metadata.
 func IsMark(key string) bool {
-	return key == object.OwnerLabel || key == object.OwnerAnnotation || shard.IsLabel(key)
+	return key == object.OwnerLabel || key == object.OwnerAnnotation || shard.IsLabel(key) || strings.HasPrefix(key, object.SharePrefix)
 }
 
 // keepMarks gives obj the marks of stored and no others. It modifies no map.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/notfound"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -47,7 +48,7 @@ func (k Kind) patch(ctx context.Context, target object.Object, status bool, plan
 			return current, planErr
 		}
 		result, sendErr := k.sendPatch(ctx, current, status, p)
-		if status && attempt == 1 && k.subresourceChanged(ctx, current, result, sendErr) {
+		if status && attempt == 1 && !api.IsDryRun(ctx) && k.subresourceChanged(ctx, current, result, sendErr) {
 			continue
 		}
 		// A JSON patch made without the stored JSON may name a path that is not there.

@@ -40,6 +40,8 @@ type write struct {
 	removed func(response *cache.Entry) bool
 	// mixed, if set, reports whether the response also holds someone else's change.
 	mixed func(response *cache.Entry) bool
+	// indirect is set for a subresource whose response is not the object.
+	indirect bool
 }
 
 // send is the one way out for writes. It refuses those that may not be sent,
@@ -53,6 +55,9 @@ func (k Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	}
 	if k.Source.IsSingleton() {
 		return nil, fmt.Errorf("cannot %s a Singleton: no server has it", w.verb)
+	}
+	if api.IsDryRun(ctx) {
+		return k.rehearse(ctx, w)
 	}
 	p, step := pass.From(ctx), pass.Step{Verb: w.verb, Kind: k.Resource.GVK.Kind, Name: object.Name(w.key), Write: true}
 	inFlight := k.Source.BeginWrite(ctx, w.key, w.base)
@@ -68,6 +73,8 @@ func (k Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	}
 	result := inFlight.Response(obj)
 	switch {
+	case w.indirect:
+		inFlight.Unseen()
 	case w.removed != nil && w.removed(result):
 		inFlight.Removed()
 	case w.mixed != nil && w.mixed(result):
@@ -78,6 +85,18 @@ func (k Kind) send(ctx context.Context, w write) (*cache.Entry, error) {
 	p.Trace(step)
 	p.Wrote(result)
 	p.Saw(result)
+	return result, nil
+}
+
+// rehearse sends a dry run, of which no cache may learn.
+func (k Kind) rehearse(ctx context.Context, w write) (*cache.Entry, error) {
+	obj, err := w.do(pass.UpdateManager(ctx))
+	k.Trace(ctx, w.verb, object.Name(w.key), "dry run")
+	if source.NoteFailure(ctx, err); err != nil || obj == nil {
+		return nil, err
+	}
+	result := k.Source.Unstored(obj)
+	pass.From(ctx).Saw(result)
 	return result, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -65,7 +66,7 @@ func (k Kind) UpdateStatus(ctx context.Context, target object.Object, mutate fun
 		to, err = StatusFields(changed)
 		return from, to, err
 	})
-	if err == nil && p != nil {
+	if err == nil && p != nil && !api.IsDryRun(ctx) {
 		err = p.Owner.StatusSaved(target, from, to)
 	}
 	return stored, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/finalizer"
+	"github.com/evenkeel-dev/evenkeel/internal/apply"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
@@ -22,8 +23,8 @@ func (l *Loop) mustFinalize(obj object.Object, claimed bool) bool {
 	return !claimed && l.CleanupUnclaimed && slices.ContainsFunc(obj.GetFinalizers(), l.shared.finalizers.IsUsers)
 }
 
-// finalize runs the cleanup, deletes the remote children, and removes our finalizers. An
-// object that is not claimed gets no status, which may be another controller's by now.
+// finalize runs the cleanup, deletes the remote children, withdraws the shares, and removes our finalizers.
+// An object that is not claimed gets no status, which may be another controller's by now.
 func (r *passRun) finalize(claimed bool) error {
 	r.pass.Finalizing = true
 	l, held, ours := r.loop, r.pass.Found.Object.GetFinalizers(), r.owner.Finalizers
@@ -33,7 +34,7 @@ func (r *passRun) finalize(claimed bool) error {
 				return err
 			}
 		}
-		return r.owner.Finalize(ctx)
+		return errors.Join(r.owner.Finalize(ctx), apply.WithdrawShares(ctx, r.owner))
 	})
 	if err == nil {
 		var saveErr error

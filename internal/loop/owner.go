@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
@@ -34,6 +35,14 @@ func (o goneOwner) Confirm(context.Context) error                               
 func (o goneOwner) Hold(context.Context, string) error                            { return o.err }
 func (goneOwner) Holds(string) bool                                               { return true }
 func (goneOwner) StatusSaved(object.Object, map[string]any, map[string]any) error { return nil }
+
+func (goneOwner) Replacing(context.Context, schema.GroupKind, bool) ([]object.Key, error) {
+	return nil, nil
+}
+
+func (o goneOwner) SetReplacing(context.Context, schema.GroupKind, object.Key, bool) error {
+	return o.err
+}
 
 // statusHost is the [status.Host] of a pass.
 type statusHost struct{ run *passRun }

@@ -17,7 +17,7 @@ import (
 // never saved. It may have put the only record of an outside resource there.
 func (r *passRun) checkUnsaved(ctx context.Context, obj object.Object, result error) error {
 	versions := []*cache.Entry{r.pass.Found}
-	if r.unsaved(obj, versions) == "" || errors.Classify(result).Skip {
+	if v := errors.Classify(result); r.unsaved(obj, versions) == "" || v.Skip && !v.Paused {
 		return result
 	}
 	versions = append(versions, r.loop.For.LaterVersions(r.pass)...)

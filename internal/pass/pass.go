@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -37,9 +38,13 @@ var (
 type Owner interface {
 	// Confirm returns ErrOwnerGone if the object should get no more children.
 	Confirm(ctx context.Context) error
-	// Hold stores a finalizer for remote children on it, and Holds reports whether it has that.
+	// Hold stores a finalizer for remote children or shares on it, and Holds reports whether it has that.
 	Hold(ctx context.Context, finalizer string) error
 	Holds(finalizer string) bool
+	// Replacing returns its children of a kind whose replacement has a record, and SetReplacing
+	// adds or removes one. With sure, it asks the server if the cache may lack managedFields.
+	Replacing(ctx context.Context, kind schema.GroupKind, sure bool) ([]object.Key, error)
+	SetReplacing(ctx context.Context, kind schema.GroupKind, child object.Key, recorded bool) error
 	// StatusSaved is told of each status that the reconciler saves itself, of any object.
 	StatusSaved(target object.Object, from, to map[string]any) error
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
+	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
 
 // List returns the objects that match selector, which may be nil, in a namespace
@@ -87,4 +88,23 @@ func (r Reader) listOnServer(ctx context.Context, namespace string, selector lab
 		}
 	}
 	return cache.Sorted(found), nil
+}
+
+// EachLabelled visits the objects that have a label, whether or not the selectors of s match them, with
+// their metadata at least. It asks the server unless the cache has them all, with labels and managers.
+// The pass is woken when the watch shows that one has come or gone.
+func (s *Source) EachLabelled(ctx context.Context, label string, visit func(*cache.Entry)) error {
+	selector, err := labels.Parse(label)
+	if err != nil {
+		return err
+	}
+	s.Store.SubscribeToList("", selector, pass.From(ctx).Interest(cache.Pruned))
+	if o := s.Options; !s.Complete() || o.Transform != nil || o.NamespaceLabels != nil || o.Informer != nil {
+		return s.ReadFailed(ctx, s.EachMetadata(ctx, label, visit))
+	}
+	found, err := Reader{Source: s, Untracked: true}.List(ctx, "", selector)
+	for _, e := range found {
+		visit(e)
+	}
+	return err
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
 )
@@ -29,6 +31,19 @@ func (s *Source) Ready(ctx context.Context, namespace string) error {
 	}
 	s.wakeWhenReady(ctx)
 	return s.checkReady(ctx, namespace) // It may have changed before the subscription.
+}
+
+// AwaitServed follows the creation of an optional kind's CRD. For a few seconds at most, it waits
+// until the cache works, which would otherwise take until the watches' next retry.
+func (s *Source) AwaitServed(ctx context.Context) {
+	const tries, pause = 25, 200 * time.Millisecond
+	for i := 0; i < tries && ctx.Err() == nil; i++ {
+		if e, _ := errors.AsType[unavailableError](s.checkReady(ctx, "")); !e.notServed {
+			return
+		}
+		s.watches.retryNow()
+		idle.Sleep(ctx, pause)
+	}
 }
 
 func (s *Source) wakeWhenReady(ctx context.Context) {

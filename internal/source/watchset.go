@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -32,6 +33,19 @@ type watchSet struct {
 	complete bool
 	// namespacesErr is what is wrong with the watch of Namespaces.
 	namespacesErr error
+
+	// discovery is the Health of the search for the resource, which comes before any watch.
+	discovery atomic.Pointer[cache.Health]
+}
+
+// retryNow ends the pauses of all that has failed.
+func (ws *watchSet) retryNow() {
+	if discovery := ws.discovery.Load(); discovery != nil {
+		discovery.RetryNow()
+	}
+	for _, w := range ws.own() {
+		w.health.RetryNow()
+	}
 }
 
 // discover returns what the server has said of the resource after since, or nil if ctx ends first.
@@ -59,6 +73,7 @@ func (ws *watchSet) run(ctx context.Context, started api.Moment) {
 			s.Health.Failed(problem)
 		}
 	})
+	ws.discovery.Store(discovery)
 	info := ws.discover(ctx, started, discovery)
 	if info == nil {
 		return

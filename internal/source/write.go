@@ -34,7 +34,7 @@ func SameButForStatus(a, b *cache.Entry) bool {
 }
 
 // Write is a request in flight. Its outcome reaches every cache of the kind, so
-// that any later read sees it. One of Failed, Stored, Mixed and Removed must end it.
+// that any later read sees it. One of Failed, Unseen, Stored, Mixed and Removed must end it.
 type Write struct {
 	source *Source
 	key    object.Key
@@ -75,6 +75,17 @@ func (w *Write) Failed(err error) {
 		write.Failed()
 	}
 }
+
+// Unseen ends a write that succeeded and did not return the object. The next read asks the server.
+func (w *Write) Unseen() {
+	w.markUnconfirmed(w.sameType)
+	for _, write := range w.inFlight {
+		write.Failed()
+	}
+}
+
+// Unstored takes over the object that a dry run has returned.
+func (s *Source) Unstored(obj object.Object) *cache.Entry { return s.entries.wrap(obj) }
 
 // Response takes over the object that the server has returned, which may be nil.
 func (w *Write) Response(obj object.Object) *cache.Entry {

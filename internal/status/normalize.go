@@ -77,7 +77,7 @@ func tidyConditions(before, left []metav1.Condition, by authors) (tidy []metav1.
 	for i, was := range before {
 		if _, repeated := place[was.Type]; !repeated {
 			// A reconciler that builds its status afresh has not asked for the loop's part to change.
-			place[was.Type], stays[i] = i, keptByLoop(was.Type)
+			place[was.Type], stays[i] = i, keptByLoop(was.Type) || reportsPause(was)
 		}
 	}
 	for _, c := range left {

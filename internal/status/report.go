@@ -24,27 +24,30 @@ const (
 // that the reconciler keeps. It returns who decided each, or nil if it did not.
 // A stop, or a conflict that does not last, says nothing about the object.
 func (u *Update) report(obj object.Object, result error, own conditionEdits, generation int64, inGrace bool) (decided *authorship) {
-	conflict := errors.Classify(result).Conflict
-	if conflict && u.memory.Conflicts+1 < graceTries || result != nil && u.host.Stopping() {
+	v := errors.Classify(result)
+	if v.Conflict && u.memory.Conflicts+1 < graceTries || result != nil && u.host.Stopping() {
 		return nil
 	}
 	obj.SetGeneration(generation)
 	if u.reporter.Conditions != nil {
 		list := u.reporter.Conditions(obj)
 		decided = &authorship{authors: own.authors}
-		if !inGrace {
+		if v.Paused {
+			reportPause(list, result, generation)
+		} else if clearPause(list); !inGrace {
 			decided.follow(list, u.conditionsOf(u.statusBase()), result, generation)
 		}
 		for i, c := range *list {
 			j := slices.Index(loopTypes[:], c.Type)
-			if j >= 0 && decided.authors[j] != unknown || own.stamped[c.Type] {
+			if j >= 0 && decided.authors[j] != unknown && (!v.Paused || decided.authors[j] == bySet) || own.stamped[c.Type] {
 				(*list)[i].ObservedGeneration = generation
 			}
 		}
-		decided.saved = *list
-		object.SetObservedGeneration(obj, generation)
+		if decided.saved = *list; !v.Paused { // A paused pass has not acted on this generation.
+			object.SetObservedGeneration(obj, generation)
+		}
 	}
-	if u.reporter.Report != nil && !conflict {
+	if u.reporter.Report != nil && !v.Conflict {
 		u.reporter.Report(obj, result)
 	}
 	return decided

@@ -20,7 +20,7 @@ import (
 // Save saves the status of obj, the pass's copy or nil, with result
 // reported in it. It returns result, joined with any failure to save.
 func (u *Update) Save(obj object.Object, result error) error {
-	if errors.Classify(result).Skip || errors.Is(result, pass.ErrOwnerGone) {
+	if v := errors.Classify(result); v.Skip && !v.Paused || errors.Is(result, pass.ErrOwnerGone) {
 		return result
 	}
 	err := u.pass.Redact(u.Store(obj, result))

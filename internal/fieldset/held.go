@@ -1,0 +1,116 @@
+package fieldset
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Held returns the fields that d would take from another writer by changing their value, sorted
+// by name. With untracked, the object has no managedFields, so every value is another writer's.
+func (d Desired) Held(stored Stored, untracked bool) []Path {
+	h := holdings{merger: merger{Desired: d}, compare: comparison{Desired: d}, untracked: untracked}
+	want := d.Values
+	if want == nil {
+		want = d.Body
+	}
+	h.members(make(Path, 0, 12), d.Body, want, stored.Values, stored.Ownership)
+	slices.SortFunc(h.held, func(a, b Path) int { return strings.Compare(a.String(), b.String()) })
+	return h.held
+}
+
+type holdings struct {
+	merger
+	compare   comparison
+	untracked bool
+	held      []Path
+}
+
+func (h *holdings) members(p Path, named, want, live map[string]any, owned Ownership) {
+	for name, value := range named {
+		h.value(p.Field(name), value, want[name], live[name], owned.field(name))
+	}
+}
+
+func (h *holdings) value(p Path, named, want, live any, owned Ownership) {
+	if isBlank(named) || len(owned.Others) == 0 && (!h.untracked || live == nil) {
+		return
+	}
+	switch named := named.(type) {
+	case map[string]any:
+		if schema := h.schemaAt(p); IsEmpty(live) || schema.Granular() || schema == nil && !owned.whole() {
+			h.members(p, named, asMap(want), asMap(live), owned)
+			return
+		}
+	case []any:
+		if keys, keyed := h.keysAt(p, owned); keyed {
+			h.items(p, named, asList(want), asList(live), keys, owned)
+			return
+		}
+	}
+	// A Go type hides a stored value that is zero.
+	if (live != nil || !IsEmpty(named)) && !h.compare.equal(p, want, live) {
+		h.held = append(h.held, slices.Clone(p))
+	}
+}
+
+func (h *holdings) items(p Path, named, want, live []any, keys []string, owned Ownership) {
+	if len(keys) == 0 || len(want) != len(named) { // The items of a set have no value to change.
+		return
+	}
+	stored := make(map[string]any, len(live))
+	for i := range live {
+		stored[h.identify(p, live, i, keys)] = live[i]
+	}
+	for i := range named {
+		if item, present := stored[h.identify(p, named, i, keys)]; present {
+			at := slices.Clone(p.Item(named, i))
+			at[len(at)-1].Item = item // It has all of its keys, as managedFields do.
+			h.value(at, named[i], want[i], item, owned.item(item))
+		}
+	}
+}
+
+// Omitting returns d without the values at paths, and without the objects that this leaves empty.
+func (d Desired) Omitting(paths ...Path) Desired {
+	if len(paths) > 0 {
+		if d.Body = asMap(omit(d.Body, paths)); d.Values != nil {
+			d.Values = asMap(omit(d.Values, paths))
+		}
+	}
+	return d
+}
+
+// omit copies only what it changes, and keeps each [typed.Blank] as it is.
+func omit(value any, paths []Path) any {
+	type place struct {
+		field string
+		index int
+	}
+	below := map[place][]Path{}
+	for _, p := range paths {
+		if len(p) == 0 {
+			return removed{}
+		}
+		at := place{p[0].Field, p[0].Index}
+		below[at] = append(below[at], p[1:])
+	}
+	if list := slices.Clone(asList(value)); list != nil {
+		for at, rest := range below {
+			if at.index < len(list) {
+				list[at.index] = omit(list[at.index], rest)
+			}
+		}
+		return slices.DeleteFunc(list, func(item any) bool { return item == removed{} })
+	}
+	fields := maps.Clone(asMap(value))
+	for at, rest := range below {
+		member := omit(fields[at.field], rest)
+		if _, gone := member.(removed); gone || IsEmpty(member) {
+			delete(fields, at.field)
+		} else if fields != nil {
+			fields[at.field] = member
+		}
+	}
+	return fields
+}
