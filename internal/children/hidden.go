@@ -24,39 +24,51 @@ type hidden struct {
 	// lock is a channel because it is held across requests.
 	lock  chan struct{}
 	epoch source.Epoch
-	// keys has them by their owner, for each part that has been searched in this epoch.
-	keys map[hiddenPart]map[types.UID][]object.Key
+	// searches has one for each controller that has asked in this epoch.
+	searches map[string]*search
 }
 
-type hiddenPart struct{ controller, namespace string }
+// search is what one controller has found of its hidden children.
+type search struct {
+	byOwner  map[types.UID][]object.Key
+	searched map[string]bool // by watched namespace
+	// added is [source.Source.NamespacesAdded] as it was when all were last searched.
+	added int64
+}
 
 // recoverHidden relabels the hidden children of p's object in a namespace, or in
 // all. The first call lists their metadata, without the selector.
 func (c Children) recoverHidden(ctx context.Context, p *pass.Pass, namespace string) error {
-	if p.Standby {
+	s, owner := c.kind.Source, p.Found.Object.GetUID()
+	if p.Standby || !s.MayHideChildren() {
 		return nil
 	}
-	for _, namespace := range c.kind.Source.HidingNamespaces(namespace) {
-		var keys []object.Key
-		owner := p.Found.Object.GetUID()
-		if err := c.withHidden(ctx, p, namespace, func(byOwner map[types.UID][]object.Key) { keys = byOwner[owner] }); err != nil {
-			return err
-		}
-		for _, key := range keys {
-			if err := c.relabel(ctx, p, key); err != nil {
-				return err
-			}
-		}
-		if err := c.withHidden(ctx, p, namespace, func(byOwner map[types.UID][]object.Key) { delete(byOwner, owner) }); err != nil {
-			return err
-		}
+	var keys []object.Key
+	if err := c.withHidden(ctx, p, namespace, func(byOwner map[types.UID][]object.Key) { keys = slices.Clone(byOwner[owner]) }); err != nil {
+		return err
 	}
-	return nil
+	keys = slices.DeleteFunc(keys, func(key object.Key) bool { return !s.Watches(key.Namespace) })
+	if len(keys) == 0 {
+		return nil
+	}
+	done := map[object.Key]bool{}
+	for _, key := range keys {
+		if err := c.relabel(ctx, p, key); err != nil {
+			return err
+		}
+		done[key] = true
+	}
+	return c.withHidden(ctx, p, namespace, func(byOwner map[types.UID][]object.Key) {
+		if byOwner[owner] = slices.DeleteFunc(byOwner[owner], func(key object.Key) bool { return done[key] }); len(byOwner[owner]) == 0 {
+			delete(byOwner, owner)
+		}
+	})
 }
 
-// withHidden calls use, under the lock, with the hidden children that p's controller has in a watched namespace.
+// withHidden calls use, under the lock, with the hidden children that p's controller has found.
+// It first searches a namespace, or all for "", unless that has been done.
 func (c Children) withHidden(ctx context.Context, p *pass.Pass, namespace string, use func(map[types.UID][]object.Key)) error {
-	s, part := c.kind.Source, hiddenPart{p.Controller, namespace}
+	s := c.kind.Source
 	h := source.Local(s, func() *hidden { return &hidden{lock: make(chan struct{}, 1)} })
 	select {
 	case h.lock <- struct{}{}:
@@ -64,21 +76,45 @@ func (c Children) withHidden(ctx context.Context, p *pass.Pass, namespace string
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if now := s.Epoch(); h.keys == nil || h.epoch != now { // Only the replica that reconciles an owner hears of its children.
-		h.epoch, h.keys = now, map[hiddenPart]map[types.UID][]object.Key{}
+	if now := s.Epoch(); h.searches == nil || h.epoch != now { // Only the replica that reconciles an owner hears of its children.
+		h.epoch, h.searches = now, map[string]*search{}
 	}
-	if h.keys[part] == nil {
-		found := map[types.UID][]object.Key{}
-		if err := s.EachHidden(ctx, namespace, func(e *cache.Entry) {
+	if h.searches[p.Controller] == nil {
+		h.searches[p.Controller] = &search{byOwner: map[types.UID][]object.Key{}, searched: map[string]bool{}}
+	}
+	found := h.searches[p.Controller]
+	if err := found.cover(ctx, s, p, namespace); err != nil {
+		return err
+	}
+	use(found.byOwner)
+	return nil
+}
+
+func (f *search) cover(ctx context.Context, s *source.Source, p *pass.Pass, namespace string) error {
+	added := s.NamespacesAdded()
+	if f.added == added {
+		return nil
+	}
+	for _, watched := range s.WatchedNamespaces(namespace) {
+		if f.searched[watched] {
+			continue
+		}
+		found := map[types.UID][]object.Key{} // Apart, since the list can fail halfway.
+		if err := s.EachHidden(ctx, watched, func(e *cache.Entry) {
 			if uid := object.ControllerUID(e.Object); writtenBy(p, e) {
 				found[uid] = append(found[uid], e.Key())
 			}
 		}); err != nil {
 			return err
 		}
-		h.keys[part] = found
+		for uid, keys := range found {
+			f.byOwner[uid] = append(f.byOwner[uid], keys...)
+		}
+		f.searched[watched] = true
 	}
-	use(h.keys[part])
+	if namespace == "" {
+		f.added = added
+	}
 	return nil
 }
 

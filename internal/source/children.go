@@ -85,15 +85,19 @@ func (r Reader) Children(ctx context.Context, owner types.UID, namespace string,
 	return found, err
 }
 
-// HidingNamespaces returns the watched namespaces that cover the given one, where ""
-// stands for all, if a child there may lack the labels that the selector requires.
-func (s *Source) HidingNamespaces(namespace string) (names []string) {
+// MayHideChildren reports whether a child may lack the labels that the selector requires.
+func (s *Source) MayHideChildren() bool {
 	// If the kind is also declared with other labels, such a child may be that declaration's.
-	if s.Options.Labels == nil || slices.ContainsFunc(s.set.All(), func(other *Source) bool {
-		return other.GroupKind() == s.GroupKind() && text(other.Options.Labels) != text(s.Options.Labels)
-	}) {
-		return nil
-	}
+	return s.Options.Labels != nil && !slices.ContainsFunc(s.set.All(), func(other *Source) bool {
+		return other != s && other.GroupKind() == s.GroupKind() && text(other.Options.Labels) != text(s.Options.Labels)
+	})
+}
+
+// NamespacesAdded rises whenever WatchedNamespaces gains one.
+func (s *Source) NamespacesAdded() int64 { return s.watches.added.Load() }
+
+// WatchedNamespaces returns the watched namespaces that cover the given one, where "" stands for all.
+func (s *Source) WatchedNamespaces(namespace string) (names []string) {
 	for _, w := range s.watches.covering(namespace) {
 		names = append(names, w.namespace)
 	}

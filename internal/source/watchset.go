@@ -22,6 +22,8 @@ type watchSet struct {
 	source *Source
 	// selected is set before the first watch starts, if NamespaceLabels applies.
 	selected *selectedNamespaces
+	// added counts the watches that have been added.
+	added atomic.Int64
 
 	mu          sync.Mutex
 	byNamespace map[string]*watch
@@ -111,6 +113,7 @@ func (ws *watchSet) add(ctx context.Context, running *sync.WaitGroup, namespace 
 	}
 	ws.mu.Lock()
 	ws.byNamespace[namespace] = w
+	ws.added.Add(1)
 	ws.troubles.file(w, true)
 	ws.mu.Unlock()
 	running.Go(func() {
