@@ -200,3 +200,52 @@ func TestAChangedChildWhoseContentsAreNotCachedCostsOneRequest(t *testing.T) {
 		costs("a shared key less", grow, "map[a:2 z:1]", "get ")
 	})
 }
+
+func TestLiveListsCountTowardsALargePass(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.Together(func() {
+			for i := range 50 {
+				ktest.Create(r.Env, configMap(fmt.Sprint("m", i)))
+			}
+		})
+		r.start(Config{}, func(ctx context.Context, _ *Widget) (err error) {
+			for i := 0; i < 10 && err == nil; i++ {
+				_, err = r.maps.Live().List(ctx, controller.Query{})
+			}
+			return err
+		})
+		r.create("a")
+		r.ClearHistory()
+		r.Together(func() {
+			for i := range 10 {
+				r.patchChild(fmt.Sprint("m", i), "other", `{"data":{"theirs":"1"}}`)
+				time.Sleep(time.Millisecond)
+			}
+		})
+		r.wantPasses("a", 2)
+	})
+}
+
+func TestRepairsWithoutAGetBackOffInAFight(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.Start(func(m *controller.Manager) error {
+			maps := controller.Watch(m, corev1.AddToScheme, mapOptions{Mode: controller.MetadataOnly})
+			return r.setup(Config{}, func(ctx context.Context, _ *Widget) error {
+				_, _, err := maps.Apply(ctx, configMap("child", "ours", "1"))
+				return err
+			})(m)
+		})
+		r.create("a")
+		r.ClearHistory()
+		r.Together(func() {
+			for range 12 {
+				r.patchChild("child", "rival", `{"data":{"ours":"9"}}`)
+				time.Sleep(time.Millisecond)
+			}
+			r.wantWrites(8)
+		})
+		equal(t, "the rival is named", r.logged("rival", "data.ours"), true)
+		r.Advance(time.Second)
+		equal(t, "the value after the pause", ktest.Get[*corev1.ConfigMap](r.Env, "child").Data["ours"], "1")
+	})
+}

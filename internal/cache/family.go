@@ -34,7 +34,7 @@ func (s *Store) Owned(owner types.UID, in Interest) []*Entry {
 	s.topics.subscribe(in, ownerTopic(owner))
 	found := slices.Clone(s.byOwner[owner].members)
 	s.mu.RUnlock()
-	in.Subscriber.count(len(found))
+	in.Subscriber.CountRead(len(found))
 	return Sorted(found)
 }
 

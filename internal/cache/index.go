@@ -174,7 +174,7 @@ func (i *Index) Lookup(key any, in Interest) LookupResult {
 	s.topics.subscribe(in, i.topic(key))
 	s.topics.subscribe(in, i.topic(pendingKey))
 	result := LookupResult{Entries: i.entriesFor(key)}
-	in.Subscriber.count(len(result.Entries))
+	in.Subscriber.CountRead(len(result.Entries))
 	if failed := i.entriesFor(failedKey); len(failed) > 0 {
 		s.topics.subscribe(in, i.topic(failedKey))
 		result.Err = failed[0].indexKeys.in(i).err

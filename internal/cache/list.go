@@ -23,7 +23,7 @@ func (s *Store) List(namespace string, selector labels.Selector, in Interest) []
 		s.each(namespace, collect)
 	}
 	s.mu.RUnlock()
-	in.Subscriber.count(len(found))
+	in.Subscriber.CountRead(len(found))
 	return Sorted(found)
 }
 

@@ -66,7 +66,7 @@ func (s *Store) Get(key object.Key, in Interest) *Entry {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.topics.subscribe(in, keyTopic(key))
-	in.Subscriber.count(1)
+	in.Subscriber.CountRead(1)
 	return s.get(key)
 }
 
@@ -92,6 +92,7 @@ func (s *Store) Subscribe(key object.Key, seen *Entry, in Interest) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.topics.subscribe(in, keyTopic(key))
+	in.Subscriber.CountRead(1)
 	if seen != nil && seen.Unwatched() || s.partitionFor(key.Namespace) == nil {
 		seen = nil
 	}

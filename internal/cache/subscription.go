@@ -60,10 +60,11 @@ func NewSubscriber(notify func(Notice)) *Subscriber {
 	return &Subscriber{notify: notify}
 }
 
-// ObjectsRead returns how many objects the Stores have returned to s, counting each time.
+// ObjectsRead returns how many objects the reads of s have returned, counting each time.
 func (s *Subscriber) ObjectsRead() int { return int(s.read.Load()) }
 
-func (s *Subscriber) count(objects int) {
+// CountRead adds to ObjectsRead. s may be nil.
+func (s *Subscriber) CountRead(objects int) {
 	if s != nil {
 		s.read.Add(int64(objects))
 	}

@@ -87,6 +87,7 @@ func (r Reader) listOnServer(ctx context.Context, namespace string, selector lab
 			return nil, s.ReadFailed(ctx, err)
 		}
 	}
+	r.interest(ctx, cache.Read).Subscriber.CountRead(len(found))
 	return cache.Sorted(found), nil
 }
 
