@@ -47,7 +47,7 @@ func TestTheIndexFindsTheItemsThatAScanDoes(t *testing.T) {
 		keys, list := []string{"a", "b", "c"}[:r.IntN(4)], someList(r, 30, 1)
 		var items []*ownedItem
 		for _, value := range slices.Concat(list[:len(list)/2], someList(r, 15, 1)) {
-			items = append(items, &ownedItem{identity: plain(value)})
+			items = append(items, &ownedItem{identity: plain(value), position: len(items)})
 		}
 		x := newItemIndex(items, keys)
 		scan := func(value any, lenient bool, taken []*ownedItem) *ownedItem {

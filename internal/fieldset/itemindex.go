@@ -100,7 +100,7 @@ func (x *itemIndex) assign(list []any) []*ownedItem {
 	if x == nil {
 		return items
 	}
-	taken := make(map[*ownedItem]bool, len(list))
+	taken := make([]bool, len(x.items))
 	// used is how many items at the start of a bucket are taken, so that equal values do not each pass over them.
 	used := map[**ownedItem]int{}
 	for _, lenient := range [...]bool{false, true} {
@@ -111,13 +111,13 @@ func (x *itemIndex) assign(list []any) []*ownedItem {
 			bucket := x.candidates(value, lenient)
 			if len(bucket) > 1 {
 				start := &bucket[0]
-				for bucket = bucket[used[start]:]; len(bucket) > 0 && taken[bucket[0]]; bucket = bucket[1:] {
+				for bucket = bucket[used[start]:]; len(bucket) > 0 && taken[bucket[0].position]; bucket = bucket[1:] {
 					used[start]++
 				}
 			}
 			for _, candidate := range bucket {
-				if !taken[candidate] && x.matches(candidate, value, lenient) {
-					items[i], taken[candidate] = candidate, true
+				if !taken[candidate.position] && x.matches(candidate, value, lenient) {
+					items[i], taken[candidate.position] = candidate, true
 					break
 				}
 			}

@@ -2,6 +2,7 @@ package fieldset
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type Owned struct {
 	items  []*ownedItem
 	// itself is set if the node is owned, and not only what is below it.
 	itself bool
+	// listBelow is set if this node or one below it has items.
+	listBelow bool
 	// keys are the sorted names of the fields that identify items. A set has none.
 	keys []string
 	// index is nil if there are no items.
@@ -31,6 +34,8 @@ type ownedItem struct {
 	identity any
 	// element spells identity in the FieldsV1 format.
 	element string
+	// position is its index in its node's items.
+	position int
 	*Owned
 }
 
@@ -46,15 +51,20 @@ func ParseOwned(fieldsV1 string) *Owned {
 
 func parseNode(tree map[string]any) *Owned {
 	node := &Owned{selection: typed.Selection{}, itself: len(tree) == 0 || tree["."] != nil}
-	for element, subtree := range tree {
+	var child *Owned
+	var previous any
+	for _, element := range slices.Sorted(maps.Keys(tree)) { // So a lenient search always finds the same item.
 		if element == "." {
 			continue
 		}
-		child := parseNode(asMap(subtree))
-		if child == nil {
+		// The items of a long list mostly own the same fields, and share those. An item's own node tells it apart.
+		if child != nil && !child.listBelow && reflect.DeepEqual(tree[element], previous) {
+			child = new(*child)
+		} else if child, previous = parseNode(asMap(tree[element])), tree[element]; child == nil {
 			return nil
 		}
-		item := &ownedItem{element: element, Owned: child}
+		node.listBelow = node.listBelow || child.listBelow
+		item := &ownedItem{element: element, position: len(node.items), Owned: child}
 		switch prefix, rest, _ := strings.Cut(element, ":"); {
 		case prefix == "f":
 			if node.fields == nil {
@@ -70,7 +80,7 @@ func parseNode(tree map[string]any) *Owned {
 		}
 	}
 	if len(node.items) > 0 {
-		node.index = newItemIndex(node.items, node.keys)
+		node.index, node.listBelow = newItemIndex(node.items, node.keys), true
 	}
 	return node
 }
@@ -91,7 +101,7 @@ func (o *Owned) WithOwner(mark, uid string) *Owned {
 	references.items = slices.Clone(references.items)
 	for i, item := range references.items {
 		if asMap(item.identity)["uid"] == mark {
-			references.items[i] = &ownedItem{map[string]any{"uid": uid}, strings.Replace(item.element, mark, uid, 1), item.Owned}
+			references.items[i] = &ownedItem{map[string]any{"uid": uid}, strings.Replace(item.element, mark, uid, 1), i, item.Owned}
 		}
 	}
 	references.index = newItemIndex(references.items, references.keys)
@@ -149,7 +159,10 @@ func (o *Owned) indexOrNil() *itemIndex {
 
 // lists adds to found the value in v of each list in which o owns items.
 func (o *Owned) lists(v any, found map[*Owned][]any) {
-	for name, child := range o.members() {
+	if !o.listBelow {
+		return
+	}
+	for name, child := range o.fields {
 		child.lists(asMap(v)[name], found)
 	}
 	if o.hasItems() {

@@ -9,23 +9,26 @@ import (
 
 // Run runs what prepare returns, at size and at ten times that. Its metric cpu-ns/op counts
 // the whole process, and so the garbage collector too.
+//
+// The smaller size takes turns among ten inputs, so that both have a heap of the same size.
+// Otherwise it would stay in the processor's caches, and the collector would have less to mark.
 func Run(b *testing.B, name string, size int, prepare func(b *testing.B, n int) (op func())) {
 	for _, n := range [...]int{size, 10 * size} {
 		b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
-			// Otherwise the smaller size would fit in the runtime's least heap, and be collected less often for its size.
-			ballast := make([]byte, n<<13)
-			op := prepare(b, n)
-			op()
+			ops := make([]func(), 10*size/n)
+			for i := range ops {
+				ops[i] = prepare(b, n)
+				ops[i]()
+			}
 			runtime.GC()
 			b.ReportAllocs()
 			start := processCPU()
-			for b.Loop() {
-				op()
+			for i := 0; b.Loop(); i++ {
+				ops[i%len(ops)]()
 			}
 			if used := processCPU() - start; used > 0 {
 				b.ReportMetric(float64(used)/float64(b.N), "cpu-ns/op")
 			}
-			runtime.KeepAlive(ballast)
 		})
 	}
 }
