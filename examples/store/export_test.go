@@ -1,0 +1,4 @@
+package store
+
+// Config lets a test wrap the reconciler.
+var Config = config
