@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -14,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/evenkeel-dev/evenkeel/controller"
 	v1 "github.com/evenkeel-dev/evenkeel/examples/store/v1"
 )
 
@@ -38,8 +39,14 @@ func labelsOf(s *v1.Store) labels.Set {
 	return labels.Set{managedByLabel: managedBy, storeLabel: s.Name}
 }
 
-func partsOf(s *v1.Store) controller.Query {
-	return controller.Query{Namespace: s.Namespace, Labels: labelsOf(s).AsSelector()}
+var claimName = regexp.MustCompile(`^` + dataVolume + `-(.+)-(0|[1-9][0-9]*)$`)
+
+// storeOf goes by a claim's name, as a StatefulSet does: one that was restored by hand may have no labels.
+func storeOf(claim *corev1.PersistentVolumeClaim) []types.NamespacedName {
+	if match := claimName.FindStringSubmatch(claim.Name); match != nil {
+		return []types.NamespacedName{{Namespace: claim.Namespace, Name: match[1]}}
+	}
+	return nil
 }
 
 // inUse reports whether claim is that of a wanted replica, and not one left by a scale-down.
@@ -143,7 +150,7 @@ func statefulSet(s *v1.Store, settings *corev1.ConfigMap, size resource.Quantity
 					}}}},
 				},
 			},
-			// The claims get the selector's labels. They outlive a scale-down, and the Store.
+			// The claims outlive a scale-down, and the Store.
 			VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{
 				ObjectMeta: metav1.ObjectMeta{Name: dataVolume},
 				Spec: corev1.PersistentVolumeClaimSpec{

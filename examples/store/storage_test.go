@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/conditions"
 	"github.com/evenkeel-dev/evenkeel/examples/store"
@@ -120,5 +121,32 @@ func TestAnotherSpellingOfTheSizeChangesNothing(t *testing.T) {
 		for _, w := range env.Writes() {
 			equal(t, "a claim was written", strings.HasPrefix(w.Resource, "persistentvolumeclaims"), false)
 		}
+	})
+}
+
+// restoredClaim has the name by which a StatefulSet finds it, and none of its labels.
+func restoredClaim(name string) *Claim {
+	return &Claim{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeClaimSpec{
+		AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		StorageClassName: new("disk"),
+		Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+	}}
+}
+
+func TestAClaimThatWasRestoredByHandIsExpandedToo(t *testing.T) {
+	withStore(t, func(t testing.TB, env *ktest.Env) {
+		for _, name := range []string{"data-db-3", "data-db-copy", "db-0"} {
+			ktest.Create(env, restoredClaim(name))
+		}
+		edit(env, replicas(4), storage("2Gi"))
+		equal(t, "capacities", capacities(env), "2Gi 2Gi 2Gi 2Gi 1Gi 1Gi")
+	})
+}
+
+func TestTheClaimsOfSomeoneElsesStatefulSetAreLeftAlone(t *testing.T) {
+	withStore(t, func(t testing.TB, env *ktest.Env) {
+		ktest.Edit(env, "db", func(s *StatefulSet) { s.OwnerReferences = nil })
+		equal(t, "reason", reason(edit(env, storage("2Gi"))), "NotOwned")
+		equal(t, "capacities", capacities(env), "1Gi 1Gi 1Gi")
 	})
 }

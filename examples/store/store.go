@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
@@ -33,6 +34,7 @@ func Setup(m *controller.Manager) error {
 
 func config(m *controller.Manager) controller.Config[*v1.Store] {
 	ours := labels.SelectorFromSet(labels.Set{managedByLabel: managedBy}) // A cluster has many others.
+	claims := controller.Watch[*corev1.PersistentVolumeClaim](m, corev1.AddToScheme)
 	return controller.Config[*v1.Store]{
 		Name:       "store",
 		For:        controller.Watch[*v1.Store](m, v1.AddToScheme),
@@ -41,7 +43,8 @@ func config(m *controller.Manager) controller.Config[*v1.Store] {
 			secrets:    controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.Secret]{Mode: controller.MetadataOnly}),
 			configMaps: controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.ConfigMap]{Labels: ours}),
 			pods:       controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.Pod]{Labels: ours}),
-			claims:     controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.PersistentVolumeClaim]{Labels: ours}),
+			claims:     claims,
+			claimsOf:   controller.NewIndex(claims, storeOf),
 			sets:       controller.Watch[*appsv1.StatefulSet](m, appsv1.AddToScheme),
 			others: controller.Kinds{
 				controller.Watch[*corev1.Service](m, corev1.AddToScheme),
@@ -57,6 +60,7 @@ type reconciler struct {
 	configMaps *controller.Kind[*corev1.ConfigMap]
 	pods       *controller.Kind[*corev1.Pod]
 	claims     *controller.Kind[*corev1.PersistentVolumeClaim]
+	claimsOf   *controller.Index[*corev1.PersistentVolumeClaim, types.NamespacedName]
 	sets       *controller.Kind[*appsv1.StatefulSet]
 	others     controller.Kinds
 }
@@ -86,29 +90,29 @@ func (r *reconciler) runPods(ctx context.Context, s *v1.Store) error {
 	if err != nil {
 		return err
 	}
-	claims, err := r.claims.List(ctx, partsOf(s))
+	sets, err := r.sets.Owned(ctx)
 	if err != nil {
 		return err
 	}
 	size := s.Spec.Storage
-	expandErr := r.expand(ctx, claims, size)
-	if expandErr != nil { // The claim template keeps its size, and all else goes on.
-		sets, err := r.sets.Owned(ctx)
+	var storageErr error
+	if len(sets) > 0 { // Until then, claims with our names may be someone else's.
+		claims, err := r.claimsOf.Lookup(ctx, types.NamespacedName{Namespace: s.Namespace, Name: s.Name})
 		if err != nil {
 			return err
-		} else if len(sets) > 0 {
+		}
+		if storageErr = r.expand(ctx, claims, size); storageErr == nil {
+			storageErr = awaitCapacity(s, claims)
+		} else { // The claim template keeps its size, and all else goes on.
 			size = *sets[0].Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage()
 		}
 	}
 	// A claim template is immutable, so a new size takes a new StatefulSet, which adopts the Pods.
 	set, _, err := r.sets.Replacing(metav1.DeletePropagationOrphan).Apply(ctx, statefulSet(s, settings, size))
 	if err != nil {
-		return errors.Join(expandErr, err)
+		return errors.Join(storageErr, err)
 	}
-	if expandErr == nil {
-		expandErr = awaitCapacity(s, claims)
-	}
-	return errors.Join(expandErr, r.upgrade(ctx, s, set))
+	return errors.Join(storageErr, r.upgrade(ctx, s, set))
 }
 
 // ensurePassword makes the password once. A second one would lock out whoever has the first.
@@ -176,7 +180,7 @@ func (r *reconciler) upgrade(ctx context.Context, s *v1.Store, set *appsv1.State
 		return errors.Waiting("Updating", "StatefulSet %s has not seen its new spec yet", set.Name)
 	}
 	s.Status.ReadyReplicas = set.Status.ReadyReplicas
-	pods, err := r.pods.List(ctx, partsOf(s))
+	pods, err := r.pods.List(ctx, controller.Query{Namespace: s.Namespace, Labels: labelsOf(s).AsSelector()})
 	if err != nil {
 		return err
 	}

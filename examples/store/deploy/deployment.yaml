@@ -42,7 +42,7 @@ spec:
             periodSeconds: 5
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-            # The caches hold the Stores' objects, every Service, and the metadata of every Secret.
+            # The caches hold the Stores' Pods, every claim, Service and StatefulSet, and the metadata of every Secret.
             limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false
