@@ -136,16 +136,16 @@ func TestRepeatsAreFoldedAndCountedBeyondWhatIsRemembered(t *testing.T) {
 
 func TestAFloodDoesNotHideADifferentEvent(t *testing.T) {
 	for name, c := range map[string]struct {
-		namespaces int
-		different  events.Event
+		namespaces, messages int
+		different            events.Event
 	}{
-		"another reason":                        {1, warning("n0", 0, "QuotaExceeded", "look")},
-		"another reason, among many namespaces": {30_000, warning("n0", 0, "QuotaExceeded", "look")},
-		"another namespace":                     {1, warning("quiet", 0, "CloudDown", "look")},
+		"another reason":    {22_000, 22_000, warning("n0", 0, "QuotaExceeded", "look")},
+		"another message":   {1, 1, warning("n0", -1, "CloudDown", "look")},
+		"another namespace": {1, 22_000, warning("quiet", 0, "CloudDown", "look")},
 	} {
 		withSink(t, func(s *sink) {
-			for i := range 30_000 {
-				s.Record(warning(fmt.Sprint("n", i%c.namespaces), i, "CloudDown", "the cloud is down"))
+			for i := range 22_000 {
+				s.Record(warning(fmt.Sprint("n", i%c.namespaces), i, "CloudDown", fmt.Sprint("error ", i%c.messages)))
 			}
 			if entries := s.Entries(); entries > 3*(16384+2000) {
 				t.Errorf("%s: %d entries are kept", name, entries)
@@ -167,11 +167,11 @@ func TestRepeatsDoNotHoldUpTheFirstEventOfAnotherObject(t *testing.T) {
 			}
 			time.Sleep(6 * time.Second)
 		}
-		for i := range 2 {
+		for i := range 20 {
 			s.Record(warning("default", 2000+i, "CloudDown", "look"))
 		}
-		if _, found := s.after(time.Second, "look"); len(found) != 2 {
-			t.Errorf("%d of 2 Events were sent within a second", len(found))
+		if _, found := s.after(time.Second, "look"); len(found) != 20 {
+			t.Errorf("%d of 20 Events were sent within a second", len(found))
 		}
 	})
 }

@@ -55,7 +55,7 @@ type series struct {
 
 	// These are set once, when it joins a backlog.
 	backlog  *backlog
-	group    string
+	ticket   ticket
 	priority queue.Priority
 	wait     time.Duration
 
@@ -133,7 +133,8 @@ func (l *ledger) combines(ids ids, now time.Time) bool {
 }
 
 func (l *ledger) begin(s *series, topic id, now time.Time) (*series, error) {
-	if !l.firsts.admits(sourceOf(s.Event)) {
+	var room bool
+	if s.ticket, room = l.firsts.offer(s.Event); !room {
 		return nil, errBacklog
 	}
 	var wait time.Duration
@@ -158,7 +159,8 @@ func (l *ledger) begin(s *series, topic id, now time.Time) (*series, error) {
 // resume returns s, which has been written before, if the backlog has room. If
 // not, its count goes out with a later occurrence.
 func (l *ledger) resume(s *series, now time.Time) *series {
-	if !l.repeats.admits(sourceOf(s.Event)) {
+	var room bool
+	if s.ticket, room = l.repeats.offer(s.Event); !room {
 		l.remember(s, now)
 		return nil
 	}
@@ -168,7 +170,8 @@ func (l *ledger) resume(s *series, now time.Time) *series {
 }
 
 func (l *ledger) admit(s *series, b *backlog, priority queue.Priority, wait time.Duration) *series {
-	s.backlog, s.group, s.priority, s.wait = b, b.add(sourceOf(s.Event)), priority, wait
+	b.add(s.ticket)
+	s.backlog, s.priority, s.wait = b, priority, wait
 	l.unsent[s.key] = s
 	return s
 }
@@ -185,7 +188,7 @@ func (l *ledger) finish(s *series, stored bool, now time.Time) *series {
 
 func (l *ledger) release(s *series) {
 	delete(l.unsent, s.key)
-	s.backlog.remove(sourceOf(s.Event))
+	s.backlog.remove(s.ticket)
 }
 
 // remember forgets only a series that can be found again by its content.

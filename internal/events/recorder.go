@@ -57,7 +57,7 @@ func NewRecorder(client *api.Client, log logr.Logger) (*Recorder, error) {
 		ledger:  newLedger(),
 		hurry:   make(chan struct{}),
 		queue: queue.New(queue.Options[*series]{
-			Group:   func(s *series) string { return s.group },
+			Group:   func(s *series) string { return s.ticket.group },
 			Backoff: queue.Backoff{Base: 500 * time.Millisecond, Max: 30 * time.Second},
 		}),
 	}, nil
