@@ -3,8 +3,8 @@ package mirror
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,80 +14,81 @@ import (
 
 // keysToCopy returns source, unless Mirrors copy its keys back into it, as two do that select
 // all namespaces. A deleted key would then come back from its own copy. So on a cycle,
-// each key is taken from the nearest ConfigMap in which it is no copy.
+// each key is taken from a ConfigMap upstream in which it is no copy.
 func (r *reconciler) keysToCopy(ctx context.Context, source *corev1.ConfigMap) (*corev1.ConfigMap, error) {
-	upstream, cycle, err := r.upstream(ctx, source)
-	if err != nil || !cycle {
+	mirrors, err := r.bySourceName.Lookup(ctx, source.Name)
+	if err != nil || len(mirrors) < 2 {
 		return source, err
 	}
-	keys := &corev1.ConfigMap{Data: map[string]string{}, BinaryData: map[string][]byte{}}
-	for _, namespace := range slices.Backward(upstream) {
-		cm, err := r.configMaps.Get(ctx, namespace, source.Name)
-		if apierrors.IsNotFound(err) {
-			return source, nil // The keys that came from there must stay.
-		} else if err != nil {
+	originals := &corev1.ConfigMap{Data: map[string]string{}, BinaryData: map[string][]byte{}}
+	upstream, cycle := []*corev1.ConfigMap{source}, false
+	for i := 0; i < len(upstream); i++ {
+		ns, err := r.namespaces.Get(ctx, "", upstream[i].Namespace)
+		if err != nil {
 			return nil, err
 		}
-		copied := heldByMirrorsAlone(cm)
-		for key, value := range cm.Data {
-			if !copied["f:"+key] {
-				keys.Data[key] = value
-				delete(keys.BinaryData, key)
+		feeders := map[string]bool{}
+		for _, other := range mirrors {
+			selector, err := metav1.LabelSelectorAsSelector(&other.Spec.Namespaces)
+			if err != nil || other.Spec.Source.Namespace == ns.Name || !selector.Matches(labels.Set(ns.Labels)) {
+				continue
+			}
+			from, err := r.configMaps.Get(ctx, other.Spec.Source.Namespace, source.Name)
+			if apierrors.IsNotFound(err) {
+				continue // What came from there stays, and so counts as original.
+			} else if err != nil {
+				return nil, err
+			}
+			feeders[stem(name+"/"+other.Name)] = true // Each Mirror is a field manager.
+			cycle = cycle || from.Namespace == source.Namespace
+			if !slices.ContainsFunc(upstream, func(cm *corev1.ConfigMap) bool { return cm.Namespace == from.Namespace }) {
+				upstream = append(upstream, from)
 			}
 		}
-		for key, value := range cm.BinaryData {
-			if !copied["f:"+key] {
-				keys.BinaryData[key] = value
-				delete(keys.Data, key)
-			}
-		}
+		addOriginals(originals, source, upstream[i], feeders)
 	}
-	return keys, nil
+	if cycle {
+		return originals, nil
+	}
+	return source, nil
 }
 
-// upstream returns the namespaces from which Mirrors lead to source, nearest first, starting with its own.
-func (r *reconciler) upstream(ctx context.Context, source *corev1.ConfigMap) (found []string, cycle bool, err error) {
-	mirrors, err := r.bySourceName.Lookup(ctx, source.Name)
-	if err != nil {
-		return nil, false, err
-	}
-	found = []string{source.Namespace}
-	for i := 0; i < len(found); i++ {
-		ns, err := r.namespaces.Get(ctx, "", found[i])
-		if apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return nil, false, err
+// stem leaves out the end of a field manager's name, which is a hash if the name is long.
+func stem(manager string) string { return fmt.Sprintf("%.100s", manager) }
+
+// addOriginals adds the keys of cm, except those that feeders alone hold. Where
+// originals disagree, the value that source has wins, and otherwise the first.
+func addOriginals(originals, source, cm *corev1.ConfigMap, feeders map[string]bool) {
+	copied, own := map[string]bool{}, map[string]bool{}
+	for _, entry := range cm.ManagedFields {
+		holds := own
+		if feeders[stem(entry.Manager)] {
+			holds = copied
 		}
-		for _, other := range mirrors {
-			from := other.Spec.Source.Namespace
-			selector, err := metav1.LabelSelectorAsSelector(&other.Spec.Namespaces)
-			if err == nil && from != ns.Name && selector.Matches(labels.Set(ns.Labels)) {
-				cycle = cycle || from == source.Namespace
-				if !slices.Contains(found, from) {
-					found = append(found, from)
+		var fields map[string]map[string]any
+		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil {
+			for _, section := range []string{"f:data", "f:binaryData"} {
+				for key := range fields[section] {
+					holds[key] = true
 				}
 			}
 		}
 	}
-	return found, cycle, nil
-}
-
-// heldByMirrorsAlone returns the keys that are only copies, as managedFields spell them.
-// Each Mirror is a field manager, whose name begins with the controller's.
-func heldByMirrorsAlone(cm *corev1.ConfigMap) map[string]bool {
-	alone := map[string]bool{}
-	for _, entry := range cm.ManagedFields {
-		var held map[string]map[string]any
-		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &held) != nil {
-			continue
-		}
-		for _, field := range []string{"f:data", "f:binaryData"} {
-			for key := range held[field] {
-				soFar, seen := alone[key]
-				alone[key] = (soFar || !seen) && strings.HasPrefix(entry.Manager, name+"/")
-			}
+	wanted := func(key string, asInSource bool) bool {
+		_, text := originals.Data[key]
+		_, binary := originals.BinaryData[key]
+		return (own["f:"+key] || !copied["f:"+key]) && (asInSource || !text && !binary)
+	}
+	for key, value := range cm.Data {
+		if current, ok := source.Data[key]; wanted(key, ok && current == value) {
+			originals.Data[key] = value
+			delete(originals.BinaryData, key)
 		}
 	}
-	return alone
+	for key, value := range cm.BinaryData {
+		if current, ok := source.BinaryData[key]; wanted(key, ok && slices.Equal(current, value)) {
+			originals.BinaryData[key] = value
+			delete(originals.Data, key)
+		}
+	}
 }

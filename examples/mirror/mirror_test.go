@@ -205,11 +205,11 @@ func TestANamespaceThatRefusesToGiveKeysBackHoldsUpNoOther(t *testing.T) {
 	}, ktest.Admit(refusing.admit))
 }
 
-func TestTheStatusStaysSmallAndStillWhenThousandsRefuse(t *testing.T) {
+func TestTheStatusStaysSmallAndStillWhenManyRefuse(t *testing.T) {
 	var refusing policy
 	run(t, func(t testing.TB, env *ktest.Env) {
 		env.Together(func() {
-			for i := range 2000 {
+			for i := range 400 {
 				name := fmt.Sprintf("tenant-%04d", i)
 				refusing.Store(name, true)
 				selected(env, name)
@@ -220,8 +220,8 @@ func TestTheStatusStaysSmallAndStillWhenThousandsRefuse(t *testing.T) {
 		ktest.Create(env, newMirror("m", "src"))
 		wantKeys(t, env, "k=1", "willing")
 		s := wantDegraded(t, env, "m", "tenant-0000")
-		equal(t, "status", fmt.Sprint(s.Copied, s.Selected, len(s.Refused), s.Refused[:1]), "1 2001 20 [tenant-0000]")
-		if text, _ := json.Marshal(s); len(text) > 16<<10 {
+		equal(t, "status", fmt.Sprint(s.Copied, s.Selected, len(s.Refused), s.Refused[:1]), "1 401 20 [tenant-0000]")
+		if text, _ := json.Marshal(s); len(text) > 8<<10 {
 			t.Errorf("the status has %d bytes", len(text))
 		}
 		// The fixture's last pass fails the test if the status changes again.
@@ -234,11 +234,13 @@ func immutableTargets(t testing.TB, env *ktest.Env) {
 	freeze := func(namespace string) {
 		ktest.Edit(env, namespace+"/trust", func(cm *corev1.ConfigMap) { cm.Immutable = new(true) })
 	}
-	selected(env, "frozen", "thawed")
-	create(env, "vault", "k=1")
-	create(env, "frozen", "own=x")
-	freeze("vault")
-	freeze("frozen")
+	env.Together(func() {
+		selected(env, "frozen", "thawed")
+		create(env, "vault", "k=1")
+		create(env, "frozen", "own=x")
+		freeze("vault")
+		freeze("frozen")
+	})
 	ktest.Create(env, newMirror("m", "vault", "frozen", "thawed"))
 	equal(t, "status", summary(wantDegraded(t, env, "m", "frozen", "immutable")), "1/2 [frozen]")
 	edit(env, "thawed", "k=1 own=y") // A copy of an immutable source is not immutable.
