@@ -72,7 +72,7 @@ func (kinds Kinds) want(p *pass.Pass) {
 // Each object goes through the first of kinds that has its Go type. An unstructured one, as from a
 // rendered chart, goes through the first that has its apiVersion and kind, and is returned unstructured.
 //
-// Namespaces and CRDs come first, and it waits a few seconds for a new CRD's kind, which must be
+// Namespaces and CRDs come first, and it waits up to 10 s for a new CRD's kind, which must be
 // declared Optional. Then come the kinds that Pods and bindings refer to, such as Secrets, service
 // accounts and roles, and then the rest. Webhook configurations and APIServices come last.
 func ApplyAll[T reconcile.Object](ctx context.Context, kinds Kinds, objs []T, ownership ...Ownership) ([]T, error) {

@@ -27,6 +27,8 @@ type Request struct {
 	Namespace, Name string
 	// Code is the HTTP status of the response, or 0 if none came.
 	Code int
+	// DryRun is set if the URL asks the server only to judge the request.
+	DryRun bool
 }
 
 // String reads as "update foos/status shop/site: 200". The name of a whole
@@ -35,6 +37,9 @@ func (r Request) String() string {
 	target := r.Name
 	if r.Namespace != "" && r.Name != "" {
 		target = r.Namespace + "/" + r.Name
+	}
+	if r.DryRun {
+		target += " (dry run)"
 	}
 	return fmt.Sprintf("%s: %d", strings.TrimSpace(r.Verb+" "+r.Resource+" "+target), r.Code)
 }
@@ -108,9 +113,11 @@ func recorded[T any](e *Env, what string, list *[]T) []T {
 // Requests returns the controllers' requests so far, except for discovery.
 func (e *Env) Requests() []Request { return recorded(e, "requests", &e.history.requests) }
 
-// Writes returns the [Env.Requests] that asked for a change, except for Events.
+// Writes returns the [Env.Requests] that asked for a change, except for Events and dry runs.
 func (e *Env) Writes() []Request {
-	return slices.DeleteFunc(e.Requests(), func(r Request) bool { return !wire.Request{Verb: r.Verb}.IsWrite() || r.Resource == "events" })
+	return slices.DeleteFunc(e.Requests(), func(r Request) bool {
+		return !wire.Request{Verb: r.Verb}.IsWrite() || r.Resource == "events" || r.DryRun
+	})
 }
 
 // Passes returns the passes so far, in the order in which they ended.
@@ -181,7 +188,7 @@ func (e *Env) activity() int {
 func (e *Env) requestDone(r wire.Request) {
 	e.authorizeResult(r)
 	e.mu.Lock()
-	request := Request{r.Verb, r.Group, r.Resource, r.Namespace, r.Name, r.Code}
+	request := Request{r.Verb, r.Group, r.Resource, r.Namespace, r.Name, r.Code, r.IsDryRun()}
 	e.history.requests = append(e.history.requests, request)
 	e.history.activity++
 	if r.IsWrite() && r.Resource != "events" && e.history.tellsWrites {

@@ -134,7 +134,7 @@ func (e *Env) wroteLately(key object.Key) bool {
 
 // throttle counts a write, and refuses one too many.
 func (e *Env) throttle(r wire.Request) (refused bool) {
-	if !r.IsWrite() || r.Resource == "events" || r.Name == "" {
+	if !r.IsWrite() || r.IsDryRun() || r.Resource == "events" || r.Name == "" {
 		return false
 	}
 	r.Verb, r.Query = "", ""

@@ -26,7 +26,7 @@ func dryRun(ctx context.Context) []string {
 	return nil
 }
 
-// doWrite sends a write that takes its options from the query.
+// doWrite sends a write. For a delete the server reads the body instead, but the query still tells logs and proxies.
 func doWrite(ctx context.Context, request *rest.Request) rest.Result {
 	for _, value := range dryRun(ctx) {
 		request = request.Param("dryRun", value)

@@ -168,7 +168,7 @@ func (r *Resource) Delete(ctx context.Context, key object.Key, opts metav1.Delet
 	if err != nil {
 		return nil, fmt.Errorf("encoding delete options: %w", err)
 	}
-	result := r.named(http.MethodDelete, key).SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(body).Do(ctx)
+	result := doWrite(ctx, r.named(http.MethodDelete, key).SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(body))
 	var response metav1.TypeMeta
 	if raw, err := result.Raw(); err == nil && utiljson.Unmarshal(raw, &response) == nil && response.Kind == "Status" {
 		return nil, nil

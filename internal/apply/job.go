@@ -133,6 +133,15 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	if err := j.yield(ctx, live); err != nil {
 		return nil, false, err
 	}
+	now, done, err := j.update(ctx, live, attempt)
+	if j.replaces(err) {
+		now, err = j.replace(ctx, live, err)
+	}
+	return now, done, err
+}
+
+// update is the step for an object that exists, and is not partial.
+func (j *job) update(ctx context.Context, live *cache.Entry, attempt int) (_ *cache.Entry, done bool, _ error) {
 	change, err := j.plan(ctx, live)
 	if err != nil {
 		return nil, false, err
@@ -145,11 +154,7 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	if err := j.holdBack(ctx, change); err != nil {
 		return nil, false, err
 	}
-	now, done, err := j.carryOut(ctx, change, live, attempt)
-	if j.replaces(err) {
-		now, err = j.replace(ctx, live, err)
-	}
-	return now, done, err
+	return j.carryOut(ctx, change, live, attempt)
 }
 
 // takeOver makes the changes to managedFields that must come before any other. It returns live if there are none.

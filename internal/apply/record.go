@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -77,7 +76,7 @@ func (a Applier) recordOf(p *pass.Pass, child object.Key) record {
 		r.medium = inSecret{}
 	}
 	r.key.Namespace = r.medium.namespace(owner.GetNamespace(), child.Namespace)
-	r.key.Name = "evenkeel-replacing-" + object.Digest(string(owner.GetUID())+"/"+kind.String()+"/"+object.Name(child))
+	r.key.Name = "evenkeel-replacing-" + object.Digest(object.OwnerName(owner)+"/"+kind.String()+"/"+object.Name(child))
 	return r
 }
 
@@ -120,11 +119,14 @@ func (r record) load(ctx context.Context) (*carryOver, error) {
 	return &c, nil
 }
 
-// save first does all that finishing the replacement will need, so that a missing permission shows while nothing is lost.
+// save first tries each request that the replacement will need, so that a missing permission shows while nothing is lost.
 func (r record) save(ctx context.Context, c *carryOver) error {
 	err := r.remove(ctx)
 	if err == nil {
 		_, err = r.load(ctx)
+	}
+	if err == nil {
+		err = r.create(api.WithDryRun(ctx), c)
 	}
 	if err == nil {
 		err = r.pass.Owner.SetReplacing(ctx, r.kind.Source.GroupKind(), r.child, true)
@@ -132,6 +134,10 @@ func (r record) save(ctx context.Context, c *carryOver) error {
 	if err != nil {
 		return err
 	}
+	return r.create(ctx, c)
+}
+
+func (r record) create(ctx context.Context, c *carryOver) error {
 	resource, err := r.resource(ctx)
 	if err != nil {
 		return err
@@ -148,9 +154,7 @@ func (r record) save(ctx context.Context, c *carryOver) error {
 		obj.SetLabels(map[string]string{object.OwnerLabel: string(owner.GetUID())})
 	}
 	_, err = resource.Create(ctx, obj, pass.UpdateManager(ctx))
-	if source.NoteFailure(ctx, err); err != nil && !api.IsServerDown(err) {
-		return errors.Join(err, r.discard(ctx))
-	}
+	source.NoteFailure(ctx, err)
 	return err
 }
 

@@ -53,6 +53,13 @@ func (j *job) rehearsalStep(ctx context.Context, live *cache.Entry, _ int) (now 
 	if err := j.yield(ctx, live); err != nil {
 		return nil, false, err
 	}
+	if now, done, err = j.rehearseUpdate(ctx, live); j.replaces(err) {
+		now, err = j.rehearseReplacement(ctx, live, err)
+	}
+	return now, done, err
+}
+
+func (j *job) rehearseUpdate(ctx context.Context, live *cache.Entry) (now *cache.Entry, done bool, _ error) {
 	c, err := j.plan(ctx, live)
 	if c == nil {
 		return live, true, err
@@ -63,12 +70,8 @@ func (j *job) rehearsalStep(ctx context.Context, live *cache.Entry, _ int) (now 
 			return now, true, refusal
 		}
 	}
-	switch now, err = j.reshape(ctx, c.desired, live, refusal); {
-	case refused(err) && (j.desireAgain(ctx) || j.relent(live)):
+	if now, err = j.reshape(ctx, c.desired, live, refusal); refused(err) && (j.desireAgain(ctx) || j.relent(live)) {
 		return live, false, nil
-	case j.replaces(err):
-		now, err = j.rehearseReplacement(ctx, live, err)
-		return now, true, err
 	}
 	return now, true, j.explain(err, c.desired, live)
 }

@@ -56,7 +56,9 @@ func (j *job) created(live *cache.Entry) bool {
 	for _, name := range controllerNames(j.pass) {
 		annotation := object.CreatedAnnotation(name)
 		for claim := range live.Claims() {
-			if claim.Applied && strings.Contains(claim.Fields, annotation) && strings.Contains(claim.Fields, object.ShareLabel(claim.Manager)) {
+			if !claim.Applied || !strings.Contains(claim.Fields, annotation) {
+				continue
+			} else if claim.Manager == j.manager || strings.Contains(claim.Fields, object.ShareLabel(claim.Manager)) {
 				return true
 			}
 		}

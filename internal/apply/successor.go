@@ -46,7 +46,8 @@ func (j *job) vetReplacement(ctx context.Context, live *cache.Entry, refusal err
 // refuses it. old is the child that still has the name, or nil.
 func (j *job) successor(ctx context.Context, carried *carryOver, old map[string]any) (d *draft, obstacles []fieldset.Path, err error) {
 	d = &draft{job: j, stored: j.storedIn(carried)}
-	if d.Merged, err = j.merge(ctx, j.desired, d.stored); err != nil {
+	// A kind's rules refuse changes, and this is none.
+	if d.Merged, err = j.merge(ctx, j.desired, d.stored); err != nil && !apierrors.IsInvalid(err) {
 		return nil, nil, err
 	}
 	try := func(fields map[string]any) error {

@@ -33,15 +33,17 @@ func (s *Source) Ready(ctx context.Context, namespace string) error {
 	return s.checkReady(ctx, namespace) // It may have changed before the subscription.
 }
 
-// AwaitServed follows the creation of an optional kind's CRD. For a few seconds at most, it waits
+// AwaitServed follows the creation of an optional kind's CRD. For ten seconds at most, it waits
 // until the cache works, which would otherwise take until the watches' next retry.
 func (s *Source) AwaitServed(ctx context.Context) {
-	const tries, pause = 25, 200 * time.Millisecond
+	const tries, pause = 50, 200 * time.Millisecond
 	for i := 0; i < tries && ctx.Err() == nil; i++ {
-		if e, _ := errors.AsType[unavailableError](s.checkReady(ctx, "")); !e.notServed {
+		switch e, _ := errors.AsType[unavailableError](s.checkReady(ctx, "")); {
+		case e.notServed:
+			s.watches.retryNow()
+		case !e.hasObjects: // That is set for the 429 of a server that is still filling its watch cache.
 			return
 		}
-		s.watches.retryNow()
 		idle.Sleep(ctx, pause)
 	}
 }

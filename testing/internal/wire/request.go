@@ -25,6 +25,9 @@ type Request struct {
 // IsWrite reports whether r asks for a change.
 func (r Request) IsWrite() bool { return r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" }
 
+// IsDryRun reports whether r's query asks that nothing be stored.
+func (r Request) IsDryRun() bool { return strings.Contains("&"+r.Query, "&dryRun=") }
+
 // Parse returns what req asks for. It reports false for discovery and the like.
 func Parse(req *http.Request) (Request, bool) {
 	r := Request{Query: req.URL.RawQuery}

@@ -1,0 +1,279 @@
+package controller_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
+	ktest "github.com/evenkeel-dev/evenkeel/testing"
+)
+
+const sharesFinalizer = "configmaps.shares.evenkeel.dev/widget"
+
+// sharing has each Widget share the key of its own name in the ConfigMaps that its annotation "in" lists.
+func sharing(name string, inherit []string, options controller.WatchOptions[*corev1.ConfigMap]) func(*controller.Manager) error {
+	return func(m *controller.Manager) error {
+		configMaps := controller.Watch(m, corev1.AddToScheme, options)
+		_, err := controller.New(m, Config{Name: "widget", FieldManager: name, InheritFields: inherit, For: controller.Watch[*Widget](m, widget.AddToScheme),
+			Reconciler: reconcile.Func[*Widget](func(ctx context.Context, w *Widget) error {
+				var shares []*corev1.ConfigMap
+				for target := range strings.FieldsSeq(w.Annotations["in"]) {
+					shares = append(shares, configMap(target, w.Name, "v"))
+				}
+				configMaps.Prune(ctx)
+				_, err := controller.ApplyAll(ctx, controller.Kinds{configMaps}, shares, controller.Shared)
+				return err
+			})})
+		return err
+	}
+}
+
+func (r *rig) startSharing() {
+	r.Start(sharing("widget", nil, controller.WatchOptions[*corev1.ConfigMap]{}))
+}
+
+func (r *rig) createSharer(name, in string) {
+	w := widget.New(name)
+	w.Annotations = map[string]string{"in": in}
+	ktest.Create(r.Env, w)
+}
+
+func (r *rig) shareIn(name, in string) {
+	ktest.Edit(r.Env, name, func(w *Widget) { w.Annotations["in"] = in })
+}
+
+// wantKeys compares the keys of a ConfigMap with a list such as "a b", or with "gone".
+func (r *rig) wantKeys(name, want string) {
+	r.t.Helper()
+	got := "gone"
+	if ktest.Exists[*corev1.ConfigMap](r.Env, name) {
+		got = strings.Join(slices.Sorted(maps.Keys(ktest.Get[*corev1.ConfigMap](r.Env, name).Data)), " ")
+	}
+	equal(r.t, "the keys of "+name, got, want)
+}
+
+func sharesLifeCycle(r *rig) {
+	ktest.Create(r.Env, configMap("theirs", "other", "v"))
+	ktest.Create(r.Env, configMap("empty"))
+	r.createSharer("a", "theirs empty ours")
+	r.Settle()
+	r.createSharer("b", "theirs ours")
+	r.wantKeys("theirs", "a b other")
+	r.shareIn("a", "")
+	r.wantKeys("theirs", "b other")
+	r.wantKeys("empty", "")
+	r.wantKeys("ours", "b")
+	ktest.Delete[*Widget](r.Env, "b")
+	r.wantKeys("theirs", "other")
+	r.wantKeys("ours", "gone")
+	left := ktest.Get[*corev1.ConfigMap](r.Env, "theirs")
+	equal(r.t, "marks left", len(left.Labels)+len(left.Annotations), 0)
+	equal(r.t, "b exists", ktest.Exists[*Widget](r.Env, "b"), false)
+}
+
+func TestSharesAreTakenBackAndOnlyWhatTheyCreatedIsDeleted(t *testing.T) {
+	for name, options := range map[string]controller.WatchOptions[*corev1.ConfigMap]{
+		"cached": {}, "metadata only": {Mode: controller.MetadataOnly}, "uncached": {Mode: controller.Uncached},
+		"hidden by a selector": {Labels: labels.SelectorFromSet(labels.Set{"x": "y"})},
+		"transformed":          {Transform: func(m *corev1.ConfigMap) { m.Labels, m.Annotations = nil, nil }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run := inMemory
+			if name == "cached" {
+				run = onBoth
+			}
+			run(t, func(t testing.TB, r *rig) {
+				r.Start(sharing("widget", nil, options))
+				sharesLifeCycle(r)
+				equal(t, "logged", r.logged("Withdrew the share", "theirs"), true)
+			})
+		})
+	}
+}
+
+func TestSharesAreTakenBackAtAnyFault(t *testing.T) {
+	ktest.Explore(t, func(t testing.TB, env *ktest.Env) {
+		r := &rig{Env: env, t: t}
+		r.startSharing()
+		ktest.Create(env, configMap("theirs", "other", "v"))
+		r.Settle()
+		r.createSharer("a", "theirs ours")
+		r.shareIn("a", "ours")
+		ktest.Delete[*Widget](env, "a")
+		r.wantKeys("theirs", "other")
+		r.wantKeys("ours", "gone")
+	}, ktest.CRDs(crds))
+}
+
+func TestACreatedObjectStaysForWhatOthersPutInIt(t *testing.T) {
+	for name, edit := range map[string]func(*corev1.ConfigMap){
+		"key":        func(m *corev1.ConfigMap) { m.Data["other"] = "v" },
+		"binary key": func(m *corev1.ConfigMap) { m.BinaryData = map[string][]byte{"other": {1}} },
+		"annotation": func(m *corev1.ConfigMap) { m.Annotations["other"] = "v" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t testing.TB, r *rig) {
+				r.startSharing()
+				r.createSharer("a", "ours")
+				release := r.HoldWatch("configmaps")
+				ktest.Edit(r.Env, "ours", edit)
+				ktest.Delete[*Widget](r.Env, "a")
+				release()
+				equal(t, "our key", ktest.Get[*corev1.ConfigMap](r.Env, "ours").Data["a"], "")
+			})
+		})
+	}
+}
+
+func TestCopiedMarksMakeNoShareAndNoCreator(t *testing.T) {
+	onBoth(t, func(_ testing.TB, r *rig) {
+		r.startSharing()
+		r.createSharer("a", "ours")
+		ours, copied := ktest.Get[*corev1.ConfigMap](r.Env, "ours"), configMap("copy")
+		copied.Labels, copied.Annotations = ours.Labels, ours.Annotations
+		ktest.Create(r.Env, copied)
+		r.ClearHistory()
+		r.Restart()
+		r.wantWrites(0)
+		r.shareIn("a", "copy")
+		r.shareIn("a", "")
+		r.wantKeys("copy", "")
+	})
+}
+
+func TestSharesFollowThePruningRules(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		a := startApplier(r, configMapKind)
+		share := func(ctx context.Context, name string) error {
+			r.maps.Prune(ctx)
+			_, _, err := r.maps.Apply(ctx, configMap(name, "k", "v"), controller.Shared)
+			return err
+		}
+		a.run(func(ctx context.Context) error { return share(ctx, "one") })
+		equal(t, "finalizers", fmt.Sprint(r.get("a").Finalizers), "["+sharesFinalizer+"]")
+		r.Fail(ktest.Failure{Verb: "get", Name: "unreadable"})
+		for name, pass := range map[string]func(context.Context) error{
+			"no Prune":       func(context.Context) error { return nil },
+			"a failed Apply": func(ctx context.Context) error { return share(ctx, "Not Valid") },
+			"Keep":           func(ctx context.Context) error { r.maps.Keep(ctx, configMap("one")); return r.maps.PruneNow(ctx) },
+			"a dry run":      func(ctx context.Context) error { return r.maps.DryRun().Withdraw(ctx, "", "one") },
+			"a failed read": func(ctx context.Context) error {
+				r.maps.Prune(ctx)
+				_, err := r.maps.Live().Get(ctx, r.Namespace(), "unreadable")
+				return err
+			},
+		} {
+			a.run(pass)
+			equal(t, "the share exists after "+name, ktest.Exists[*corev1.ConfigMap](r.Env, "one"), true)
+		}
+		ktest.Delete[*Widget](r.Env, "a", controller.DeleteOptions{PropagationPolicy: metav1.DeletePropagationOrphan})
+		equal(t, "a exists", ktest.Exists[*Widget](r.Env, "a"), false)
+		r.wantKeys("one", "k")
+	})
+}
+
+func TestARefusedWithdrawalKeepsTheOwnerAndNoOtherShare(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.startSharing()
+		r.createSharer("a", "one two")
+		undo := r.Fail(ktest.Failure{Verb: "delete", Name: "one", Err: apierrors.NewForbidden(corev1.Resource("configmaps"), "one", errors.New("no"))})
+		ktest.Delete[*Widget](r.Env, "a")
+		r.wantKeys("two", "gone")
+		equal(t, "a exists", ktest.Exists[*Widget](r.Env, "a"), true)
+		undo()
+		r.Restart()
+		r.wantKeys("one", "gone")
+	})
+}
+
+func TestARenamedControllerTakesOverItsShares(t *testing.T) {
+	onBoth(t, func(_ testing.TB, r *rig) {
+		r.startSharing()
+		r.createSharer("a", "kept dropped")
+		r.Stop()
+		r.shareIn("a", "kept")
+		r.Start(sharing("renamed", []string{"widget"}, controller.WatchOptions[*corev1.ConfigMap]{}))
+		r.wantKeys("dropped", "gone")
+		r.wantKeys("kept", "a")
+		ktest.Delete[*Widget](r.Env, "a")
+		r.wantKeys("kept", "gone")
+	})
+}
+
+func TestFieldsThatAnObjectCannotDoWithoutDoNotKeepTheOwner(t *testing.T) {
+	withApplier(t, deploymentKind, func(t testing.TB, a *applier) {
+		a.apply(`metadata: {labels: {ours: one}}, `+workload("minReadySeconds: 3", "", ""), controller.Shared)
+		ktest.Delete[*Widget](a.Env, "a")
+		equal(t, "a exists", ktest.Exists[*Widget](a.Env, "a"), false)
+		a.wantField("metadata.labels", "absent")
+		a.wantField("spec.minReadySeconds", "absent")
+		equal(t, "logged", a.logged("Left fields in Deployment"), true)
+	})
+}
+
+func TestYieldLeavesWhatOthersHoldAndAppliesTheRest(t *testing.T) {
+	withApplier(t, configMapKind, func(t testing.TB, a *applier) {
+		a.plant(`data: {held: theirs, same: v, blank: ""}, binaryData: {twin: AQ==}`)
+		a.try(`data: {held: ours, same: v, blank: ours, twin: ours, free: ours}`, controller.Shared, controller.Yield)
+		if wantError(t, a.err, "data.held (earlier)", "data.blank", "binaryData.twin"); !errors.Is(a.err, controller.ErrHeld) || errors.Classify(a.err).Retries() {
+			t.Errorf("got %v, want a permanent ErrHeld", a.err)
+		}
+		a.wantField("data", `{"blank":"","free":"ours","held":"theirs","same":"v"}`)
+		a.ClearHistory()
+		a.Restart()
+		a.wantWrites(0)
+
+		a.edit(`data: {held: null, blank: null, free: taken}, binaryData: null`)
+		wantError(t, a.err, "data.free (hand)")
+		a.wantField("data", `{"blank":"ours","free":"taken","held":"ours","same":"v","twin":"ours"}`)
+		ktest.Delete[*Widget](a.Env, "a")
+		a.wantField("data", `{"free":"taken","same":"v"}`)
+	})
+	withApplier(t, serviceKind, func(t testing.TB, a *applier) {
+		a.plant(`spec: {selector: {a: b}, ports: [{name: web, port: 80, targetPort: 1}]}`)
+		a.try(`spec: {selector: {c: d}, ports: [{port: 80, targetPort: 2, appProtocol: h2}, {name: new, port: 81}]}`, controller.Unowned, controller.Yield)
+		wantError(t, a.err, "spec.selector", "spec.ports[0].targetPort")
+		a.wantField("spec.selector", `{"a":"b"}`)
+		a.wantField("spec.ports.0", `{"appProtocol":"h2","name":"web","port":80,"protocol":"TCP","targetPort":1}`)
+		a.wantField("spec.ports.1.port", "81")
+		a.try(`spec: {}`, controller.Yield)
+		wantError(t, a.err, "add Shared or Unowned")
+	})
+}
+
+func TestYieldLeavesTheKeysOfAnObjectWithoutManagedFields(t *testing.T) {
+	withApplier(t, configMapKind, func(t testing.TB, a *applier) {
+		a.plant(`data: {held: theirs}`)
+		a.edit(`metadata: {managedFields: [{}]}`)
+		a.try(`data: {held: ours, free: ours}`, controller.Shared, controller.Yield)
+		wantError(t, a.err, "data.held")
+		a.wantField("data", `{"free":"ours","held":"theirs"}`)
+	})
+}
+
+func TestManyObjectsShareOneTargetWithoutConflicts(t *testing.T) {
+	const owners = 40
+	inMemory(t, func(t testing.TB, r *rig) {
+		for i := range owners {
+			r.create(fmt.Sprint("w", i))
+		}
+		server := r.startSlow(func(ctx context.Context, w *Widget) error {
+			_, _, err := r.maps.Apply(ctx, configMap("shared", w.Name, "v"), controller.Unowned)
+			return err
+		})
+		equal(t, "keys", len(ktest.Get[*corev1.ConfigMap](r.Env, "shared").Data), owners)
+		equal(t, "writes", server.sent.Load(), owners)
+	})
+}
