@@ -189,3 +189,47 @@ func TestPruneNowOfKindsActsOnAKindWithNothingApplied(t *testing.T) {
 		r.wantKeys("m", "gone")
 	})
 }
+
+type schemaCounter struct {
+	next     http.RoundTripper
+	requests *atomic.Int64
+}
+
+func (c schemaCounter) RoundTrip(req *http.Request) (*http.Response, error) {
+	if strings.HasPrefix(req.URL.Path, "/openapi/") {
+		c.requests.Add(1)
+	}
+	return c.next.RoundTrip(req)
+}
+
+func TestTheKindsOfAGroupShareOneRequestForTheirSchemas(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		var list []*unstructured.Unstructured
+		for _, kind := range []string{"A", "B", "C", "D"} {
+			plural := strings.ToLower(kind) + "s"
+			ktest.Create(r.Env, manifests(t, `apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: `+plural+`.many.example.com},
+				spec: {group: many.example.com, scope: Namespaced, names: {kind: `+kind+`, plural: `+plural+`},
+				versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}`)[0])
+			list = append(list, manifests(t, `apiVersion: many.example.com/v1, kind: `+kind+`, metadata: {name: child}`)...)
+		}
+		r.create("a")
+		var requests, applied atomic.Int64
+		_, stop := r.ownManager(func(next http.RoundTripper) http.RoundTripper { return schemaCounter{next, &requests} }, controller.Options{}, func(m *controller.Manager) {
+			var kinds controller.Kinds
+			for _, obj := range list {
+				kinds = append(kinds, controller.WatchKind(m, obj.GroupVersionKind()))
+			}
+			noError(t, r.setup(Config{}, func(ctx context.Context, _ *Widget) error {
+				_, err := controller.ApplyAll(ctx, kinds, list)
+				if err == nil {
+					applied.Add(1)
+				}
+				return err
+			})(m))
+		})
+		defer stop()
+		r.Advance(time.Second)
+		equal(t, "passes that succeeded", applied.Load(), 1)
+		equal(t, "requests", requests.Load(), 1)
+	})
+}

@@ -119,7 +119,8 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 		return now, false, err
 	}
 	if live.Partial && live.Err == nil {
-		if j.memory().recall(j.key, j.manager).checked == j.desired.At(live.ResourceVersion()) {
+		// An aggregated API may give no resourceVersion.
+		if version := live.ResourceVersion(); version != "" && j.memory().recall(j.key, j.manager).checked == j.desired.At(version) {
 			return live, true, nil
 		} else if change := j.planUnseen(live); change != nil {
 			return j.applyUnseen(ctx, change, live)

@@ -3,10 +3,12 @@ package apply
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/idle"
@@ -24,9 +26,9 @@ const (
 // schemas has the OpenAPI schema of one kind, which is fetched when an apply first needs it.
 type schemas struct {
 	resource *api.Resource
+	sources  *source.Set
 	latest   atomic.Pointer[fetchedSchema]
-	// fetching is a channel because it is held across a request.
-	fetching chan struct{}
+	fetching idle.Lock
 }
 
 type fetchedSchema struct {
@@ -38,8 +40,24 @@ type fetchedSchema struct {
 	err error
 }
 
-func (a Applier) schemas() *schemas {
-	return source.Local(a.kind.Source, func() *schemas { return &schemas{resource: a.kind.Resource, fetching: make(chan struct{}, 1)} })
+func (a Applier) schemas() *schemas { return schemasOf(a.kind.Cluster.Sources, a.kind.Source) }
+
+func schemasOf(set *source.Set, s *source.Source) *schemas {
+	return source.Local(s, func() *schemas { return &schemas{resource: s.Resource, sources: set} })
+}
+
+// group returns the schemas that one request serves, s among them. A document describes a whole API version, so
+// a request for each of its kinds would cost their number squared. Built-in kinds are few, large and seldom needed.
+func (s *schemas) group() (group []*schemas) {
+	for _, other := range s.sources.All() {
+		if !s.resource.BuiltIn() && other.Resource.GVK.GroupVersion() == s.resource.GVK.GroupVersion() {
+			group = append(group, schemasOf(s.sources, other))
+		}
+	}
+	if !slices.Contains(group, s) {
+		return []*schemas{s}
+	}
+	return group
 }
 
 // get returns the schema, or nil. It waits for that of a new CRD. After that, while there is none, it
@@ -84,12 +102,11 @@ func (s *schemas) newerThan(ctx context.Context, age time.Duration) *openapi.Sch
 	if known := s.latest.Load(); known != nil && time.Since(known.at) < age {
 		return known.schema
 	}
-	select {
-	case s.fetching <- struct{}{}:
-		defer func() { <-s.fetching }()
-	case <-ctx.Done():
+	group := s.group()
+	if group[0].fetching.Acquire(ctx) != nil {
 		return nil
 	}
+	defer group[0].fetching.Release()
 	next := fetchedSchema{since: time.Now()}
 	if known := s.latest.Load(); known != nil {
 		if next = *known; time.Since(known.at) < age || age == 0 && known.schema != nil {
@@ -97,7 +114,17 @@ func (s *schemas) newerThan(ctx context.Context, age time.Duration) *openapi.Sch
 		}
 	}
 	document, err := s.resource.OpenAPI(ctx)
-	next.schema, next.at, next.err = cmp.Or(openapi.Find(document, s.resource.GVK), next.schema), time.Now(), err
+	kinds := map[schema.GroupVersionKind]bool{}
+	for _, each := range group {
+		kinds[each.resource.GVK] = true
+	}
+	found, now := openapi.Find(document, kinds), time.Now()
+	for _, each := range group {
+		if theirs := found[each.resource.GVK]; theirs != nil {
+			each.latest.Store(&fetchedSchema{schema: theirs, at: now, since: now})
+		}
+	}
+	next.schema, next.at, next.err = cmp.Or(found[s.resource.GVK], next.schema), now, err
 	s.latest.Store(&next)
 	return next.schema
 }

@@ -4,7 +4,6 @@ package openapi
 import (
 	"encoding/json"
 	"path"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,8 +46,8 @@ func (a *additional) UnmarshalJSON(data []byte) error {
 
 func anything() *Schema { return &Schema{Nullable: true, KeepsUnknown: true} }
 
-// Find returns the schema of kind in a document, or nil.
-func Find(document []byte, kind schema.GroupVersionKind) *Schema {
+// Find returns the schemas that a document has of the given kinds.
+func Find(document []byte, kinds map[schema.GroupVersionKind]bool) map[schema.GroupVersionKind]*Schema {
 	var parsed struct {
 		Components struct {
 			Schemas map[string]*struct {
@@ -60,17 +59,22 @@ func Find(document []byte, kind schema.GroupVersionKind) *Schema {
 	if json.Unmarshal(document, &parsed) != nil {
 		return nil
 	}
-	var found *Schema
-	named := map[string]*Schema{}
+	found, named := map[schema.GroupVersionKind]*Schema{}, map[string]*Schema{}
 	for name, candidate := range parsed.Components.Schemas {
 		if candidate == nil {
 			continue
 		}
-		if named[name] = &candidate.Schema; slices.Contains(candidate.Kinds, kind) {
-			found = named[name]
+		named[name] = &candidate.Schema
+		for _, kind := range candidate.Kinds {
+			if kinds[kind] {
+				found[kind] = named[name]
+			}
 		}
 	}
-	found.resolve(named, map[*Schema]bool{})
+	seen := map[*Schema]bool{}
+	for _, s := range found {
+		s.resolve(named, seen)
+	}
 	return found
 }
 
