@@ -101,36 +101,55 @@ func (j *job) repeatedKey(r *fieldset.Repeated) error {
 	return errors.Permanent(fmt.Errorf("cannot apply %s: %s: duplicate entries for key %s", j.kind.Resource.Describe(j.key), r.List, r.Key))
 }
 
-// dropStaleDefaults removes each of Remains that has nothing but defaults in it. The server
-// shows which those are: they come back if a dry run removes them from the stored object.
+// dropStaleDefaults removes each of Remains that has nothing but defaults in it.
 func (d *draft) dropStaleDefaults(ctx context.Context) error {
-	var stale []fieldset.Path
-	for _, p := range d.Remains {
-		leaves := p.Leaves(d.Object)
-		located := make([]fieldset.Path, len(leaves))
-		for i, leaf := range leaves {
-			located[i] = leaf.Locate(d.stored.Values, d.stored.Mine)
-		}
-		data, err := d.try(ctx, fieldset.Without(d.stored.Values, located))
-		if refused(err) {
-			continue
-		}
-		var result map[string]any
-		if err == nil {
-			err = utiljson.Unmarshal(data, &result)
-		}
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(located, func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(d.stored.Values)) }) {
-			stale = append(stale, p)
-		}
+	stale, err := d.onlyDefaults(ctx, d.Remains)
+	if err != nil {
+		return err
 	}
 	if len(stale) > 0 {
 		d.Object = fieldset.Without(d.Object, stale)
 		d.Extras = slices.DeleteFunc(d.Extras, func(p fieldset.Path) bool { return p.In(d.Object) == nil })
 	}
 	return nil
+}
+
+// onlyDefaults returns those of the objects whose members all come back if a dry run removes them from
+// the stored object. One dry run serves for all, unless the server refuses it.
+func (d *draft) onlyDefaults(ctx context.Context, objects []fieldset.Path) (found []fieldset.Path, _ error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	leaves := make([][]fieldset.Path, len(objects))
+	for i, p := range objects {
+		for _, leaf := range p.Leaves(d.Object) {
+			leaves[i] = append(leaves[i], leaf.Locate(d.stored.Values, d.stored.Mine))
+		}
+	}
+	data, err := d.try(ctx, fieldset.Without(d.stored.Values, slices.Concat(leaves...)))
+	if half := len(objects) / 2; refused(err) && half > 0 {
+		first, err := d.onlyDefaults(ctx, objects[:half])
+		if err != nil {
+			return nil, err
+		}
+		second, err := d.onlyDefaults(ctx, objects[half:])
+		return append(first, second...), err
+	} else if refused(err) {
+		return nil, nil
+	}
+	var result map[string]any
+	if err == nil {
+		err = utiljson.Unmarshal(data, &result)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range objects {
+		if !slices.ContainsFunc(leaves[i], func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(d.stored.Values)) }) {
+			found = append(found, p)
+		}
+	}
+	return found, nil
 }
 
 func (d *draft) try(ctx context.Context, fields map[string]any) ([]byte, error) {
