@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -34,6 +35,13 @@ type sink struct {
 	byName   map[string]*storedEvent
 	requests int
 	down     bool
+	logs     string
+}
+
+func (s *sink) log(_, line string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logs += line
 }
 
 func (s *sink) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -78,7 +86,7 @@ func withSink(t *testing.T, body func(*sink)) {
 			After:  func(*http.Request, int, time.Duration) {},
 		})
 		if err == nil {
-			s.Recorder, err = events.NewRecorder(client, logr.Discard())
+			s.Recorder, err = events.NewRecorder(client, funcr.New(s.log, funcr.Options{}))
 		}
 		if err != nil {
 			t.Fatal(err)

@@ -118,6 +118,9 @@ func (r *Recorder) Flush(within time.Duration) {
 	select {
 	case <-r.flush():
 	case <-limit.C:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.log.Info("Dropped the Events for which the stop left no time", "unsent", len(r.ledger.unsent))
 	}
 }
 
