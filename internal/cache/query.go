@@ -65,6 +65,9 @@ func newQuery(namespace string, selector labels.Selector) query {
 
 // matchesLabels ignores the namespace.
 func (q query) matchesLabels(e *Entry) bool {
+	if len(q.terms) == 0 && q.selector == nil { // An unstructured object copies its labels for each look.
+		return true
+	}
 	has := e.Object.GetLabels()
 	for _, t := range q.terms {
 		value, found := has[t.key]
