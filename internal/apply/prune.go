@@ -20,7 +20,7 @@ import (
 // Prune has the children and shares of this kind that p does not keep removed when p succeeds.
 func (a Applier) Prune(p *pass.Pass) {
 	if a.children.Prune(p); a.kind.Source.Serves(p) {
-		p.MarkForPruning(pruner{a.kind.Plain()}, nil)
+		p.MarkForPruning(pruner{a.kind.Plain()}, a.kind.Reader.Predicate)
 	}
 }
 
@@ -44,7 +44,9 @@ func (r pruner) Unwanted(ctx context.Context, p *pass.Pass) ([]*cache.Entry, err
 	if !a.mayHaveShares(p) {
 		return nil, nil
 	}
-	found, err := a.shares(ctx, p, r.kind.Source.EachLabelled)
+	found, err := a.shares(ctx, p, func(ctx context.Context, label string, visit func(*cache.Entry)) error {
+		return r.kind.Source.EachLabelled(ctx, label, p.PruningPredicates(r), visit)
+	})
 	if r.kind.Source.Absent(err) {
 		return nil, nil
 	}

@@ -19,8 +19,8 @@ const (
 
 // pace is the state of an object whose last pass was large. Loop.mu guards it.
 type pace struct {
-	// due is set if a change to something that it read has asked for the next pass, and
-	// inBurst if one caused the latest.
+	// due is set if the next pass belongs to a burst, and inBurst if the latest does. Those do that a change
+	// to something read has caused, and those that follow such a pass because of its own writes.
 	due, inBurst bool
 	// until is when the pause after that pass ends.
 	until time.Time
@@ -62,6 +62,7 @@ func (l *Loop) startPause(key object.Key, s *keyState, read int) {
 		s.pace = &pace{}
 	case read >= largePass:
 		s.pace.until = time.Now().Add(min(time.Duration(read)*pausePerObject, longestPause))
+		s.pace.due = s.pace.due || s.pace.inBurst && s.timer == OwnWrite
 		l.awaitPause(key, s)
 	case s.pace.holds():
 		l.wake(key, s.pace.held, queue.Normal)

@@ -38,7 +38,8 @@ func (l *Loop) next(s *keyState, v errors.Verdict, asked pass.Notes) Timer {
 	s.hadChildren = s.hadChildren || asked.HasChildren
 
 	again := asked.AgainAsked && !failed && !v.Skip
-	s.selfWakes = count(s.selfWakes, !failed && !v.Skip && s.running.ownChange || again && asked.Again <= 0)
+	ownChange := s.running.ownChange && !s.pace.holds() // A held change brings another pass anyway.
+	s.selfWakes = count(s.selfWakes, !failed && !v.Skip && ownChange || again && asked.Again <= 0)
 	if asked.Progressed {
 		s.selfWakes = min(s.selfWakes, 1)
 	}

@@ -93,13 +93,16 @@ func (r Reader) listOnServer(ctx context.Context, namespace string, selector lab
 
 // EachLabelled visits the objects that have a label, whether or not the selectors of s match them, with
 // their metadata at least. It asks the server unless the cache has them all, with labels and managers.
-// The pass is woken when the watch shows that one has come or gone.
-func (s *Source) EachLabelled(ctx context.Context, label string, visit func(*cache.Entry)) error {
+// The pass is woken when one comes or goes, or gets other managers in an edit that one of the predicates accepts.
+func (s *Source) EachLabelled(ctx context.Context, label string, predicates []*cache.Predicate, visit func(*cache.Entry)) error {
 	selector, err := labels.Parse(label)
 	if err != nil {
 		return err
 	}
-	s.Store.SubscribeToList("", selector, pass.From(ctx).Interest(cache.Pruned))
+	in := pass.From(ctx).Interest(cache.Pruned)
+	for _, in.Predicate = range predicates {
+		s.Store.SubscribeToList("", selector, in)
+	}
 	if o := s.Options; !s.Complete() || o.Transform != nil || o.NamespaceLabels != nil || o.Informer != nil {
 		return s.ReadFailed(ctx, s.EachMetadata(ctx, label, visit))
 	}
