@@ -13,13 +13,16 @@ import (
 
 // converged describes a child that was as its manager wanted it.
 type converged struct {
-	// request sums up what was named, and setting the object together with what its kind's rules look at.
-	request, setting fieldset.Fingerprint
+	// request is the essence of what was named.
+	request fieldset.Fingerprint
+	// setting sums up the version of the child, its field managers, and the named values that its kind's rules look at.
+	setting fieldset.Fingerprint
 }
 
 // noteConverged describes the child at the given resourceVersion, if the cache has that and lacks its contents.
 func (j *job) noteConverged(resourceVersion string) converged {
-	if cached := j.kind.Source.Peek(j.key); j.child() && cached.ResourceVersion() == resourceVersion && cached != nil && cached.Partial {
+	cached := j.kind.Source.Peek(j.key)
+	if j.child() && j.desired.Values != nil && cached != nil && cached.Partial && cached.ResourceVersion() == resourceVersion {
 		return j.describeOn(cached)
 	}
 	return converged{}
@@ -30,7 +33,7 @@ func (j *job) describeOn(live *cache.Entry) converged {
 	for _, p := range ruledFields(j.rules()) {
 		setting = append(setting, p.In(j.desired.Body))
 	}
-	return converged{fieldset.Desired{Body: j.desired.Values}.At(nil), fieldset.Desired{}.At(setting)}
+	return converged{j.desired.Essence(), fieldset.Desired{}.At(setting)}
 }
 
 // ruledFields returns the fields whose change can give r's settle work to do.
@@ -58,7 +61,8 @@ func ruledFields(r rules) []fieldset.Path {
 // needed and that an apply will make it. Otherwise it returns nil.
 func (j *job) planUnseen(live *cache.Entry) *change {
 	known := j.memory().recall(j.key, j.manager)
-	if _, current := j.mine(live); !current || !j.child() || known.mustSee || j.desired.Values == nil {
+	rewritten := known.rewritten != fieldset.Fingerprint{} // Then what is named may be what admission has stored already.
+	if _, current := j.mine(live); !current || !j.child() || known.mustSee || rewritten || j.desired.Values == nil {
 		return nil
 	}
 	stored, ruled := fieldset.Stored{Ownership: j.ownership(live)}, ruledFields(j.rules())
@@ -72,8 +76,7 @@ func (j *job) planUnseen(live *cache.Entry) *change {
 		return &change{desired: j.desired}
 	}
 	// Someone may have changed the object in any way, so nothing may depend on its values.
-	if !j.desired.BuiltIn || known.rewritten != (fieldset.Fingerprint{}) ||
-		slices.ContainsFunc(ruled, func(p fieldset.Path) bool { return p.In(j.desired.Body) != nil || stored.Mine.Has(p) }) {
+	if !j.desired.BuiltIn || slices.ContainsFunc(ruled, func(p fieldset.Path) bool { return p.In(j.desired.Body) != nil || stored.Mine.Has(p) }) {
 		return nil
 	}
 	if field := j.desired.Unclaimed(stored.Ownership); field != nil {

@@ -237,12 +237,27 @@ func (c *comparison) defaulted(p Path, value any) bool {
 
 // sameQuantity allows for the canonical form, and for lists of resources being rounded up to thousandths.
 func (c *comparison) sameQuantity(p Path, want, live any) bool {
-	a, err := resource.ParseQuantity(fmt.Sprint(want))
-	if err != nil {
+	a, ok := asQuantity(want)
+	if !ok {
 		return false
 	}
-	b, err := resource.ParseQuantity(fmt.Sprint(live))
+	b, ok := asQuantity(live)
 	exact := a.Equal(b)
 	a.RoundUp(resource.Milli)
-	return err == nil && (exact || a.Equal(b) && c.schemaAt(p[:len(p)-1]).IsMap()) && c.schemaAt(p).IsQuantity()
+	return ok && (exact || a.Equal(b) && c.schemaAt(p[:len(p)-1]).IsMap()) && c.schemaAt(p).IsQuantity()
+}
+
+// asQuantity refuses the numbers that no quantity needs, and that take very long to parse or
+// compare. Any text can look like one, such as the hash 1e23456789 of a commit.
+func asQuantity(value any) (q resource.Quantity, ok bool) {
+	const longest, longestExponent = 64, len("e+100")
+	text, isText := value.(string)
+	if !isText {
+		text = fmt.Sprint(value)
+	}
+	if e := strings.IndexAny(text[:min(len(text), longest)], "eE"); len(text) > longest || e >= 0 && len(text)-e > longestExponent {
+		return q, false
+	}
+	q, err := resource.ParseQuantity(text)
+	return q, err == nil
 }

@@ -3,7 +3,6 @@ package fieldset
 import (
 	"maps"
 	"slices"
-	"strings"
 )
 
 // Held returns the fields that d would take from another writer by changing their value, sorted
@@ -15,7 +14,7 @@ func (d Desired) Held(stored Stored, untracked bool) []Path {
 		want = d.Body
 	}
 	h.members(make(Path, 0, 12), d.Body, want, stored.Values, stored.Ownership)
-	slices.SortFunc(h.held, func(a, b Path) int { return strings.Compare(a.String(), b.String()) })
+	sortByName(h.held)
 	return h.held
 }
 

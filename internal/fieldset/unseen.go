@@ -49,14 +49,14 @@ func dropsPlainly(p Path, named any, owned Ownership, special func(Path) bool) b
 			return false
 		}
 	}
-	kept := map[*Owned]bool{}
-	for i, value := range asList(named) {
-		item := owned.item(value)
-		if kept[item.Mine] = true; !dropsPlainly(p.Item(asList(named), i), value, item, special) {
+	list, kept := asList(named), map[*Owned]bool{}
+	for i, item := range owned.Mine.assign(list) {
+		if item != nil && !dropsPlainly(p.Item(list, i), list[i], Ownership{item.Owned, owned.Others.item(item.identity)}, special) {
 			return false
 		}
+		kept[owned.Mine.item(list[i])] = true
 	}
-	// An item that leaves a key to its default is not recognised, and so counts as dropped.
+	// An item that leaves a key to its default may be another than it was matched with, and so counts as dropped too.
 	return !slices.ContainsFunc(owned.Mine.items, func(item *ownedItem) bool {
 		return !kept[item.Owned] && len(owned.Others.item(item.identity)) > 0
 	})
