@@ -71,6 +71,8 @@ type history struct {
 	previous                       *cache.Entry
 	// notBefore is when the last pass's Retry-After ends.
 	notBefore time.Time
+	// recalled is set from recallStalled until the end of the pass that it asks for.
+	recalled bool
 	// pace is nil unless the last pass was large.
 	pace *pace
 	passMemory
@@ -90,8 +92,8 @@ type passMemory struct {
 // passState is what has happened during a pass that decides whether another follows.
 type passState struct {
 	since time.Time
-	// outagesEnded is the loop's count when the pass began.
-	outagesEnded int
+	// recoveries is the loop's count when the pass began.
+	recoveries int
 	// loopWrites is set while the user's code is not running, so that any write is the loop's own.
 	loopWrites bool
 	// ownChange: the reconciler changed something that it had read.

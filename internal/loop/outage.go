@@ -7,15 +7,20 @@ import (
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
-// By the end of an outage, backoffs have grown as long as the outage was. So the loop starts them
-// afresh at any of three signs that it is over: a watch returns, a probe that was failing
-// succeeds, or a stalled object's pass succeeds.
+// By the end of an outage, backoffs have grown as long as the outage was. So the loop starts them all
+// afresh when a watch returns, or when a probe succeeds after several that failed. A weaker sign, such
+// as the success of one stalled object, whose trouble may have been its own, recalls only a few.
+
+// recalledPerSuccess keeps the recall going even if most of the stalled objects fail for good.
+const recalledPerSuccess = 4
 
 // outages is what a loop knows of the server's troubles. Loop.mu guards it.
 type outages struct {
 	// ended counts them, and lastSign is the latest sign of the end of one.
 	ended    int
 	lastSign time.Time
+	// recoveries counts the ends, and also the weaker signs.
+	recoveries int
 	// stalled has the objects whose retry is far off, after trouble with the server.
 	stalled map[object.Key]stall
 	// lastStall is when one was last added.
@@ -48,9 +53,27 @@ func (l *Loop) Recovered(brokeAt time.Time) {
 func (l *Loop) endOutage() {
 	o := &l.outages
 	o.ended, o.lastSign, o.stalled = o.ended+1, time.Now(), nil
+	o.recoveries++
 	for key, s := range l.objects {
 		if s.requestFailed && s.timer == Retry && s.running == nil {
 			l.retryAfresh(key, s)
+		}
+	}
+}
+
+// recallStalled retries a few stalled objects. If the server is back, each succeeds and recalls
+// more, so that all soon follow. Otherwise it ends there. It needs l.mu.
+func (l *Loop) recallStalled() {
+	o, left := &l.outages, recalledPerSuccess
+	o.recoveries++
+	for key := range o.stalled {
+		if s := l.objects[key]; s.running == nil {
+			delete(o.stalled, key)
+			s.recalled = true
+			l.retryAfresh(key, s)
+			if left--; left == 0 {
+				return
+			}
 		}
 	}
 }
@@ -70,9 +93,10 @@ func (l *Loop) retryAfresh(key object.Key, s *keyState) {
 func (r *passRun) noteOutcome(timer Timer, serverTrouble bool) {
 	l, s, o := r.loop, r.state, &r.loop.outages
 	_, wasStalled := o.stalled[r.key]
+	wasStalled, s.recalled = wasStalled || s.recalled, false
 	delete(o.stalled, r.key)
 	switch {
-	case timer.Why == Retry && s.requestFailed && r.running.outagesEnded != o.ended:
+	case timer.Why == Retry && s.requestFailed && r.running.recoveries != o.recoveries:
 		l.retryAfresh(r.key, s)
 	case timer.Why == Retry && serverTrouble && timer.After > stallTime:
 		if o.stalled == nil {
@@ -85,6 +109,6 @@ func (r *passRun) noteOutcome(timer Timer, serverTrouble bool) {
 			l.workers.Go(l.watchForRecovery)
 		}
 	case wasStalled && s.failures == 0:
-		l.endOutage()
+		l.recallStalled()
 	}
 }

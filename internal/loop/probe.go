@@ -24,32 +24,36 @@ const (
 // watchForRecovery runs while objects are stalled. A server can fail requests and keep its watches
 // open, and then nothing else would tell when it has recovered.
 func (l *Loop) watchForRecovery() {
-	const none = -1
-	failingIn := none // the outage in which the last probe failed
+	var failures, outage int // The probes that have failed in a row, since that many outages had ended.
 	for {
 		idle.Sleep(l.host.Halt, wait.Jitter(probePeriod, 0.1))
 		next, stalled := l.nextProbe()
 		if !stalled {
 			return
+		} else if outage != next.outage {
+			failures, outage = 0, next.outage
 		}
-		failing := failingIn == next.outage
 		switch {
 		case next.age < 0:
-		case !failing && next.age > probeSpan:
+		case failures == 0 && next.age > probeSpan:
 			l.locked(l.retryOutOfTurn)
 		default:
 			if err := l.probe(next.key); api.IsServerTrouble(err) {
-				failingIn = next.outage
+				failures++
 				idle.Sleep(l.host.Halt, api.RetryDelay(err, probePeriod)-probePeriod)
 				continue
 			}
 			l.locked(func() {
-				if failing && l.outages.ended == next.outage {
+				switch {
+				case failures == 0 || l.outages.ended != outage:
+					l.retryOutOfTurn()
+				case failures == 1: // A healthy server too fails a request now and then.
+					l.recallStalled()
+				default:
 					l.endOutage()
 				}
-				l.retryOutOfTurn()
 			})
-			failingIn = none
+			failures = 0
 		}
 	}
 }

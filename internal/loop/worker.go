@@ -82,7 +82,7 @@ func (l *Loop) begin(key object.Key) *passRun {
 	s := l.stateOf(key)
 	r := &passRun{
 		loop: l, key: key, state: s, cause: cmp.Or(s.cause, s.pace.begin()), waited: s.waited, observers: l.host.Observers(),
-		running: &passState{since: time.Now(), outagesEnded: l.outages.ended, loopWrites: true},
+		running: &passState{since: time.Now(), recoveries: l.outages.recoveries, loopWrites: true},
 	}
 	r.cause.What = cmp.Or(r.cause.What, s.timer)
 	if s.urgent {
