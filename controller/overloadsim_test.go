@@ -26,7 +26,8 @@ type trouble struct {
 	fault mishap
 	// down is set if the server is gone, with its watches and Leases.
 	down bool
-	// delay is how long an answer takes, also one that is under way when the trouble ends.
+	// delay is how long the end of the trouble can take to show: an answer that is under way
+	// stays slow, and only a retry finds that writes work again.
 	delay time.Duration
 }
 
@@ -60,6 +61,7 @@ func (s *storm) troubles() []trouble {
 		{name: "writes shed", fault: busy.where(isWrite)},
 		{name: "little capacity", fault: busy.where(func(*http.Request) bool { return !capacity.Allow() })},
 		{name: "500", fault: refusing(http.StatusInternalServerError, "etcdserver: no leader")},
+		{name: "500 for writes", fault: refusing(http.StatusInternalServerError, "etcdserver: mvcc: database space exceeded").where(isWrite), delay: 5 * time.Minute / stormWidgets},
 		{name: "slow", fault: mishap(passing).after(slow), delay: slow},
 		{name: "queued and shed", fault: busy.where(mostly).after(slow), delay: slow},
 		{name: "503", fault: refusing(http.StatusServiceUnavailable, "starting"), down: true},

@@ -54,8 +54,6 @@ func (r *Resource) served(ctx context.Context, name string, since Moment) (resou
 }
 
 func (r *Resource) askServed(ctx context.Context, name string) ([]metav1.APIResource, error) {
-	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
-	defer cancel()
 	var list metav1.APIResourceList
 	err := r.document(ctx, name, r.prefix, "APIResourceList", &list)
 	if !errors.Is(err, notfound.ErrStray) {
@@ -90,13 +88,20 @@ func (r *Resource) versions(ctx context.Context, name string) (versions []string
 
 // document reads the discovery document of the given kind at path.
 func (r *Resource) document(ctx context.Context, name, path, kind string, into runtime.Object) error {
+	request := r.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").MaxRetries(0)
+	ctx, err := r.client.throttle.admitRead(ctx, request.URL().Path)
+	if err != nil {
+		return r.explain("list", name, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
+	defer cancel()
 	defer r.logIfSlow("list", name)()
-	result := r.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").MaxRetries(0).Do(ctx)
+	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return r.explain("list", name, notfound.Check(err, "", ""))
 	}
 	body, _ := result.Raw()
-	err := json.Unmarshal(body, into)
+	err = json.Unmarshal(body, into)
 	// Any JSON object would decode as an empty list, so check the kind. An aggregated server may omit it.
 	if got := into.GetObjectKind().GroupVersionKind().Kind; err == nil && got != kind && (got != "" || reflect.ValueOf(into).Elem().IsZero()) {
 		err = fmt.Errorf("%s is not an %s", path, kind)
@@ -154,9 +159,7 @@ func (c *Client) Gone(ctx context.Context, resource schema.GroupResource) (bool,
 	if err != nil {
 		return false, err
 	}
-	limited, cancel := context.WithTimeout(ctx, responseTimeout)
-	defer cancel()
-	versions, err := probe.versions(limited, resource.String())
+	versions, err := probe.versions(ctx, resource.String())
 	for _, version := range versions {
 		if _, err := c.Identify(ctx, resource.WithVersion(version), c.Now()); !errors.Is(err, ErrNotServed) {
 			return false, err

@@ -85,7 +85,10 @@ func (r *Resource) list(ctx context.Context, c Collection, limit int64, visit fu
 func (r *Resource) getPage(ctx context.Context, c Collection, opts metav1.ListOptions) rest.Result {
 	for failures := 1; ; failures++ {
 		result := r.collection(c, opts).Timeout(r.client.timeout).Do(ctx)
-		if err := result.Error(); opts.Continue == "" || !IsServerDown(err) || !awaitRetry(ctx, failures, err) {
+		err := result.Error()
+		// A 401 makes client-go renew a bearer token that has expired.
+		passing := IsServerDown(err) || apierrors.IsUnauthorized(err) && failures == 1
+		if opts.Continue == "" || !passing || !awaitRetry(ctx, failures, err) {
 			return result
 		}
 	}

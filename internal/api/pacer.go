@@ -21,7 +21,8 @@ const (
 // pacer keeps a gap between requests. A refusal doubles the gap, and an acceptance shrinks it.
 type pacer struct {
 	// relief is the share of the gap that is left after an acceptance.
-	relief float64
+	relief     float64
+	longestGap time.Duration
 	// turn is held by the request that goes next, and eased wakes that one.
 	turn, eased chan struct{}
 
@@ -33,14 +34,22 @@ type pacer struct {
 	lastSent, lastRefusal time.Time
 }
 
-func newPacer(relief float64) *pacer {
-	return &pacer{relief: relief, turn: make(chan struct{}, 1), eased: make(chan struct{}, 1)}
+func newPacer(relief float64, longestGap time.Duration) *pacer {
+	return &pacer{relief: relief, longestGap: longestGap, turn: make(chan struct{}, 1), eased: make(chan struct{}, 1)}
 }
 
-// wait returns when a request may be sent, first come first served, or with the error of ctx.
+// wait returns when a request may be sent, first come first served. It fails when ctx ends,
+// or when half of the time until its deadline has passed.
 func (p *pacer) wait(ctx context.Context) error {
 	if len(p.turn) == 0 && p.reserve() == 0 {
 		return nil
+	}
+	// In a long line, each request would otherwise get its turn just before its deadline,
+	// and be cancelled on its way. Then none would succeed.
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
 	}
 	select {
 	case p.turn <- struct{}{}:
@@ -86,7 +95,7 @@ func (p *pacer) refused(round int) time.Duration {
 	defer p.mu.Unlock()
 	if p.lastRefusal = time.Now(); round == p.round || p.gap < minGap {
 		p.round++
-		p.gap = min(max(2*p.gap, minGap>>tolerance), maxGap)
+		p.gap = min(max(2*p.gap, minGap>>tolerance), p.longestGap)
 	}
 	return p.gap
 }

@@ -36,7 +36,11 @@ func keepRetryAfter(resp *http.Response) {
 	header := resp.Header.Get("Retry-After")
 	seconds, _ := strconv.ParseInt(header, 10, 32)
 	if date, err := http.ParseTime(header); err == nil {
-		seconds = int64(min(math.Ceil(time.Until(date).Seconds()), math.MaxInt32))
+		now, err := http.ParseTime(resp.Header.Get("Date")) // The sender's clock may differ from ours.
+		if err != nil {
+			now = time.Now()
+		}
+		seconds = int64(min(math.Ceil(date.Sub(now).Seconds()), math.MaxInt32))
 	}
 	if seconds <= 0 {
 		return

@@ -59,3 +59,10 @@ func TestRetryAfterReachesTheErrorInEveryFormWithNoHiddenRetry(t *testing.T) {
 		}
 	})
 }
+
+func TestARetryAfterDateCountsFromTheSendersClock(t *testing.T) {
+	resp := &http.Response{Header: http.Header{"Date": {"Mon, 01 Jan 2125 00:00:00 GMT"}, "Retry-After": {"Mon, 01 Jan 2125 00:00:07 GMT"}}}
+	if keepRetryAfter(resp); resp.Header.Get("Retry-After") != "7" {
+		t.Errorf("Retry-After is %s, want 7", resp.Header.Get("Retry-After"))
+	}
+}

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -20,14 +18,11 @@ import (
 type throttle struct {
 	// server paces all requests while the server sheds load.
 	server *pacer
-	log    logr.Logger
-	logged rate.Sometimes
-
-	mu sync.Mutex
-	// failing paces each resource whose reads have failed with no success since. That is by
-	// resource, since an aggregated API or a conversion webhook can be down alone. Failed writes
-	// do not count, since an admission webhook can fail for only some of a resource's objects.
-	failing map[string]*pacer
+	// Failed reads pace all requests for their resource, and failed writes only its writes:
+	// a server whose etcd is full still serves reads.
+	reads, writes failingResources
+	log           logr.Logger
+	logged        rate.Sometimes
 }
 
 // serverRelief settles the pace where about one request in six is refused. The gaps
@@ -35,43 +30,28 @@ type throttle struct {
 const serverRelief = 0.875
 
 func newThrottle(log logr.Logger) *throttle {
-	return &throttle{server: newPacer(serverRelief), log: log, logged: rate.Sometimes{Interval: time.Minute}, failing: map[string]*pacer{}}
+	return &throttle{
+		server: newPacer(serverRelief, maxGap), log: log, logged: rate.Sometimes{Interval: time.Minute},
+		reads:  failingResources{longestGap: maxGap},
+		writes: failingResources{longestGap: 2 * maxGap}, // A read follows each, to learn its outcome.
+	}
 }
 
 // isLease reports whether a path is about Leases, which must never wait. The server gives
 // leader election a priority of its own, so their answers also say nothing about the rest.
 func isLease(path string) bool { return strings.Contains(path, "/apis/coordination.k8s.io/") }
 
-// resourcePath captures the group and version of a path, and its resource. A proxy may add a prefix.
-var resourcePath = regexp.MustCompile(`/(api/[^/]+|apis/[^/]+/[^/]+)(?:/namespaces/[^/]+)?(/[^/]+)`)
-
-func resourceOf(path string) string {
-	if m := resourcePath.FindStringSubmatch(path); m != nil {
-		return m[1] + m[2]
-	}
-	return path
-}
-
-// pacerOf returns nil unless the resource at path is failing.
-func (t *throttle) pacerOf(path string) *pacer {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.failing) == 0 {
-		return nil
-	}
-	return t.failing[resourceOf(path)]
-}
-
 type admittedKey struct{}
 
-// admit waits until a request may be sent. If ctx ends first, the error counts as a 429: the
-// server is in trouble, and nothing was stored.
-func (t *throttle) admit(ctx context.Context, path string) (err error) {
+// admit waits until a request may be sent. If its time runs out first, the error counts as
+// a 429: the server is in trouble, and nothing was stored.
+func (t *throttle) admit(ctx context.Context, path string, write bool) error {
 	if isLease(path) || ctx.Value(admittedKey{}) != nil {
 		return nil
 	}
-	if p := t.pacerOf(path); p != nil {
-		err = p.wait(ctx)
+	err := t.reads.wait(ctx, path)
+	if err == nil && write {
+		err = t.writes.wait(ctx, path)
 	}
 	if err == nil {
 		err = t.server.wait(ctx)
@@ -82,32 +62,24 @@ func (t *throttle) admit(ctx context.Context, path string) (err error) {
 	return nil
 }
 
-// admitAhead is admit for a request that is yet to be made, with the context that it returns.
-func (t *throttle) admitAhead(ctx context.Context, path string) (context.Context, error) {
-	return context.WithValue(ctx, admittedKey{}, true), t.admit(ctx, path)
+// admitRead is admit for a read that is yet to be made, with the context that it returns.
+// A timeout that is set on that context then counts only the server's time.
+func (t *throttle) admitRead(ctx context.Context, path string) (context.Context, error) {
+	return context.WithValue(ctx, admittedKey{}, true), t.admit(ctx, path, false)
 }
 
-func (t *throttle) readFailed(path string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	resource := resourceOf(path)
-	if t.failing[resource] == nil {
-		t.failing[resource] = newPacer(0)
+func (t *throttle) failed(path string, write bool) {
+	if write {
+		t.writes.failed(path)
+	} else {
+		t.reads.failed(path)
 	}
-	p := t.failing[resource]
-	p.refused(p.currentRound())
 }
 
-func (t *throttle) served(path string) {
+func (t *throttle) served(path string, write bool) {
 	t.server.accepted()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.failing) == 0 {
-		return
-	}
-	if resource := resourceOf(path); t.failing[resource] != nil {
-		t.failing[resource].accepted()
-		delete(t.failing, resource)
+	if t.reads.served(path); write {
+		t.writes.served(path)
 	}
 }
 
@@ -119,21 +91,6 @@ func (t *throttle) shed(round int) {
 	}
 }
 
-// notAboutLoad matches the 429s that are about one object or kind: a refused eviction, a
-// webhook's verdict, and a watch cache that is being filled.
-var notAboutLoad = regexp.MustCompile(`DisruptionBudget|disruption budget|admission webhook|storage is \(re\)initializing`)
-
-// shedsLoad reports whether a 429 asks all requests to slow down.
-func shedsLoad(resp *http.Response) bool {
-	head, _ := peek(resp)
-	return !notAboutLoad.Match(head)
-}
-
-// IsServerTrouble is IsServerDown, less the 429s that are about one object or kind.
-func IsServerTrouble(err error) bool {
-	return IsServerDown(err) && (!apierrors.IsTooManyRequests(err) || !notAboutLoad.MatchString(err.Error()))
-}
-
 // throttled is the transport that applies a throttle, and tells it of each answer.
 type throttled struct {
 	*throttle
@@ -141,11 +98,11 @@ type throttled struct {
 }
 
 func (t throttled) RoundTrip(req *http.Request) (*http.Response, error) {
-	path := req.URL.Path
+	path, write := req.URL.Path, req.Method != http.MethodGet && req.Method != http.MethodHead
 	if isLease(path) {
 		return t.next.RoundTrip(req)
 	}
-	if err := t.admit(req.Context(), path); err != nil {
+	if err := t.admit(req.Context(), path, write); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
@@ -153,19 +110,24 @@ func (t throttled) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	round := t.server.currentRound()
 	resp, err := t.next.RoundTrip(req)
-	if err == nil && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError) {
-		keepRetryAfter(resp)
-	}
 	switch {
-	case err != nil && (!IsServerDown(err) || errors.Is(req.Context().Err(), context.Canceled)):
-	case err != nil || resp.StatusCode >= http.StatusInternalServerError:
-		if req.Method == http.MethodGet {
-			t.readFailed(path)
+	case err != nil:
+		if IsServerDown(err) && !errors.Is(req.Context().Err(), context.Canceled) && !relayed.MatchString(path) {
+			t.failed(path, write)
 		}
-	case resp.StatusCode == http.StatusTooManyRequests && shedsLoad(resp):
-		t.shed(round)
+	case resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode < http.StatusInternalServerError:
+		t.served(path, write)
+	case relayed.MatchString(path):
+	case resp.StatusCode != http.StatusTooManyRequests:
+		if keepRetryAfter(resp); !write || !says(resp, aboutOneWrite) {
+			t.failed(path, write)
+		}
 	default:
-		t.served(path)
+		if keepRetryAfter(resp); says(resp, notAboutLoad) {
+			t.served(path, write)
+		} else {
+			t.shed(round)
+		}
 	}
 	return resp, err
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -40,7 +41,7 @@ func (r *Resource) Watch(ctx context.Context, c Collection, opts metav1.ListOpti
 		return nil, errNoStreaming
 	}
 	request := r.collection(c, opts).Throttle(nil)
-	admitted, err := r.client.throttle.admitAhead(ctx, request.URL().Path) // That wait is not the server's.
+	admitted, err := r.client.throttle.admitRead(ctx, request.URL().Path)
 	if err != nil {
 		return nil, r.collectionFailed(ctx, "watch", c, err)
 	}
@@ -75,6 +76,16 @@ type stream struct {
 	cancel   context.CancelFunc
 	// trial is set during the initial events of a server that has yet to show that it marks their end.
 	trial *streamingTrial
+	// failure is the Status with which the server has ended the watch, if it has.
+	failure atomic.Pointer[metav1.Status]
+}
+
+// EndedWith returns the error with which the server has ended a result of [Resource.Watch], or nil. w may be nil.
+func EndedWith(w watch.Interface) error {
+	if s, ok := w.(*stream); ok && s.failure.Load() != nil {
+		return s.resource.explain("watch", s.resource.guessedName(), &apierrors.StatusError{ErrStatus: *s.failure.Load()})
+	}
+	return nil
 }
 
 func (s *stream) ResultChan() <-chan watch.Event { return s.events }
@@ -101,7 +112,8 @@ func (s *stream) run(ctx context.Context, body *bufio.Reader) {
 				Status: metav1.StatusFailure, Code: 500, Reason: metav1.StatusReasonInternalError, Message: "cannot read the watch: " + s.resource.disclosure.error(err).Error(),
 			}}
 		} else if status, failed := event.Object.(*metav1.Status); failed {
-			event.Object = s.resource.streamFailure(status)
+			s.failure.Store(s.resource.streamFailure(status))
+			event.Object = s.failure.Load()
 		}
 		select {
 		case s.events <- event:

@@ -142,6 +142,7 @@ func (i *Informer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	i.mu.Unlock()
 	defer i.lists.Done()
 
+	i.awaitRetryAfter(ctx)
 	i.streamed = false
 	i.beginList()
 	list := &internalversion.List{}
@@ -218,7 +219,21 @@ func (i *Informer) pauseBeforeWatch(ctx context.Context) {
 	if i.Listing() {
 		pause = i.rewatches.afterBrokenList
 	}
-	if d := pause(); d > 0 {
+	due := time.Now().Add(pause())
+	i.awaitRetryAfter(ctx)
+	if d := time.Until(due); d > 0 {
+		idle.Sleep(ctx, d)
+	}
+}
+
+// awaitRetryAfter waits for as long as the error that ended the latest watch asks, which the reflector ignores.
+func (i *Informer) awaitRetryAfter(ctx context.Context) {
+	err := api.EndedWith(i.last.stream)
+	i.last.stream = nil
+	if d := api.RetryDelay(err, 0); d > 0 {
+		if d > rejectionBackoff().Max { // A short one is routine, as from a watch cache that lags.
+			i.Health.Failed(err)
+		}
 		idle.Sleep(ctx, d)
 	}
 }
@@ -227,7 +242,7 @@ func (i *Informer) open(ctx context.Context, opts metav1.ListOptions) (watch.Int
 	opened := time.Now()
 	w, err := i.Resource.Watch(ctx, i.Collection, opts, i.DecodeFilter)
 	if err == nil {
-		i.last = lastWatch{opened, time.Duration(ptr.Deref(opts.TimeoutSeconds, 0)) * time.Second}
+		i.last = lastWatch{opened, time.Duration(ptr.Deref(opts.TimeoutSeconds, 0)) * time.Second, w}
 	}
 	return w, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
@@ -53,6 +54,8 @@ func (k knownChange) survivesIn(obj object.Object) bool {
 type lastWatch struct {
 	opened  time.Time
 	timeout time.Duration
+	// stream is nil once awaitRetryAfter has seen how it ended.
+	stream watch.Interface
 }
 
 // broke reports whether the watch ended before its timeout.

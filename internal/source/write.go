@@ -85,7 +85,10 @@ func (w *Write) Unseen() {
 }
 
 // Unstored takes over the object that a dry run has returned.
-func (s *Source) Unstored(obj object.Object) *cache.Entry { return s.entries.wrap(obj) }
+func (s *Source) Unstored(obj object.Object) *cache.Entry {
+	obj, _ = api.SplitJSON(obj)
+	return s.entries.wrap(obj)
+}
 
 // Response takes over the object that the server has returned, which may be nil.
 func (w *Write) Response(obj object.Object) *cache.Entry {
