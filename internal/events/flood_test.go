@@ -35,6 +35,7 @@ type sink struct {
 	byName   map[string]*storedEvent
 	requests int
 	down     bool
+	refuses  string // a message that always gets a 500
 	logs     string
 }
 
@@ -54,7 +55,7 @@ func (s *sink) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	body, _ := json.Marshal(e)
 	switch {
-	case s.down:
+	case s.down, s.refuses != "" && e.Message == s.refuses:
 		code, body = http.StatusInternalServerError, nil
 	case req.Method == http.MethodPost && s.byName[e.Metadata.Name] != nil:
 		code, body = http.StatusConflict, []byte(`{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"AlreadyExists","code":409}`)

@@ -61,6 +61,15 @@ type series struct {
 
 	// urgent exempts it from the overall limit.
 	urgent bool
+	// refusals counts the failed writes that cannot be put down to an outage, since another Event was
+	// stored before each. storedBefore is the Recorder's count at the latest.
+	refusals, storedBefore int
+}
+
+func (s *series) noteFailure(stored int) {
+	if stored != s.storedBefore {
+		s.refusals, s.storedBefore = s.refusals+1, stored
+	}
 }
 
 // ledger folds occurrences into series, and decides which of those are written and how soon.

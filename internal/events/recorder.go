@@ -24,9 +24,12 @@ const (
 	overallRate, overallBurst = 50, 2000
 	// outagePause is how long a sender rests after the server has failed it.
 	outagePause = time.Second
-	maxAttempts = 8
-	maxReason   = 128
-	maxMessage  = 1024
+	// maxRefusals bounds the failures of one Event while others are stored.
+	maxRefusals = 8
+	// maxWait bounds the wait through an outage. By default, the server would have deleted the Event by then.
+	maxWait    = time.Hour
+	maxReason  = 128
+	maxMessage = 1024
 )
 
 // Recorder queues Events and sends them. First writes go before those that only raise a count.
@@ -39,6 +42,7 @@ type Recorder struct {
 	mu       sync.Mutex
 	ledger   *ledger
 	hurry    chan struct{} // closed and replaced to end the senders' waits
+	stored   int           // counts the writes that have succeeded
 	dropped  int
 	loggedAt time.Time
 	flushed  chan struct{} // set by a stop, and closed when nothing is unsent
@@ -196,7 +200,7 @@ func (r *Recorder) deliver(ctx context.Context, s *series) (rest <-chan struct{}
 	switch {
 	case !r.isUnsent(s): // Discarded meanwhile.
 	case api.IsServerDown(err) && r.flushed == nil:
-		if r.queue.NumRequeues(s) < maxAttempts {
+		if s.noteFailure(r.stored); s.refusals <= maxRefusals && time.Since(s.last) < maxWait {
 			r.queue.AddRateLimited(s)
 		} else {
 			r.finish(s, err)
@@ -208,6 +212,7 @@ func (r *Recorder) deliver(ctx context.Context, s *series) (rest <-chan struct{}
 		s.count, s.sent, s.mayExist = s.count+earlier, earlier, false
 		r.schedule(s, 0)
 	default:
+		r.stored++
 		s.sent, s.mayExist = snapshot.count, false
 		r.finish(s, nil)
 	}

@@ -106,8 +106,9 @@ func TestALongOutageEndsTheRetries(t *testing.T) {
 	requests := run(t, 0, func(r *rig) {
 		r.down.Store(true)
 		r.Record(seen)
+		time.Sleep(2 * time.Hour)
 	})
-	if requests > 10 {
+	if requests > 140 { // One in 30 s, for an hour.
 		t.Errorf("%d requests were sent", requests)
 	}
 }
