@@ -14,8 +14,13 @@ import (
 	"github.com/evenkeel-dev/evenkeel/queue"
 )
 
-// catchUpPatience is how long reads wait for a lagging watch before they fail.
-const catchUpPatience = 10 * time.Second
+const (
+	// catchUpPatience is how long a catch-up can take before that counts as a failure.
+	catchUpPatience = 10 * time.Second
+	// outagePatience is how long reads wait for a catch-up that an outage holds up. It is half of a pass's default
+	// deadline, so that a kind that stays down is named in the status, and does not keep all workers for ever.
+	outagePatience = time.Minute
+)
 
 // CatchUp keeps a new leader from acting on a stale cache. It makes each cache
 // unreadable until it holds all that the server holds now, or all that the last
@@ -63,7 +68,7 @@ func (s *Source) awaitFirstList(ctx context.Context, state *cache.Health) bool {
 		case <-s.Health.Synced():
 			return true
 		case <-answered:
-			if _, problem := s.Health.Problem(); problem != nil {
+			if _, problem := s.Health.Problem(); problem != nil && !s.Health.IsSynced() {
 				state.Failed(problem)
 			}
 		case <-s.released:
@@ -110,9 +115,15 @@ func (w *watch) givesUp(err error, after time.Duration) bool {
 	return refused && s.Options.NamespaceLabels != nil || s.set.Layout != nil && (refused && !s.Options.Optional || after > catchUpPatience)
 }
 
+// failsReads reports whether a failure, so long after a catch-up began, ends the wait of reads. The Lease is
+// often the first to work again after an outage. A program can do without an optional kind, so that waits less.
+func (s *Source) failsReads(err error, after time.Duration) bool {
+	return !api.IsServerDown(err) || after > outagePatience || s.Options.Optional && after > catchUpPatience
+}
+
 // catchUp lists the metadata on the server, and waits until the watch has come as
 // far, unless an informer's list meets the goal first. It reports whether it gave up,
-// and marked the watch as behind. Until then it reports its failures to state.
+// and marked the watch as behind. Until then it reports to state the failures that reads should get.
 func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveUp bool) {
 	s, pauses := w.source, queue.Backoff{Base: 2 * time.Millisecond, Max: time.Second}
 	var list *cache.MetadataList
@@ -142,8 +153,8 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 		if list != nil && w.informers.whileRunning(listed, func() bool { return w.partition.CatchUp(list) }) {
 			return false
 		}
-		if err == nil && list != nil && time.Since(start) > catchUpPatience {
-			err = fmt.Errorf("the watch of %s lags behind the server, and a new leader waits for it", s.Resource.Known().Resource)
+		if err == nil && list != nil {
+			err = w.whyBehind(time.Since(start))
 		}
 		switch {
 		case err == nil || ctx.Err() != nil:
@@ -154,7 +165,10 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 			s.watches.refile(w)
 			return true
 		default:
-			if state.Failed(err); !logged {
+			if s.failsReads(err, time.Since(start)) {
+				state.Failed(err)
+			}
+			if !logged {
 				s.log.Error(err, "Cannot catch up with the server after the election; retrying")
 				logged = true
 			}
@@ -174,6 +188,18 @@ func (w *watch) catchUp(ctx context.Context, g goal, state *cache.Health) (gaveU
 		}
 	}
 	return false
+}
+
+// whyBehind returns why the watch has not come as far as a list after so long, or nil if that is to be expected.
+func (w *watch) whyBehind(after time.Duration) error {
+	_, problem := w.health.Problem()
+	switch {
+	case problem != nil && !api.IsServerDown(problem) && !w.source.Options.Optional:
+		return problem
+	case after > catchUpPatience:
+		return cmp.Or(problem, fmt.Errorf("the watch of %s lags behind the server, and a new leader waits for it", w.source.Resource.Known().Resource))
+	}
+	return nil
 }
 
 // listMetadata also asks for a relist, if the list cannot be compared with the cache, or

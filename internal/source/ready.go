@@ -74,6 +74,8 @@ func (s *Source) checkReady(ctx context.Context, namespace string) error {
 	switch {
 	case err == nil:
 		return nil
+	case ctx.Err() != nil && !health.IsSynced() && s.Health.IsSynced():
+		return fmt.Errorf("the %s cache has not caught up with the server since the election: %w", s.Resource.GVK.Kind, context.Cause(ctx))
 	case ctx.Err() != nil:
 		return fmt.Errorf("the %s cache is not ready: %w", s.Resource.GVK.Kind, err)
 	}
