@@ -71,10 +71,11 @@ func (r Reader) SubscribeToChildren(ctx context.Context, owner types.UID, why ca
 // controller and that counts accepts. Pass them through Loaded.
 func (r Reader) Children(ctx context.Context, owner types.UID, namespace string, why cache.Mode, counts func(*cache.Entry) bool) (found []*cache.Entry, err error) {
 	s := r.Source
-	// No label can keep a child within a field selector, so only the server knows them all.
-	if r.bypassesCache() || s.Options.Fields != nil {
+	if r.bypassesCache() {
 		r.SubscribeToChildren(ctx, owner, why)
 		found, err = r.listOnServer(ctx, namespace, nil, "")
+	} else if s.unselected != nil {
+		found, err = s.unselected.children(ctx, r, owner, namespace, why)
 	} else if err = s.confirm(ctx, s.Store.Unconfirmed(namespace)...); err == nil {
 		found = s.Store.Owned(owner, r.interest(ctx, why))
 	}

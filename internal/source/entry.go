@@ -53,7 +53,9 @@ func (c *converter) response(obj object.Object, stored []byte) *cache.Entry {
 func (c *converter) markCoverage(e *cache.Entry, stored []byte) {
 	s := c.source
 	e.OutOfScope = !s.Options.matchesLabels(e.Object.GetLabels()) || !s.selectsFields(e.Object, stored) && !c.cached(e)
-	e.OtherShard = s.Shards.excludes(s.Shards.wanted(), e)
+	if e.OtherShard = s.Shards.excludes(s.Shards.wanted(), e); e.OutOfScope {
+		s.unselected.note(e.Object)
+	}
 }
 
 // cached reports whether the cache has this very version. Then the server has selected it, which

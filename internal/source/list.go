@@ -58,37 +58,47 @@ func (r Reader) Loaded(ctx context.Context, entries []*cache.Entry) (_ []*cache.
 
 // listOnServer lists full objects within the scope's namespaces and labels.
 func (r Reader) listOnServer(ctx context.Context, namespace string, selector labels.Selector, fields string) ([]*cache.Entry, error) {
+	if selector != nil {
+		if _, selectable := selector.Requirements(); !selectable {
+			_, err := r.Source.discover(ctx)
+			return nil, err // labels.Nothing, whose text would select everything.
+		}
+	}
+	var found []*cache.Entry
+	entries, c := r.Source.entries, api.Collection{Namespace: namespace, Labels: text(selector), Fields: fields}
+	if err := r.eachOnServer(ctx, c, func(obj object.Object) { found = append(found, entries.logged(entries.wrap(obj))) }); err != nil {
+		return nil, err
+	}
+	r.interest(ctx, cache.Read).Subscriber.CountRead(len(found))
+	return cache.Sorted(found), nil
+}
+
+// eachOnServer visits the objects of c that are within the scope's namespaces and labels.
+func (r Reader) eachOnServer(ctx context.Context, c api.Collection, visit func(object.Object)) error {
 	s := r.Source
 	info, err := s.discover(ctx)
 	if err != nil || s.singleton {
-		return nil, err
+		return err
 	}
-	if selector != nil {
-		if _, selectable := selector.Requirements(); !selectable {
-			return nil, nil // labels.Nothing, whose text would select everything.
-		}
-	}
-	if s.Options.Mode == Uncached || !s.Watches(namespace) {
+	if s.Options.Mode == Uncached || !s.Watches(c.Namespace) {
 		r.Poll(ctx)
 	}
-	namespaces := []string{s.NamespaceOr(namespace)}
-	if info.Namespaced && namespace == "" {
+	namespaces := []string{s.NamespaceOr(c.Namespace)}
+	if info.Namespaced && c.Namespace == "" {
 		if s.Options.NamespaceLabels != nil { // Only the watch of Namespaces knows them.
 			if err := s.Ready(ctx, ""); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		namespaces = s.namespaces()
 	}
-	var found []*cache.Entry
-	for _, namespace := range namespaces {
-		c := api.Collection{Namespace: namespace, Labels: and(text(s.Options.Labels), text(selector)), Fields: fields}
-		if _, err := s.Resource.List(ctx, c, func(obj object.Object) { found = append(found, s.entries.logged(s.entries.wrap(obj))) }); err != nil {
-			return nil, s.ReadFailed(ctx, err)
+	c.Labels = and(text(s.Options.Labels), c.Labels)
+	for _, c.Namespace = range namespaces {
+		if _, err := s.Resource.List(ctx, c, visit); err != nil {
+			return s.ReadFailed(ctx, err)
 		}
 	}
-	r.interest(ctx, cache.Read).Subscriber.CountRead(len(found))
-	return cache.Sorted(found), nil
+	return nil
 }
 
 // EachLabelled visits the objects that have a label, whether or not the selectors of s match them, with

@@ -38,6 +38,8 @@ type Source struct {
 	watches   *watchSet
 	singleton bool
 	released  chan struct{}
+	// unselected is nil without a field selector.
+	unselected *unselected
 	// catchingUp is the state of a new leader's catch-up, while that lasts.
 	catchingUp          atomic.Pointer[cache.Health]
 	restores, takeovers atomic.Int64
@@ -56,6 +58,7 @@ func (set *Set) newSource(resource *api.Resource, opts Options) *Source {
 	}
 	s.Health, s.Shards, s.entries = s.wakingHealth(), &Sharding{source: s, layout: set.Layout}, &converter{source: s}
 	s.mode, s.watches = modeOf(s), &watchSet{source: s, byNamespace: map[string]*watch{}}
+	s.unselected = newUnselected(s)
 	return s
 }
 

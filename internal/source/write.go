@@ -135,6 +135,8 @@ func (w *Write) asSeenBy(s *Source, e *cache.Entry, stored []byte) *cache.Entry 
 
 func (w *Write) markUnconfirmed(sources []*Source) {
 	for _, s := range sources {
-		s.Store.MarkUnconfirmed(w.key)
+		if s.Store.MarkUnconfirmed(w.key); w.key.Name == "" { // Only a list can find a generated name.
+			s.unselected.reset()
+		}
 	}
 }
