@@ -22,7 +22,7 @@ import (
 // kind's selectors hide it.
 var ErrNotOwned = children.ErrNotOwned
 
-// ErrHeld matches the error with which an Apply with [Yield] reports the fields that it has left
+// ErrHeld matches the error with which an Apply with [Shared] reports the fields that it has left
 // to other writers. That error is permanent: the next pass comes when the object changes.
 var ErrHeld = apply.ErrHeld
 
@@ -59,25 +59,23 @@ const (
 	// is written with the controller's permissions, so check first that whoever
 	// wrote the owner may put objects there.
 	Remote
-	// Shared is Unowned, but the share is taken back where a child would be deleted: by [Kind.Prune]
-	// once no pass applies it, and under a finalizer when the owner goes. Others' fields stay. A ConfigMap
-	// or Secret that a share has created is deleted with the last one, if nothing else is in it.
+	// Shared is like Unowned, but does no harm to other writers, and cleans up. Apply leaves out each field
+	// to which someone else has given another value, stores the rest, and then returns [ErrHeld]. The share is taken
+	// back where a child would be deleted: by [Kind.Prune] once no pass applies it, and when the owner goes.
+	// A ConfigMap or Secret that a share has created is deleted with the last one, if nothing else is in it.
 	Shared
-	// Yield, with Shared or Unowned, leaves out each field to which another writer has given another
-	// value. Apply stores the rest, and then returns an error that matches [ErrHeld].
-	Yield
 )
 
 func relation(ownership []Ownership) children.Relation {
 	has := func(o Ownership) bool { return slices.Contains(ownership, o) }
-	return children.Relation{Unowned: has(Unowned) || has(Shared), Adopt: has(Adopt), Remote: has(Remote), Shared: has(Shared), Yield: has(Yield)}
+	return children.Relation{Unowned: has(Unowned) || has(Shared), Adopt: has(Adopt), Remote: has(Remote), Shared: has(Shared)}
 }
 
 // Apply makes obj exist as a child of the pass's object, by server-side apply,
 // and returns it as stored. If it returns nil, the child is what a fresh Apply of
 // obj would have made, whatever its past; docs/apply.md lists the exceptions, such
 // as what other writers added. Otherwise the error names the field. It takes the
-// fields that obj names from other field managers, unless it has [Yield]. It sends
+// fields that obj names from other field managers, except with [Shared]. It sends
 // nothing if nothing differs, and subscribes to the object.
 //
 // obj names every field that is not zero, every pointer and list that is not nil,
@@ -126,7 +124,7 @@ func (k *Kind[T]) apply(ctx context.Context, req apply.Request) (T, Outcome, err
 // The old child is deleted only after a dry run has shown that the new one would be accepted. The
 // new one keeps the replica count, unless Apply names one, and other writers' additions, also across
 // a crash. While the old one is terminating, Apply returns an errors.Waiting, and afterwards [Created].
-// docs/apply.md lists the permissions that this needs.
+// docs/children.md lists the permissions that this needs.
 func (k *Kind[T]) Replacing(policy metav1.DeletionPropagation) *Kind[T] {
 	replacing := *k
 	switch replacing.replace = policy; policy {

@@ -116,13 +116,22 @@ func (kinds Kinds) of(obj object.Object) (*Kind[reconcile.Object], error) {
 	if schemaless {
 		what = fmt.Sprintf("apiVersion %q and kind %q", given.GetAPIVersion(), given.GetKind())
 	}
+	var undeclared error
 	for _, each := range kinds {
 		switch k := each.untyped(); {
-		case k.err != nil:
-			return nil, k.err
+		case k.inner.Resource == nil:
+			undeclared = k.err
 		case schemaless && k.inner.Resource.GVK == given.GroupVersionKind(), !schemaless && k.inner.Resource.GoType() == reflect.TypeOf(obj):
-			return k, nil
+			return k, k.err
 		}
+	}
+	switch {
+	case undeclared != nil:
+		return nil, undeclared
+	case schemaless && len(given.Object) == 0:
+		return nil, errors.Permanent(errors.New("it is empty, as from a YAML document with only comments; leave it out"))
+	case schemaless && given.IsList():
+		return nil, errors.Permanent(fmt.Errorf("it is a %s; pass its items", given.GetKind()))
 	}
 	return nil, errors.Permanent(fmt.Errorf("none of the given Kinds is for %q, with %s; Watch that kind, and add it", obj.GetName(), what))
 }

@@ -52,7 +52,7 @@ func ExampleOwnership_shared() {
 	_ = reconcile.Func[*Widget](func(ctx context.Context, w *Widget) error {
 		entry := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "colors"}, Data: map[string]string{w.Name: w.Spec.Color}}
 		configMaps.Prune(ctx)
-		_, _, err := configMaps.Apply(ctx, entry, controller.Shared, controller.Yield)
+		_, _, err := configMaps.Apply(ctx, entry, controller.Shared)
 		return err
 	})
 }

@@ -274,7 +274,7 @@ func TestEveryWayInWhichAListOrAWatchEndsIsFollowedByAPause(t *testing.T) {
 					const limit = 60
 					var watches atomic.Int64
 					r.suffer(fault.where(func(req *http.Request) bool {
-						return req.URL.Query().Has("watch") && !(paged && req.URL.Query().Has("sendInitialEvents")) && watches.Add(1) <= limit // Then a hot loop ends.
+						return req.URL.Query().Has("watch") && (!paged || !req.URL.Query().Has("sendInitialEvents")) && watches.Add(1) <= limit // Then a hot loop ends.
 					}))
 					s.server.CloseWatches()
 					elapse(4 * time.Minute)

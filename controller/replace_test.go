@@ -64,6 +64,7 @@ func (a *applier) wantNoRecord() {
 	if slices.ContainsFunc(owner.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(e.Manager, "evenkeel.dev/replacing") }) {
 		a.t.Error("the owner still lists a replacement")
 	}
+	equal(a.t, "the owner's finalizers", len(owner.GetFinalizers()), 0)
 }
 
 func TestAChildWhoseImmutableFieldChangesIsReplacedWithOthersAdditions(t *testing.T) {

@@ -6,12 +6,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
@@ -223,10 +225,10 @@ func TestFieldsThatAnObjectCannotDoWithoutDoNotKeepTheOwner(t *testing.T) {
 	})
 }
 
-func TestYieldLeavesWhatOthersHoldAndAppliesTheRest(t *testing.T) {
+func TestAShareLeavesWhatOthersHoldAndAppliesTheRest(t *testing.T) {
 	withApplier(t, configMapKind, func(t testing.TB, a *applier) {
 		a.plant(`data: {held: theirs, same: v, blank: ""}, binaryData: {twin: AQ==}`)
-		a.try(`data: {held: ours, same: v, blank: ours, twin: ours, free: ours}`, controller.Shared, controller.Yield)
+		a.try(`data: {held: ours, same: v, blank: ours, twin: ours, free: ours}`, controller.Shared)
 		if wantError(t, a.err, "data.held (earlier)", "data.blank", "binaryData.twin"); !errors.Is(a.err, controller.ErrHeld) || errors.Classify(a.err).Retries() {
 			t.Errorf("got %v, want a permanent ErrHeld", a.err)
 		}
@@ -243,21 +245,22 @@ func TestYieldLeavesWhatOthersHoldAndAppliesTheRest(t *testing.T) {
 	})
 	withApplier(t, serviceKind, func(t testing.TB, a *applier) {
 		a.plant(`spec: {selector: {a: b}, ports: [{name: web, port: 80, targetPort: 1}]}`)
-		a.try(`spec: {selector: {c: d}, ports: [{port: 80, targetPort: 2, appProtocol: h2}, {name: new, port: 81}]}`, controller.Unowned, controller.Yield)
-		wantError(t, a.err, "spec.selector", "spec.ports[0].targetPort")
+		a.try(`spec: {selector: {c: d}, ports: [{name: new, port: 81}, {port: 80, targetPort: 2, appProtocol: h2}]}`, controller.Shared)
+		wantError(t, a.err, "spec.selector", `spec.ports[80,"TCP"].targetPort`)
 		a.wantField("spec.selector", `{"a":"b"}`)
-		a.wantField("spec.ports.0", `{"appProtocol":"h2","name":"web","port":80,"protocol":"TCP","targetPort":1}`)
+		a.wantField("spec.ports.0", `{"name":"web","port":80,"protocol":"TCP","targetPort":1}`)
 		a.wantField("spec.ports.1.port", "81")
-		a.try(`spec: {}`, controller.Yield)
-		wantError(t, a.err, "add Shared or Unowned")
+		for _, entry := range a.stored().GetManagedFields() {
+			equal(t, entry.Manager+" has a part of port 80", strings.Contains(entry.FieldsV1.GetRawString(), ":80,"), entry.Manager == "earlier")
+		}
 	})
 }
 
-func TestYieldLeavesTheKeysOfAnObjectWithoutManagedFields(t *testing.T) {
+func TestAShareLeavesTheKeysOfAnObjectWithoutManagedFields(t *testing.T) {
 	withApplier(t, configMapKind, func(t testing.TB, a *applier) {
 		a.plant(`data: {held: theirs}`)
 		a.edit(`metadata: {managedFields: [{}]}`)
-		a.try(`data: {held: ours, free: ours}`, controller.Shared, controller.Yield)
+		a.try(`data: {held: ours, free: ours}`, controller.Shared)
 		wantError(t, a.err, "data.held")
 		a.wantField("data", `{"free":"ours","held":"theirs"}`)
 	})
@@ -275,5 +278,114 @@ func TestManyObjectsShareOneTargetWithoutConflicts(t *testing.T) {
 		})
 		equal(t, "keys", len(ktest.Get[*corev1.ConfigMap](r.Env, "shared").Data), owners)
 		equal(t, "writes", server.sent.Load(), owners)
+	})
+}
+
+func TestTwoKindsWithOneFieldManagerKeepTheirOwnShares(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		var passes atomic.Int64
+		r.Start(func(m *controller.Manager) error {
+			configMaps := controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme)
+			share := func(ctx context.Context, target string) error {
+				if passes.Add(1) > 60 {
+					return nil
+				}
+				configMaps.Prune(ctx)
+				_, _, err := configMaps.Apply(ctx, configMap(target, "k", "v"), controller.Shared)
+				return err
+			}
+			if _, err := controller.New(m, Config{Name: "widget", FieldManager: "operator", For: controller.Watch[*Widget](m, widget.AddToScheme),
+				Reconciler: reconcile.Func[*Widget](func(ctx context.Context, _ *Widget) error { return share(ctx, "widgets") })}); err != nil {
+				return err
+			}
+			_, err := controller.New(m, controller.Config[*corev1.Secret]{Name: "secret", FieldManager: "operator", For: controller.Watch[*corev1.Secret](m, corev1.AddToScheme),
+				Reconciler: reconcile.Func[*corev1.Secret](func(ctx context.Context, _ *corev1.Secret) error { return share(ctx, "secrets") })})
+			return err
+		})
+		r.create("a")
+		ktest.Create(r.Env, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "a"}})
+		r.Settle()
+		r.wantKeys("widgets", "k")
+		r.wantKeys("secrets", "k")
+		equal(t, "few passes", passes.Load() < 10, true)
+	})
+}
+
+func TestARestoredShareIsStillOurs(t *testing.T) {
+	t.Run("updated", func(t *testing.T) {
+		withApplier(t, configMapKind, func(t testing.TB, a *applier) {
+			a.apply(`data: {ca: one}`, controller.Shared)
+			a.restore()
+			a.apply(`data: {ca: two}`, controller.Shared)
+		})
+	})
+	t.Run("withdrawn", func(t *testing.T) {
+		withApplier(t, configMapKind, func(t testing.TB, a *applier) {
+			a.plant(`data: {theirs: v}`)
+			a.apply(`data: {ca: one}`, controller.Shared)
+			a.restore()
+			ktest.Delete[*Widget](a.Env, "a")
+			a.wantField("data", `{"theirs":"v"}`)
+			a.wantField("metadata.labels", "absent")
+		})
+	})
+}
+
+func TestAShareThatCreatedAnotherKindDoesNotKeepItsOwner(t *testing.T) {
+	for kind, text := range map[schema.GroupVersionKind]string{
+		{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress"}:           `spec: {rules: [{host: a.example.com}]}`,
+		{Group: "autoscaling", Version: "v2", Kind: "HorizontalPodAutoscaler"}: `spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: d}}`,
+		{Version: "v1", Kind: "PersistentVolumeClaim"}:                         `spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`,
+		serviceKind:     `spec: {ports: [{port: 80}]}`,
+		jobKind:         jobWith("one"),
+		roleBindingKind: `subjects: [{kind: ServiceAccount, name: s}], roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: r}`,
+	} {
+		t.Run(kind.Kind, func(t *testing.T) {
+			ktest.Run(t, func(t testing.TB, env *ktest.Env) {
+				a := startApplier(&rig{Env: env, t: t}, kind)
+				a.apply(text, controller.Shared)
+				ktest.Delete[*Widget](env, "a")
+				equal(t, "a exists", ktest.Exists[*Widget](env, "a"), false)
+			}, ktest.OnCluster(&plane), ktest.Without(ktest.Idempotence))
+		})
+	}
+}
+
+func TestAHeldKeyHoldsUpNoWithdrawal(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		a := startApplier(r, configMapKind)
+		a.plant(`data: {k: theirs}`)
+		share := func(name string) {
+			a.run(func(ctx context.Context) error {
+				_, err := controller.ApplyAll(ctx, controller.Kinds{r.maps}, []*corev1.ConfigMap{configMap(name, "k", "v", "l", "v")}, controller.Shared)
+				return errors.Join(err, r.maps.PruneNow(ctx))
+			})
+		}
+		share("old")
+		share("child")
+		r.wantKeys("old", "gone")
+	})
+}
+
+func TestAShareMovesBetweenUnownedAndShared(t *testing.T) {
+	withApplier(t, configMapKind, func(_ testing.TB, a *applier) {
+		a.plant(`data: {theirs: v}`)
+		a.apply(`data: {k: one, old: v}`, controller.Unowned)
+		a.apply(`data: {k: two}`, controller.Shared)
+		a.wantField("data", `{"k":"two","theirs":"v"}`)
+		a.apply(`data: {l: three}`, controller.Unowned)
+		ktest.Delete[*Widget](a.Env, "a")
+		a.wantField("data", `{"l":"three","theirs":"v"}`)
+		a.wantField("metadata.labels", "absent")
+	})
+}
+
+func TestAShareChangesWhatAnInheritedManagerWrote(t *testing.T) {
+	onBoth(t, func(t testing.TB, r *rig) {
+		_, err := r.Clientset().CoreV1().ConfigMaps(r.Namespace()).Create(r.Context(), configMap("old", "a", "stale", "other", "v"), metav1.CreateOptions{FieldManager: "manager"})
+		noError(t, err)
+		r.Start(sharing("widget", []string{"manager"}, controller.WatchOptions[*corev1.ConfigMap]{}))
+		r.createSharer("a", "old")
+		equal(t, "the value", ktest.Get[*corev1.ConfigMap](r.Env, "old").Data["a"], "v")
 	})
 }

@@ -86,6 +86,17 @@ func TestScaleWritesOnlyAChangeAndIsSeenAtOnce(t *testing.T) {
 	}
 }
 
+func TestScaleRepairsACountThatSomeoneChanges(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		a := startApplier(r, deploymentKind)
+		a.plant(workload("", "", ""))
+		target := a.stored()
+		a.run(func(ctx context.Context) error { return controller.WatchKind(a.manager, a.kind).Scale(ctx, target, 0) })
+		a.edit(`spec: {replicas: 5}`)
+		a.wantField("spec.replicas", "0")
+	})
+}
+
 func TestSubresourcesAndDryRunsPassTheFence(t *testing.T) {
 	inMemory(t, func(t testing.TB, r *rig) {
 		a := startApplier(r, deploymentKind)
@@ -145,7 +156,7 @@ func TestADryRunIsJudgedAndLeavesNoTrace(t *testing.T) {
 			_, _, err := dry.Apply(ctx, configMap("child"))
 			return err
 		})
-		r.wantKeys("child", "gone")
+		r.wantKeys("child", "k")
 	})
 }
 

@@ -102,6 +102,7 @@ func (k *Kind[T]) remove(ctx context.Context, do func(context.Context, object.Ob
 
 // Scale sets the replica count of obj, found as by [Kind.Update], through its scale subresource,
 // on which it needs get and patch. It reads the count from the server, and writes only if that differs.
+// In a pass it subscribes to obj, as Apply does.
 func (k *Kind[T]) Scale(ctx context.Context, obj T, replicas int32) error {
 	if k.err != nil {
 		return k.err
@@ -111,7 +112,7 @@ func (k *Kind[T]) Scale(ctx context.Context, obj T, replicas int32) error {
 
 // DryRun returns a handle on the same kind whose writes the server judges, with its validation
 // and admission, and does not store. They return what would have been stored, and need the same
-// permissions. No read sees them, and they count for nothing in pruning, which this handle never does.
+// permissions. No read sees them. The handle prunes nothing, and its Apply spares the object from pruning.
 func (k *Kind[T]) DryRun() *Kind[T] {
 	dry := *k
 	dry.dryRun = true

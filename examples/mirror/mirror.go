@@ -15,25 +15,20 @@ import (
 	v1 "github.com/evenkeel-dev/evenkeel/examples/mirror/v1"
 )
 
-const (
-	name = "mirror"
-	// maxRefused keeps the status small when thousands of namespaces refuse.
-	maxRefused = 20
-)
+// maxRefused keeps the status small when thousands of namespaces refuse.
+const maxRefused = 20
 
 // Setup adds the Mirror controller to m. It has no finalizer of its own: the
 // library withdraws what was applied with Shared when the Mirror goes.
 func Setup(m *controller.Manager) error {
-	// managedFields tell a key from a copy of it, which matters if Mirrors form a cycle.
-	configMaps := controller.Watch(m, corev1.AddToScheme, controller.WatchOptions[*corev1.ConfigMap]{KeepManagedFields: true})
 	mirrors := controller.Watch[*v1.Mirror](m, v1.AddToScheme)
 	// One Mirror's status is no reason to reconcile another.
 	specs := mirrors.When(func(before, after *v1.Mirror) bool { return before.Generation != after.Generation })
 	_, err := controller.New(m, controller.Config[*v1.Mirror]{
-		Name: name,
+		Name: "mirror",
 		For:  mirrors,
 		Reconciler: &reconciler{
-			configMaps:   configMaps,
+			configMaps:   controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme),
 			namespaces:   controller.Watch[*corev1.Namespace](m, corev1.AddToScheme),
 			bySourceName: controller.NewIndex(specs, func(m *v1.Mirror) []string { return []string{m.Spec.Source.Name} }),
 		},
@@ -62,7 +57,7 @@ func (r *reconciler) Reconcile(ctx context.Context, mirror *v1.Mirror) error {
 	} else if err != nil {
 		return err
 	}
-	keys, err := r.keysToCopy(ctx, source)
+	upstream, err := r.upstream(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -72,21 +67,27 @@ func (r *reconciler) Reconcile(ctx context.Context, mirror *v1.Mirror) error {
 	}
 
 	var copies []*corev1.ConfigMap
+	var cycles []string
 	for _, ns := range namespaces {
-		if ns.Name != source.Namespace && ns.DeletionTimestamp == nil { // A terminating one takes nothing new.
-			copies = append(copies, &corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: source.Name},
-				Data:       keys.Data,
-				BinaryData: keys.BinaryData,
-			})
+		target := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: source.Name}, Data: source.Data, BinaryData: source.BinaryData}
+		switch {
+		case ns.Name == source.Namespace || ns.DeletionTimestamp != nil: // A terminating one takes nothing new.
+		case upstream[ns.Name]:
+			cycles = append(cycles, ns.Name)
+			r.configMaps.Keep(ctx, target) // What it has so far may be all that another Mirror has to copy.
+		default:
+			copies = append(copies, target)
 		}
 	}
-	// Shared puts our keys beside those that are there, and Yield leaves alone one
-	// that someone else holds. The writes run in parallel, and go on past a refusal.
-	applied, err := controller.ApplyAll(ctx, controller.Kinds{r.configMaps}, copies, controller.Shared, controller.Yield)
+	// Shared puts our keys beside those that are there, and leaves alone one that
+	// someone else holds. The writes run in parallel, and go on past a refusal.
+	applied, err := controller.ApplyAll(ctx, controller.Kinds{r.configMaps}, copies, controller.Shared)
+	if len(cycles) > 0 {
+		err = errors.Join(err, errors.WithReason(errors.Permanent(fmt.Errorf("other Mirrors copy from %s into the source; deselect that namespace", cycles[0])), "Cycle"))
+	}
 
 	status := &mirror.Status // It is saved even if the pass fails.
-	status.Selected, status.Copied, status.Refused = int32(len(copies)), 0, nil
+	status.Selected, status.Copied, status.Refused = int32(len(copies)+len(cycles)), 0, cycles[:min(len(cycles), maxRefused)]
 	for i, stored := range applied {
 		if stored != nil {
 			status.Copied++

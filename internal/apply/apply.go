@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
@@ -82,6 +83,9 @@ func (a Applier) Apply(ctx context.Context, req Request) (Result, error) {
 	}
 	result, err := a.newJob(p, key, req).converge(ctx, body)
 	if err != nil {
+		if succeeded = errors.Is(err, ErrHeld); succeeded { // It has stored all that it ever will.
+			p.Want(s.GroupKind())
+		}
 		return Result{}, err
 	}
 	if child {
@@ -103,12 +107,17 @@ func (a Applier) Apply(ctx context.Context, req Request) (Result, error) {
 // managerFor returns the field manager of an apply. For an object that is no child,
 // each pass's object has one of its own, so that two do not remove each other's fields.
 func managerFor(p *pass.Pass, relation children.Relation) string {
-	if !relation.Unowned {
-		return p.FieldManager
+	switch {
+	case relation.Shared:
+		return shareManager(p.FieldManager, p)
+	case relation.Unowned:
+		return clip.Unique(p.FieldManager+"/"+object.Name(p.Found.Key()), pass.MaxFieldManager)
 	}
-	return shareManager(p.FieldManager, p)
+	return p.FieldManager
 }
 
+// shareManager has the owner's kind too, or controllers with one field manager would prune each other's shares.
 func shareManager(fieldManager string, p *pass.Pass) string {
-	return clip.Unique(fieldManager+"/"+object.Name(p.Found.Key()), pass.MaxFieldManager)
+	kind := p.Found.Object.GetObjectKind().GroupVersionKind().GroupKind()
+	return clip.Unique(fieldManager+"/"+kind.String()+"/"+object.Name(p.Found.Key()), pass.MaxFieldManager)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,8 +25,11 @@ type carryOver struct {
 	Fields map[string]any `json:"fields"`
 	// Replicas is the path of that count, if there is one.
 	Replicas []string `json:"replicas,omitempty"`
-	// ManagedFields are those writers' entries, and ours.
+	// ManagedFields are those writers' entries, and that of Manager, which is ours.
 	ManagedFields managedFields `json:"managedFields"`
+	Manager       string        `json:"manager"`
+	// Heir is the whole new child, if a controller will have that adopt the old one's dependents.
+	Heir map[string]any `json:"heir,omitempty"`
 }
 
 // isAddition is false for what the control plane writes, such as a claim's volume or a Pod's
@@ -34,8 +38,27 @@ func isAddition(e metav1.ManagedFieldsEntry) bool {
 	return e.Subresource == "scale" || e.Subresource == "" && !slices.Contains([]string{"kube-controller-manager", "kube-scheduler", "kubelet"}, e.Manager)
 }
 
+// boundToOld returns the fields that are about one object, whoever wrote them. After a restore, or in a
+// distribution with its own name, managedFields do not show that they are the control plane's.
+func (j *job) boundToOld(fields map[string]any) []fieldset.Path {
+	paths := []fieldset.Path{fieldset.Fields("status"), fieldset.Fields("metadata", "finalizers")}
+	switch j.kind.Source.GroupKind().String() {
+	case "Pod":
+		paths = append(paths, fieldset.Fields("spec", "nodeName"))
+	case "PersistentVolumeClaim":
+		paths = append(paths, fieldset.Fields("spec", "volumeName"))
+		annotations, _ := fieldset.Fields("metadata", "annotations").In(fields).(map[string]any)
+		for key := range annotations {
+			if domain, _, _ := strings.Cut(key, "/"); slices.Contains([]string{"pv.kubernetes.io", "volume.kubernetes.io", "volume.beta.kubernetes.io"}, domain) {
+				paths = append(paths, fieldset.Fields("metadata", "annotations", key))
+			}
+		}
+	}
+	return paths
+}
+
 func (j *job) carryOverFrom(ctx context.Context, live *cache.Entry, old map[string]any, entries managedFields) (*carryOver, error) {
-	c := &carryOver{UID: live.Object.GetUID(), ResourceVersion: live.ResourceVersion()}
+	c := &carryOver{UID: live.Object.GetUID(), ResourceVersion: live.ResourceVersion(), Manager: j.manager}
 	c.ManagedFields = slices.DeleteFunc(slices.Clone(entries), func(e metav1.ManagedFieldsEntry) bool { return !isAddition(e) })
 	mine, _ := j.mine(live)
 	all := j.allOthers(live, entries)
@@ -43,8 +66,7 @@ func (j *job) carryOverFrom(ctx context.Context, live *cache.Entry, old map[stri
 		all = append(all, fieldset.Owner{Owned: mine})
 	}
 	c.Fields = j.allOthers(live, c.ManagedFields).Extract(old, all)
-	// A finalizer is about one object: its controller has to let the old one go, and then decides anew.
-	unstructured.RemoveNestedField(c.Fields, "metadata", "finalizers")
+	c.Fields = fieldset.Desired{Body: c.Fields}.Omitting(j.boundToOld(c.Fields)...).Body
 	for _, p := range fieldset.Fields("spec").Leaves(old) {
 		count, isNumber := p.In(old).(int64)
 		if !isNumber {
@@ -63,11 +85,15 @@ func (j *job) carryOverFrom(ctx context.Context, live *cache.Entry, old map[stri
 	return c, nil
 }
 
+func (c *carryOver) wasOurs(e metav1.ManagedFieldsEntry) bool {
+	return takeover{manager: c.Manager}.isOurs(e)
+}
+
 // storedIn returns c as the object that the job's fields are merged into.
 func (j *job) storedIn(c *carryOver) fieldset.Stored {
 	stored := fieldset.Stored{Values: c.Fields}
-	stored.Others = j.allOthers(&cache.Entry{}, c.ManagedFields)
-	if i := slices.IndexFunc(c.ManagedFields, takeover{manager: j.manager}.isOurs); i >= 0 {
+	stored.Others = j.allOthers(&cache.Entry{}, slices.DeleteFunc(slices.Clone(c.ManagedFields), c.wasOurs))
+	if i := slices.IndexFunc(c.ManagedFields, c.wasOurs); i >= 0 {
 		stored.Mine = fieldset.ParseOwned(c.ManagedFields[i].FieldsV1.GetRawString())
 	}
 	return stored
@@ -76,8 +102,11 @@ func (j *job) storedIn(c *carryOver) fieldset.Stored {
 // handBack moves the carried fields, which became ours when we created the new child, to the managers that
 // had them. Otherwise our next apply would remove them. A create cannot set managedFields itself.
 func (j *job) handBack(ctx context.Context, child *cache.Entry, c *carryOver) (*cache.Entry, error) {
-	ours := takeover{manager: j.manager}.isOurs
 	return j.kind.EditManagedFields(ctx, child.Object, func(_ *cache.Entry, entries managedFields) (change kind.Metadata, _ error) {
+		ours := c.wasOurs // The controller may have been renamed before or after it created the child.
+		if !slices.ContainsFunc(entries, ours) {
+			ours = takeover{manager: j.manager}.isOurs
+		}
 		i := slices.IndexFunc(entries, ours)
 		if i < 0 {
 			return change, nil
@@ -94,7 +123,7 @@ func (j *job) handBack(ctx context.Context, child *cache.Entry, c *carryOver) (*
 			return change, err
 		}
 		carried := created.Difference(wanted)
-		given, theirs, err := c.split(carried, ours)
+		given, theirs, err := c.split(carried)
 		if err != nil || given.Empty() {
 			return change, err
 		}
@@ -114,7 +143,7 @@ func (j *job) handBack(ctx context.Context, child *cache.Entry, c *carryOver) (*
 }
 
 // split returns those of the fields that came from c, and an entry for each other manager that had some of them.
-func (c *carryOver) split(fields *fieldpath.Set, ours func(metav1.ManagedFieldsEntry) bool) (given *fieldpath.Set, theirs managedFields, _ error) {
+func (c *carryOver) split(fields *fieldpath.Set) (given *fieldpath.Set, theirs managedFields, _ error) {
 	given = fieldpath.NewSet()
 	var count fieldpath.Path
 	for _, name := range c.Replicas {
@@ -124,7 +153,7 @@ func (c *carryOver) split(fields *fieldpath.Set, ours func(metav1.ManagedFieldsE
 		given.Insert(count)
 	}
 	for _, e := range c.ManagedFields {
-		had, err := fieldset.Of(managedFields{e}, func(e metav1.ManagedFieldsEntry) bool { return !ours(e) })
+		had, err := fieldset.Of(managedFields{e}, func(e metav1.ManagedFieldsEntry) bool { return !c.wasOurs(e) })
 		if err != nil {
 			return nil, nil, err
 		} else if had = had.Intersection(fields); had.Empty() {

@@ -2,12 +2,14 @@ package apply
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
@@ -34,6 +36,8 @@ type job struct {
 	counted *string
 	// recorded is the resourceVersion of the child that a record of its replacement was made from.
 	recorded string
+	// replaced is set once it has deleted the child, and resumed once it has done what it can for a new one.
+	replaced, resumed bool
 	// These are set once the job has done what it may do only once.
 	forgotVersions, beganTracking bool
 }
@@ -69,7 +73,7 @@ func (j *job) converge(ctx context.Context, body map[string]any) (Result, error)
 		live, err = j.repeat(ctx, live, j.step)
 	}
 	if err != nil {
-		if j.counted != nil && !j.wrote {
+		if j.counted != nil && !j.wrote && !j.replaced {
 			j.memory().fights.failed(applied{j.key, j.manager}, *j.counted)
 		}
 		return Result{}, err
@@ -138,7 +142,7 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	if j.replaces(err) {
 		now, err = j.replace(ctx, live, err)
 	}
-	return now, done, err
+	return now, done && (err != nil || now == live || len(j.copiers(now)) == 0), err
 }
 
 // update is the step for an object that exists, and is not partial.
@@ -168,19 +172,26 @@ func (j *job) takeOver(ctx context.Context, live *cache.Entry, attempt int) (*ca
 	if aliases := j.aliases(); live.WrittenBy(j.manager, aliases) {
 		return j.inherit(ctx, live, takeover{j.manager, aliases, j.apiVersion()}.all)
 	}
+	if copiers := j.copiers(live); len(copiers) > 0 && attempt <= kind.MaxAttempts/2 {
+		return j.inherit(ctx, live, takeover{j.manager, copiers, j.apiVersion()}.shared)
+	}
 	if j.child() && j.inherits(live, attempt) {
 		return j.inheritAll(ctx, j.pass, live)
 	}
 	return live, nil
 }
 
-// aliases returns the other field managers whose fields are all the job's own.
+// aliases returns the other field managers whose fields are all the job's own: that of its
+// patches, and those of the same owner with the other of Unowned and Shared, or with an earlier name.
 func (j *job) aliases() []string {
-	aliases := []string{pass.ReshapeManager(j.manager)}
-	if j.Relation.Shared { // The controller's earlier names have had shares for the same object.
-		aliases = append(aliases, shareManagers(j.pass)[1:]...)
+	managers := []string{j.manager}
+	if !j.child() {
+		managers = append(shareManagers(j.pass), managerFor(j.pass, children.Relation{Unowned: true}))
 	}
-	return aliases
+	for _, manager := range managers {
+		managers = append(managers, pass.ReshapeManager(manager))
+	}
+	return slices.DeleteFunc(managers, func(manager string) bool { return manager == j.manager })
 }
 
 // inherits stops saying so after a while, since an earlier manager that still writes must not use up every attempt.

@@ -150,6 +150,9 @@ func (j *job) explain(err error, desired fieldset.Desired, live *cache.Entry) er
 	if len(changed) > 0 {
 		err = fmt.Errorf("%w; the change is to %s", err, strings.Join(changed[:min(most, len(changed))], ", "))
 	}
+	if j.child() && j.Replace == "" && immutableField(err) != "" {
+		err = fmt.Errorf("%w; to have the child deleted and created again, apply it through Kind.Replacing", err)
+	}
 	if others := slices.DeleteFunc(live.Managers(), func(m string) bool { return m == j.manager }); len(others) > 0 && !j.child() {
 		err = fmt.Errorf("%w; a field of %s may be in the way, and with Unowned none is removed", err, strings.Join(others, " or "))
 	}

@@ -69,11 +69,15 @@ func (pruner) Conclude(context.Context, *pass.Pass, bool) error { return nil }
 
 // discardRecords gives up the replacement of the children that are no longer wanted.
 func (a Applier) discardRecords(ctx context.Context, p *pass.Pass) error {
-	replacing, err := p.Owner.Replacing(ctx, a.kind.Source.GroupKind(), false)
+	info := a.kind.Resource.Known()
+	if info == nil {
+		return nil
+	}
+	replacing, err := p.Owner.Replacing(ctx, info.Resource, false)
 	for _, key := range replacing {
 		child := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 		if err == nil && p.Incomplete() == nil && !p.ApplyFailedIn(key.Namespace) && !p.Keeps(a.kind.Source.GroupKind(), child) {
-			err = a.recordOf(p, key).discard(ctx)
+			err = a.abandonReplacement(ctx, p, key)
 		}
 	}
 	return err
@@ -119,8 +123,9 @@ func (a Applier) withdrawAll(ctx context.Context, p *pass.Pass, from []*cache.En
 	return pass.JoinBriefly(pass.InParallel(len(from), func(i int) error {
 		key := from[i].Key()
 		w := a.newWithdrawal(p, key)
+		w.lenient = true
 		err := w.run(ctx)
-		if w.deleted || w.wrote && err == nil {
+		if w.deleted || w.wrote && err == nil && w.required == nil {
 			what := "Withdrew the share in"
 			if w.deleted {
 				what = "Withdrew the last share in, and deleted,"

@@ -21,7 +21,8 @@ import (
 )
 
 // record is the object that holds a [carryOver] while neither the old child nor the new one exists.
-// It is not a part of the owner, whose author could then have any field put into a child.
+// Whoever can write it can have any field put into the child. So it is no part of the owner, and lies
+// beside the child or, if that is cluster-scoped, in a namespace that only administrators write to.
 type record struct {
 	Applier
 	pass       *pass.Pass
@@ -32,8 +33,6 @@ type record struct {
 // medium is a kind in which records are stored. Their names and contents never change.
 type medium interface {
 	kind() schema.GroupVersionKind
-	// namespace returns where the record of a child goes. Either argument is empty for a cluster-scoped object.
-	namespace(owner, child string) string
 	encode(carried []byte) any
 	decode(data json.RawMessage) ([]byte, error)
 }
@@ -45,9 +44,6 @@ func (inRevision) kind() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "ControllerRevision"}
 }
 
-func (inRevision) namespace(owner, child string) string {
-	return cmp.Or(owner, child, metav1.NamespaceDefault)
-}
 func (inRevision) encode(carried []byte) any                   { return json.RawMessage(carried) }
 func (inRevision) decode(data json.RawMessage) ([]byte, error) { return data, nil }
 
@@ -56,8 +52,7 @@ type inSecret struct{}
 
 const recordKey = "carried"
 
-func (inSecret) kind() schema.GroupVersionKind    { return secretKind.WithVersion("v1") }
-func (inSecret) namespace(_, child string) string { return child }
+func (inSecret) kind() schema.GroupVersionKind { return secretKind.WithVersion("v1") }
 
 func (inSecret) encode(carried []byte) any {
 	return map[string]any{recordKey: base64.StdEncoding.EncodeToString(carried)}
@@ -75,7 +70,7 @@ func (a Applier) recordOf(p *pass.Pass, child object.Key) record {
 	if kind == secretKind {
 		r.medium = inSecret{}
 	}
-	r.key.Namespace = r.medium.namespace(owner.GetNamespace(), child.Namespace)
+	r.key.Namespace = cmp.Or(child.Namespace, metav1.NamespaceSystem)
 	r.key.Name = "evenkeel-replacing-" + object.Digest(object.OwnerName(owner)+"/"+kind.String()+"/"+object.Name(child))
 	return r
 }
@@ -129,7 +124,7 @@ func (r record) save(ctx context.Context, c *carryOver) error {
 		err = r.create(api.WithDryRun(ctx), c)
 	}
 	if err == nil {
-		err = r.pass.Owner.SetReplacing(ctx, r.kind.Source.GroupKind(), r.child, true)
+		err = r.pass.Owner.SetReplacing(ctx, r.kind.Resource.Known().Resource, r.child, true)
 	}
 	if err != nil {
 		return err
@@ -150,8 +145,6 @@ func (r record) create(ctx context.Context, c *carryOver) error {
 	if owner := r.pass.Found.Object; object.Referable(owner, r.key.Namespace) {
 		apiVersion, kind := owner.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 		obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: owner.GetName(), UID: owner.GetUID()}})
-	} else { // It goes with the owner's remote Secrets.
-		obj.SetLabels(map[string]string{object.OwnerLabel: string(owner.GetUID())})
 	}
 	_, err = resource.Create(ctx, obj, pass.UpdateManager(ctx))
 	source.NoteFailure(ctx, err)
@@ -175,5 +168,5 @@ func (r record) discard(ctx context.Context) error {
 	if err := r.remove(ctx); err != nil {
 		return err
 	}
-	return r.pass.Owner.SetReplacing(ctx, r.kind.Source.GroupKind(), r.child, false)
+	return r.pass.Owner.SetReplacing(ctx, r.kind.Resource.Known().Resource, r.child, false)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // rehearse is Apply as a dry run. Nothing is stored for a next step to build on, so it sends
-// only the write that decides the contents, and leaves no trace in the pass or in memory.
+// only the write that decides the contents, and leaves no trace in memory.
 func (a Applier) rehearse(ctx context.Context, p *pass.Pass, req Request) (Result, error) {
 	body, err := req.Fields()
 	if err != nil {
@@ -19,6 +19,9 @@ func (a Applier) rehearse(ctx context.Context, p *pass.Pass, req Request) (Resul
 	key, err := a.complete(ctx, p, body, req.Relation)
 	if err != nil {
 		return Result{}, err
+	}
+	if a.kind.Source.Serves(p) { // A pass that only previews an object has not given it up.
+		p.Keep(a.kind.Source.GroupKind(), key)
 	}
 	j := a.newJob(p, key, req)
 	live, err := j.begin(ctx, body)

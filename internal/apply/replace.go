@@ -19,10 +19,10 @@ import (
 // A replacement has these steps, and a later job goes on after any of them:
 //
 //  1. A dry run shows that the server would accept the new child.
-//  2. If the old one has anything to carry over, that is stored in a record.
+//  2. If the old one has anything to carry over, or leaves dependents to be adopted, that is stored in a record.
 //  3. The old one is deleted, which can take many passes.
 //  4. The new one is created, with what the record has.
-//  5. Those fields go back to their managers, and the record is discarded.
+//  5. Those fields go back to their managers, and once any dependents are adopted, the record is discarded.
 
 // replaces reports whether err is the refusal for which the job may replace its child.
 func (j *job) replaces(err error) bool {
@@ -64,19 +64,19 @@ func (j *job) replace(ctx context.Context, live *cache.Entry, refusal error) (*c
 		logr.FromContextOrDiscard(ctx).Info("Replacing a child, since an immutable field has changed", "childKind", j.kind.Resource.GVK.Kind, "child", object.Name(j.key), "field", field)
 		pass.Event(ctx, "Normal", "Replacing", fmt.Sprintf("Deleted %s to create it again, since %s cannot be changed", child, field))
 	}
-	j.wrote = false // What follows is a creation.
+	j.replaced, j.resumed, j.wrote = true, false, false // What follows is a creation.
 	return j.kind.Source.Fetch(ctx, j.key)
 }
 
 // resumeReplacement does steps 4 and 5, if they are due. It returns live if it has not changed the child.
 func (j *job) resumeReplacement(ctx context.Context, live *cache.Entry) (*cache.Entry, error) {
-	replacing, err := j.pass.Owner.Replacing(ctx, j.kind.Source.GroupKind(), live == nil)
+	replacing, err := j.pass.Owner.Replacing(ctx, j.kind.Resource.Known().Resource, live == nil)
 	switch recorded := slices.Contains(replacing, j.key); {
 	case err != nil:
 		return nil, err
 	case live != nil && live.Terminating() && (recorded || j.Replace != ""):
 		return nil, errors.Waiting("Replacing", "waiting for the old %s to go", j.kind.Resource.Describe(j.key))
-	case !recorded:
+	case !recorded || j.resumed && live != nil:
 		return live, nil
 	}
 	record := j.recordOf(j.pass, j.key)
@@ -95,6 +95,9 @@ func (j *job) resumeReplacement(ctx context.Context, live *cache.Entry) (*cache.
 	}
 	if err != nil {
 		return nil, err
+	} else if j.resumed = carried.awaitsAdoption(live); j.resumed {
+		j.kind.Source.Poll(ctx)
+		return live, nil
 	}
 	return live, record.discard(ctx)
 }

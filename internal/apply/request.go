@@ -29,8 +29,6 @@ func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any
 	switch want := resource.GVK; {
 	case relation.Unowned && relation.Adopt:
 		err = fmt.Errorf("cannot apply a %s as both Unowned and Adopt, or both Shared and Adopt", want.Kind)
-	case relation.Yield && !relation.Unowned:
-		err = fmt.Errorf("cannot apply a %s with Yield alone, since a child's fields are its owner's; add Shared or Unowned", want.Kind)
 	case relation.Shared && !a.kind.Source.Serves(p):
 		err = fmt.Errorf("cannot apply a %s as Shared, since its Kind was declared on another Manager; use Unowned, and Withdraw", want.Kind)
 	case err != nil:

@@ -66,6 +66,24 @@ func (j *job) created(live *cache.Entry) bool {
 	return false
 }
 
+// copiers returns the managers that have written a copy of the job's share, as a restore does. Once
+// the share has been applied again, the fields that it has in common with those are its alone.
+func (j *job) copiers(live *cache.Entry) (managers []string) {
+	if !j.Relation.Shared {
+		return nil
+	}
+	label := object.ShareLabel(j.manager)
+	if mine, _ := live.Applied(j.manager); !strings.Contains(mine, label) {
+		return nil
+	}
+	for claim := range live.Claims() {
+		if claim.Manager != j.manager && strings.Contains(claim.Fields, label) {
+			managers = append(managers, claim.Manager)
+		}
+	}
+	return managers
+}
+
 // narrow begins a step with all that was asked for, except for a claim to have created live that is not true.
 func (j *job) narrow(live *cache.Entry) {
 	j.desired, j.held = j.asked, nil

@@ -1,11 +1,14 @@
 package apply
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +39,12 @@ func (j *job) vetReplacement(ctx context.Context, live *cache.Entry, refusal err
 	if j.admissionRestores(ctx, fields, old, j.desired.Differences(j.stored(current)), refusal) {
 		return nil, nil, fmt.Errorf("%w; replacing it would not help, since admission gives a new one the values that it has", refusal)
 	}
-	if bare, err := j.merge(ctx, j.desired, fieldset.Stored{}); err == nil && reflect.DeepEqual(fields, bare.Object) {
+	if address := j.newAddress(old, fields); address != nil {
+		return nil, nil, fmt.Errorf("%w; it is not replaced, since no dry run shows whether the address %v is free", refusal, address)
+	}
+	if j.Replace == metav1.DeletePropagationOrphan && fieldset.Fields("status", "observedGeneration").In(old) != nil {
+		carried.Heir = fields
+	} else if bare, err := j.merge(ctx, j.desired, fieldset.Stored{}); err == nil && reflect.DeepEqual(fields, bare.Object) {
 		carried = nil
 	}
 	return carried, fields, nil
@@ -46,12 +54,12 @@ func (j *job) vetReplacement(ctx context.Context, live *cache.Entry, refusal err
 // refuses it. old is the child that still has the name, or nil.
 func (j *job) successor(ctx context.Context, carried *carryOver, old map[string]any) (d *draft, obstacles []fieldset.Path, err error) {
 	d = &draft{job: j, stored: j.storedIn(carried)}
-	// A kind's rules refuse changes, and this is none.
+	// What merge refuses is a change to a stored object. For a new one, the dry run decides.
 	if d.Merged, err = j.merge(ctx, j.desired, d.stored); err != nil && !apierrors.IsInvalid(err) {
 		return nil, nil, err
 	}
 	try := func(fields map[string]any) error {
-		if _, err := j.tryCreate(ctx, j.key, fields, old); !apierrors.IsAlreadyExists(err) {
+		if _, err := j.tryCreate(ctx, j.key, fields, old); !apierrors.IsAlreadyExists(err) && (old == nil || !j.quotaIsJustFull(err)) {
 			return err
 		}
 		return nil
@@ -78,9 +86,40 @@ func (j *job) tryCreate(ctx context.Context, key object.Key, fields, old map[str
 	return j.kind.Resource.TryCreate(ctx, key, data, j.manager)
 }
 
+var fullQuota = regexp.MustCompile(`exceeded quota: .*, used: (.*), limited: (.*)$`)
+
+// quotaIsJustFull reports whether err refuses a new object only because the old one still counts. Quota is the last
+// step of admission, so all else has passed. A quota can measure more than their number only of three kinds.
+func (j *job) quotaIsJustFull(err error) bool {
+	if !apierrors.IsForbidden(err) || slices.Contains([]string{"Pod", "PersistentVolumeClaim", "Service"}, j.kind.Source.GroupKind().String()) {
+		return false
+	}
+	match := fullQuota.FindStringSubmatch(err.Error())
+	return match != nil && match[1] == match[2] && !strings.HasSuffix(match[2], "=0")
+}
+
+var serviceKind = schema.GroupKind{Kind: "Service"}
+
+// newAddress returns an address that a new Service names and the old one lacks, or nil.
+func (j *job) newAddress(old, fields map[string]any) any {
+	if j.kind.Source.GroupKind() != serviceKind {
+		return nil
+	}
+	addresses := func(service map[string]any) []any {
+		list, _ := fieldset.Fields("spec", "clusterIPs").In(service).([]any)
+		return append(slices.Clone(list), fieldset.Fields("spec", "clusterIP").In(service))
+	}
+	for _, address := range addresses(fields) {
+		if address != nil && address != "" && address != "None" && !slices.Contains(addresses(old), address) {
+			return address
+		}
+	}
+	return nil
+}
+
 // allocatedTo returns the addresses and ports in fields that the old Service gives up only when it goes.
 func (j *job) allocatedTo(old, fields map[string]any) (taken []fieldset.Path) {
-	if j.kind.Source.GroupKind() != (schema.GroupKind{Kind: "Service"}) {
+	if j.kind.Source.GroupKind() != serviceKind {
 		return nil
 	}
 	allocations := func(service map[string]any) []fieldset.Path {
@@ -110,9 +149,13 @@ func (j *job) admissionRestores(ctx context.Context, fields, old map[string]any,
 	if scratch.Name = "q" + j.key.Name[1:]; scratch == j.key {
 		scratch.Name = "z" + j.key.Name[1:]
 	}
-	var admitted map[string]any
-	if data, err := j.tryCreate(ctx, scratch, fields, old); err != nil || utiljson.Unmarshal(data, &admitted) != nil {
+	data, err := j.tryCreate(ctx, scratch, fields, old)
+	var admitted, renamed map[string]any // A webhook may derive a value from the name.
+	if err != nil || utiljson.Unmarshal(data, &admitted) != nil {
 		return false // Some kinds prescribe their names.
 	}
-	return !slices.ContainsFunc(changed, func(p fieldset.Path) bool { return !reflect.DeepEqual(p.In(admitted), p.In(old)) })
+	_ = utiljson.Unmarshal(bytes.ReplaceAll(data, []byte(scratch.Name), []byte(j.key.Name)), &renamed) // Otherwise it stays nil.
+	return !slices.ContainsFunc(changed, func(p fieldset.Path) bool {
+		return !reflect.DeepEqual(p.In(admitted), p.In(old)) && (renamed == nil || !reflect.DeepEqual(p.In(renamed), p.In(old)))
+	})
 }

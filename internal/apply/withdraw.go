@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
@@ -34,7 +35,8 @@ type withdrawal struct {
 	*job
 	// deleted is set if the whole object went with it.
 	deleted bool
-	// required are the server's reasons why some of the fields have to stay.
+	// lenient lets fields stay that the object cannot do without. required are the server's reasons for those.
+	lenient  bool
 	required []metav1.StatusCause
 }
 
@@ -49,10 +51,13 @@ func (w *withdrawal) run(ctx context.Context) error {
 	}
 	defer release()
 	live, err := w.kind.Source.Fetch(ctx, w.key) // A finalizer may be removed next, so the cache will not do.
+	if unowned := (children.Relation{Unowned: true}); live != nil && live.AppliedByAny([]string{managerFor(w.pass, unowned)}) {
+		w.Relation, w.manager = unowned, managerFor(w.pass, unowned)
+	}
 	if err == nil {
 		_, err = w.repeat(ctx, live, w.step)
 	}
-	if err == nil && w.required != nil && !api.IsDryRun(ctx) {
+	if err == nil && w.required != nil {
 		message := fmt.Sprintf("Left fields in %s, which is not valid without them: %s: %s", w.kind.Resource.Describe(w.key), w.required[0].Field, w.required[0].Message)
 		logr.FromContextOrDiscard(ctx).Info(message)
 		pass.Event(ctx, "Warning", "NotWithdrawn", message)
@@ -109,16 +114,10 @@ func (w *withdrawal) leavesNothing(live *cache.Entry, rest map[string]any, other
 // learnRequired reports whether err names further fields that the object cannot do without. No
 // retry would ever withdraw those, and the owner could never be deleted.
 func (w *withdrawal) learnRequired(err error) (learnt bool) {
-	if !refused(err) || denied(err) {
+	if !w.lenient || !apierrors.IsInvalid(err) || denied(err) {
 		return false
 	}
-	causes := causesOf(err)
-	if w.required == nil && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool {
-		return c.Type == metav1.CauseTypeFieldValueRequired || forbidsChange(c)
-	}) {
-		return false
-	}
-	for _, cause := range causes {
+	for _, cause := range causesOf(err) {
 		if cause.Field != "" && !slices.ContainsFunc(w.required, func(known metav1.StatusCause) bool { return known.Field == cause.Field }) {
 			w.required, learnt = append(w.required, cause), true
 		}

@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -16,9 +15,9 @@ import (
 // ErrHeld matches the error of an apply that has left fields to other writers.
 var ErrHeld = errors.New("another writer holds")
 
-// yield takes out of the job what it would take from other writers, if it must not. live is not partial.
+// yield takes out of the job what it would take from other writers, if it is for a share. live is not partial.
 func (j *job) yield(ctx context.Context, live *cache.Entry) error {
-	if !j.Relation.Yield {
+	if !j.Relation.Shared {
 		return nil
 	}
 	stored, desired, untracked := j.stored(live), j.desired, false
@@ -32,45 +31,48 @@ func (j *job) yield(ctx context.Context, live *cache.Entry) error {
 	if desired.BuiltIn && !untracked { // That schema is large, and managedFields tell as much.
 		desired.Schema = nil
 	}
-	held := desired.Held(stored, untracked)
-	blamed := slices.Clone(held)
-	for named, twin := range j.takenTwins(stored, untracked) {
-		held, blamed = append(held, named), append(blamed, twin)
+	// What an earlier controller has written is this one's to change.
+	stored.Others = slices.DeleteFunc(stored.Others, func(o fieldset.Owner) bool {
+		return o.Manager != j.pass.FieldManager && slices.Contains(j.pass.Inherit, o.Manager)
+	})
+	held := append(desired.Held(stored, untracked), j.takenTwins(stored, untracked)...)
+	if len(held) == 0 {
+		return nil
 	}
-	if len(held) > 0 {
-		j.desired, j.held = j.desired.Omitting(held...), j.heldError(blamed, stored.Others)
+	omitted := make([]fieldset.Path, len(held))
+	for i, h := range held {
+		omitted[i] = h.Within
 	}
+	j.desired, j.held = j.desired.Omitting(omitted...), j.heldError(held)
 	return nil
 }
 
-// takenTwins yields each key of a ConfigMap that someone else has in the other of data and
-// binaryData, with that twin. The server refuses a ConfigMap that has both.
-func (j *job) takenTwins(stored fieldset.Stored, untracked bool) iter.Seq2[fieldset.Path, fieldset.Path] {
-	return func(yield func(named, twin fieldset.Path) bool) {
-		if j.kind.Source.GroupKind() != configMapKind {
-			return
-		}
-		for _, pair := range [...][2]string{{"data", "binaryData"}, {"binaryData", "data"}} {
-			keys, _ := j.desired.Body[pair[0]].(map[string]any)
-			for _, key := range slices.Sorted(maps.Keys(keys)) {
-				twin := fieldset.Fields(pair[1], key)
-				taken := len(stored.Others.At(twin)) > 0 || untracked && twin.In(stored.Values) != nil
-				if taken && !yield(fieldset.Fields(pair[0], key), twin) {
-					return
-				}
+// takenTwins returns each key of a ConfigMap that someone else has in the other of data and
+// binaryData. The server refuses a ConfigMap that has both.
+func (j *job) takenTwins(stored fieldset.Stored, untracked bool) (held []fieldset.Holding) {
+	if j.kind.Source.GroupKind() != configMapKind {
+		return nil
+	}
+	for _, pair := range [...][2]string{{"data", "binaryData"}, {"binaryData", "data"}} {
+		keys, _ := j.desired.Body[pair[0]].(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(keys)) {
+			twin := fieldset.Fields(pair[1], key)
+			if holders := stored.Others.At(twin); len(holders) > 0 || untracked && twin.In(stored.Values) != nil {
+				held = append(held, fieldset.Holding{Field: twin.String(), Managers: holders.Managers(), Within: fieldset.Fields(pair[0], key)})
 			}
 		}
 	}
+	return held
 }
 
 // heldError is permanent, because the pass is subscribed to the object.
-func (j *job) heldError(held []fieldset.Path, others fieldset.Owners) error {
+func (j *job) heldError(held []fieldset.Holding) error {
 	const most = 5
 	var fields []string
-	for _, p := range held[:min(most, len(held))] {
-		text := p.String()
-		if managers := others.At(p).Managers(); len(managers) > 0 {
-			text += " (" + strings.Join(managers[:min(most, len(managers))], ", ") + ")"
+	for _, h := range held[:min(most, len(held))] {
+		text := h.Field
+		if len(h.Managers) > 0 {
+			text += " (" + strings.Join(h.Managers[:min(most, len(h.Managers))], ", ") + ")"
 		}
 		fields = append(fields, text)
 	}

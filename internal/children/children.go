@@ -31,10 +31,8 @@ type Relation struct {
 	Adopt bool
 	// Remote allows a child outside the namespace of its owner.
 	Remote bool
-	// Shared, with Unowned, has the fields that are applied taken back as a child would be deleted.
+	// Shared, with Unowned, changes no value of another writer's, and has the fields taken back as a child would be deleted.
 	Shared bool
-	// Yield, with Unowned, changes no value that another writer has set.
-	Yield bool
 }
 
 // Children is the children of one kind. It has no state of its own.
@@ -46,11 +44,12 @@ func Of(k kind.Kind) Children { return Children{k} }
 // Create stores a copy of obj, as a child if there is a pass.
 func (c Children) Create(ctx context.Context, obj object.Object, relation Relation) (*cache.Entry, error) {
 	p := pass.From(ctx)
-	if relation.Adopt {
-		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Adopt, since Create takes no existing object; use Apply, or leave Adopt out", c.kind.Resource.GVK.Kind))
-	} else if relation.Shared || relation.Yield {
-		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Shared or Yield, since only an apply has a share of an object; use Apply", c.kind.Resource.GVK.Kind))
-	} else if p == nil || relation.Unowned {
+	switch kind := c.kind.Resource.GVK.Kind; {
+	case relation.Adopt:
+		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Adopt, since Create takes no existing object; use Apply, or leave Adopt out", kind))
+	case relation.Shared:
+		return nil, errors.Permanent(fmt.Errorf("cannot create a %s with Shared, since only an apply has a share of an object; use Apply", kind))
+	case p == nil || relation.Unowned:
 		return c.kind.Create(ctx, obj, nil)
 	}
 	return c.kind.Create(ctx, obj, func(key object.Key, obj object.Object) error {

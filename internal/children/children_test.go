@@ -243,11 +243,11 @@ func TestAFinalizerForRemoteChildrenNamesTheirResourceAndTheController(t *testin
 		"example.com/other":                         {false, ""},
 	} {
 		rig.Equal(t, name+": Removes", f.Removes(name), want.removes)
-		rig.Equal(t, name+": ForChildren", f.ForChildren(name), want.forChildren)
+		rig.Equal(t, name+": ForChildren", f.Own(name), want.forChildren)
 	}
 
 	long := strings.Repeat("a", 70)
-	name := children.Finalizers{Controller: long + "1", User: []string{retired}}.ForChildren(retired)
+	name := children.Finalizers{Controller: long + "1", User: []string{retired}}.Own(retired)
 	rig.Equal(t, "length after the slash", len(strings.TrimPrefix(name, "pods.children.evenkeel.dev/")), 63)
 	rig.Equal(t, "is its controller's", children.IsFinalizerOf(name, long+"1"), true)
 	rig.Equal(t, "is a similar controller's", children.IsFinalizerOf(name, long+"2"), false)

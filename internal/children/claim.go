@@ -47,7 +47,7 @@ func (c Children) Claim(ctx context.Context, p *pass.Pass, key object.Key, live 
 	}
 	c.kind.Trace(ctx, "apply", object.Name(key), "refused")
 	// Permanent, because the pass is subscribed to the object that is in the way.
-	return errors.WithReason(errors.Permanent(fmt.Errorf("%s already exists and %w: %s; delete it or choose another name",
+	return errors.WithReason(errors.Permanent(fmt.Errorf("%s already exists and %w: %s; delete it, choose another name or, to add fields to it, use controller.Shared",
 		c.kind.Resource.Describe(key), ErrNotOwned, why)), "NotOwned")
 }
 

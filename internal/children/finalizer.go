@@ -28,9 +28,10 @@ type Duty string
 const (
 	RemoteChildren Duty = ".children.evenkeel.dev/"
 	Shares         Duty = ".shares.evenkeel.dev/"
+	Replacements   Duty = ".replacing.evenkeel.dev/"
 )
 
-var duties = [...]Duty{RemoteChildren, Shares}
+var duties = [...]Duty{RemoteChildren, Shares, Replacements}
 
 // Finalizer returns the name of p's controller's finalizer for this kind, which must have been discovered.
 func (c Children) Finalizer(p *pass.Pass, duty Duty) string {
@@ -42,7 +43,7 @@ func (d Duty) suffix(controller string) string {
 	return string(d) + clip.Unique(strings.ReplaceAll(controller, "/", "."), maxName)
 }
 
-// IsFinalizerOf reports whether name is one of a controller's finalizers for remote children or shares.
+// IsFinalizerOf reports whether name is one of the loop's own finalizers for a controller.
 func IsFinalizerOf(name, controller string) bool {
 	return slices.ContainsFunc(duties[:], func(d Duty) bool { return strings.HasSuffix(name, d.suffix(controller)) })
 }
@@ -62,9 +63,9 @@ func (f Finalizers) Removes(name string) bool {
 	return f.IsUsers(name) || IsFinalizerOf(name, f.Controller)
 }
 
-// ForChildren returns the controller's finalizer for remote children or shares that name
+// Own returns the loop's own finalizer that name
 // is or, as a retired one from before a rename, stands for. Otherwise it returns "".
-func (f Finalizers) ForChildren(name string) string {
+func (f Finalizers) Own(name string) string {
 	for _, duty := range duties {
 		if resource, _, ok := strings.Cut(name, string(duty)); ok && f.Removes(name) && !f.IsUsers(resource+duty.suffix(f.Controller)) {
 			return resource + duty.suffix(f.Controller)
@@ -92,7 +93,7 @@ func (o *Owner) Finalize(ctx context.Context) error {
 // EachKind calls do with each declaration of each kind for which the object has a finalizer with that duty.
 func (o *Owner) EachKind(ctx context.Context, duty Duty, do func(kind.Kind) error) error {
 	for _, name := range o.Pass.Found.Object.GetFinalizers() {
-		if resource, _, ok := strings.Cut(name, string(duty)); !ok || o.Finalizers.ForChildren(name) == "" {
+		if resource, _, ok := strings.Cut(name, string(duty)); !ok || o.Finalizers.Own(name) == "" {
 			continue
 		} else if err := o.eachDeclaration(ctx, schema.ParseGroupResource(resource), name, do); err != nil {
 			return err

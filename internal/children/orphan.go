@@ -39,7 +39,7 @@ func hasWitness(owner *cache.Entry) bool {
 // NeedsWitness reports whether an owner of remote children lacks the witness, as
 // after a restore, or because an earlier release made it.
 func (f Finalizers) NeedsWitness(owner *cache.Entry) bool {
-	return slices.ContainsFunc(owner.Object.GetFinalizers(), func(name string) bool { return f.ForChildren(name) != "" }) &&
+	return slices.ContainsFunc(owner.Object.GetFinalizers(), func(name string) bool { return f.Own(name) != "" }) &&
 		!owner.Terminating() && !hasWitness(owner)
 }
 
@@ -67,9 +67,13 @@ func (o *Owner) storeWitness(ctx context.Context, edit func(*cache.Entry) ([]str
 		if err != nil || current.Terminating() || hasWitness(current) && slices.Equal(finalizers, current.Object.GetFinalizers()) {
 			return kind.Metadata{}, err
 		}
-		entries = slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == witnessManager })
-		return kind.Metadata{ManagedFields: append(entries, o.claim(witnessManager, []byte(witnessFields))), Finalizers: finalizers}, nil
+		return kind.Metadata{ManagedFields: o.withWitness(entries), Finalizers: finalizers}, nil
 	})
+}
+
+func (o *Owner) withWitness(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
+	entries = slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == witnessManager })
+	return append(entries, o.claim(witnessManager, []byte(witnessFields)))
 }
 
 // claim returns an entry for the object's managedFields.

@@ -99,7 +99,7 @@ func (o *Owner) Hold(ctx context.Context, name string) error {
 // counts as the one that it stands for, since an object that is being deleted can get no new one.
 func (o *Owner) Holds(name string) bool {
 	return slices.ContainsFunc(o.latest().Object.GetFinalizers(), func(held string) bool {
-		return held == name || o.Finalizers.IsUsers(held) && o.Finalizers.ForChildren(held) == name
+		return held == name || o.Finalizers.IsUsers(held) && o.Finalizers.Own(held) == name
 	})
 }
 

@@ -22,19 +22,25 @@ import (
 // While a child is being replaced, a record holds what the new one must keep. So that no apply has to ask
 // the server for such a record, the owner lists those children. Like the witness of orphaning, it does so in a
 // managedFields entry that claims finalizers which never exist: that starts no rollout, and is not copied to children.
+// Meanwhile it has a finalizer, under which the loop ends those replacements.
 //
 // replacingPrefix begins the names of the entry and of the finalizers. It is stored in clusters, so it never changes.
 const replacingPrefix = "evenkeel.dev/replacing/"
 
 var replacingClaim = regexp.MustCompile(regexp.QuoteMeta(replacingPrefix) + `([^/]*)/([^\\]+)`)
 
-func (o *Owner) replacingManager(of schema.GroupKind) string {
-	return clip.Unique(replacingPrefix+of.String()+"/"+o.Pass.FieldManager, pass.MaxFieldManager)
+// replacingManagers returns the name of the entry, and then those that it had under earlier field managers.
+func (o *Owner) replacingManagers(of schema.GroupResource) []string {
+	names := append([]string{o.Pass.FieldManager}, o.Pass.Inherit...)
+	for i, name := range names {
+		names[i] = clip.Unique(replacingPrefix+of.String()+"/"+name, pass.MaxFieldManager)
+	}
+	return names
 }
 
-func (o *Owner) replacing(owner *cache.Entry, of schema.GroupKind) (children []object.Key) {
+func (o *Owner) replacing(owner *cache.Entry, of schema.GroupResource) (children []object.Key) {
 	for claim := range owner.Claims() {
-		if !strings.HasPrefix(claim.Manager, replacingPrefix) || claim.Manager != o.replacingManager(of) {
+		if !strings.HasPrefix(claim.Manager, replacingPrefix) || !slices.Contains(o.replacingManagers(of), claim.Manager) {
 			continue
 		}
 		for _, match := range replacingClaim.FindAllStringSubmatch(claim.Fields, -1) {
@@ -46,7 +52,7 @@ func (o *Owner) replacing(owner *cache.Entry, of schema.GroupKind) (children []o
 }
 
 // Replacing implements [pass.Owner].
-func (o *Owner) Replacing(ctx context.Context, of schema.GroupKind, sure bool) (_ []object.Key, err error) {
+func (o *Owner) Replacing(ctx context.Context, of schema.GroupResource, sure bool) (_ []object.Key, err error) {
 	owner := o.latest()
 	if sure {
 		owner, err = o.Kind.Source.WithManagers(ctx, owner)
@@ -55,7 +61,7 @@ func (o *Owner) Replacing(ctx context.Context, of schema.GroupKind, sure bool) (
 }
 
 // SetReplacing implements [pass.Owner].
-func (o *Owner) SetReplacing(ctx context.Context, of schema.GroupKind, child object.Key, recorded bool) error {
+func (o *Owner) SetReplacing(ctx context.Context, of schema.GroupResource, child object.Key, recorded bool) error {
 	if err := o.asking.Acquire(ctx); err != nil {
 		return err
 	}
@@ -64,22 +70,37 @@ func (o *Owner) SetReplacing(ctx context.Context, of schema.GroupKind, child obj
 		children := o.replacing(current, of)
 		if slices.Contains(children, child) == recorded {
 			return kind.Metadata{}, nil
+		} else if recorded && current.Terminating() && !o.Pass.Found.Terminating() {
+			return kind.Metadata{}, o.Gone()
 		}
 		if children = slices.DeleteFunc(children, func(other object.Key) bool { return other == child }); recorded {
 			children = append(children, child)
 		}
-		entries = slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == o.replacingManager(of) })
-		if len(children) > 0 {
-			entries = append(entries, o.claim(o.replacingManager(of), replacingFields(children)))
-		} else if len(entries) == 0 {
-			entries = []metav1.ManagedFieldsEntry{{}} // The server takes an empty list for no change.
-		}
-		return kind.Metadata{ManagedFields: entries}, nil
+		return o.listReplacing(current, entries, of, children), nil
 	})
 	if err == nil && slices.Contains(o.replacing(stored, of), child) != recorded {
 		return fmt.Errorf("the server ignores changes to the managedFields of %s", o.Kind.Resource.Describe(stored.Key()))
 	}
 	return err
+}
+
+// listReplacing returns the change after which the owner lists just these children.
+func (o *Owner) listReplacing(owner *cache.Entry, entries []metav1.ManagedFieldsEntry, of schema.GroupResource, children []object.Key) (change kind.Metadata) {
+	managers, name := o.replacingManagers(of), of.String()+Replacements.suffix(o.Pass.Controller)
+	entries = slices.DeleteFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return slices.Contains(managers, e.Manager) })
+	if len(children) > 0 {
+		entries = append(entries, o.claim(managers[0], replacingFields(children)))
+	}
+	if !owner.Terminating() { // Else it can get no finalizer, and the loop removes those that it has.
+		change.Finalizers = slices.DeleteFunc(append([]string{}, owner.Object.GetFinalizers()...), func(held string) bool { return o.Finalizers.Own(held) == name })
+		if len(children) > 0 {
+			change.Finalizers, entries = append(change.Finalizers, name), o.withWitness(entries)
+		}
+	}
+	if change.ManagedFields = entries; len(entries) == 0 {
+		change.ManagedFields = []metav1.ManagedFieldsEntry{{}} // The server takes an empty list for no change.
+	}
+	return change
 }
 
 func replacingFields(children []object.Key) []byte {

@@ -3,18 +3,29 @@ package fieldset
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
-// Held returns the fields that d would take from another writer by changing their value, sorted
-// by name. With untracked, the object has no managedFields, so every value is another writer's.
-func (d Desired) Held(stored Stored, untracked bool) []Path {
+// Holding is a value that an apply would take from other writers by changing it.
+type Holding struct {
+	// Field spells list items by their keys.
+	Field    string
+	Managers []string
+	// Within is what the apply has to leave out: the value or, if that lies in a list item, the
+	// item. By naming its key alone, we would keep the item's holder from removing it.
+	Within Path
+}
+
+// Held returns what d would take, sorted by field. With untracked, the object has no
+// managedFields, so every value is another writer's.
+func (d Desired) Held(stored Stored, untracked bool) []Holding {
 	h := holdings{merger: merger{Desired: d}, compare: comparison{Desired: d}, untracked: untracked}
 	want := d.Values
 	if want == nil {
 		want = d.Body
 	}
 	h.members(make(Path, 0, 12), d.Body, want, stored.Values, stored.Ownership)
-	sortByName(h.held)
+	slices.SortFunc(h.held, func(a, b Holding) int { return strings.Compare(a.Field, b.Field) })
 	return h.held
 }
 
@@ -22,7 +33,9 @@ type holdings struct {
 	merger
 	compare   comparison
 	untracked bool
-	held      []Path
+	// keys are those of the items that the walk is in.
+	keys []string
+	held []Holding
 }
 
 func (h *holdings) members(p Path, named, want, live map[string]any, owned Ownership) {
@@ -49,8 +62,22 @@ func (h *holdings) value(p Path, named, want, live any, owned Ownership) {
 	}
 	// A Go type hides a stored value that is zero.
 	if (live != nil || !IsEmpty(named)) && !h.compare.equal(p, want, live) {
-		h.held = append(h.held, slices.Clone(p))
+		h.hold(p, owned.Others)
 	}
+}
+
+func (h *holdings) hold(p Path, by Owners) {
+	var field strings.Builder
+	within, keys := p, h.keys
+	for i, step := range p {
+		if step.Item == nil {
+			field.WriteString("." + step.Field)
+		} else {
+			field.WriteString(keys[0])
+			within, keys = p[:i+1], keys[1:]
+		}
+	}
+	h.held = append(h.held, Holding{field.String()[1:], by.Managers(), slices.Clone(within)})
 }
 
 func (h *holdings) items(p Path, named, want, live []any, keys []string, owned Ownership) {
@@ -62,15 +89,16 @@ func (h *holdings) items(p Path, named, want, live []any, keys []string, owned O
 		stored[h.identify(p, live, i, keys)] = live[i]
 	}
 	for i := range named {
-		if item, present := stored[h.identify(p, named, i, keys)]; present {
-			at := slices.Clone(p.Item(named, i))
-			at[len(at)-1].Item = item // It has all of its keys, as managedFields do.
-			h.value(at, named[i], want[i], item, owned.item(item))
+		key := h.identify(p, named, i, keys)
+		if item, present := stored[key]; present {
+			h.keys = append(h.keys, key)
+			h.value(p.Item(named, i), named[i], want[i], item, owned.item(item))
+			h.keys = h.keys[:len(h.keys)-1]
 		}
 	}
 }
 
-// Omitting returns d without the values at paths, and without the objects that this leaves empty.
+// Omitting returns d without the values at paths, and without the objects and lists that this leaves empty.
 func (d Desired) Omitting(paths ...Path) Desired {
 	if len(paths) > 0 {
 		if d.Body = asMap(omit(d.Body, paths)); d.Values != nil {

@@ -57,6 +57,9 @@ func (k Kind) Scale(ctx context.Context, target object.Object, replicas int32) e
 			return fmt.Errorf("cannot scale %s: the kind has no scale subresource; use Update", k.Resource.Describe(current.Key()))
 		}
 	}
+	if _, err := k.Reader.Target(ctx, current.Key(), false); err != nil { // To subscribe.
+		return err
+	}
 	for attempt := 1; ; attempt++ {
 		if err = k.scale(ctx, current, replicas); !apierrors.IsConflict(err) || attempt == MaxAttempts {
 			return err

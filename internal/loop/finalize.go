@@ -34,6 +34,9 @@ func (r *passRun) finalize(claimed bool) error {
 				return err
 			}
 		}
+		if err := apply.EndReplacements(ctx, r.owner); err != nil {
+			return err
+		}
 		return errors.Join(r.owner.Finalize(ctx), apply.WithdrawShares(ctx, r.owner))
 	})
 	if err == nil {
@@ -59,7 +62,7 @@ func (r *passRun) addFinalizer(ctx context.Context) error {
 		names := l.Finalizer.After(finalizer.StepAdd, current.Object)
 		for _, held := range current.Object.GetFinalizers() {
 			// A retired one for children is replaced now, since a child that is made only once brings no later write.
-			if name := r.owner.Finalizers.ForChildren(held); name != "" && !slices.Contains(names, name) {
+			if name := r.owner.Finalizers.Own(held); name != "" && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}

@@ -26,7 +26,7 @@ type Loop struct {
 	shared  *Shared
 	workers sync.WaitGroup
 	ended   atomic.Bool
-	// needsSweep is set once an object may hold a finalizer for remote children.
+	// needsSweep is set once an object may hold one of the loop's own finalizers.
 	needsSweep atomic.Bool
 	// urgent counts the keys with a fresh change that waits for a worker.
 	urgent atomic.Int32

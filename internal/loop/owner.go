@@ -24,6 +24,11 @@ func (o liveOwner) Hold(ctx context.Context, finalizer string) error {
 	return o.Owner.Hold(ctx, finalizer)
 }
 
+func (o liveOwner) SetReplacing(ctx context.Context, resource schema.GroupResource, child object.Key, recorded bool) error {
+	o.loop.needsSweep.Store(true)
+	return o.Owner.SetReplacing(ctx, resource, child, recorded)
+}
+
 func (o liveOwner) StatusSaved(target object.Object, from, to map[string]any) error {
 	return o.status.StatusSaved(target, from, to)
 }
@@ -36,11 +41,11 @@ func (o goneOwner) Hold(context.Context, string) error                          
 func (goneOwner) Holds(string) bool                                               { return true }
 func (goneOwner) StatusSaved(object.Object, map[string]any, map[string]any) error { return nil }
 
-func (goneOwner) Replacing(context.Context, schema.GroupKind, bool) ([]object.Key, error) {
+func (goneOwner) Replacing(context.Context, schema.GroupResource, bool) ([]object.Key, error) {
 	return nil, nil
 }
 
-func (o goneOwner) SetReplacing(context.Context, schema.GroupKind, object.Key, bool) error {
+func (o goneOwner) SetReplacing(context.Context, schema.GroupResource, object.Key, bool) error {
 	return o.err
 }
 

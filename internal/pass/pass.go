@@ -41,10 +41,10 @@ type Owner interface {
 	// Hold stores a finalizer for remote children or shares on it, and Holds reports whether it has that.
 	Hold(ctx context.Context, finalizer string) error
 	Holds(finalizer string) bool
-	// Replacing returns its children of a kind whose replacement has a record, and SetReplacing
-	// adds or removes one. With sure, it asks the server if the cache may lack managedFields.
-	Replacing(ctx context.Context, kind schema.GroupKind, sure bool) ([]object.Key, error)
-	SetReplacing(ctx context.Context, kind schema.GroupKind, child object.Key, recorded bool) error
+	// Replacing returns its children of a resource whose replacement has a record, and SetReplacing
+	// adds or removes one, with the finalizer that goes with them. With sure, it asks the server if the cache may lack managedFields.
+	Replacing(ctx context.Context, resource schema.GroupResource, sure bool) ([]object.Key, error)
+	SetReplacing(ctx context.Context, resource schema.GroupResource, child object.Key, recorded bool) error
 	// StatusSaved is told of each status that the reconciler saves itself, of any object.
 	StatusSaved(target object.Object, from, to map[string]any) error
 }

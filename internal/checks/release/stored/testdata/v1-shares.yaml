@@ -2,7 +2,7 @@
 apiVersion: test.example.com/v1
 kind: Widget
 metadata:
-  creationTimestamp: "2026-12-31T23:00:59Z"
+  creationTimestamp: "2026-12-31T23:28:29Z"
   generation: 1
   managedFields:
   - apiVersion: test.example.com/v1
@@ -13,7 +13,7 @@ metadata:
         f:color: {}
     manager: ktest
     operation: Update
-    time: "2026-12-31T23:00:59Z"
+    time: "2026-12-31T23:28:29Z"
   - apiVersion: test.example.com/v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -33,16 +33,16 @@ metadata:
     manager: sharer
     operation: Update
     subresource: status
-    time: "2026-12-31T23:00:59Z"
+    time: "2026-12-31T23:28:29Z"
   name: resting
   namespace: default
-  resourceVersion: "216"
-  uid: 36cd2965-7130-4ded-a65e-992eaf6070c5
+  resourceVersion: "210"
+  uid: ff12ac78-5d50-4e26-9d06-1e1b0b08eebe
 spec:
   color: paused
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T23:00:59Z"
+  - lastTransitionTime: "2026-12-31T23:28:29Z"
     message: its color says so
     observedGeneration: 1
     reason: ReconciliationPaused
@@ -53,9 +53,11 @@ status:
 apiVersion: test.example.com/v1
 kind: Widget
 metadata:
-  creationTimestamp: "2026-12-31T23:00:59Z"
+  creationTimestamp: "2026-12-31T23:28:29Z"
   finalizers:
   - configmaps.shares.evenkeel.dev/sharer
+  - configmaps.replacing.evenkeel.dev/sharer
+  - secrets.replacing.evenkeel.dev/sharer
   generation: 2
   managedFields:
   - apiVersion: test.example.com/v1
@@ -73,7 +75,7 @@ metadata:
       f:metadata:
         f:finalizers:
           v:"evenkeel.dev/replacing/default/fixed": {}
-    manager: evenkeel.dev/replacing/ConfigMap/sharer
+    manager: evenkeel.dev/replacing/configmaps/sharer
     operation: Apply
   - apiVersion: test.example.com/v1
     fieldsType: FieldsV1
@@ -81,18 +83,8 @@ metadata:
       f:metadata:
         f:finalizers:
           v:"evenkeel.dev/replacing/default/fixed": {}
-    manager: evenkeel.dev/replacing/Secret/sharer
+    manager: evenkeel.dev/replacing/secrets/sharer
     operation: Apply
-  - apiVersion: test.example.com/v1
-    fieldsType: FieldsV1
-    fieldsV1:
-      f:metadata:
-        f:finalizers:
-          .: {}
-          v:"configmaps.shares.evenkeel.dev/sharer": {}
-    manager: sharer
-    operation: Update
-    time: "2026-12-31T23:00:59Z"
   - apiVersion: test.example.com/v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -101,7 +93,19 @@ metadata:
         f:color: {}
     manager: ktest
     operation: Update
-    time: "2026-12-31T23:01:00Z"
+    time: "2026-12-31T23:28:29Z"
+  - apiVersion: test.example.com/v1
+    fieldsType: FieldsV1
+    fieldsV1:
+      f:metadata:
+        f:finalizers:
+          .: {}
+          v:"configmaps.replacing.evenkeel.dev/sharer": {}
+          v:"configmaps.shares.evenkeel.dev/sharer": {}
+          v:"secrets.replacing.evenkeel.dev/sharer": {}
+    manager: sharer
+    operation: Update
+    time: "2026-12-31T23:28:29Z"
   - apiVersion: test.example.com/v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -138,16 +142,16 @@ metadata:
     manager: sharer
     operation: Update
     subresource: status
-    time: "2026-12-31T23:01:00Z"
+    time: "2026-12-31T23:28:30Z"
   name: site
   namespace: default
   resourceVersion: "229"
-  uid: 17eae436-fd41-44cf-992d-8df1cec45c83
+  uid: 666d0d55-3b8d-4dc8-989f-9189b11f2a47
 spec:
   color: blue
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T23:01:00Z"
+  - lastTransitionTime: "2026-12-31T23:28:29Z"
     message: |-
       waiting for the old ConfigMap default/fixed to go
       waiting for the old Secret default/fixed to go
@@ -155,7 +159,7 @@ status:
     reason: Replacing
     status: "False"
     type: Ready
-  - lastTransitionTime: "2026-12-31T23:01:00Z"
+  - lastTransitionTime: "2026-12-31T23:28:29Z"
     message: |-
       waiting for the old ConfigMap default/fixed to go
       waiting for the old Secret default/fixed to go
@@ -163,7 +167,7 @@ status:
     reason: Replacing
     status: "True"
     type: Progressing
-  - lastTransitionTime: "2026-12-31T23:00:59Z"
+  - lastTransitionTime: "2026-12-31T23:28:29Z"
     message: ""
     observedGeneration: 2
     reason: Replacing
@@ -179,9 +183,9 @@ kind: ConfigMap
 metadata:
   annotations:
     shares.evenkeel.dev/created-e15c6683d07bf8755aa2028f54d03177: "true"
-  creationTimestamp: "2026-12-31T23:00:59Z"
+  creationTimestamp: "2026-12-31T23:28:29Z"
   labels:
-    shares.evenkeel.dev/4857241c0df8f75a66e2b202b263596b: "true"
+    shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: "true"
   managedFields:
   - apiVersion: v1
     fieldsType: FieldsV1
@@ -192,21 +196,21 @@ metadata:
         f:annotations:
           f:shares.evenkeel.dev/created-e15c6683d07bf8755aa2028f54d03177: {}
         f:labels:
-          f:shares.evenkeel.dev/4857241c0df8f75a66e2b202b263596b: {}
-    manager: sharer/default/site
+          f:shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: {}
+    manager: sharer/Widget.test.example.com/default/site
     operation: Apply
-    time: "2026-12-31T23:01:00Z"
+    time: "2026-12-31T23:28:29Z"
   name: shared
   namespace: default
   resourceVersion: "220"
-  uid: 1d0219e7-817f-4172-8bfb-254560742934
+  uid: 79587fac-0e1f-4513-beb2-0eec5e0f666e
 ---
 apiVersion: v1
 data:
-  carried: eyJ1aWQiOiI1NjI2NjRjNS0zYjEyLTRhNjctODgyOS0zZTZjYmRkMGYyYzQiLCJyZXNvdXJjZVZlcnNpb24iOiIyMTgiLCJmaWVsZHMiOnsibWV0YWRhdGEiOnsibGFiZWxzIjp7InRoZWlycyI6ImtlcHQifX19LCJtYW5hZ2VkRmllbGRzIjpbeyJtYW5hZ2VyIjoic2hhcmVyIiwib3BlcmF0aW9uIjoiQXBwbHkiLCJhcGlWZXJzaW9uIjoidjEiLCJ0aW1lIjoiMjAyNi0xMi0zMVQyMzowMDo1OVoiLCJmaWVsZHNUeXBlIjoiRmllbGRzVjEiLCJmaWVsZHNWMSI6eyJmOmRhdGEiOnsiZjpjb2xvciI6e319LCJmOmltbXV0YWJsZSI6e30sImY6bWV0YWRhdGEiOnsiZjpvd25lclJlZmVyZW5jZXMiOnsiazp7XCJ1aWRcIjpcIjE3ZWFlNDM2LWZkNDEtNDRjZi05OTJkLThkZjFjZWM0NWM4M1wifSI6e319fX19LHsibWFuYWdlciI6Imt0ZXN0Iiwib3BlcmF0aW9uIjoiVXBkYXRlIiwiYXBpVmVyc2lvbiI6InYxIiwidGltZSI6IjIwMjYtMTItMzFUMjM6MDA6NTlaIiwiZmllbGRzVHlwZSI6IkZpZWxkc1YxIiwiZmllbGRzVjEiOnsiZjptZXRhZGF0YSI6eyJmOmZpbmFsaXplcnMiOnsiLiI6e30sInY6XCJhLmIvY1wiIjp7fX0sImY6bGFiZWxzIjp7Ii4iOnt9LCJmOnRoZWlycyI6e319fX19XX0=
+  carried: eyJ1aWQiOiIxZjgxZjVjNy01OGU1LTRjNDItYTA4Ny1kMDg0MGFlODExMmEiLCJyZXNvdXJjZVZlcnNpb24iOiIyMTgiLCJmaWVsZHMiOnsibWV0YWRhdGEiOnsibGFiZWxzIjp7InRoZWlycyI6ImtlcHQifX19LCJtYW5hZ2VkRmllbGRzIjpbeyJtYW5hZ2VyIjoic2hhcmVyIiwib3BlcmF0aW9uIjoiQXBwbHkiLCJhcGlWZXJzaW9uIjoidjEiLCJ0aW1lIjoiMjAyNi0xMi0zMVQyMzoyODoyOVoiLCJmaWVsZHNUeXBlIjoiRmllbGRzVjEiLCJmaWVsZHNWMSI6eyJmOmRhdGEiOnsiZjpjb2xvciI6e319LCJmOmltbXV0YWJsZSI6e30sImY6bWV0YWRhdGEiOnsiZjpvd25lclJlZmVyZW5jZXMiOnsiazp7XCJ1aWRcIjpcIjY2NmQwZDU1LTNiOGQtNGRjOC05ODlmLTkxODliMTFmMmE0N1wifSI6e319fX19LHsibWFuYWdlciI6Imt0ZXN0Iiwib3BlcmF0aW9uIjoiVXBkYXRlIiwiYXBpVmVyc2lvbiI6InYxIiwidGltZSI6IjIwMjYtMTItMzFUMjM6Mjg6MjlaIiwiZmllbGRzVHlwZSI6IkZpZWxkc1YxIiwiZmllbGRzVjEiOnsiZjptZXRhZGF0YSI6eyJmOmZpbmFsaXplcnMiOnsiLiI6e30sInY6XCJhLmIvY1wiIjp7fX0sImY6bGFiZWxzIjp7Ii4iOnt9LCJmOnRoZWlycyI6e319fX19XSwibWFuYWdlciI6InNoYXJlciJ9
 kind: Secret
 metadata:
-  creationTimestamp: "2026-12-31T23:01:00Z"
+  creationTimestamp: "2026-12-31T23:28:29Z"
   managedFields:
   - apiVersion: v1
     fieldsType: FieldsV1
@@ -217,20 +221,20 @@ metadata:
       f:metadata:
         f:ownerReferences:
           .: {}
-          k:{"uid":"17eae436-fd41-44cf-992d-8df1cec45c83"}: {}
+          k:{"uid":"666d0d55-3b8d-4dc8-989f-9189b11f2a47"}: {}
       f:type: {}
     manager: sharer
     operation: Update
-    time: "2026-12-31T23:01:00Z"
+    time: "2026-12-31T23:28:29Z"
   name: evenkeel-replacing-1f6d6a64306cf69296e9568e2670f1b1
   namespace: default
   ownerReferences:
   - apiVersion: test.example.com/v1
     kind: Widget
     name: site
-    uid: 17eae436-fd41-44cf-992d-8df1cec45c83
+    uid: 666d0d55-3b8d-4dc8-989f-9189b11f2a47
   resourceVersion: "226"
-  uid: 82898e0a-2f4c-408e-8ed8-866afddfc3ba
+  uid: 93e26176-868a-408c-8ea5-03141712d9fa
 type: Opaque
 ---
 apiVersion: apps/v1
@@ -248,10 +252,10 @@ data:
       f:immutable: {}
       f:metadata:
         f:ownerReferences:
-          k:{"uid":"17eae436-fd41-44cf-992d-8df1cec45c83"}: {}
+          k:{"uid":"666d0d55-3b8d-4dc8-989f-9189b11f2a47"}: {}
     manager: sharer
     operation: Apply
-    time: "2026-12-31T23:00:59Z"
+    time: "2026-12-31T23:28:29Z"
   - apiVersion: v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -264,12 +268,13 @@ data:
           f:theirs: {}
     manager: ktest
     operation: Update
-    time: "2026-12-31T23:00:59Z"
+    time: "2026-12-31T23:28:29Z"
+  manager: sharer
   resourceVersion: "217"
-  uid: c1f70fb1-43dc-4d9a-998b-75e59fcd94c8
+  uid: b849253e-ccf8-4cee-8207-7a48bb7998ce
 kind: ControllerRevision
 metadata:
-  creationTimestamp: "2026-12-31T23:01:00Z"
+  creationTimestamp: "2026-12-31T23:28:29Z"
   managedFields:
   - apiVersion: apps/v1
     fieldsType: FieldsV1
@@ -278,17 +283,17 @@ metadata:
       f:metadata:
         f:ownerReferences:
           .: {}
-          k:{"uid":"17eae436-fd41-44cf-992d-8df1cec45c83"}: {}
+          k:{"uid":"666d0d55-3b8d-4dc8-989f-9189b11f2a47"}: {}
     manager: sharer
     operation: Update
-    time: "2026-12-31T23:01:00Z"
+    time: "2026-12-31T23:28:29Z"
   name: evenkeel-replacing-649e4ee18d8dc9c70f9d945f6f310539
   namespace: default
   ownerReferences:
   - apiVersion: test.example.com/v1
     kind: Widget
     name: site
-    uid: 17eae436-fd41-44cf-992d-8df1cec45c83
+    uid: 666d0d55-3b8d-4dc8-989f-9189b11f2a47
   resourceVersion: "222"
-  uid: c0302a0e-e3fa-473c-8cea-139fd79ebccf
+  uid: fdeab03a-d163-420f-86a2-fe10669dacb2
 revision: 0
