@@ -27,10 +27,12 @@ import (
 
 const selectableCRD = "testdata/selectable.yaml"
 
-var selectableWidgets = schema.GroupVersionKind{Group: "selectable.example.com", Version: "v1", Kind: "Widget"}
+var selectableKind = schema.GroupVersionKind{Group: "selectable.example.com", Version: "v1", Kind: "Sample"}
 
 func addSelectable(s *runtime.Scheme) error {
-	s.AddKnownTypes(selectableWidgets.GroupVersion(), &Widget{}, &widget.WidgetList{})
+	// Under the name Widget, other tests on the same server could not tell which CRD is theirs.
+	s.AddKnownTypeWithName(selectableKind, &Widget{})
+	s.AddKnownTypeWithName(selectableKind.GroupVersion().WithKind("SampleList"), &widget.WidgetList{})
 	return nil
 }
 
@@ -87,7 +89,7 @@ func TestAFieldSelectorIsJudgedAsTheServerJudgesIt(t *testing.T) {
 	noError(t, plane.Get(t).InstallCRDs(t.Context(), selectableCRD))
 	const containers, event = "containers: [{name: c, image: i}]", "{kind: Pod, name: p, namespace: NAMESPACE}, type: Normal, reason: R"
 	core := corev1.SchemeGroupVersion.WithKind
-	judgedAsByTheServer[*Widget](t, selectableWidgets, addSelectable, map[string]string{"spec.size": "2", "spec.color": "red", "spec.paused": "true", "status.size": "2"},
+	judgedAsByTheServer[*Widget](t, selectableKind, addSelectable, map[string]string{"spec.size": "2", "spec.color": "red", "spec.paused": "true", "status.size": "2"},
 		"spec: {}", "spec: {size: 0, color: '0', paused: false}, status: {size: 0}", "spec: {size: 2, color: red, paused: true}, status: {size: 2}")
 	judgedAsByTheServer[*corev1.Pod](t, core("Pod"), corev1.AddToScheme, map[string]string{"spec.hostNetwork": "true", "spec.nodeName": "n", "spec.host": "n", "status.podIPs": "x"},
 		"spec: {"+containers+"}", "spec: {hostNetwork: true, nodeName: 'n', terminationGracePeriodSeconds: 0, "+containers+"}")
@@ -113,7 +115,7 @@ func TestAWriteIsJudgedByWhatTheServerStoresAndNotByItsGoValue(t *testing.T) {
 			}
 			return nil
 		})
-		defer env.HoldWatch("widgets")()
+		defer env.HoldWatch("samples")()
 		_, err := writer.Create(env.Context(), &Widget{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace(), Name: "no-size"}})
 		noError(t, err)
 		for selector, want := range map[string]int{"spec.size=0": 0, "spec.size!=0": 1} {

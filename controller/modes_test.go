@@ -208,6 +208,9 @@ func TestEveryVariantAppliesRepairsPrunesAndIsThenSilent(t *testing.T) {
 		v.grow("a")
 		equal(t, "the children", fmt.Sprint(v.mapNames()), "[child1]")
 
+		if v.options.Fields != nil { // It has to learn once that the pruned child has not merely left the selector.
+			v.enqueue("a")
+		}
 		v.ClearHistory()
 		v.enqueue("a")
 		if v.options.Mode != controller.Uncached {

@@ -51,6 +51,12 @@ func (a *applier) replace(text string, policy metav1.DeletionPropagation) *contr
 	return first
 }
 
+// await is for what a real server does after the controller has settled, such as collecting garbage.
+func (a *applier) await(done func() bool) {
+	a.t.Helper()
+	noError(a.t, wait.PollUntilContextTimeout(a.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil }))
+}
+
 func (a *applier) wantNoRecord() {
 	a.t.Helper()
 	revisions, err := a.Clientset().AppsV1().ControllerRevisions(a.Namespace()).List(a.Context(), metav1.ListOptions{})
@@ -174,10 +180,10 @@ func TestAReplacementCanKeepTheDependents(t *testing.T) {
 		dependent.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(old, statefulSetKind)}
 		ktest.Create(a.Env, dependent)
 		a.replace(statefulSetWith("2Gi", "replicas: 0, "), metav1.DeletePropagationOrphan)
-		noError(t, wait.PollUntilContextTimeout(a.Context(), 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			now, err := a.client().Get(ctx, "child", metav1.GetOptions{})
-			return err == nil && now.GetUID() != old.GetUID(), nil
-		}))
+		a.await(func() bool {
+			now, err := a.client().Get(a.Context(), "child", metav1.GetOptions{})
+			return err == nil && now.GetUID() != old.GetUID()
+		})
 		kept, err := a.Clientset().CoreV1().ConfigMaps(a.Namespace()).Get(a.Context(), "dependent", metav1.GetOptions{})
 		noError(t, err)
 		equal(t, "its owners", len(kept.OwnerReferences), 0)

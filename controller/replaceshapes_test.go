@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
@@ -207,10 +205,7 @@ func TestAFullQuotaDoesNotBlockAReplacement(t *testing.T) {
 		// No controller lowers the quota's usage here, so the new Job has to wait for the test to.
 		equal(t, "the old Job was deleted", a.logged("Replacing a child"), true)
 		q.patchAs("quota", `{"status":{"used":{"count/jobs.batch":"0"}}}`, "status")
-		noError(t, wait.PollUntilContextTimeout(a.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-			a.enqueue("a")
-			return a.err == nil, nil
-		}))
+		a.await(func() bool { a.enqueue("a"); return a.err == nil })
 		a.wantField("spec.template.spec.containers.0.image", `"two"`)
 	}, ktest.OnCluster(&plane), ktest.Without(ktest.Idempotence))
 }

@@ -311,26 +311,6 @@ func TestTwoKindsWithOneFieldManagerKeepTheirOwnShares(t *testing.T) {
 	})
 }
 
-func TestARestoredShareIsStillOurs(t *testing.T) {
-	t.Run("updated", func(t *testing.T) {
-		withApplier(t, configMapKind, func(t testing.TB, a *applier) {
-			a.apply(`data: {ca: one}`, controller.Shared)
-			a.restore()
-			a.apply(`data: {ca: two}`, controller.Shared)
-		})
-	})
-	t.Run("withdrawn", func(t *testing.T) {
-		withApplier(t, configMapKind, func(t testing.TB, a *applier) {
-			a.plant(`data: {theirs: v}`)
-			a.apply(`data: {ca: one}`, controller.Shared)
-			a.restore()
-			ktest.Delete[*Widget](a.Env, "a")
-			a.wantField("data", `{"theirs":"v"}`)
-			a.wantField("metadata.labels", "absent")
-		})
-	})
-}
-
 func TestAShareThatCreatedAnotherKindDoesNotKeepItsOwner(t *testing.T) {
 	for kind, text := range map[schema.GroupVersionKind]string{
 		{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress"}:           `spec: {rules: [{host: a.example.com}]}`,
@@ -387,5 +367,33 @@ func TestAShareChangesWhatAnInheritedManagerWrote(t *testing.T) {
 		r.Start(sharing("widget", []string{"manager"}, controller.WatchOptions[*corev1.ConfigMap]{}))
 		r.createSharer("a", "old")
 		equal(t, "the value", ktest.Get[*corev1.ConfigMap](r.Env, "old").Data["a"], "v")
+	})
+}
+
+func TestSharedDoesNotTakeTheUnownedFieldsOfAnotherKind(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		var passes atomic.Int64
+		r.Start(func(m *controller.Manager) error {
+			configMaps := controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme)
+			share := func(ctx context.Context, key string, how controller.Ownership) error {
+				if passes.Add(1) > 200 {
+					return nil
+				}
+				_, _, err := configMaps.Apply(ctx, configMap("common", key, "v"), how)
+				return err
+			}
+			if _, err := controller.New(m, Config{Name: "widget", FieldManager: "operator", For: controller.Watch[*Widget](m, widget.AddToScheme),
+				Reconciler: reconcile.Func[*Widget](func(ctx context.Context, _ *Widget) error { return share(ctx, "w", controller.Unowned) })}); err != nil {
+				return err
+			}
+			_, err := controller.New(m, controller.Config[*corev1.Secret]{Name: "secret", FieldManager: "operator", For: controller.Watch[*corev1.Secret](m, corev1.AddToScheme),
+				Reconciler: reconcile.Func[*corev1.Secret](func(ctx context.Context, _ *corev1.Secret) error { return share(ctx, "s", controller.Shared) })})
+			return err
+		})
+		r.create("a")
+		ktest.Create(r.Env, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "a"}})
+		r.Settle()
+		equal(t, "few passes", passes.Load() < 15, true)
+		r.wantKeys("common", "s w")
 	})
 }

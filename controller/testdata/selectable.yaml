@@ -1,10 +1,10 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: widgets.selectable.example.com
+  name: samples.selectable.example.com
 spec:
   group: selectable.example.com
-  names: {kind: Widget, plural: widgets}
+  names: {kind: Sample, plural: samples}
   scope: Namespaced
   versions:
     - name: v1

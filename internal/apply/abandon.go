@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
-	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/children"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
@@ -57,11 +57,15 @@ func (a Applier) abandonReplacement(ctx context.Context, p *pass.Pass, child obj
 }
 
 func (j *job) collectDependents(ctx context.Context, carried *carryOver) error {
+	heir := carried.Heir // Unless its owner is going, it is an ordinary child, which a later pass prunes.
+	if j.pass.Finalizing {
+		// With an owner reference, the garbage collector could delete it too soon. Its manager marks it instead.
+		heir = fieldset.Without(heir, []fieldset.Path{fieldset.Fields("metadata", "ownerReferences"), fieldset.Fields("metadata", "labels", object.OwnerLabel)})
+		j.manager = "evenkeel-heir-" + string(carried.UID)
+	}
 	live, _, err := j.kind.Reader.AsLive().Get(ctx, j.key)
 	if err == nil && live == nil {
-		// With an owner reference, the garbage collector could delete it too soon.
-		heir := fieldset.Without(carried.Heir, []fieldset.Path{fieldset.Fields("metadata", "ownerReferences"), fieldset.Fields("metadata", "labels", object.OwnerLabel)})
-		if live, err = j.send(ctx, heir, nil); err != nil && !api.IsServerDown(err) && !outdated(err) && pass.Refusal(ctx) == nil {
+		if live, err = j.send(ctx, heir, nil); apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, "NamespaceTerminating") {
 			logr.FromContextOrDiscard(ctx).Error(err, "Leaving the dependents of a replaced child, since no new one can adopt them", "childKind", j.kind.Resource.GVK.Kind, "child", object.Name(j.key))
 			return nil
 		}
@@ -69,11 +73,24 @@ func (j *job) collectDependents(ctx context.Context, carried *carryOver) error {
 	switch {
 	case err != nil:
 		return err
+	case j.pass.Orphaning && !live.Terminating():
+		return j.release(ctx, live)
 	case live.Terminating() || carried.awaitsAdoption(live):
 		return errors.Waiting("Replacing", "waiting for a new %s to adopt the dependents of the old one, so that they go with it", j.kind.Resource.Describe(j.key))
-	case j.pass.Orphaning || metav1.GetControllerOf(live.Object) != nil || !slices.ContainsFunc(live.Managers(), j.pass.IsOurs):
-		return nil // It stays, or goes as any child does.
+	case j.pass.Finalizing && live.AppliedByAny([]string{j.manager}):
+		_, err = j.kind.DeleteEntry(ctx, live, kind.DeleteOptions{}, nil)
 	}
-	_, err = j.kind.DeleteEntry(ctx, live, kind.DeleteOptions{}, nil)
+	return err
+}
+
+// release takes the owner's reference off a new child, which may have come too late for the garbage collector to orphan it.
+func (j *job) release(ctx context.Context, child *cache.Entry) error {
+	_, err := j.kind.EditMetadata(ctx, child.Object, func(current *cache.Entry) (change kind.Metadata, _ error) {
+		all := current.Object.GetOwnerReferences()
+		if rest := slices.DeleteFunc(slices.Clone(all), func(ref metav1.OwnerReference) bool { return ref.UID == j.pass.Found.Object.GetUID() }); len(rest) < len(all) {
+			change.OwnerReferences = rest
+		}
+		return change, nil
+	})
 	return err
 }

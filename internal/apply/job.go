@@ -142,7 +142,7 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	if j.replaces(err) {
 		now, err = j.replace(ctx, live, err)
 	}
-	return now, done && (err != nil || now == live || len(j.copiers(now)) == 0), err
+	return now, done, err
 }
 
 // update is the step for an object that exists, and is not partial.
@@ -169,11 +169,8 @@ func (j *job) takeOver(ctx context.Context, live *cache.Entry, attempt int) (*ca
 	} else if len(retired) > 0 {
 		return j.leaveVersions(ctx, live, retired)
 	}
-	if aliases := j.aliases(); live.WrittenBy(j.manager, aliases) {
+	if aliases := j.aliases(live); live.WrittenBy(j.manager, aliases) {
 		return j.inherit(ctx, live, takeover{j.manager, aliases, j.apiVersion()}.all)
-	}
-	if copiers := j.copiers(live); len(copiers) > 0 && attempt <= kind.MaxAttempts/2 {
-		return j.inherit(ctx, live, takeover{j.manager, copiers, j.apiVersion()}.shared)
 	}
 	if j.child() && j.inherits(live, attempt) {
 		return j.inheritAll(ctx, j.pass, live)
@@ -183,10 +180,14 @@ func (j *job) takeOver(ctx context.Context, live *cache.Entry, attempt int) (*ca
 
 // aliases returns the other field managers whose fields are all the job's own: that of its
 // patches, and those of the same owner with the other of Unowned and Shared, or with an earlier name.
-func (j *job) aliases() []string {
+func (j *job) aliases(live *cache.Entry) []string {
 	managers := []string{j.manager}
 	if !j.child() {
-		managers = append(shareManagers(j.pass), managerFor(j.pass, children.Relation{Unowned: true}))
+		managers = append(managers, shareManagers(j.pass)...)
+	}
+	// The name for Unowned lacks the owner's kind. Once both are in use, it is that of another kind's object.
+	if j.Relation.Shared && !live.AppliedByAny(managers) {
+		managers = append(managers, managerFor(j.pass, children.Relation{Unowned: true}))
 	}
 	for _, manager := range managers {
 		managers = append(managers, pass.ReshapeManager(manager))

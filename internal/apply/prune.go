@@ -99,15 +99,11 @@ func WithdrawShares(ctx context.Context, owner *children.Owner) error {
 
 // shares returns the objects in which p's object has a share that is to be taken back.
 func (a Applier) shares(ctx context.Context, p *pass.Pass, list func(ctx context.Context, label string, visit func(*cache.Entry)) error) (found []*cache.Entry, _ error) {
-	managers := shareManagers(p)
-	for _, manager := range slices.Clone(managers) {
-		managers = append(managers, pass.ReshapeManager(manager))
-	}
 	seen := map[object.Key]bool{}
 	for _, manager := range shareManagers(p) {
 		err := list(ctx, object.ShareLabel(manager), func(e *cache.Entry) {
-			// People and controllers copy labels, so only managedFields show a share.
-			if !seen[e.Key()] && e.WrittenBy("", managers) {
+			// People and controllers copy labels.
+			if !seen[e.Key()] && e.Object.GetLabels()[object.ShareLabel(manager)] == labelValue(e.Key()) {
 				found, seen[e.Key()] = append(found, e), true
 			}
 		})

@@ -142,7 +142,8 @@ func (r record) create(ctx context.Context, c *carryOver) error {
 	obj.SetGroupVersionKind(r.medium.kind())
 	obj.SetNamespace(r.key.Namespace)
 	obj.SetName(r.key.Name)
-	if owner := r.pass.Found.Object; object.Referable(owner, r.key.Namespace) {
+	// Only an owner that can get no finalizer is named: a foreground delete would take the record too soon.
+	if owner := r.pass.Found.Object; r.pass.Found.Terminating() && object.Referable(owner, r.key.Namespace) {
 		apiVersion, kind := owner.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
 		obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: owner.GetName(), UID: owner.GetUID()}})
 	}

@@ -47,7 +47,7 @@ func (a Applier) complete(ctx context.Context, p *pass.Pass, body map[string]any
 			err = replaceMetadata(body, given)
 		}
 	} else if err == nil && relation.Shared {
-		a.markShare(p, body)
+		a.markShare(p, key, body)
 	}
 	if err != nil {
 		return key, err

@@ -42,9 +42,9 @@ func shareManagers(p *pass.Pass) []string {
 }
 
 // markShare adds the share's label to body, and the annotation of an object that it creates.
-func (a Applier) markShare(p *pass.Pass, body map[string]any) {
+func (a Applier) markShare(p *pass.Pass, key object.Key, body map[string]any) {
 	metadata := object.Section(body, "metadata")
-	object.Section(metadata, "labels")[object.ShareLabel(shareManager(p.FieldManager, p))] = "true"
+	object.Section(metadata, "labels")[object.ShareLabel(shareManager(p.FieldManager, p))] = labelValue(key)
 	if a.holdsKeys() {
 		object.Section(metadata, "annotations")[object.CreatedAnnotation(p.FieldManager)] = "true"
 	}
@@ -66,29 +66,19 @@ func (j *job) created(live *cache.Entry) bool {
 	return false
 }
 
-// copiers returns the managers that have written a copy of the job's share, as a restore does. Once
-// the share has been applied again, the fields that it has in common with those are its alone.
-func (j *job) copiers(live *cache.Entry) (managers []string) {
-	if !j.Relation.Shared {
-		return nil
-	}
-	label := object.ShareLabel(j.manager)
-	if mine, _ := live.Applied(j.manager); !strings.Contains(mine, label) {
-		return nil
-	}
-	for claim := range live.Claims() {
-		if claim.Manager != j.manager && strings.Contains(claim.Fields, label) {
-			managers = append(managers, claim.Manager)
-		}
-	}
-	return managers
-}
-
 // narrow begins a step with all that was asked for, except for a claim to have created live that is not true.
 func (j *job) narrow(live *cache.Entry) {
 	j.desired, j.held = j.asked, nil
-	if j.Relation.Shared && j.holdsKeys() && live != nil && !j.created(live) {
-		j.desired = j.asked.Omitting(fieldset.Fields("metadata", "annotations", object.CreatedAnnotation(j.pass.FieldManager)))
+	switch {
+	case !j.Relation.Shared:
+	case live == nil:
+		j.desired = j.listing(j.ownFields(nil))
+	default:
+		if j.holdsKeys() && !j.created(live) {
+			j.desired = j.asked.Omitting(fieldset.Fields("metadata", "annotations", object.CreatedAnnotation(j.pass.FieldManager)))
+		}
+		// Until yield has seen the contents, the stored list stands.
+		j.desired = j.listing(live.Object.GetAnnotations()[object.ShareLabel(j.manager)])
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -42,8 +43,12 @@ func (j *job) vetReplacement(ctx context.Context, live *cache.Entry, refusal err
 	if address := j.newAddress(old, fields); address != nil {
 		return nil, nil, fmt.Errorf("%w; it is not replaced, since no dry run shows whether the address %v is free", refusal, address)
 	}
-	if j.Replace == metav1.DeletePropagationOrphan && fieldset.Fields("status", "observedGeneration").In(old) != nil {
-		carried.Heir = fields
+	// If the job has resumed a replacement, the dependents of the one before may still be without an owner.
+	if j.resumed || j.Replace == metav1.DeletePropagationOrphan && fieldset.Fields("status", "observedGeneration").In(old) != nil {
+		carried.Heir = fieldset.Without(fields, nil)
+		if count := fieldset.Fields(carried.Replicas...); count != nil { // It is not to make more of them.
+			_ = unstructured.SetNestedField(carried.Heir, count.In(old), carried.Replicas...) // Its parents are objects.
+		}
 	} else if bare, err := j.merge(ctx, j.desired, fieldset.Stored{}); err == nil && reflect.DeepEqual(fields, bare.Object) {
 		carried = nil
 	}

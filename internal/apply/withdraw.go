@@ -51,7 +51,7 @@ func (w *withdrawal) run(ctx context.Context) error {
 	}
 	defer release()
 	live, err := w.kind.Source.Fetch(ctx, w.key) // A finalizer may be removed next, so the cache will not do.
-	if unowned := (children.Relation{Unowned: true}); live != nil && live.AppliedByAny([]string{managerFor(w.pass, unowned)}) {
+	if unowned := (children.Relation{Unowned: true}); live != nil && !w.lenient && !live.AppliedByAny(shareManagers(w.pass)) && live.AppliedByAny([]string{managerFor(w.pass, unowned)}) {
 		w.Relation, w.manager = unowned, managerFor(w.pass, unowned)
 	}
 	if err == nil {
@@ -68,7 +68,12 @@ func (w *withdrawal) run(ctx context.Context) error {
 func (w *withdrawal) step(ctx context.Context, live *cache.Entry, attempt int) (now *cache.Entry, done bool, err error) {
 	if live == nil {
 		return nil, true, nil
-	} else if _, applied := live.Applied(w.manager); !applied && !live.WrittenBy(w.manager, w.aliases()) {
+	} else if w.Relation.Shared && !api.IsDryRun(ctx) {
+		if err := w.reclaim(ctx, live); err != nil {
+			return nil, false, err
+		}
+	}
+	if _, applied := live.Applied(w.manager); !applied && !live.WrittenBy(w.manager, w.aliases(live)) {
 		return live, true, nil
 	}
 	if !api.IsDryRun(ctx) {

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/evenkeel-dev/evenkeel/errors"
+	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
+	"github.com/evenkeel-dev/evenkeel/internal/kind"
 )
 
 // ErrHeld matches the error of an apply that has left fields to other writers.
@@ -19,6 +21,11 @@ var ErrHeld = errors.New("another writer holds")
 func (j *job) yield(ctx context.Context, live *cache.Entry) error {
 	if !j.Relation.Shared {
 		return nil
+	}
+	if !api.IsDryRun(ctx) {
+		if err := j.reclaim(ctx, live); err != nil {
+			return err
+		}
 	}
 	stored, desired, untracked := j.stored(live), j.desired, false
 	if stored.Mine == nil && len(stored.Others) == 0 { // The cache keeps fields only once someone has applied.
@@ -35,15 +42,19 @@ func (j *job) yield(ctx context.Context, live *cache.Entry) error {
 	stored.Others = slices.DeleteFunc(stored.Others, func(o fieldset.Owner) bool {
 		return o.Manager != j.pass.FieldManager && slices.Contains(j.pass.Inherit, o.Manager)
 	})
-	held := append(desired.Held(stored, untracked), j.takenTwins(stored, untracked)...)
-	if len(held) == 0 {
-		return nil
+	// No one else has a say in the share's marks, although a copy of another object may have them.
+	held := slices.DeleteFunc(desired.Held(stored, untracked), func(h fieldset.Holding) bool { return kind.IsMark(h.Within[len(h.Within)-1].Field) })
+	if held = append(held, j.takenTwins(stored, untracked)...); len(held) > 0 {
+		omitted := make([]fieldset.Path, len(held))
+		for i, h := range held {
+			omitted[i] = h.Within
+		}
+		j.desired, j.held = j.desired.Omitting(omitted...), j.heldError(held)
 	}
-	omitted := make([]fieldset.Path, len(held))
-	for i, h := range held {
-		omitted[i] = h.Within
+	if untracked { // What is there is someone's.
+		stored.Others = fieldset.Owners{{Owned: fieldset.Everything(stored.Values)}}
 	}
-	j.desired, j.held = j.desired.Omitting(omitted...), j.heldError(held)
+	j.desired = j.listing(j.ownFields(stored.Others))
 	return nil
 }
 

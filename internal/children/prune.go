@@ -79,8 +79,13 @@ func (c pruner) classify(ctx context.Context, p *pass.Pass) (unwanted, createdOn
 	if c.kind.Source.Absent(err) {
 		return nil, nil, nil
 	}
+	var replacing []object.Key
+	if len(found) > 0 && err == nil {
+		replacing, err = p.Owner.Replacing(ctx, c.kind.Resource.Known().Resource, false)
+	}
 	for _, child := range found {
 		switch _, applied := child.Applied(p.FieldManager); {
+		case slices.Contains(replacing, child.Key()): // It may have dependents to adopt first.
 		case !applied && !child.MadeBy(p.FieldManager, p.Inherit), child.Terminating(), p.Keeps(c.kind.Source.GroupKind(), child.Object):
 		case onlyCreated(p, child) && c.isSetAside(p, child):
 		case onlyCreated(p, child) && p.HasRead(child.Object):

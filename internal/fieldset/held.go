@@ -108,6 +108,24 @@ func (d Desired) Omitting(paths ...Path) Desired {
 	return d
 }
 
+// Annotated returns d with one more annotation.
+func (d Desired) Annotated(key, value string) Desired {
+	with := func(fields map[string]any, name string, member any) map[string]any {
+		copied := make(map[string]any, len(fields)+1)
+		maps.Copy(copied, fields)
+		copied[name] = member
+		return copied
+	}
+	annotate := func(fields map[string]any) map[string]any {
+		metadata := asMap(fields["metadata"])
+		return with(fields, "metadata", with(metadata, "annotations", with(asMap(metadata["annotations"]), key, value)))
+	}
+	if d.Body = annotate(d.Body); d.Values != nil {
+		d.Values = annotate(d.Values)
+	}
+	return d
+}
+
 // omit copies only what it changes, and keeps each [typed.Blank] as it is.
 func omit(value any, paths []Path) any {
 	type place struct {
