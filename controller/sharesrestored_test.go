@@ -2,11 +2,15 @@ package controller_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
+	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
+	"github.com/evenkeel-dev/evenkeel/reconcile"
 	ktest "github.com/evenkeel-dev/evenkeel/testing"
 )
 
@@ -56,4 +60,104 @@ func TestWithdrawalAfterARestoreKeepsOthersListItems(t *testing.T) {
 		a.wantField("spec.template.spec.containers.0.image", `"i"`)
 		a.wantField("metadata.labels", "absent")
 	})
+}
+
+func (r *rig) restoreMap(name string) {
+	m := ktest.Get[*corev1.ConfigMap](r.Env, name)
+	c := r.Clientset().CoreV1().ConfigMaps(m.Namespace)
+	noError(r.t, c.Delete(r.Context(), name, metav1.DeleteOptions{}))
+	m.ResourceVersion, m.UID, m.ManagedFields = "", "", nil
+	_, err := c.Create(r.Context(), m, metav1.CreateOptions{FieldManager: "backup"})
+	noError(r.t, err)
+	r.Settle()
+}
+
+func TestARestoredShareHasItsAtomicMap(t *testing.T) {
+	withApplier(t, deploymentKind, func(t testing.TB, a *applier) {
+		a.plant(workload("", "", ""))
+		a.apply(`spec: {template: {spec: {nodeSelector: {pool: one}}}}`, controller.Shared)
+		a.restore()
+		a.try(`spec: {template: {spec: {nodeSelector: {pool: two}}}}`, controller.Shared)
+		noError(t, a.err)
+		ktest.Delete[*Widget](a.Env, "a")
+		a.wantField("spec.template.spec.nodeSelector", "absent")
+	})
+}
+
+func TestRestoredSharesKeepWhatTheyHaveInCommon(t *testing.T) {
+	onBoth(t, func(_ testing.TB, r *rig) {
+		var paused atomic.Bool
+		r.start(Config{}, func(ctx context.Context, w *Widget) (err error) {
+			if !paused.Load() {
+				_, _, err = r.maps.Apply(ctx, configMap("t", "common", "v", w.Name, "v"), controller.Shared)
+			}
+			return err
+		})
+		r.create("a")
+		r.create("b")
+		paused.Store(true)
+		r.restoreMap("t")
+		ktest.Delete[*Widget](r.Env, "a")
+		r.wantKeys("t", "b common")
+		ktest.Delete[*Widget](r.Env, "b")
+		r.wantKeys("t", "gone")
+	})
+}
+
+func TestARenamedControllerTakesBackARestoredShare(t *testing.T) {
+	inMemory(t, func(_ testing.TB, r *rig) {
+		r.startSharing()
+		ktest.Create(r.Env, configMap("theirs", "other", "v"))
+		r.createSharer("a", "theirs")
+		r.Stop()
+		r.restoreMap("theirs")
+		ktest.Delete[*Widget](r.Env, "a")
+		r.Start(sharing("new", []string{"widget"}, controller.WatchOptions[*corev1.ConfigMap]{}))
+		r.wantKeys("theirs", "other")
+	})
+}
+
+func TestACopyInAnotherKindIsNoRestoredShare(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		r.Start(func(m *controller.Manager) error {
+			maps, secrets := controller.Watch[*corev1.ConfigMap](m, corev1.AddToScheme), controller.Watch[*corev1.Secret](m, corev1.AddToScheme)
+			_, err := controller.New(m, Config{Name: "widget", For: controller.Watch[*Widget](m, widget.AddToScheme),
+				Reconciler: reconcile.Func[*Widget](func(ctx context.Context, w *Widget) error {
+					secrets.Prune(ctx)
+					if _, _, err := maps.Apply(ctx, configMap("x", "k", "v"), controller.Shared); err != nil {
+						return err
+					}
+					_, _, err := secrets.Apply(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "y"}, Data: map[string][]byte{"k": {1}}}, controller.Shared)
+					return err
+				})})
+			return err
+		})
+		r.createSharer("a", "")
+		m := ktest.Get[*corev1.ConfigMap](r.Env, "x")
+		ktest.Create(r.Env, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "x", Labels: m.Labels, Annotations: m.Annotations}, Data: map[string][]byte{"k": {2}}})
+		r.Settle()
+		equal(t, "the other writer's Secret exists", ktest.Exists[*corev1.Secret](r.Env, "x"), true)
+	})
+}
+
+func TestASettledShareCostsNoGetInAnyMode(t *testing.T) {
+	for name, o := range map[string]controller.WatchOptions[*corev1.ConfigMap]{
+		"metadata": {Mode: controller.MetadataOnly}, "on demand": {Mode: controller.OnDemand},
+		"no data":        {Transform: func(m *corev1.ConfigMap) { m.Data = nil }},
+		"no annotations": {Transform: func(m *corev1.ConfigMap) { m.Annotations = nil }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, func(t testing.TB, r *rig) {
+				r.Start(sharing("widget", nil, o))
+				r.createSharer("a", "ours")
+				r.Settle()
+				r.ClearHistory()
+				for range 3 {
+					r.grow("a")
+					r.Settle()
+				}
+				equal(t, "gets", r.mapRequests("get"), 0)
+			})
+		})
+	}
 }

@@ -145,7 +145,11 @@ func (j *job) handBack(ctx context.Context, child *cache.Entry, c *carryOver) (*
 // split returns those of the fields that came from c, and an entry for each other manager that had some of them.
 func (c *carryOver) split(fields *fieldpath.Set) (given *fieldpath.Set, theirs managedFields, _ error) {
 	given = fieldpath.NewSet()
-	if count := fieldsPath(fieldset.Fields(c.Replicas...)); count != nil && fields.Has(count) {
+	var count fieldpath.Path
+	for _, name := range c.Replicas {
+		count = append(count, fieldpath.FieldNameElement(name))
+	}
+	if count != nil && fields.Has(count) {
 		given.Insert(count)
 	}
 	for _, e := range c.ManagedFields {

@@ -124,7 +124,7 @@ func (j *job) step(ctx context.Context, live *cache.Entry, attempt int) (_ *cach
 	}
 	if live.Partial && live.Err == nil {
 		// An aggregated API may give no resourceVersion.
-		if version := live.ResourceVersion(); version != "" && j.memory().recall(j.key, j.manager).checked == j.desired.At(version) {
+		if version := live.ResourceVersion(); version != "" && j.memory().recall(j.key, j.manager).checked == j.checkedAt(version) {
 			return live, true, nil
 		} else if change := j.planUnseen(live); change != nil {
 			return j.applyUnseen(ctx, change, live)

@@ -27,7 +27,7 @@ func (j *job) plan(ctx context.Context, live *cache.Entry) (c *change, err error
 	}
 	if !j.kind.Source.KeepsAllFields() {
 		known := j.memory().recall(j.key, j.manager)
-		known.checked = j.desired.At(live.ResourceVersion())
+		known.checked = j.checkedAt(live.ResourceVersion())
 		known.converged, known.mustSee = j.noteConverged(live.ResourceVersion()), known.pinned != fieldset.Fingerprint{}
 		j.memory().remember(j.key, j.manager, known)
 	}
@@ -107,7 +107,7 @@ func (j *job) rememberResult(ctx context.Context, desired fieldset.Desired, resu
 		}
 	}
 	if !j.kind.Source.KeepsAllFields() {
-		o.checked = j.desired.At(result.ResourceVersion())
+		o.checked = j.checkedAt(result.ResourceVersion())
 		o.converged, o.mustSee = j.noteConverged(result.ResourceVersion()), o.pinned != fieldset.Fingerprint{}
 	}
 	if o != (outcome{}) {

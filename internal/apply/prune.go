@@ -103,7 +103,7 @@ func (a Applier) shares(ctx context.Context, p *pass.Pass, list func(ctx context
 	for _, manager := range shareManagers(p) {
 		err := list(ctx, object.ShareLabel(manager), func(e *cache.Entry) {
 			// People and controllers copy labels.
-			if !seen[e.Key()] && e.Object.GetLabels()[object.ShareLabel(manager)] == labelValue(e.Key()) {
+			if !seen[e.Key()] && e.Object.GetLabels()[object.ShareLabel(manager)] == a.labelValue(e.Key()) {
 				found, seen[e.Key()] = append(found, e), true
 			}
 		})

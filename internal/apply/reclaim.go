@@ -45,14 +45,31 @@ func (j *job) ownFields(others fieldset.Owners) string {
 	return strings.Join(digests[:min(len(digests), maxListed)], "")
 }
 
-// labelValue tells a restored object from a copy under another name, which has no share.
-func labelValue(target object.Key) string { return object.Digest(object.Name(target))[:pathDigest] }
+// checkedAt sums up the job's request and a resourceVersion. The list is left out, since a cache may lack it.
+func (j *job) checkedAt(resourceVersion string) fieldset.Fingerprint {
+	if j.Relation.Shared {
+		return j.listing("").At(resourceVersion)
+	}
+	return j.desired.At(resourceVersion)
+}
+
+// labelValue tells a restored object from a copy under another name or kind, which has no share.
+func (a Applier) labelValue(target object.Key) string {
+	return object.Digest(a.kind.Source.GroupKind().String() + "/" + object.Name(target))[:pathDigest]
+}
 
 // reclaim takes the job's share back from the manager that has restored live, which is
 // not partial. It returns errOutdated if it has changed the object.
 func (j *job) reclaim(ctx context.Context, live *cache.Entry) error {
-	label := object.ShareLabel(j.manager)
-	if mine, _ := live.Applied(j.manager); live.Object.GetLabels()[label] != labelValue(j.key) || strings.Contains(mine, label) {
+	managers := shareManagers(j.pass)
+	i := slices.IndexFunc(managers, func(manager string) bool {
+		label := object.ShareLabel(manager)
+		return live.Object.GetLabels()[label] == j.labelValue(j.key) && !slices.ContainsFunc(append([]string{j.manager}, managers...), func(ours string) bool {
+			fields, _ := live.Applied(ours) // A later name may have taken the share over.
+			return strings.Contains(fields, label)
+		})
+	})
+	if i < 0 {
 		return nil
 	}
 	_, values, entries, err := j.fetchWhole(ctx, live)
@@ -63,53 +80,77 @@ func (j *job) reclaim(ctx context.Context, live *cache.Entry) error {
 		_, err := j.send(ctx, map[string]any{}, live)
 		return cmp.Or(err, errOutdated)
 	}
-	list, listed := live.Object.GetAnnotations()[label], map[string]bool{}
-	for ; len(list) >= pathDigest; list = list[pathDigest:] {
-		listed[list[:pathDigest]] = true
-	}
-	ours := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels", label), fieldpath.MakePathOrDie("metadata", "annotations", label))
-	for _, p := range (fieldset.Path{}).Leaves(values) {
-		if listed[digestOf(p)] {
-			ours.Insert(fieldsPath(p))
-		}
-	}
-	now, err := j.inherit(ctx, live, func(entries managedFields) (managedFields, error) { return j.moveToUs(entries, ours, label) })
+	now, err := j.inherit(ctx, live, restored{values, live.Object.GetAnnotations(), managers[i], j.apiVersion()}.reclaim)
 	if err == nil && now.ResourceVersion() != live.ResourceVersion() {
 		return errOutdated
 	}
 	return err
 }
 
-// moveToUs takes the given fields from the managers that have our label, or returns nil if there are none.
-func (j *job) moveToUs(entries managedFields, fields *fieldpath.Set, label string) (managedFields, error) {
-	taken := fieldpath.NewSet()
+// restored is an object in which the share of a manager has come to belong to someone else.
+type restored struct {
+	values              map[string]any
+	annotations         map[string]string
+	manager, apiVersion string
+}
+
+func labelPath(label string) fieldpath.Path {
+	return fieldpath.MakePathOrDie("metadata", "labels", label)
+}
+
+// reclaim gives the manager its fields again, or returns nil if no one has its label.
+func (r restored) reclaim(entries managedFields) (managedFields, error) {
+	label, taken := object.ShareLabel(r.manager), fieldpath.NewSet()
 	for i := range entries {
 		owned, err := fieldset.Of(entries[i:i+1], func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "" })
 		if err != nil {
 			return nil, err
-		} else if !owned.Has(fieldpath.MakePathOrDie("metadata", "labels", label)) {
+		} else if !owned.Has(labelPath(label)) {
 			continue
 		}
-		theirs := owned.Leaves().Intersection(fields)
-		if err := fieldset.Set(&entries[i], owned.Difference(theirs)); err != nil {
+		var otherLists []string // What a share that is not reclaimed yet has too stays with the restorer.
+		for other, list := range r.annotations {
+			if other != label && strings.HasPrefix(other, object.SharePrefix) && owned.Has(labelPath(other)) {
+				otherLists = append(otherLists, list)
+			}
+		}
+		ours := r.listed(owned, r.annotations[label])
+		ours.Insert(labelPath(label))
+		ours.Insert(fieldpath.MakePathOrDie("metadata", "annotations", label))
+		if err := fieldset.Set(&entries[i], owned.Difference(ours.Difference(r.listed(owned, otherLists...)))); err != nil {
 			return nil, err
 		}
-		taken = taken.Union(theirs)
+		taken = taken.Union(ours)
 	}
 	if taken.Empty() {
 		return nil, nil
 	}
-	ours := metav1.ManagedFieldsEntry{Manager: j.manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: j.apiVersion(), FieldsType: "FieldsV1"}
-	if err := fieldset.Set(&ours, taken); err != nil {
+	entry := metav1.ManagedFieldsEntry{Manager: r.manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: r.apiVersion, FieldsType: "FieldsV1"}
+	if err := fieldset.Set(&entry, taken); err != nil {
 		return nil, err
 	}
-	return fieldset.Merge(append(entries, ours), j.manager, ours.Operation, ours.APIVersion, takeover{manager: j.manager}.isOurs)
+	return fieldset.Merge(append(entries, entry), r.manager, entry.Operation, r.apiVersion, takeover{manager: r.manager}.isOurs)
 }
 
-// fieldsPath converts a path that has no list items.
-func fieldsPath(p fieldset.Path) (path fieldpath.Path) {
-	for _, step := range p {
-		path = append(path, fieldpath.FieldNameElement(step.Field))
+// listed returns the leaves of owned that the lists name. An atomic map is one leaf, and counts if all of its members do.
+func (r restored) listed(owned *fieldpath.Set, lists ...string) *fieldpath.Set {
+	digests, found := map[string]bool{}, fieldpath.NewSet()
+	for _, list := range lists {
+		for ; len(list) >= pathDigest; list = list[pathDigest:] {
+			digests[list[:pathDigest]] = true
+		}
 	}
-	return path
+	owned.Leaves().Iterate(func(leaf fieldpath.Path) {
+		var p fieldset.Path
+		for _, element := range leaf {
+			if element.FieldName == nil {
+				return
+			}
+			p = p.Field(*element.FieldName)
+		}
+		if !slices.ContainsFunc(p.Leaves(r.values), func(member fieldset.Path) bool { return !digests[digestOf(member)] }) {
+			found.Insert(leaf.Copy())
+		}
+	})
+	return found
 }

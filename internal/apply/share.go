@@ -44,7 +44,7 @@ func shareManagers(p *pass.Pass) []string {
 // markShare adds the share's label to body, and the annotation of an object that it creates.
 func (a Applier) markShare(p *pass.Pass, key object.Key, body map[string]any) {
 	metadata := object.Section(body, "metadata")
-	object.Section(metadata, "labels")[object.ShareLabel(shareManager(p.FieldManager, p))] = labelValue(key)
+	object.Section(metadata, "labels")[object.ShareLabel(shareManager(p.FieldManager, p))] = a.labelValue(key)
 	if a.holdsKeys() {
 		object.Section(metadata, "annotations")[object.CreatedAnnotation(p.FieldManager)] = "true"
 	}
@@ -73,12 +73,8 @@ func (j *job) narrow(live *cache.Entry) {
 	case !j.Relation.Shared:
 	case live == nil:
 		j.desired = j.listing(j.ownFields(nil))
-	default:
-		if j.holdsKeys() && !j.created(live) {
-			j.desired = j.asked.Omitting(fieldset.Fields("metadata", "annotations", object.CreatedAnnotation(j.pass.FieldManager)))
-		}
-		// Until yield has seen the contents, the stored list stands.
-		j.desired = j.listing(live.Object.GetAnnotations()[object.ShareLabel(j.manager)])
+	case j.holdsKeys() && !j.created(live):
+		j.desired = j.asked.Omitting(fieldset.Fields("metadata", "annotations", object.CreatedAnnotation(j.pass.FieldManager)))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/evenkeel-dev/evenkeel/errors"
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/kind"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 	"github.com/evenkeel-dev/evenkeel/internal/pass"
@@ -21,8 +22,7 @@ import (
 // hidden is the children of one Source that a label selector hid before the
 // controller began to watch: they lost a label while it was down, or never had it.
 type hidden struct {
-	// lock is a channel because it is held across requests.
-	lock  chan struct{}
+	lock  idle.Lock
 	epoch source.Epoch
 	// searches has one for each controller that has asked in this epoch.
 	searches map[string]*search
@@ -69,13 +69,11 @@ func (c Children) recoverHidden(ctx context.Context, p *pass.Pass, namespace str
 // It first searches a namespace, or all for "", unless that has been done.
 func (c Children) withHidden(ctx context.Context, p *pass.Pass, namespace string, use func(map[types.UID][]object.Key)) error {
 	s := c.kind.Source
-	h := source.Local(s, func() *hidden { return &hidden{lock: make(chan struct{}, 1)} })
-	select {
-	case h.lock <- struct{}{}:
-		defer func() { <-h.lock }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	h := source.Local(s, func() *hidden { return &hidden{} })
+	if err := h.lock.Acquire(ctx); err != nil {
+		return err
 	}
+	defer h.lock.Release()
 	if now := s.Epoch(); h.searches == nil || h.epoch != now { // Only the replica that reconciles an owner hears of its children.
 		h.epoch, h.searches = now, map[string]*search{}
 	}

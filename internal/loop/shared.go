@@ -30,7 +30,7 @@ type Shared struct {
 
 // NewShared returns the Shared for a controller.
 func NewShared(config Config) *Shared {
-	c := &Shared{slots: slots{free: config.Workers}, sweeps: sweeps{lock: make(chan struct{}, 1)}}
+	c := &Shared{slots: slots{free: config.Workers}}
 	c.reporter = &status.Reporter{Kind: config.For, Conditions: config.Conditions, Report: config.Report, Backoff: config.Backoff}
 	c.finalizers.Controller = config.Name
 	if f := config.Finalizer; f != nil {

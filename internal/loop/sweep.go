@@ -13,8 +13,7 @@ import (
 
 // sweeps lets the loops of several shards use one list.
 type sweeps struct {
-	// lock is a channel because it is held across requests.
-	lock chan struct{}
+	lock idle.Lock
 	last sweepResult
 }
 
@@ -48,12 +47,10 @@ func (l *Loop) sweep() {
 
 func (l *Loop) listForSweep(ctx context.Context) (sweepResult, error) {
 	s := &l.shared.sweeps
-	select {
-	case s.lock <- struct{}{}:
-		defer func() { <-s.lock }()
-	case <-ctx.Done():
-		return sweepResult{}, ctx.Err()
+	if err := s.lock.Acquire(ctx); err != nil {
+		return sweepResult{}, err
 	}
+	defer s.lock.Release()
 	if l.host.Shard != nil && time.Since(s.last.at) < l.For.Source.Options.Poll {
 		return s.last, nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/evenkeel-dev/evenkeel/internal/api"
 	"github.com/evenkeel-dev/evenkeel/internal/cache"
+	"github.com/evenkeel-dev/evenkeel/internal/idle"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
 
@@ -40,7 +41,7 @@ type survey struct {
 
 // sharedList lets the passes that need a list at the same time wait for one request.
 type sharedList struct {
-	lock chan struct{} // guards done, and is held across the request
+	lock idle.Lock // guards done, and is held across the request
 	done bool
 }
 
@@ -104,17 +105,15 @@ func (u *unselected) cover(ctx context.Context, r Reader, namespace string) (*su
 	}
 	v := u.current
 	if v.lists[namespace] == nil {
-		v.lists[namespace] = &sharedList{lock: make(chan struct{}, 1)}
+		v.lists[namespace] = &sharedList{}
 	}
 	list := v.lists[namespace]
 	u.mu.Unlock()
 
-	select {
-	case list.lock <- struct{}{}:
-		defer func() { <-list.lock }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	if err := list.lock.Acquire(ctx); err != nil {
+		return nil, err
 	}
+	defer list.lock.Release()
 	if list.done {
 		return v, nil
 	}

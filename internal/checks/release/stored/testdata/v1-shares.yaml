@@ -2,7 +2,7 @@
 apiVersion: test.example.com/v1
 kind: Widget
 metadata:
-  creationTimestamp: "2026-12-31T23:45:29Z"
+  creationTimestamp: "2026-12-31T23:58:34Z"
   generation: 1
   managedFields:
   - apiVersion: test.example.com/v1
@@ -13,7 +13,7 @@ metadata:
         f:color: {}
     manager: ktest
     operation: Update
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   - apiVersion: test.example.com/v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -33,16 +33,16 @@ metadata:
     manager: sharer
     operation: Update
     subresource: status
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   name: resting
   namespace: default
   resourceVersion: "216"
-  uid: 24dd25d6-f1a2-4159-9e21-150ef19b2d36
+  uid: 48e725d2-b197-46f2-97d8-c6fb55d34abe
 spec:
   color: paused
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T23:45:29Z"
+  - lastTransitionTime: "2026-12-31T23:58:34Z"
     message: its color says so
     observedGeneration: 1
     reason: ReconciliationPaused
@@ -53,7 +53,7 @@ status:
 apiVersion: test.example.com/v1
 kind: Widget
 metadata:
-  creationTimestamp: "2026-12-31T23:45:28Z"
+  creationTimestamp: "2026-12-31T23:58:34Z"
   finalizers:
   - configmaps.shares.evenkeel.dev/sharer
   - configmaps.replacing.evenkeel.dev/sharer
@@ -93,7 +93,7 @@ metadata:
         f:color: {}
     manager: ktest
     operation: Update
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   - apiVersion: test.example.com/v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -105,7 +105,7 @@ metadata:
           v:"secrets.replacing.evenkeel.dev/sharer": {}
     manager: sharer
     operation: Update
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   - apiVersion: test.example.com/v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -142,16 +142,16 @@ metadata:
     manager: sharer
     operation: Update
     subresource: status
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   name: site
   namespace: default
   resourceVersion: "229"
-  uid: 461508ce-3da9-4070-bea9-70aa9143e940
+  uid: ddf31d82-8448-42d7-8fb4-e7f9ac8ae4fc
 spec:
   color: blue
 status:
   conditions:
-  - lastTransitionTime: "2026-12-31T23:45:29Z"
+  - lastTransitionTime: "2026-12-31T23:58:34Z"
     message: |-
       waiting for the old ConfigMap default/fixed to go
       waiting for the old Secret default/fixed to go
@@ -159,7 +159,7 @@ status:
     reason: Replacing
     status: "False"
     type: Ready
-  - lastTransitionTime: "2026-12-31T23:45:29Z"
+  - lastTransitionTime: "2026-12-31T23:58:34Z"
     message: |-
       waiting for the old ConfigMap default/fixed to go
       waiting for the old Secret default/fixed to go
@@ -167,7 +167,7 @@ status:
     reason: Replacing
     status: "True"
     type: Progressing
-  - lastTransitionTime: "2026-12-31T23:45:28Z"
+  - lastTransitionTime: "2026-12-31T23:58:34Z"
     message: ""
     observedGeneration: 2
     reason: Replacing
@@ -184,9 +184,9 @@ metadata:
   annotations:
     shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: 56858987cc424a4c
     shares.evenkeel.dev/created-e15c6683d07bf8755aa2028f54d03177: "true"
-  creationTimestamp: "2026-12-31T23:45:28Z"
+  creationTimestamp: "2026-12-31T23:58:34Z"
   labels:
-    shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: 6c8b4baa
+    shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: 7b397579
   managedFields:
   - apiVersion: v1
     fieldsType: FieldsV1
@@ -201,18 +201,18 @@ metadata:
           f:shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: {}
     manager: sharer/Widget.test.example.com/default/site
     operation: Apply
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   name: shared
   namespace: default
   resourceVersion: "220"
-  uid: 40ae39db-dd98-4c5a-a9fd-d4904b208cf0
+  uid: 7eb33d42-c090-4b1e-895e-01011a4f4b85
 ---
 apiVersion: v1
 data:
-  carried: eyJ1aWQiOiIyMzE0ZTgyZi0xYjQzLTQ3YjctODY5Yy01MmE5NDg0ZDQ0ZTQiLCJyZXNvdXJjZVZlcnNpb24iOiIyMTgiLCJmaWVsZHMiOnsibWV0YWRhdGEiOnsibGFiZWxzIjp7InRoZWlycyI6ImtlcHQifX19LCJtYW5hZ2VkRmllbGRzIjpbeyJtYW5hZ2VyIjoic2hhcmVyIiwib3BlcmF0aW9uIjoiQXBwbHkiLCJhcGlWZXJzaW9uIjoidjEiLCJ0aW1lIjoiMjAyNi0xMi0zMVQyMzo0NToyOFoiLCJmaWVsZHNUeXBlIjoiRmllbGRzVjEiLCJmaWVsZHNWMSI6eyJmOmRhdGEiOnsiZjpjb2xvciI6e319LCJmOmltbXV0YWJsZSI6e30sImY6bWV0YWRhdGEiOnsiZjpvd25lclJlZmVyZW5jZXMiOnsiazp7XCJ1aWRcIjpcIjQ2MTUwOGNlLTNkYTktNDA3MC1iZWE5LTcwYWE5MTQzZTk0MFwifSI6e319fX19LHsibWFuYWdlciI6Imt0ZXN0Iiwib3BlcmF0aW9uIjoiVXBkYXRlIiwiYXBpVmVyc2lvbiI6InYxIiwidGltZSI6IjIwMjYtMTItMzFUMjM6NDU6MjlaIiwiZmllbGRzVHlwZSI6IkZpZWxkc1YxIiwiZmllbGRzVjEiOnsiZjptZXRhZGF0YSI6eyJmOmZpbmFsaXplcnMiOnsiLiI6e30sInY6XCJhLmIvY1wiIjp7fX0sImY6bGFiZWxzIjp7Ii4iOnt9LCJmOnRoZWlycyI6e319fX19XSwibWFuYWdlciI6InNoYXJlciJ9
+  carried: eyJ1aWQiOiJmZGI4ZjczOC0zMjg0LTQ5YjctYmE3Mi02NTg5Nzg4ZGM4MGEiLCJyZXNvdXJjZVZlcnNpb24iOiIyMTgiLCJmaWVsZHMiOnsibWV0YWRhdGEiOnsibGFiZWxzIjp7InRoZWlycyI6ImtlcHQifX19LCJtYW5hZ2VkRmllbGRzIjpbeyJtYW5hZ2VyIjoic2hhcmVyIiwib3BlcmF0aW9uIjoiQXBwbHkiLCJhcGlWZXJzaW9uIjoidjEiLCJ0aW1lIjoiMjAyNi0xMi0zMVQyMzo1ODozNFoiLCJmaWVsZHNUeXBlIjoiRmllbGRzVjEiLCJmaWVsZHNWMSI6eyJmOmRhdGEiOnsiZjpjb2xvciI6e319LCJmOmltbXV0YWJsZSI6e30sImY6bWV0YWRhdGEiOnsiZjpvd25lclJlZmVyZW5jZXMiOnsiazp7XCJ1aWRcIjpcImRkZjMxZDgyLTg0NDgtNDJkNy04ZmI0LWU3ZjlhYzhhZTRmY1wifSI6e319fX19LHsibWFuYWdlciI6Imt0ZXN0Iiwib3BlcmF0aW9uIjoiVXBkYXRlIiwiYXBpVmVyc2lvbiI6InYxIiwidGltZSI6IjIwMjYtMTItMzFUMjM6NTg6MzRaIiwiZmllbGRzVHlwZSI6IkZpZWxkc1YxIiwiZmllbGRzVjEiOnsiZjptZXRhZGF0YSI6eyJmOmZpbmFsaXplcnMiOnsiLiI6e30sInY6XCJhLmIvY1wiIjp7fX0sImY6bGFiZWxzIjp7Ii4iOnt9LCJmOnRoZWlycyI6e319fX19XSwibWFuYWdlciI6InNoYXJlciJ9
 kind: Secret
 metadata:
-  creationTimestamp: "2026-12-31T23:45:29Z"
+  creationTimestamp: "2026-12-31T23:58:34Z"
   managedFields:
   - apiVersion: v1
     fieldsType: FieldsV1
@@ -223,11 +223,11 @@ metadata:
       f:type: {}
     manager: sharer
     operation: Update
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   name: evenkeel-replacing-1f6d6a64306cf69296e9568e2670f1b1
   namespace: default
   resourceVersion: "226"
-  uid: b5d22206-6150-4501-92e9-655334cd06cd
+  uid: 64ae8938-5959-4b8e-803e-240c317e5b0c
 type: Opaque
 ---
 apiVersion: apps/v1
@@ -245,10 +245,10 @@ data:
       f:immutable: {}
       f:metadata:
         f:ownerReferences:
-          k:{"uid":"461508ce-3da9-4070-bea9-70aa9143e940"}: {}
+          k:{"uid":"ddf31d82-8448-42d7-8fb4-e7f9ac8ae4fc"}: {}
     manager: sharer
     operation: Apply
-    time: "2026-12-31T23:45:28Z"
+    time: "2026-12-31T23:58:34Z"
   - apiVersion: v1
     fieldsType: FieldsV1
     fieldsV1:
@@ -261,13 +261,13 @@ data:
           f:theirs: {}
     manager: ktest
     operation: Update
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   manager: sharer
   resourceVersion: "217"
-  uid: 9884a69a-0a34-47e6-8f65-874b8c423238
+  uid: 87abc0c2-df16-490a-a32c-2a24ea3e6fc0
 kind: ControllerRevision
 metadata:
-  creationTimestamp: "2026-12-31T23:45:29Z"
+  creationTimestamp: "2026-12-31T23:58:34Z"
   managedFields:
   - apiVersion: apps/v1
     fieldsType: FieldsV1
@@ -275,9 +275,9 @@ metadata:
       f:data: {}
     manager: sharer
     operation: Update
-    time: "2026-12-31T23:45:29Z"
+    time: "2026-12-31T23:58:34Z"
   name: evenkeel-replacing-649e4ee18d8dc9c70f9d945f6f310539
   namespace: default
   resourceVersion: "222"
-  uid: afe6e706-1ede-4d03-a8cb-4b58fc7a5898
+  uid: 49e7b182-7440-49b1-86b1-dbe690a4f87b
 revision: 0
