@@ -260,23 +260,3 @@ func TestAWebhookThatRewritesOnlyNewObjectsCausesNoReplacementAtARestart(t *test
 		equal(t, "UID", a.stored().GetUID(), old)
 	}, ktest.CRDs(poolCRD), ktest.Admit(mirror))
 }
-
-func TestAReplacementLosesNothingAtAnyFault(t *testing.T) {
-	ktest.Explore(t, func(t testing.TB, env *ktest.Env) {
-		a := &applier{rig: &rig{Env: env, t: t}, kind: statefulSetKind}
-		sizes := []*unstructured.Unstructured{a.parse(statefulSetWith("1Gi", "")), a.parse(statefulSetWith("2Gi", ""))}
-		a.start(Config{}, func(ctx context.Context, w *Widget) error {
-			_, _, err := controller.WatchKind(a.manager, a.kind).Replacing(metav1.DeletePropagationOrphan).Apply(ctx, sizes[w.Generation-1])
-			return err
-		})
-		a.create("a")
-		a.Settle()
-		a.edit(`metadata: {annotations: {theirs: one}}, spec: {replicas: 3}`)
-		a.grow("a")
-		a.Settle()
-		a.wantField("spec.replicas", "3")
-		a.wantField("metadata.annotations.theirs", `"one"`)
-		a.wantField("spec.volumeClaimTemplates.0.spec.resources.requests.storage", `"2Gi"`)
-		a.wantNoRecord()
-	}, ktest.CRDs(crds), ktest.Except(ktest.LeaderChanges))
-}

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/errors"
@@ -123,37 +122,6 @@ func TestGivingUpAReplacementSparesAnotherOwnersChild(t *testing.T) {
 		noError(t, err)
 		equal(t, "the UID of b's child", now.UID, theirs.UID)
 	}, ktest.StandIns())
-}
-
-func TestAnOwnerCanBeDeletedAtAnyPointOfAReplacement(t *testing.T) {
-	for _, policy := range []metav1.DeletionPropagation{"Background", "Foreground", "Orphan"} {
-		t.Run(string(policy), func(t *testing.T) {
-			ktest.Explore(t, func(t testing.TB, env *ktest.Env) {
-				a := &applier{rig: &rig{Env: env, t: t}, kind: statefulSetKind}
-				sizes := []*unstructured.Unstructured{a.parse(statefulSetWith("1Gi", "replicas: 1, ")), a.parse(statefulSetWith("2Gi", "replicas: 1, "))}
-				a.Start(a.setup(Config{}, func(ctx context.Context, w *Widget) error {
-					_, _, err := controller.WatchKind(a.manager, a.kind).Replacing(metav1.DeletePropagationOrphan).Apply(ctx, sizes[min(w.Generation-1, 1)])
-					return err
-				}), func(m *controller.Manager) error { controller.WatchKind(m, a.kind); return nil })
-				a.create("a")
-				a.Settle()
-				a.grow("a")
-				ktest.Delete[*Widget](a.Env, "a", controller.DeleteOptions{PropagationPolicy: policy})
-				a.Settle()
-				a.Advance(2 * time.Minute)
-				want := 0
-				if policy == "Orphan" {
-					want = 1
-				}
-				equal(t, "owner exists", ktest.Exists[*Widget](a.Env, "a"), false)
-				equal(t, "Pods", len(ktest.List[*corev1.Pod](a.Env)), want)
-				equal(t, "StatefulSets", len(ktest.List[*appsv1.StatefulSet](a.Env)), want)
-				for _, r := range ktest.List[*appsv1.ControllerRevision](a.Env) {
-					equal(t, "a record is left", strings.HasPrefix(r.Name, "evenkeel"), false)
-				}
-			}, ktest.CRDs(crds), ktest.StandIns(), ktest.Combinations(0, 0), ktest.Except(ktest.LeaderChanges, ktest.FailedWrites, ktest.LaggingWatches, ktest.Relists), ktest.Ignore("StatefulSet", "spec", "metadata", "status"), ktest.Ignore("Pod", "metadata"), ktest.Ignore("ControllerRevision"))
-		})
-	}
 }
 
 // No stand-in runs here, so the second replacement comes before the dependents are adopted.

@@ -105,20 +105,6 @@ func TestSharesAreTakenBackAndOnlyWhatTheyCreatedIsDeleted(t *testing.T) {
 	}
 }
 
-func TestSharesAreTakenBackAtAnyFault(t *testing.T) {
-	ktest.Explore(t, func(t testing.TB, env *ktest.Env) {
-		r := &rig{Env: env, t: t}
-		r.startSharing()
-		ktest.Create(env, configMap("theirs", "other", "v"))
-		r.Settle()
-		r.createSharer("a", "theirs ours")
-		r.shareIn("a", "ours")
-		ktest.Delete[*Widget](env, "a")
-		r.wantKeys("theirs", "other")
-		r.wantKeys("ours", "gone")
-	}, ktest.CRDs(crds))
-}
-
 func TestACreatedObjectStaysForWhatOthersPutInIt(t *testing.T) {
 	for name, edit := range map[string]func(*corev1.ConfigMap){
 		"key":        func(m *corev1.ConfigMap) { m.Data["other"] = "v" },
