@@ -233,3 +233,31 @@ func TestTheKindsOfAGroupShareOneRequestForTheirSchemas(t *testing.T) {
 		equal(t, "requests", requests.Load(), 1)
 	})
 }
+
+func TestAppliesShareAFailedRequestForTheirSchema(t *testing.T) {
+	inMemory(t, func(t testing.TB, r *rig) {
+		var list []*Pool
+		for i := range 50 {
+			list = append(list, &Pool{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pool", i)}, Spec: poolSpec{Monitor: &poolMonitor{}}})
+		}
+		r.create("a")
+		var down atomic.Bool
+		var requests atomic.Int64
+		down.Store(true)
+		firstPass := make(chan error, 1)
+		wrap := func(next http.RoundTripper) http.RoundTripper {
+			return schemaCounter{withoutOpenAPI{next, &down}, &requests}
+		}
+		_, stop := r.ownManager(wrap, controller.Options{}, func(m *controller.Manager) {
+			kinds := controller.Kinds{controller.Watch[*Pool](m, addPools)}
+			noError(t, r.setup(Config{}, func(ctx context.Context, _ *Widget) error {
+				_, err := controller.ApplyAll(ctx, kinds, list)
+				firstPass <- err
+				return errors.Permanent(err)
+			})(m))
+		})
+		defer stop()
+		wantError(t, <-firstPass, "OpenAPI")
+		equal(t, "requests", requests.Load(), 1)
+	}, ktest.CRDs(poolCRD))
+}

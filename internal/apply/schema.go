@@ -66,7 +66,7 @@ func (s *schemas) get(ctx context.Context) *openapi.Schema {
 	const pause = 100 * time.Millisecond
 	lifetime := serverFactsLifetime
 	if s.outage() != nil {
-		lifetime = 0
+		lifetime = pause // The applies that waited for one failed request share its result.
 	} else if known := s.latest.Load(); known != nil && known.schema == nil {
 		lifetime = min(lifetime, max(time.Second, known.at.Sub(known.since)))
 	}
@@ -109,7 +109,7 @@ func (s *schemas) newerThan(ctx context.Context, age time.Duration) *openapi.Sch
 	defer group[0].fetching.Release()
 	next := fetchedSchema{since: time.Now()}
 	if known := s.latest.Load(); known != nil {
-		if next = *known; time.Since(known.at) < age || age == 0 && known.schema != nil {
+		if next = *known; time.Since(known.at) < age {
 			return known.schema
 		}
 	}
