@@ -2,11 +2,13 @@ package controller_test
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/internal/checks/widget"
@@ -58,8 +60,53 @@ func TestWithdrawalAfterARestoreKeepsOthersListItems(t *testing.T) {
 		a.restore()
 		ktest.Delete[*Widget](a.Env, "a")
 		a.wantField("spec.template.spec.containers.0.image", `"i"`)
+		a.wantField("spec.template.spec.containers.0.env", "absent")
 		a.wantField("metadata.labels", "absent")
 	})
+}
+
+// The oracle is the object as it was before the share.
+func TestARestoredShareTakesBackItsListItemsAndNoOthers(t *testing.T) {
+	pod := func(spec string) string { return `spec: {template: {spec: {` + spec + `}}}` }
+	const dns = `ports: [{containerPort: 53, protocol: UDP}]`
+	for name, c := range map[string]struct {
+		kind          schema.GroupVersionKind
+		theirs, share string
+	}{
+		"an item with defaults":       {deploymentKind, workload("", "", ""), pod(`containers: [{name: side, image: s, ` + dns + `}]`)},
+		"a key with a default":        {deploymentKind, workload("", "", dns), pod(`containers: [{name: c, ports: [{containerPort: 53}]}]`)},
+		"an item that both name":      {deploymentKind, workload("", "", `env: [{name: A, value: v}]`), pod(`containers: [{name: c, env: [{name: A, value: v}, {name: B}]}]`)},
+		"an atomic list in an item":   {deploymentKind, workload("", "", ""), pod(`containers: [{name: c, args: [x]}]`)},
+		"an atomic map in an item":    {deploymentKind, workload("", "", ""), pod(`containers: [{name: c, env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}]}]`)},
+		"an atomic map that both set": {deploymentKind, workload("", `nodeSelector: {pool: one}`, ""), pod(`nodeSelector: {pool: one}`)},
+		"a set":                       {deploymentKind, `metadata: {finalizers: [example.com/a]}, ` + workload("", "", ""), `metadata: {finalizers: [example.com/a, example.com/b]}`},
+		"a custom kind":               {poolKind, `spec: {env: [{name: a}]}`, `spec: {env: [{name: a}, {name: b, value: v}]}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for history, before := range map[string]bool{"tracked": false, "wiped before": true} {
+				t.Run(history, func(t *testing.T) {
+					withApplier(t, c.kind, func(t testing.TB, a *applier) {
+						wipe := func() { a.edit(`metadata: {managedFields: [{}]}`) }
+						contents := func() string { return fmt.Sprint(a.stored().Object["spec"], a.stored().GetFinalizers()) }
+						if a.plant(c.theirs); before {
+							wipe()
+						}
+						want := contents()
+						a.apply(c.share, controller.Shared)
+						a.wantSettled()
+						a.run(func(context.Context) error { return nil })
+						wipe()
+						a.apply(c.share, controller.Shared)
+						a.run(func(context.Context) error { return nil })
+						wipe()
+						ktest.Delete[*Widget](a.Env, "a")
+						equal(t, "what is left", contents(), want)
+						a.edit(`metadata: {finalizers: null}`)
+					})
+				})
+			}
+		})
+	}
 }
 
 func (r *rig) restoreMap(name string) {

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -16,31 +17,59 @@ import (
 
 // A restore can give all fields of an object to one manager, and then nothing shows which were a share's. So
 // a share lists those that are its own in an annotation with the name of its label, and takes them back by
-// that list. The list has a short digest of each path. It cannot name list items, which stay with that manager.
+// that list. The list has a short digest of each path.
 const (
 	pathDigest = 8
 	// maxListed keeps the annotation at an eighth of the limit on all of them.
 	maxListed = 4096
 )
 
-func digestOf(p fieldset.Path) string { return object.Digest(p.String())[:pathDigest] }
+// digestOf is stored in clusters, so it does not rely on how package fieldpath prints a path.
+func digestOf(p fieldpath.Path) string {
+	var text []byte
+	for _, element := range p {
+		var item any
+		switch {
+		case element.FieldName != nil:
+			text = append(append(text, '.'), *element.FieldName...)
+			continue
+		case element.Key != nil:
+			key := map[string]any{}
+			for _, field := range *element.Key {
+				key[field.Name] = field.Value.Unstructured()
+			}
+			item = key
+		case element.Value != nil:
+			item = (*element.Value).Unstructured()
+		}
+		spelled, _ := json.Marshal([]any{item}) // It came from JSON.
+		text = append(text, spelled...)
+	}
+	return object.Digest(strings.TrimPrefix(string(text), "."))[:pathDigest]
+}
 
 // listing returns the job's fields with the given list.
 func (j *job) listing(list string) fieldset.Desired {
 	return j.desired.Annotated(object.ShareLabel(j.manager), list)
 }
 
-// ownFields returns the list of the job's fields that no one has but shares.
-func (j *job) ownFields(others fieldset.Owners) string {
-	others = slices.DeleteFunc(slices.Clone(others), func(o fieldset.Owner) bool {
+// ownFields returns the list of the job's fields that no one has but shares. With
+// untracked, the object has no managedFields, so all that it has is someone else's.
+func (j *job) ownFields(stored fieldset.Stored, untracked bool) string {
+	stored.Others = slices.DeleteFunc(slices.Clone(stored.Others), func(o fieldset.Owner) bool {
 		return o.Has(fieldset.Fields("metadata", "labels", object.ShareLabel(o.Manager)))
 	})
-	var digests []string
-	for _, p := range (fieldset.Path{}).Leaves(j.desired.Body) {
-		if !slices.ContainsFunc(p, func(s fieldset.Step) bool { return s.Field == object.ShareLabel(j.manager) }) && len(others.At(p)) == 0 {
-			digests = append(digests, digestOf(p))
-		}
+	label := object.ShareLabel(j.manager)
+	omitted := map[string]bool{digestOf(labelPath(label)): true, digestOf(annotationPath(label)): true}
+	if untracked {
+		j.desired.EachPlace(stored.Values, fieldset.Ownership{}, func(p fieldpath.Path, _ bool) { omitted[digestOf(p)] = true })
 	}
+	var digests []string
+	j.desired.EachPlace(j.desired.Body, stored.Ownership, func(p fieldpath.Path, others bool) {
+		if digest := digestOf(p); !others && !omitted[digest] {
+			digests = append(digests, digest)
+		}
+	})
 	slices.Sort(digests)
 	return strings.Join(digests[:min(len(digests), maxListed)], "")
 }
@@ -98,6 +127,10 @@ func labelPath(label string) fieldpath.Path {
 	return fieldpath.MakePathOrDie("metadata", "labels", label)
 }
 
+func annotationPath(name string) fieldpath.Path {
+	return fieldpath.MakePathOrDie("metadata", "annotations", name)
+}
+
 // reclaim gives the manager its fields again, or returns nil if no one has its label.
 func (r restored) reclaim(entries managedFields) (managedFields, error) {
 	label, taken := object.ShareLabel(r.manager), fieldpath.NewSet()
@@ -114,10 +147,11 @@ func (r restored) reclaim(entries managedFields) (managedFields, error) {
 				otherLists = append(otherLists, list)
 			}
 		}
-		ours := r.listed(owned, r.annotations[label])
+		tree := fieldset.ParseOwned(entries[i].FieldsV1.GetRawString())
+		ours := r.listed(owned, tree, r.annotations[label])
 		ours.Insert(labelPath(label))
-		ours.Insert(fieldpath.MakePathOrDie("metadata", "annotations", label))
-		if err := fieldset.Set(&entries[i], owned.Difference(ours.Difference(r.listed(owned, otherLists...)))); err != nil {
+		ours.Insert(annotationPath(label))
+		if err := fieldset.Set(&entries[i], owned.Difference(ours.Difference(r.listed(owned, tree, otherLists...)))); err != nil {
 			return nil, err
 		}
 		taken = taken.Union(ours)
@@ -132,24 +166,30 @@ func (r restored) reclaim(entries managedFields) (managedFields, error) {
 	return fieldset.Merge(append(entries, entry), r.manager, entry.Operation, r.apiVersion, takeover{manager: r.manager}.isOurs)
 }
 
-// listed returns the leaves of owned that the lists name. An atomic map is one leaf, and counts if all of its members do.
-func (r restored) listed(owned *fieldpath.Set, lists ...string) *fieldpath.Set {
-	digests, found := map[string]bool{}, fieldpath.NewSet()
+// listed returns the part of owned that the lists name. tree is owned in another form.
+// An atomic map is one leaf, and counts if all of its members do.
+func (r restored) listed(owned *fieldpath.Set, tree *fieldset.Owned, lists ...string) *fieldpath.Set {
+	digests, named, unnamed := map[string]bool{}, fieldpath.NewSet(), fieldpath.NewSet()
 	for _, list := range lists {
 		for ; len(list) >= pathDigest; list = list[pathDigest:] {
 			digests[list[:pathDigest]] = true
 		}
 	}
-	owned.Leaves().Iterate(func(leaf fieldpath.Path) {
-		var p fieldset.Path
-		for _, element := range leaf {
-			if element.FieldName == nil {
-				return
-			}
-			p = p.Field(*element.FieldName)
+	fieldset.Desired{}.EachPlace(r.values, fieldset.Ownership{Mine: tree}, func(p fieldpath.Path, _ bool) {
+		if digests[digestOf(p)] {
+			named.Insert(p)
+		} else {
+			unnamed.Insert(p)
 		}
-		if !slices.ContainsFunc(p.Leaves(r.values), func(member fieldset.Path) bool { return !digests[digestOf(member)] }) {
-			found.Insert(leaf.Copy())
+	})
+	found := owned.Intersection(named)
+	owned.Leaves().Iterate(func(leaf fieldpath.Path) {
+		ours, theirs := named, unnamed
+		for _, element := range leaf {
+			ours, theirs = ours.WithPrefix(element), theirs.WithPrefix(element)
+		}
+		if !ours.Empty() && theirs.Empty() {
+			found.Insert(leaf)
 		}
 	})
 	return found

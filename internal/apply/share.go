@@ -72,7 +72,7 @@ func (j *job) narrow(live *cache.Entry) {
 	switch {
 	case !j.Relation.Shared:
 	case live == nil:
-		j.desired = j.listing(j.ownFields(nil))
+		j.desired = j.listing(j.ownFields(fieldset.Stored{}, false))
 	case j.holdsKeys() && !j.created(live):
 		j.desired = j.asked.Omitting(fieldset.Fields("metadata", "annotations", object.CreatedAnnotation(j.pass.FieldManager)))
 	}

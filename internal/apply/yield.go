@@ -51,10 +51,7 @@ func (j *job) yield(ctx context.Context, live *cache.Entry) error {
 		}
 		j.desired, j.held = j.desired.Omitting(omitted...), j.heldError(held)
 	}
-	if untracked { // What is there is someone's.
-		stored.Others = fieldset.Owners{{Owned: fieldset.Everything(stored.Values)}}
-	}
-	j.desired = j.listing(j.ownFields(stored.Others))
+	j.desired = j.listing(j.ownFields(stored, untracked))
 	return nil
 }
 

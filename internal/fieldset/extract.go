@@ -11,15 +11,6 @@ func (owners Owners) Extract(fields map[string]any, all Owners) map[string]any {
 	return map[string]any{}
 }
 
-// Everything returns the ownership of all members of an object, with each list as a whole.
-func Everything(fields map[string]any) *Owned {
-	owned := &Owned{fields: make(map[string]*Owned, len(fields))}
-	for name, member := range fields {
-		owned.fields[name] = Everything(asMap(member))
-	}
-	return owned
-}
-
 func (owners Owners) extract(value any, all Owners) any {
 	if len(owners) == 0 {
 		return nil

@@ -18,9 +18,14 @@ func (m *merger) keysAt(p Path, owned Ownership) (keys []string, keyed bool) {
 	return m.schemaAt(p).Keys()
 }
 
-// identify returns the key of an item of the list at p, with the defaults of its key fields.
+// identify returns an item's identity as text.
 func (m *merger) identify(p Path, list []any, index int, keys []string) string {
-	identity := []any{}
+	text, _ := json.Marshal(m.identity(p, list, index, keys)) // It came from JSON.
+	return string(text)
+}
+
+// identity returns the key of an item of the list at p, with the defaults of its key fields.
+func (m *merger) identity(p Path, list []any, index int, keys []string) (identity []any) {
 	if len(keys) == 0 {
 		identity = append(identity, list[index])
 	}
@@ -33,8 +38,7 @@ func (m *merger) identify(p Path, list []any, index int, keys []string) string {
 		}
 		identity = append(identity, value)
 	}
-	text, _ := json.Marshal(identity) // It came from JSON.
-	return string(text)
+	return identity
 }
 
 // slot is an item of a merged list, by its indexes in the apply and in the stored list. Either may be -1.
