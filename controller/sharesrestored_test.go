@@ -67,18 +67,17 @@ func TestWithdrawalAfterARestoreKeepsOthersListItems(t *testing.T) {
 
 // The oracle is the object as it was before the share.
 func TestARestoredShareTakesBackItsListItemsAndNoOthers(t *testing.T) {
-	pod := func(spec string) string { return `spec: {template: {spec: {` + spec + `}}}` }
 	const dns = `ports: [{containerPort: 53, protocol: UDP}]`
 	for name, c := range map[string]struct {
 		kind          schema.GroupVersionKind
 		theirs, share string
 	}{
-		"an item with defaults":       {deploymentKind, workload("", "", ""), pod(`containers: [{name: side, image: s, ` + dns + `}]`)},
-		"a key with a default":        {deploymentKind, workload("", "", dns), pod(`containers: [{name: c, ports: [{containerPort: 53}]}]`)},
-		"an item that both name":      {deploymentKind, workload("", "", `env: [{name: A, value: v}]`), pod(`containers: [{name: c, env: [{name: A, value: v}, {name: B}]}]`)},
-		"an atomic list in an item":   {deploymentKind, workload("", "", ""), pod(`containers: [{name: c, args: [x]}]`)},
-		"an atomic map in an item":    {deploymentKind, workload("", "", ""), pod(`containers: [{name: c, env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}]}]`)},
-		"an atomic map that both set": {deploymentKind, workload("", `nodeSelector: {pool: one}`, ""), pod(`nodeSelector: {pool: one}`)},
+		"an item with defaults":       {deploymentKind, workload("", "", ""), inPod(`containers: [{name: side, image: s, ` + dns + `}]`)},
+		"a key with a default":        {deploymentKind, workload("", "", dns), inPod(`containers: [{name: c, ports: [{containerPort: 53}]}]`)},
+		"an item that both name":      {deploymentKind, workload("", "", `env: [{name: A, value: v}]`), inPod(`containers: [{name: c, env: [{name: A, value: v}, {name: B}]}]`)},
+		"an atomic list in an item":   {deploymentKind, workload("", "", ""), inPod(`containers: [{name: c, args: [x]}]`)},
+		"an atomic map in an item":    {deploymentKind, workload("", "", ""), inPod(`containers: [{name: c, env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}]}]`)},
+		"an atomic map that both set": {deploymentKind, workload("", `nodeSelector: {pool: one}`, ""), inPod(`nodeSelector: {pool: one}`)},
 		"a set":                       {deploymentKind, `metadata: {finalizers: [example.com/a]}, ` + workload("", "", ""), `metadata: {finalizers: [example.com/a, example.com/b]}`},
 		"a custom kind":               {poolKind, `spec: {env: [{name: a}]}`, `spec: {env: [{name: a}, {name: b, value: v}]}`},
 	} {
@@ -207,4 +206,18 @@ func TestASettledShareCostsNoGetInAnyMode(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARestoredShareSparesWhatWasAddedSinceItsLastPass(t *testing.T) {
+	withApplier(t, poolKind, func(_ testing.TB, a *applier) {
+		a.plant(`spec: {note: x}`)
+		a.apply(`spec: {backup: {schedule: s}, users: [{name: u}], values: {ours: 1}}`, controller.Shared)
+		a.run(func(context.Context) error { return nil })
+		a.edit(`spec: {backup: {owner: them}, users: [{name: u}, {name: theirs}], values: {theirs: 1}}`)
+		a.restore()
+		ktest.Delete[*Widget](a.Env, "a")
+		a.wantField("spec.backup", `{"keep":7,"owner":"them"}`)
+		a.wantField("spec.users", `[{"name":"theirs"}]`)
+		a.wantField("spec.values", `{"theirs":1}`)
+	})
 }

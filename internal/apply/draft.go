@@ -103,7 +103,12 @@ func (j *job) repeatedKey(r *fieldset.Repeated) error {
 
 // dropStaleDefaults removes each of Remains that has nothing but defaults in it.
 func (d *draft) dropStaleDefaults(ctx context.Context) error {
-	stale, err := d.onlyDefaults(ctx, d.Remains)
+	stale, err := d.onlyDefaults(ctx, d.stored.Values, d.Remains, func(p fieldset.Path) (leaves []fieldset.Path) {
+		for _, leaf := range p.Leaves(d.Object) {
+			leaves = append(leaves, leaf.Locate(d.stored.Values, d.stored.Mine))
+		}
+		return leaves
+	})
 	if err != nil {
 		return err
 	}
@@ -114,25 +119,23 @@ func (d *draft) dropStaleDefaults(ctx context.Context) error {
 	return nil
 }
 
-// onlyDefaults returns those of the objects whose members all come back if a dry run removes them from
+// onlyDefaults returns those of the values whose leaves all come back if a dry run removes them from
 // the stored object. One dry run serves for all, unless the server refuses it.
-func (d *draft) onlyDefaults(ctx context.Context, objects []fieldset.Path) (found []fieldset.Path, _ error) {
+func (j *job) onlyDefaults(ctx context.Context, stored map[string]any, objects []fieldset.Path, leavesOf func(fieldset.Path) []fieldset.Path) (found []fieldset.Path, _ error) {
 	if len(objects) == 0 {
 		return nil, nil
 	}
 	leaves := make([][]fieldset.Path, len(objects))
 	for i, p := range objects {
-		for _, leaf := range p.Leaves(d.Object) {
-			leaves[i] = append(leaves[i], leaf.Locate(d.stored.Values, d.stored.Mine))
-		}
+		leaves[i] = leavesOf(p)
 	}
-	data, err := d.try(ctx, fieldset.Without(d.stored.Values, slices.Concat(leaves...)))
+	data, err := j.try(ctx, fieldset.Without(stored, slices.Concat(leaves...)))
 	if half := len(objects) / 2; refused(err) && half > 0 {
-		first, err := d.onlyDefaults(ctx, objects[:half])
+		first, err := j.onlyDefaults(ctx, stored, objects[:half], leavesOf)
 		if err != nil {
 			return nil, err
 		}
-		second, err := d.onlyDefaults(ctx, objects[half:])
+		second, err := j.onlyDefaults(ctx, stored, objects[half:], leavesOf)
 		return append(first, second...), err
 	} else if refused(err) {
 		return nil, nil
@@ -145,17 +148,17 @@ func (d *draft) onlyDefaults(ctx context.Context, objects []fieldset.Path) (foun
 		return nil, err
 	}
 	for i, p := range objects {
-		if !slices.ContainsFunc(leaves[i], func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(d.stored.Values)) }) {
+		if !slices.ContainsFunc(leaves[i], func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(stored)) }) {
 			found = append(found, p)
 		}
 	}
 	return found, nil
 }
 
-func (d *draft) try(ctx context.Context, fields map[string]any) ([]byte, error) {
+func (j *job) try(ctx context.Context, fields map[string]any) ([]byte, error) {
 	whole, _ := json.Marshal(fields) // It came from JSON.
-	data, err := d.kind.Resource.TryReplace(ctx, d.key, whole, pass.ReshapeManager(d.manager))
-	return data, d.failure(err)
+	data, err := j.kind.Resource.TryReplace(ctx, j.key, whole, pass.ReshapeManager(j.manager))
+	return data, j.failure(err)
 }
 
 // write stores the draft without the obstacles, and logs what other writers lose.
@@ -172,7 +175,7 @@ func (d *draft) write(ctx context.Context, obstacles []fieldset.Path) (*cache.En
 	return now, nil
 }
 
-func (d *draft) failure(err error) error {
+func (j *job) failure(err error) error {
 	if apierrors.IsNotFound(err) {
 		return errOutdated
 	} else if !apierrors.IsInvalid(err) || causesOf(err)[0].Field != "patch" {
@@ -183,7 +186,7 @@ func (d *draft) failure(err error) error {
 	if value, notQuoted := strconv.QuotedPrefix(strings.TrimPrefix(message, "Invalid value: ")); notQuoted == nil {
 		_, message, _ = strings.Cut(message, value+": ")
 	}
-	return fmt.Errorf("cannot apply %s: %s", d.kind.Resource.Describe(d.key), message)
+	return fmt.Errorf("cannot apply %s: %s", j.kind.Resource.Describe(j.key), message)
 }
 
 func (d *draft) logRemoved(ctx context.Context, removed []fieldset.Path, why string) {

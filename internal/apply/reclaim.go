@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -14,73 +13,6 @@ import (
 	"github.com/evenkeel-dev/evenkeel/internal/fieldset"
 	"github.com/evenkeel-dev/evenkeel/internal/object"
 )
-
-// A restore can give all fields of an object to one manager, and then nothing shows which were a share's. So
-// a share lists those that are its own in an annotation with the name of its label, and takes them back by
-// that list. The list has a short digest of each path.
-const (
-	pathDigest = 8
-	// maxListed keeps the annotation at an eighth of the limit on all of them.
-	maxListed = 4096
-)
-
-// digestOf is stored in clusters, so it does not rely on how package fieldpath prints a path.
-func digestOf(p fieldpath.Path) string {
-	var text []byte
-	for _, element := range p {
-		var item any
-		switch {
-		case element.FieldName != nil:
-			text = append(append(text, '.'), *element.FieldName...)
-			continue
-		case element.Key != nil:
-			key := map[string]any{}
-			for _, field := range *element.Key {
-				key[field.Name] = field.Value.Unstructured()
-			}
-			item = key
-		case element.Value != nil:
-			item = (*element.Value).Unstructured()
-		}
-		spelled, _ := json.Marshal([]any{item}) // It came from JSON.
-		text = append(text, spelled...)
-	}
-	return object.Digest(strings.TrimPrefix(string(text), "."))[:pathDigest]
-}
-
-// listing returns the job's fields with the given list.
-func (j *job) listing(list string) fieldset.Desired {
-	return j.desired.Annotated(object.ShareLabel(j.manager), list)
-}
-
-// ownFields returns the list of the job's fields that no one has but shares. With
-// untracked, the object has no managedFields, so all that it has is someone else's.
-func (j *job) ownFields(stored fieldset.Stored, untracked bool) string {
-	stored.Others = slices.DeleteFunc(slices.Clone(stored.Others), func(o fieldset.Owner) bool {
-		return o.Has(fieldset.Fields("metadata", "labels", object.ShareLabel(o.Manager)))
-	})
-	label := object.ShareLabel(j.manager)
-	omitted := map[string]bool{digestOf(labelPath(label)): true, digestOf(annotationPath(label)): true}
-	if untracked {
-		j.desired.EachPlace(stored.Values, fieldset.Ownership{}, func(p fieldpath.Path, _ bool) { omitted[digestOf(p)] = true })
-	}
-	var digests []string
-	j.desired.EachPlace(j.desired.Body, stored.Ownership, func(p fieldpath.Path, others bool) {
-		if digest := digestOf(p); !others && !omitted[digest] {
-			digests = append(digests, digest)
-		}
-	})
-	slices.Sort(digests)
-	return strings.Join(digests[:min(len(digests), maxListed)], "")
-}
-
-// checkedAt sums up the job's request and a resourceVersion. The list is left out, since a cache may lack it.
-func (j *job) checkedAt(resourceVersion string) fieldset.Fingerprint {
-	if j.Relation.Shared {
-		return j.listing("").At(resourceVersion)
-	}
-	return j.desired.At(resourceVersion)
-}
 
 // labelValue tells a restored object from a copy under another name or kind, which has no share.
 func (a Applier) labelValue(target object.Key) string {
@@ -101,7 +33,7 @@ func (j *job) reclaim(ctx context.Context, live *cache.Entry) error {
 	if i < 0 {
 		return nil
 	}
-	_, values, entries, err := j.fetchWhole(ctx, live)
+	current, values, entries, err := j.fetchWhole(ctx, live)
 	if err != nil {
 		return err
 	} else if len(entries) == 0 && !j.beganTracking { // Then an apply gives all fields to a manager of the server's.
@@ -109,7 +41,17 @@ func (j *job) reclaim(ctx context.Context, live *cache.Entry) error {
 		_, err := j.send(ctx, map[string]any{}, live)
 		return cmp.Or(err, errOutdated)
 	}
-	now, err := j.inherit(ctx, live, restored{values, live.Object.GetAnnotations(), managers[i], j.apiVersion()}.reclaim)
+	r := restored{annotations: current.Object.GetAnnotations(), manager: managers[i], apiVersion: j.apiVersion(), defaults: map[string]bool{}}
+	r.places = fieldset.Desired{}.Places(values, fieldset.Ownership{Others: j.allOthers(current, entries)})
+	unlisted := parseShareLists(r.annotations[object.ShareLabel(r.manager)]).unlistedMembers(r.places, false)
+	defaults, err := j.onlyDefaults(ctx, values, unlisted, func(p fieldset.Path) []fieldset.Path { return []fieldset.Path{p} })
+	if err != nil {
+		return err
+	}
+	for _, p := range defaults {
+		r.defaults[p.String()] = true
+	}
+	now, err := j.inherit(ctx, live, r.reclaim)
 	if err == nil && now.ResourceVersion() != live.ResourceVersion() {
 		return errOutdated
 	}
@@ -118,7 +60,9 @@ func (j *job) reclaim(ctx context.Context, live *cache.Entry) error {
 
 // restored is an object in which the share of a manager has come to belong to someone else.
 type restored struct {
-	values              map[string]any
+	places []fieldset.Place
+	// defaults has the paths of what the server has added to the objects and items that the share made.
+	defaults            map[string]bool
 	annotations         map[string]string
 	manager, apiVersion string
 }
@@ -147,11 +91,11 @@ func (r restored) reclaim(entries managedFields) (managedFields, error) {
 				otherLists = append(otherLists, list)
 			}
 		}
-		tree := fieldset.ParseOwned(entries[i].FieldsV1.GetRawString())
-		ours := r.listed(owned, tree, r.annotations[label])
+		ours, unowned := r.divide(owned, parseShareLists(r.annotations[label]))
+		common, _ := r.divide(owned, parseShareLists(otherLists...))
 		ours.Insert(labelPath(label))
 		ours.Insert(annotationPath(label))
-		if err := fieldset.Set(&entries[i], owned.Difference(ours.Difference(r.listed(owned, tree, otherLists...)))); err != nil {
+		if err := fieldset.Set(&entries[i], owned.Difference(ours.Difference(common).Union(unowned))); err != nil {
 			return nil, err
 		}
 		taken = taken.Union(ours)
@@ -166,31 +110,35 @@ func (r restored) reclaim(entries managedFields) (managedFields, error) {
 	return fieldset.Merge(append(entries, entry), r.manager, entry.Operation, r.apiVersion, takeover{manager: r.manager}.isOurs)
 }
 
-// listed returns the part of owned that the lists name. tree is owned in another form.
-// An atomic map is one leaf, and counts if all of its members do.
-func (r restored) listed(owned *fieldpath.Set, tree *fieldset.Owned, lists ...string) *fieldpath.Set {
-	digests, named, unnamed := map[string]bool{}, fieldpath.NewSet(), fieldpath.NewSet()
-	for _, list := range lists {
-		for ; len(list) >= pathDigest; list = list[pathDigest:] {
-			digests[list[:pathDigest]] = true
+// divide returns the part of owned that a share with that list has applied, and the part that would have no owner
+// but for the restore: the objects and lists around its fields, and their defaults.
+func (r restored) divide(owned *fieldpath.Set, list shareList) (applied, unowned *fieldpath.Set) {
+	applied, unowned = fieldpath.NewSet(), fieldpath.NewSet()
+	leaves := owned.Leaves()
+	var visit func(places []fieldset.Place, inDefault bool)
+	visit = func(places []fieldset.Place, inDefault bool) {
+		for _, p := range places {
+			isDefault := inDefault || r.defaults[p.Path.String()]
+			switch listed := list.has(p); {
+			case !owned.Has(p.Name):
+			case leaves.Has(p.Name) && listed: // An atomic map is one leaf, and counts if all of its members do.
+				if r.accountsFor(list, p.Below) {
+					applied.Insert(p.Name)
+				}
+			case listed && p.IsItem():
+				applied.Insert(p.Name)
+			case listed || isDefault:
+				unowned.Insert(p.Name)
+			}
+			visit(p.Below, isDefault)
 		}
 	}
-	fieldset.Desired{}.EachPlace(r.values, fieldset.Ownership{Mine: tree}, func(p fieldpath.Path, _ bool) {
-		if digests[digestOf(p)] {
-			named.Insert(p)
-		} else {
-			unnamed.Insert(p)
-		}
+	visit(r.places, false)
+	return applied, unowned
+}
+
+func (r restored) accountsFor(list shareList, places []fieldset.Place) bool {
+	return !slices.ContainsFunc(places, func(p fieldset.Place) bool {
+		return !r.defaults[p.Path.String()] && (!list.has(p) || !r.accountsFor(list, p.Below))
 	})
-	found := owned.Intersection(named)
-	owned.Leaves().Iterate(func(leaf fieldpath.Path) {
-		ours, theirs := named, unnamed
-		for _, element := range leaf {
-			ours, theirs = ours.WithPrefix(element), theirs.WithPrefix(element)
-		}
-		if !ours.Empty() && theirs.Empty() {
-			found.Insert(leaf)
-		}
-	})
-	return found
 }

@@ -1,63 +1,75 @@
 package fieldset
 
 import (
+	"maps"
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
-// EachPlace visits the items of keyed lists in fields, and the values that have neither members nor such items.
-// It names them as managedFields do, and says whether one of owned.Others has them. visit must copy a path to keep it.
-func (d Desired) EachPlace(fields map[string]any, owned Ownership, visit func(place fieldpath.Path, others bool)) {
-	w := placeWalk{merger{Desired: d}, visit}
-	w.members(make(Path, 0, 12), make(fieldpath.Path, 0, 12), fields, owned, false)
+// Place is a member of an object, or an item of a keyed list.
+type Place struct {
+	Path Path
+	// Name is the same in every version of the object, since it has items by their keys as managedFields do.
+	Name fieldpath.Path
+	// Others is set if someone else owns the value. For a member, a part of it is enough.
+	// It is not for an item, which goes whatever others have added to it.
+	Others bool
+	Below  []Place
 }
 
-type placeWalk struct {
-	merger
-	visit func(fieldpath.Path, bool)
+// IsItem reports whether p is an item of a list.
+func (p Place) IsItem() bool { return p.Name[len(p.Name)-1].FieldName == nil }
+
+// Places returns the members of fields, sorted by name.
+func (d Desired) Places(fields map[string]any, owned Ownership) []Place {
+	return (&merger{Desired: d}).memberPlaces(Place{}, fields, owned, false)
 }
 
-// members has theirs set within an atomic map that someone else owns.
-func (w *placeWalk) members(p Path, place fieldpath.Path, fields map[string]any, owned Ownership, theirs bool) {
-	for name, member := range fields {
-		w.value(p.Field(name), append(place, fieldpath.PathElement{FieldName: &name}), member, owned.field(name), theirs)
+// memberPlaces has theirs set within an atomic value that someone else owns.
+func (m *merger) memberPlaces(parent Place, fields map[string]any, owned Ownership, theirs bool) (places []Place) {
+	if len(fields) > 0 && slices.ContainsFunc(owned.Others, func(o Owner) bool { return o.isLeaf() }) {
+		theirs = theirs || !m.schemaAt(parent.Path).Granular()
 	}
-}
-
-func (w *placeWalk) value(p Path, place fieldpath.Path, v any, owned Ownership, theirs bool) {
-	if fields := asMap(v); len(fields) > 0 {
-		theirs = theirs || slices.ContainsFunc(owned.Others, func(o Owner) bool { return o.isLeaf() }) && !w.schemaAt(p).Granular()
-		w.members(p, place, fields, owned, theirs)
-		return
-	}
-	if list := asList(v); len(list) > 0 && !theirs && !owned.Mine.isLeaf() {
-		if keys, keyed := w.keysAt(p, owned); keyed {
-			w.items(p, place, list, keys, owned)
-			return
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		at := owned.field(name)
+		p := Place{Path: slices.Clip(parent.Path).Field(name), Name: append(slices.Clip(parent.Name), fieldpath.PathElement{FieldName: &name}), Others: theirs || len(at.Others) > 0}
+		if list := asList(fields[name]); len(list) == 0 {
+			p.Below = m.memberPlaces(p, asMap(fields[name]), at, theirs)
+		} else if !theirs && !at.Mine.isLeaf() {
+			p.Below = m.itemPlaces(p, list, at)
 		}
+		places = append(places, p)
 	}
-	w.visit(place, theirs || len(owned.Others) > 0)
+	return places
 }
 
-func (w *placeWalk) items(p Path, place fieldpath.Path, list []any, keys []string, owned Ownership) {
-	for i, item := range list {
-		identity := w.identity(p, list, i, keys)
-		element, key := fieldpath.PathElement{Value: new(value.NewValueInterface(unwrap(item)))}, item
-		if len(keys) > 0 {
-			fields, named := value.FieldList{}, map[string]any{}
-			for k, name := range keys {
-				if v := unwrap(identity[k]); v != nil {
-					fields, named[name] = append(fields, value.Field{Name: name, Value: value.NewValueInterface(v)}), v
-				}
-			}
-			fields.Sort()
-			element, key = fieldpath.PathElement{Key: &fields}, named
-		}
-		// Whoever has only added a field to an item does not keep that item from being removed.
+func (m *merger) itemPlaces(parent Place, list []any, owned Ownership) (places []Place) {
+	path := slices.Clip(parent.Path)
+	keys, keyed := m.keysAt(path, owned)
+	for i := 0; keyed && i < len(list); i++ {
+		element, key := itemName(keys, m.identity(path, list, i, keys))
 		at := owned.item(key)
-		w.visit(append(place, element), slices.ContainsFunc(at.Others, func(o Owner) bool { return o.itself }))
-		w.members(p.Item(list, i), append(place, element), asMap(item), at, false)
+		p := Place{Path: path.Item(list, i), Name: append(slices.Clip(parent.Name), element), Others: slices.ContainsFunc(at.Others, func(o Owner) bool { return o.itself })}
+		p.Below = m.memberPlaces(p, asMap(list[i]), at, false)
+		places = append(places, p)
 	}
+	return places
+}
+
+// itemName returns an item's identity as a path element, and as a value that [Owned] can look up.
+func itemName(keys []string, identity []any) (fieldpath.PathElement, any) {
+	if len(keys) == 0 {
+		item := unwrap(identity[0])
+		return fieldpath.PathElement{Value: new(value.NewValueInterface(item))}, item
+	}
+	fields, item := value.FieldList{}, map[string]any{}
+	for i, name := range keys {
+		if v := unwrap(identity[i]); v != nil {
+			fields, item[name] = append(fields, value.Field{Name: name, Value: value.NewValueInterface(v)}), v
+		}
+	}
+	fields.Sort()
+	return fieldpath.PathElement{Key: &fields}, item
 }

@@ -1,13 +1,10 @@
 package controller_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"github.com/evenkeel-dev/evenkeel/controller"
 	"github.com/evenkeel-dev/evenkeel/reconcile"
@@ -175,33 +171,4 @@ func TestARestoredShareWithMoreItemsThanItListsLetsItsOwnerGo(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestASharesFirstItemIsWrittenOnceWithoutTheBuiltInSchema(t *testing.T) {
-	inMemory(t, func(t testing.TB, r *rig) {
-		a := &applier{rig: r, kind: deploymentKind}
-		a.plant(workload("", "", ""))
-		var down atomic.Bool
-		writes := 0
-		down.Store(true)
-		config := r.Config()
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutOpenAPI{next, &down} })
-		r.StartProgram(func(ctx context.Context, _ *rest.Config) error {
-			m, err := controller.NewManager(config, controller.Options{})
-			if err == nil {
-				err = m.Setup(r.setup(Config{}, func(ctx context.Context, _ *Widget) error {
-					_, outcome, err := controller.WatchKind(m, deploymentKind).Apply(ctx, a.parse(inPod(`containers: [{name: c, env: [{name: A, value: v}]}]`)), controller.Shared)
-					if a.err = err; outcome != controller.Unchanged {
-						writes++
-					}
-					return err
-				}))
-			}
-			return cmp.Or(err, m.Run(ctx))
-		})
-		r.create("a")
-		noError(t, a.err)
-		r.grow("a")
-		equal(t, "applies that changed the target", writes, 1)
-	})
 }
