@@ -103,14 +103,21 @@ func (j *job) repeatedKey(r *fieldset.Repeated) error {
 
 // dropStaleDefaults removes each of Remains that has nothing but defaults in it.
 func (d *draft) dropStaleDefaults(ctx context.Context) error {
-	stale, err := d.onlyDefaults(ctx, d.stored.Values, d.Remains, func(p fieldset.Path) (leaves []fieldset.Path) {
+	leaves := make([][]fieldset.Path, len(d.Remains))
+	for i, p := range d.Remains {
 		for _, leaf := range p.Leaves(d.Object) {
-			leaves = append(leaves, leaf.Locate(d.stored.Values, d.stored.Mine))
+			leaves[i] = append(leaves[i], leaf.Locate(d.stored.Values, d.stored.Mine))
 		}
-		return leaves
-	})
+	}
+	isDefault, err := d.areDefaults(ctx, d.stored.Values, leaves)
 	if err != nil {
 		return err
+	}
+	var stale []fieldset.Path
+	for i, p := range d.Remains {
+		if isDefault[i] {
+			stale = append(stale, p)
+		}
 	}
 	if len(stale) > 0 {
 		d.Object = fieldset.Without(d.Object, stale)
@@ -119,26 +126,22 @@ func (d *draft) dropStaleDefaults(ctx context.Context) error {
 	return nil
 }
 
-// onlyDefaults returns those of the values whose leaves all come back if a dry run removes them from
+// areDefaults reports for each group whether its values all come back if a dry run removes them from
 // the stored object. One dry run serves for all, unless the server refuses it.
-func (j *job) onlyDefaults(ctx context.Context, stored map[string]any, objects []fieldset.Path, leavesOf func(fieldset.Path) []fieldset.Path) (found []fieldset.Path, _ error) {
-	if len(objects) == 0 {
+func (j *job) areDefaults(ctx context.Context, stored map[string]any, groups [][]fieldset.Path) ([]bool, error) {
+	if len(groups) == 0 {
 		return nil, nil
 	}
-	leaves := make([][]fieldset.Path, len(objects))
-	for i, p := range objects {
-		leaves[i] = leavesOf(p)
-	}
-	data, err := j.try(ctx, fieldset.Without(stored, slices.Concat(leaves...)))
-	if half := len(objects) / 2; refused(err) && half > 0 {
-		first, err := j.onlyDefaults(ctx, stored, objects[:half], leavesOf)
+	data, err := j.try(ctx, fieldset.Without(stored, slices.Concat(groups...)))
+	if half := len(groups) / 2; refused(err) && half > 0 {
+		first, err := j.areDefaults(ctx, stored, groups[:half])
 		if err != nil {
 			return nil, err
 		}
-		second, err := j.onlyDefaults(ctx, stored, objects[half:], leavesOf)
+		second, err := j.areDefaults(ctx, stored, groups[half:])
 		return append(first, second...), err
 	} else if refused(err) {
-		return nil, nil
+		return []bool{false}, nil
 	}
 	var result map[string]any
 	if err == nil {
@@ -147,10 +150,9 @@ func (j *job) onlyDefaults(ctx context.Context, stored map[string]any, objects [
 	if err != nil {
 		return nil, err
 	}
-	for i, p := range objects {
-		if !slices.ContainsFunc(leaves[i], func(leaf fieldset.Path) bool { return !reflect.DeepEqual(leaf.In(result), leaf.In(stored)) }) {
-			found = append(found, p)
-		}
+	found := make([]bool, len(groups))
+	for i, group := range groups {
+		found[i] = !slices.ContainsFunc(group, func(p fieldset.Path) bool { return !reflect.DeepEqual(p.In(result), p.In(stored)) })
 	}
 	return found, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -41,15 +42,11 @@ func (j *job) reclaim(ctx context.Context, live *cache.Entry) error {
 		_, err := j.send(ctx, map[string]any{}, live)
 		return cmp.Or(err, errOutdated)
 	}
-	r := restored{annotations: current.Object.GetAnnotations(), manager: managers[i], apiVersion: j.apiVersion(), defaults: map[string]bool{}}
+	r := restored{annotations: current.Object.GetAnnotations(), manager: managers[i], apiVersion: j.apiVersion()}
 	r.places = fieldset.Desired{}.Places(values, fieldset.Ownership{Others: j.allOthers(current, entries)})
 	unlisted := parseShareLists(r.annotations[object.ShareLabel(r.manager)]).unlistedMembers(r.places, false)
-	defaults, err := j.onlyDefaults(ctx, values, unlisted, func(p fieldset.Path) []fieldset.Path { return []fieldset.Path{p} })
-	if err != nil {
+	if r.defaults, err = j.defaultsAmong(ctx, values, unlisted); err != nil {
 		return err
-	}
-	for _, p := range defaults {
-		r.defaults[p.String()] = true
 	}
 	now, err := j.inherit(ctx, live, r.reclaim)
 	if err == nil && now.ResourceVersion() != live.ResourceVersion() {
@@ -58,11 +55,35 @@ func (j *job) reclaim(ctx context.Context, live *cache.Entry) error {
 	return err
 }
 
+// defaultsAmong returns none if admission allows no dry run of the object.
+func (j *job) defaultsAmong(ctx context.Context, values map[string]any, places []fieldset.Place) (shareList, error) {
+	if len(places) == 0 {
+		return nil, nil
+	} else if _, err := j.try(ctx, values); refused(err) || apierrors.IsBadRequest(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	groups := make([][]fieldset.Path, len(places))
+	for i, p := range places {
+		groups[i] = []fieldset.Path{p.Path}
+	}
+	isDefault, err := j.areDefaults(ctx, values, groups)
+	if err != nil {
+		return nil, err
+	}
+	defaults := shareList{}
+	for i, p := range places {
+		defaults[digestOf(p.Name)] = isDefault[i]
+	}
+	return defaults, nil
+}
+
 // restored is an object in which the share of a manager has come to belong to someone else.
 type restored struct {
 	places []fieldset.Place
-	// defaults has the paths of what the server has added to the objects and items that the share made.
-	defaults            map[string]bool
+	// defaults is what the server has added to the objects and items that the share made.
+	defaults            shareList
 	annotations         map[string]string
 	manager, apiVersion string
 }
@@ -95,7 +116,7 @@ func (r restored) reclaim(entries managedFields) (managedFields, error) {
 		common, _ := r.divide(owned, parseShareLists(otherLists...))
 		ours.Insert(labelPath(label))
 		ours.Insert(annotationPath(label))
-		if err := fieldset.Set(&entries[i], owned.Difference(ours.Difference(common).Union(unowned))); err != nil {
+		if err := fieldset.Set(&entries[i], owned.Difference(ours.Union(unowned).Difference(common))); err != nil {
 			return nil, err
 		}
 		taken = taken.Union(ours)
@@ -111,21 +132,21 @@ func (r restored) reclaim(entries managedFields) (managedFields, error) {
 }
 
 // divide returns the part of owned that a share with that list has applied, and the part that would have no owner
-// but for the restore: the objects and lists around its fields, and their defaults.
+// but for the restore: the keyed lists around its items, and the defaults.
 func (r restored) divide(owned *fieldpath.Set, list shareList) (applied, unowned *fieldpath.Set) {
 	applied, unowned = fieldpath.NewSet(), fieldpath.NewSet()
 	leaves := owned.Leaves()
 	var visit func(places []fieldset.Place, inDefault bool)
 	visit = func(places []fieldset.Place, inDefault bool) {
 		for _, p := range places {
-			isDefault := inDefault || r.defaults[p.Path.String()]
+			isDefault := inDefault || r.defaults.has(p)
 			switch listed := list.has(p); {
 			case !owned.Has(p.Name):
 			case leaves.Has(p.Name) && listed: // An atomic map is one leaf, and counts if all of its members do.
 				if r.accountsFor(list, p.Below) {
 					applied.Insert(p.Name)
 				}
-			case listed && p.IsItem():
+			case listed && !slices.ContainsFunc(p.Below, fieldset.Place.IsItem): // An apply owns no keyed list itself.
 				applied.Insert(p.Name)
 			case listed || isDefault:
 				unowned.Insert(p.Name)
@@ -139,6 +160,6 @@ func (r restored) divide(owned *fieldpath.Set, list shareList) (applied, unowned
 
 func (r restored) accountsFor(list shareList, places []fieldset.Place) bool {
 	return !slices.ContainsFunc(places, func(p fieldset.Place) bool {
-		return !r.defaults[p.Path.String()] && (!list.has(p) || !r.accountsFor(list, p.Below))
+		return !r.defaults.has(p) && (!list.has(p) || !r.accountsFor(list, p.Below))
 	})
 }

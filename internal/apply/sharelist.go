@@ -3,6 +3,7 @@ package apply
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -26,6 +27,9 @@ func digestOf(p fieldpath.Path) string {
 	for _, element := range p {
 		var item any
 		switch {
+		case element.FieldName != nil && strings.ContainsAny(*element.FieldName, `."[`):
+			text = strconv.AppendQuote(append(text, '.'), *element.FieldName)
+			continue
 		case element.FieldName != nil:
 			text = append(append(text, '.'), *element.FieldName...)
 			continue
@@ -55,7 +59,7 @@ func (j *job) ownFields(stored fieldset.Stored, untracked bool) string {
 	stored.Others = slices.DeleteFunc(slices.Clone(stored.Others), func(o fieldset.Owner) bool {
 		return o.Has(fieldset.Fields("metadata", "labels", object.ShareLabel(o.Manager)))
 	})
-	label := object.ShareLabel(j.manager)
+	label, unreclaimed := object.ShareLabel(j.manager), unreclaimedLists(stored)
 	omitted := shareList{digestOf(labelPath(label)): true, digestOf(annotationPath(label)): true}
 	if untracked {
 		eachPlace(j.desired.Places(stored.Values, fieldset.Ownership{}), func(p fieldset.Place) { omitted[digestOf(p.Name)] = true })
@@ -64,12 +68,24 @@ func (j *job) ownFields(stored fieldset.Stored, untracked bool) string {
 	eachPlace(j.desired.Places(j.desired.Body, stored.Ownership), func(p fieldset.Place) {
 		// These maps have no defaults, and many writers. Each first one would change the list.
 		plainMap := len(p.Below) > 0 && !p.IsItem() && (j.holdsKeys() && len(p.Path) == 1 || p.Path[0].Field == "metadata" && len(p.Path) <= 2)
-		if digest := digestOf(p.Name); !p.Others && !plainMap && !omitted[digest] && len(digests) < maxListed {
+		if digest := digestOf(p.Name); (!p.Others || unreclaimed[digest]) && !plainMap && !omitted[digest] && len(digests) < maxListed {
 			digests = append(digests, digest)
 		}
 	})
 	slices.Sort(digests)
 	return strings.Join(digests, "")
+}
+
+// unreclaimedLists returns the lists of the shares whose label one of stored.Others has restored.
+func unreclaimedLists(stored fieldset.Stored) shareList {
+	var texts []string
+	annotations, _ := fieldset.Fields("metadata", "annotations").In(stored.Values).(map[string]any)
+	for name := range annotations {
+		if strings.HasPrefix(name, object.SharePrefix) && len(stored.Others.At(fieldset.Fields("metadata", "labels", name))) > 0 {
+			texts = append(texts, text(annotations, name))
+		}
+	}
+	return parseShareLists(texts...)
 }
 
 // eachPlace visits an item before its members, so a list that is cut short has no key without its item.
@@ -104,11 +120,11 @@ func parseShareLists(texts ...string) shareList {
 func (list shareList) has(p fieldset.Place) bool { return list[digestOf(p.Name)] }
 
 // unlistedMembers returns what the server or another writer has added to the objects and items in the list.
-func (list shareList) unlistedMembers(places []fieldset.Place, inListed bool) (found []fieldset.Path) {
+func (list shareList) unlistedMembers(places []fieldset.Place, inListed bool) (found []fieldset.Place) {
 	for _, p := range places {
 		listed := list.has(p)
 		if inListed && !listed && !p.IsItem() && !list.hasAnyOf(p.Below) {
-			found = append(found, p.Path)
+			found = append(found, p)
 		} else {
 			found = append(found, list.unlistedMembers(p.Below, listed)...)
 		}

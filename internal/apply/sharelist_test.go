@@ -12,7 +12,8 @@ import (
 // Shares store these digests in clusters.
 func TestThePathsInAShareListKeepTheirSpelling(t *testing.T) {
 	for want, path := range map[string]fieldpath.Path{
-		`data.key`: fieldpath.MakePathOrDie("data", "key"),
+		`data."ca.crt"`: fieldpath.MakePathOrDie("data", "ca.crt"),
+		`data.key`:      fieldpath.MakePathOrDie("data", "key"),
 		`spec.ports[{"port":53,"protocol":"UDP"}].name`: fieldpath.MakePathOrDie("spec", "ports", fieldpath.KeyByFields("protocol", "UDP", "port", 53), "name"),
 		`metadata.finalizers["example.com/a"]`:          fieldpath.MakePathOrDie("metadata", "finalizers", value.NewValueInterface("example.com/a")),
 	} {

@@ -123,7 +123,7 @@ func (w *withdrawal) learnRequired(err error) (learnt bool) {
 		return false
 	}
 	for _, cause := range causesOf(err) {
-		if cause.Field != "" && !slices.ContainsFunc(w.required, func(known metav1.StatusCause) bool { return known.Field == cause.Field }) {
+		if len(segments(cause.Field)) > 0 && !slices.ContainsFunc(w.required, func(known metav1.StatusCause) bool { return known.Field == cause.Field }) {
 			w.required, learnt = append(w.required, cause), true
 		}
 	}

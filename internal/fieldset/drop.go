@@ -71,6 +71,9 @@ func (m *merger) dropItems(p Path, live []any, owned Ownership) (rest any, stays
 		}
 	}
 	if !stays && len(owned.Others) > 0 {
+		if !m.Child && !m.BuiltIn && owned.Mine.hasItems() {
+			m.release(p) // The server makes null of a list whose last item goes.
+		}
 		return []any{}, !m.takes(p, owned.Others)
 	}
 	return kept, stays
@@ -108,7 +111,7 @@ func (m *merger) dropMembers(p Path, live map[string]any, owned Ownership) (rest
 		m.beyond(p)
 		m.Remains = append(m.Remains, slices.Clone(p))
 	}
-	if owned.Mine.itself && !m.BuiltIn && !slices.ContainsFunc(owned.Others, func(o Owner) bool { return o.itself }) {
+	if owned.Mine.itself && !m.BuiltIn && !owned.Others.ownItself() {
 		m.release(p) // The server removes a map's value whole, whatever others have in it.
 	}
 	return kept, true

@@ -11,8 +11,8 @@ type Holding struct {
 	// Field spells list items by their keys.
 	Field    string
 	Managers []string
-	// Within is what the apply has to leave out: the value or, if that lies in a list item, the
-	// item. By naming its key alone, we would keep the item's holder from removing it.
+	// Within is what the apply has to leave out: the value or, if that lies in another writer's list
+	// item, the item. By naming its key alone, we would keep the item's holder from removing it.
 	Within Path
 }
 
@@ -33,9 +33,15 @@ type holdings struct {
 	merger
 	compare   comparison
 	untracked bool
-	// keys are those of the items that the walk is in.
-	keys []string
-	held []Holding
+	// entered are the items that the walk is in.
+	entered []enteredItem
+	held    []Holding
+}
+
+type enteredItem struct {
+	key string
+	// onlyOurs is set if the server would remove the item as soon as we stop naming it.
+	onlyOurs bool
 }
 
 func (h *holdings) members(p Path, named, want, live map[string]any, owned Ownership) {
@@ -68,13 +74,16 @@ func (h *holdings) value(p Path, named, want, live any, owned Ownership) {
 
 func (h *holdings) hold(p Path, by Owners) {
 	var field strings.Builder
-	within, keys := p, h.keys
+	within, items := p, h.entered
 	for i, step := range p {
 		if step.Item == nil {
 			field.WriteString("." + step.Field)
 		} else {
-			field.WriteString(keys[0])
-			within, keys = p[:i+1], keys[1:]
+			field.WriteString(items[0].key)
+			if within = p[:i+1]; items[0].onlyOurs {
+				within = p
+			}
+			items = items[1:]
 		}
 	}
 	h.held = append(h.held, Holding{field.String()[1:], by.Managers(), slices.Clone(within)})
@@ -91,9 +100,10 @@ func (h *holdings) items(p Path, named, want, live []any, keys []string, owned O
 	for i := range named {
 		key := h.identify(p, named, i, keys)
 		if item, present := stored[key]; present {
-			h.keys = append(h.keys, key)
-			h.value(p.Item(named, i), named[i], want[i], item, owned.item(item))
-			h.keys = h.keys[:len(h.keys)-1]
+			at := owned.item(item)
+			h.entered = append(h.entered, enteredItem{key, at.Mine != nil && !at.Others.ownItself()})
+			h.value(p.Item(named, i), named[i], want[i], item, at)
+			h.entered = h.entered[:len(h.entered)-1]
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (m *merger) itemPlaces(parent Place, list []any, owned Ownership) (places [
 	for i := 0; keyed && i < len(list); i++ {
 		element, key := itemName(keys, m.identity(path, list, i, keys))
 		at := owned.item(key)
-		p := Place{Path: path.Item(list, i), Name: append(slices.Clip(parent.Name), element), Others: slices.ContainsFunc(at.Others, func(o Owner) bool { return o.itself })}
+		p := Place{Path: path.Item(list, i), Name: append(slices.Clip(parent.Name), element), Others: at.Others.ownItself()}
 		p.Below = m.memberPlaces(p, asMap(list[i]), at, false)
 		places = append(places, p)
 	}

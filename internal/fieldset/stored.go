@@ -55,6 +55,11 @@ func (owners Owners) granular() bool {
 	return slices.ContainsFunc(owners, func(o Owner) bool { return !o.isLeaf() })
 }
 
+// ownItself reports whether one of them owns the value, and not only what is below it.
+func (owners Owners) ownItself() bool {
+	return slices.ContainsFunc(owners, func(o Owner) bool { return o.itself })
+}
+
 // Managers returns their names.
 func (owners Owners) Managers() (names []string) {
 	for _, owner := range owners {

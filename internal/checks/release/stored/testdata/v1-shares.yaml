@@ -182,7 +182,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
-    shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: 56858987cc424a4c
+    shares.evenkeel.dev/007f3b60f68b6d28e27a96f329b8fde8: 278aa0b356858987
     shares.evenkeel.dev/created-e15c6683d07bf8755aa2028f54d03177: "true"
   creationTimestamp: "2026-12-31T23:58:34Z"
   labels:
